@@ -1,0 +1,124 @@
+"""Resolves settings: a flag beats a variable, which beats `config.toml`."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from ferrule.config.files import Warn, read_text, unknown_key
+from ferrule.config.places import Places, or_twin
+from ferrule.config.settings import Settings
+from ferrule.contracts.errors import FerruleError
+
+_KINDS: dict[str, Any] = Settings.__annotations__
+_SWITCHES = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(
+    ("0", "false", "off", "no"), False
+)
+_POSITIVE = ("max_steps", "timeout", "ollama_num_ctx")
+_EXPECTED = {bool: "1 or 0", int: "a whole number", float: "a number", str: "text"}
+
+
+class Config(msgspec.Struct, frozen=True):
+    """All that a session knows of its surroundings. Nothing else reads `os.environ`."""
+
+    settings: Settings
+    places: Places
+    env: Mapping[str, str]
+    warnings: tuple[str, ...] = ()
+
+    def changed(self, **settings: Any) -> "Config":
+        """A copy with other values for some settings, which are checked like flags."""
+        checked = {name: _convert(name, value, name) for name, value in settings.items()}
+        return msgspec.structs.replace(
+            self, settings=msgspec.structs.replace(self.settings, **checked)
+        )
+
+
+def load_config(
+    workspace: str | Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Config:
+    """`flags` maps setting names to values, where None means that the flag was not given."""
+    env = dict(os.environ if env is None else env)
+    given = workspace or env.get(_variable("workspace", env)) or "."
+    folder = Path(os.path.realpath(Path(given).expanduser()))
+    if not folder.is_dir():
+        raise FerruleError(f"The workspace {given} is not a folder. Name one with --workspace.")
+    places = Places.of(folder, env)
+    warnings: list[str] = []
+    values = _from_file(places.user_file("config.toml"), warnings.append)
+    for name in _KINDS:
+        flag = (flags or {}).get(name)
+        variable = _variable(name, env)
+        text = env.get(variable, "").strip()
+        if text and (flag is None or name == "skills"):
+            values[name] = _convert(name, text, variable)
+        if flag is not None:
+            value = _convert(name, flag, "--" + name.replace("_", "-"))
+            values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
+    return Config(Settings(**values), places, env, tuple(warnings))
+
+
+def _variable(name: str, env: Mapping[str, str]) -> str:
+    return or_twin(lambda brand: f"{brand}_{name}".upper(), env.__contains__)
+
+
+def _from_file(path: Path, warn: Warn) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    import tomllib
+
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FerruleError(f"{path}: not valid TOML: {error}. Mend that line.") from None
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_").lower()
+        if name not in _KINDS:
+            warn(f"{path}: {unknown_key(key, _KINDS)}")
+            continue
+        try:
+            values[name] = _convert(name, value, f"{path}: {key}")
+        except FerruleError as error:
+            # A misspelt restriction must not quietly become the laxer default.
+            if name in ("gate", "sandbox", "sandbox_net"):
+                raise
+            warn(f"{error} It is ignored.")
+    return values
+
+
+def _convert(name: str, raw: Any, origin: str) -> Any:
+    if name not in _KINDS:
+        raise FerruleError(f"There is no setting {name!r}.")
+    kind, value = _KINDS[name], raw
+    if isinstance(raw, str):
+        if get_origin(kind) is tuple:
+            value = [item.strip() for item in raw.split(",") if item.strip()]
+        elif bool in (kind, *get_args(kind)):
+            value = _SWITCHES.get(raw.lower(), raw)
+    try:
+        value = msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        raise FerruleError(f"{origin} is {raw!r}, but must be {expected(kind)}.") from None
+    least = "above 0" if name in _POSITIVE else "0 or more"
+    if type(value) in (int, float) and not (
+        math.isfinite(value) and (value > 0 if name in _POSITIVE else value >= 0)
+    ):
+        raise FerruleError(f"{origin} is {raw!r}, but must be {least}.")
+    return value
+
+
+def expected(kind: Any) -> str:
+    """The values that a setting's type takes, in words."""
+    if get_origin(kind) is tuple:
+        return "a list"
+    if get_origin(kind) is Literal:
+        *others, last = map(str, get_args(kind))
+        return f"{', '.join(others)} or {last}" if others else last
+    members = [member for member in get_args(kind) if member is not type(None)]
+    return ", ".join(map(expected, members)) if members else _EXPECTED[kind]

@@ -1,0 +1,87 @@
+"""Where Ferrule keeps things, and where a nullray set-up kept them."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.system.files import git_root
+
+T = TypeVar("T")
+
+_WORKSPACE_IGNORES = "todos/\nscheduled_tasks.json*\n"
+
+
+def or_twin(name: Callable[[str], T], exists: Callable[[T], bool]) -> T:
+    """Our name for a thing to read, or nullray's if only that one exists."""
+    ours, twin = name("ferrule"), name("nullray")
+    return twin if not exists(ours) and exists(twin) else ours
+
+
+class Places(Struct, frozen=True):
+    workspace: Path
+    """A real path."""
+    repository: Path
+    """The workspace's git root, or the workspace itself."""
+    home: Path
+    config: Path
+    state: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def of(cls, workspace: Path, env: Mapping[str, str]) -> "Places":
+        home = Path(env.get("HOME") or Path.home())
+
+        def xdg(kind: str, default: str) -> Path:
+            value = Path(env.get(f"XDG_{kind}_HOME", ""))
+            return (value if value.is_absolute() else home / default) / "ferrule"
+
+        return cls(
+            workspace,
+            git_root(workspace) or workspace,
+            home,
+            xdg("CONFIG", ".config"),
+            xdg("STATE", ".local/state"),
+            xdg("DATA", ".local/share"),
+            xdg("CACHE", ".cache"),
+        )
+
+    @property
+    def project_key(self) -> str:
+        """Names this workspace's folder or file in the state folder."""
+        import hashlib
+
+        digest = hashlib.sha256(os.fsencode(self.workspace)).hexdigest()
+        return f"{self.workspace.name[:40]}-{digest[:16]}"
+
+    def user_file(self, name: str) -> Path:
+        """A file or folder to read in the config folder. It may not exist."""
+        return or_twin(lambda brand: self.config.with_name(brand) / name, os.path.lexists)
+
+    def project_file(self, name: str) -> Path:
+        """A file or folder to read under `.ferrule/`. It may not exist."""
+        path = or_twin(lambda brand: self.workspace / f".{brand}" / name, os.path.lexists)
+        return self.contained(path)
+
+    def project_target(self, name: str) -> Path:
+        """A file to write under `.ferrule/`. Makes that folder and its `.gitignore`."""
+        folder = self.workspace / ".ferrule"
+        path = self.contained(folder / name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.lexists(folder / ".gitignore"):
+            (folder / ".gitignore").write_text(_WORKSPACE_IGNORES)
+        return path
+
+    def contained(self, path: Path) -> Path:
+        """Refuses one of Ferrule's own workspace files if a symlink takes it elsewhere."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.repository):
+            raise FerruleError(
+                f"{path} is not used: a symlink leads it out of the repository, to {real}. "
+                "Replace the link with a real file or folder."
+            )
+        return path

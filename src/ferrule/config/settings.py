@@ -1,0 +1,89 @@
+"""Every setting. Field `name` is `FERRULE_NAME` in the environment and `name` in `config.toml`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.contracts.tools import Tier
+
+Perms = Literal["ask", "allow", "yolo"]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """The reference page is generated from the descriptions below."""
+
+    model: str | None = None
+    """`PROVIDER/NAME`. Unset: a tool-calling model on a running Ollama, else the embedded one."""
+    base_url: str | None = None
+    """The model server's address, such as `http://127.0.0.1:8000/v1`."""
+    api_key: str | None = None
+    """The model's key, if it is not in the provider's usual variable."""
+    prompt: Tier | None = None
+    """The prompt tier. Unset: chosen for the model."""
+    max_steps: int = 100
+    """Model requests in one turn."""
+    timeout: float | None = None
+    """Seconds for one turn."""
+    output_format: Literal["text", "json", "stream-json"] = "text"
+    """What `-p` prints."""
+
+    gate: Literal[0, 1, 2, 3] | None = None
+    """The ceiling on what tools may do. Unset: 2, or 3 under `yolo`."""
+    perms: Perms = "ask"
+    """What asks first."""
+    allow: tuple[str, ...] = ()
+    """Command prefixes that run without asking."""
+    sandbox: Literal["warn", "strict", "off"] = "warn"
+    """`warn` confines children where the system can, and `strict` refuses to run them otherwise."""
+    sandbox_backend: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    """`auto` takes bubblewrap where it works, else Landlock."""
+    sandbox_extra_ro: tuple[str, ...] = ()
+    """More paths that children may read."""
+    sandbox_extra_rw: tuple[str, ...] = ()
+    """More paths that children may write."""
+    sandbox_net: bool = True
+    """Whether confined children have the network."""
+
+    bare: bool = False
+    """Drops the user's skills, the catalog and the user's MCP servers."""
+    skills: tuple[str, ...] = ()
+    """More folders of skills."""
+    mcp_allow_any: bool = False
+    """Approves the first run of configured MCP servers."""
+    mcp_approve_drift: bool = False
+    """Approves changed MCP tools."""
+
+    ollama_num_ctx: int | None = None
+    """The window that Ollama is asked for. It beats profiles."""
+    aids: bool = True
+    """Mending, salvage and corrections for weak models. Turn it off only to measure them."""
+    tool_retry: int = 2
+    """Corrections for malformed tool calls in one turn."""
+    toolshim: str | None = None
+    """A model that recovers calls described in prose. `1` is the session's own."""
+    schema_clean: bool | None = None
+    """Simplifies tool schemas. Unset: on for `llamacpp`, `ollama` and `embedded`."""
+    model_smoke: Literal["auto"] | bool = False
+    """Tries a canned tool call on each model once. `auto`: only on local servers."""
+
+    hooks: bool = True
+    """Hooks."""
+    script_tools: bool | None = None
+    """On also runs the workspace's script tools without trust. Off removes all script tools."""
+    todo: bool = True
+    """The task list."""
+    subagents: bool = True
+    """The `task` tool."""
+    harness: bool = True
+    """The harness tools."""
+    schedule: bool = True
+    """Schedules and the heartbeat."""
+    heartbeat: str | None = None
+    """The time between heartbeats, such as `30m`."""
+
+    marketplace_skills_sh_url: str = "https://skills.sh"
+    """The address of the `skills-sh` marketplace."""
+    marketplace_clawhub_url: str = "https://clawhub.ai"
+    """The address of the `clawhub` marketplace."""
+    marketplace_mcp_registry_url: str = "https://registry.modelcontextprotocol.io"
+    """The address of the `mcp-registry` marketplace."""

@@ -1,0 +1,1 @@
+"""Value types and protocols that every layer shares. Nothing here does I/O."""

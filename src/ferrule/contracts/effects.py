@@ -1,0 +1,50 @@
+"""What a tool call will do. The policy judges these, never a tool's name."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class ReadPath(Struct, frozen=True):
+    path: Path
+
+
+class WritePath(Struct, frozen=True):
+    path: Path
+
+
+class RunCommand(Struct, frozen=True):
+    """A shell command line."""
+
+    command: str
+    read_only: bool = False
+    """It parses as read-only, and will run with a read-only workspace and no network."""
+    unsandboxed: bool = False
+
+
+class RunProgram(Struct, frozen=True):
+    """A configured program, such as a script tool or a harness."""
+
+    name: str
+    asks: bool = True
+    """False for a script tool of kind `read` or `write`."""
+
+
+class Fetch(Struct, frozen=True):
+    host: str
+
+
+class CallServer(Struct, frozen=True):
+    """A call to an approved MCP tool."""
+
+    server: str
+    tool: str
+
+
+class Change(Struct, frozen=True):
+    """A lasting change to what the agent can do, such as an install or a durable schedule."""
+
+    what: str
+
+
+Effect = ReadPath | WritePath | RunCommand | RunProgram | Fetch | CallServer | Change

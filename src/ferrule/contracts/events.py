@@ -1,0 +1,231 @@
+"""What comes out of a session. The stored events are its journal."""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
+
+Level = Literal["info", "warning", "error"]
+ToolState = Literal["ok", "error", "denied", "interrupted"]
+Stopped = Literal["finished", "interrupted", "max_steps", "timeout", "loop", "error", "blocked"]
+
+
+class Choice(Value, frozen=True):
+    key: str
+    label: str
+
+
+YES_NO = (Choice("y", "Yes"), Choice("n", "No"))
+
+
+class Question(Value, frozen=True):
+    kind: Literal["permission", "trust", "approval", "elicitation", "install"]
+    title: str
+    blocks: tuple[Block, ...] = ()
+    """Exactly what will run or change."""
+    choices: tuple[Choice, ...] = YES_NO
+    """Each key is one character, and `n` always declines."""
+    form: Json | None = None
+    """A flat JSON Schema object to fill in: strings, numbers, booleans, enums, enum arrays."""
+    user_only: bool = False
+    """No hook may say yes to it."""
+    call_id: str = ""
+
+
+class Denial(Value, frozen=True):
+    tool: str
+    reason: str
+    fix: str
+    """The flag or command that would allow the call, if any."""
+
+
+class Fact(Struct, frozen=True, kw_only=True):
+    """Base of all events. The session fills in `id`, which only grows, and `time`."""
+
+    stored: ClassVar[bool] = True
+    id: int = 0
+    time: float = 0.0
+
+
+class Opened(Fact, tag="opened", frozen=True):
+    """The first record of a journal."""
+
+    version: int
+    session_id: str
+    workspace: str
+    parent: str = ""
+
+
+class Instructed(Fact, tag="instructed", frozen=True):
+    """The system prompt was fixed, at the first request or by a model switch."""
+
+    model: str
+    system: str
+
+
+class ToolsOffered(Fact, tag="tools_offered", frozen=True):
+    """The tools whose schemas requests carry from now on, in order."""
+
+    names: tuple[str, ...]
+
+
+class TurnStarted(Fact, tag="turn_started", frozen=True):
+    source: Source
+    ref: str = ""
+
+
+class Prompted(Fact, tag="prompted", frozen=True):
+    message: Message
+
+
+class Noted(Fact, tag="noted", frozen=True):
+    """A note was appended to the newest message, which the model has not seen yet."""
+
+    note: Note
+
+
+class TextDelta(Fact, tag="text_delta", frozen=True):
+    stored: ClassVar[bool] = False
+    text: str
+
+
+class ReasoningDelta(Fact, tag="reasoning_delta", frozen=True):
+    stored: ClassVar[bool] = False
+    text: str
+
+
+class StreamReset(Fact, tag="stream_reset", frozen=True):
+    """The deltas since the last reply are void, because the request starts over."""
+
+    stored: ClassVar[bool] = False
+
+
+class Replied(Fact, tag="replied", frozen=True):
+    """A whole reply. It replaces the deltas before it."""
+
+    message: Message
+    usage: Usage
+    stop: Literal["stop", "length", "swallowed"] = "stop"
+    """`length`: cut off by the token limit. `swallowed`: the server dropped a tool call."""
+
+
+class Spent(Fact, tag="spent", frozen=True):
+    """Tokens used outside the conversation, by a summary or a subagent."""
+
+    usage: Usage
+
+
+class ToolStarted(Fact, tag="tool_started", frozen=True):
+    call_id: str
+    tool: str
+    title: str
+
+
+class ToolFinished(Fact, tag="tool_finished", frozen=True):
+    """The one result of a call. A call that never got to run has no `ToolStarted`."""
+
+    call_id: str
+    tool: str
+    title: str
+    state: ToolState
+    message: Message
+    blocks: tuple[Block, ...] = ()
+    """Shown in place of the result's text, if there are any."""
+    seconds: float = 0.0
+    denial: Denial | None = None
+
+
+class Asked(Fact, tag="asked", frozen=True):
+    question_id: str
+    question: Question
+
+
+class Answered(Fact, tag="answered", frozen=True):
+    question_id: str
+    choice: str
+    """Empty if the question was withdrawn."""
+
+
+class Notice(Fact, tag="notice", frozen=True):
+    """One message for the user. The model does not see it."""
+
+    text: str
+    level: Level = "info"
+
+
+class Shown(Fact, tag="shown", frozen=True):
+    """The output of a slash command."""
+
+    command: str
+    blocks: tuple[Block, ...]
+
+
+class Progress(Fact, tag="progress", frozen=True):
+    """Slow work. A later event with the same key replaces this one."""
+
+    stored: ClassVar[bool] = False
+    key: str
+    label: str
+    done: float = 0
+    total: float | None = None
+    finished: bool = False
+
+
+class Status(Fact, tag="status", frozen=True):
+    """A standing display: `text` for the status line, `blocks` for a panel. Empty clears it."""
+
+    stored: ClassVar[bool] = False
+    key: str
+    text: str = ""
+    blocks: tuple[Block, ...] = ()
+
+
+class Compacted(Fact, tag="compacted", frozen=True):
+    """The history is now `head`, followed by its last `kept` messages."""
+
+    head: Message
+    kept: int
+
+
+class Recorded(Fact, tag="recorded", frozen=True):
+    """A feature's own state, which it reads back after a resume."""
+
+    feature: str
+    data: Json
+
+
+class TurnEnded(Fact, tag="turn_ended", frozen=True):
+    stopped: Stopped
+    text: str
+    usage: Usage
+    denied: tuple[Denial, ...] = ()
+    error: str | None = None
+    ref: str = ""
+
+
+Event = (
+    Opened
+    | Instructed
+    | ToolsOffered
+    | TurnStarted
+    | Prompted
+    | Noted
+    | TextDelta
+    | ReasoningDelta
+    | StreamReset
+    | Replied
+    | Spent
+    | ToolStarted
+    | ToolFinished
+    | Asked
+    | Answered
+    | Notice
+    | Shown
+    | Progress
+    | Status
+    | Compacted
+    | Recorded
+    | TurnEnded
+)

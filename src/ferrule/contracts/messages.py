@@ -1,0 +1,91 @@
+"""The conversation, in a form that belongs to no provider."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+
+Source = Literal["user", "model", "ferrule", "schedule", "heartbeat", "job", "parent"]
+"""Who wrote a message. Only `user` counts as the user's consent."""
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """Base of the immutable, serialisable values."""
+
+
+class Text(Value, tag="text", frozen=True):
+    text: str
+    opaque: Json | None = None
+    """Provider data, replayed only to the model that made it."""
+
+
+class Reasoning(Value, tag="reasoning", frozen=True):
+    text: str
+    opaque: Json | None = None
+
+
+class Image(Value, tag="image", frozen=True):
+    media_type: str
+    data: str
+    """Base64."""
+
+
+class ToolCall(Value, tag="tool_call", frozen=True):
+    id: str
+    name: str
+    arguments: str
+    """The text that the model wrote, which may not be valid JSON."""
+    opaque: Json | None = None
+
+
+class ToolResult(Value, tag="tool_result", frozen=True):
+    call_id: str
+    name: str
+    text: str
+    is_error: bool = False
+
+
+class Note(Value, tag="note", frozen=True):
+    """News for the model that rides at the end of a user or tool message."""
+
+    text: str
+    key: str = ""
+    """The newest note of each key survives compaction word for word."""
+
+
+Part = Text | Reasoning | Image | ToolCall | ToolResult | Note
+
+
+class Message(Value, frozen=True):
+    """A tool message starts with its one `ToolResult`; images and notes may follow."""
+
+    role: Literal["user", "assistant", "tool"]
+    source: Source
+    parts: tuple[Part, ...]
+    model: str = ""
+    """For an assistant message, the model that wrote it."""
+
+    @property
+    def text(self) -> str:
+        """The author's own words, without notes or reasoning."""
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+
+class Usage(Struct, frozen=True):
+    """Tokens. `input_tokens` is the whole prompt, of which `cached_tokens` came from a cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )

@@ -1,0 +1,69 @@
+"""The boundary between the loop and a model."""
+
+from collections.abc import AsyncGenerator, Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from ferrule.contracts.events import (
+    Notice,
+    Progress,
+    ReasoningDelta,
+    Replied,
+    StreamReset,
+    TextDelta,
+)
+from ferrule.contracts.messages import Message
+from ferrule.contracts.tools import Tier, ToolSpec
+
+BYTES_PER_TOKEN = 3.5
+"""A cautious estimate, for use until a server reports real counts."""
+
+REQUEST_LIMITS: dict[Tier, int] = {"tiny": 4_500, "lean": 9_500, "full": 28_000}
+"""Bytes of a first request, however many skills and tools there are."""
+
+LISTING_BYTES: dict[Tier, int] = {"tiny": 500, "lean": 2_200, "full": 9_000}
+"""The share of that limit for the list of skills in the system prompt."""
+
+HINT_BYTES: dict[Tier, int] = {"tiny": 550, "lean": 800, "full": 1_600}
+"""The share of that limit that is kept free for hints on the user's first message."""
+
+
+class ModelInfo(Struct, frozen=True):
+    name: str
+    """`PROVIDER/NAME`."""
+    window: int
+    tier: Tier
+    images: bool = False
+    one_tool_per_turn: bool = False
+
+    def share(self, fraction: float) -> int:
+        """About how many bytes of text fill this fraction of the window."""
+        return int(self.window * fraction * BYTES_PER_TOKEN)
+
+
+class Request(Struct, frozen=True):
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    resolve: Callable[[str], ToolSpec | None] = lambda name: None
+    """Finds any permitted tool by name, sent or not, so that calls in text can be recognised."""
+    max_tokens: int | None = None
+
+
+StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Replied
+
+
+class Provider(Protocol):
+    """One model. It keeps no conversation state, so sessions can share it."""
+
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def encode(self, request: Request) -> bytes:
+        """The HTTP body that `stream` would send."""
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        """Ends with exactly one `Replied`, or raises `ModelError`."""
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,36 @@
+"""What goes into a session."""
+
+from ferrule.contracts.messages import Image, Json, Source, Value
+
+
+class Prompt(Value, tag="prompt", frozen=True):
+    """Starts a turn. During a turn the user's text steers it, and scheduled text waits."""
+
+    text: str
+    source: Source = "user"
+    images: tuple[Image, ...] = ()
+    ref: str = ""
+    """Repeated in the turn's `TurnStarted` and `TurnEnded`, so that a sender finds its turn."""
+
+
+class Command(Value, tag="command", frozen=True):
+    """A slash command such as `/skills pdf`, or `!ls`."""
+
+    text: str
+
+
+class Interrupt(Value, tag="interrupt", frozen=True):
+    pass
+
+
+class Answer(Value, tag="answer", frozen=True):
+    question_id: str
+    choice: str
+    """The `key` of one of the question's choices."""
+    text: str = ""
+    """With a refusal, an optional reason for the model."""
+    values: Json | None = None
+    """The filled-in form, if the question has one."""
+
+
+Operation = Prompt | Command | Interrupt | Answer

@@ -1,0 +1,90 @@
+"""Tools, from their schema to their result."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.effects import Effect
+from ferrule.contracts.messages import Image, Json, Note
+
+Tier = Literal["tiny", "lean", "full"]
+TIERS: tuple[Tier, ...] = ("tiny", "lean", "full")
+
+
+class Output(Struct, frozen=True):
+    text: str
+    """For the model. The pipeline redacts it, and saves it to a file if it is too long."""
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    notes: tuple[Note, ...] = ()
+    """Appended to this result, and never shortened."""
+    blocks: tuple[Block, ...] = ()
+    """For the user, in place of `text`."""
+
+
+class Plan(Struct, frozen=True):
+    """A call that is ready to be judged. Nothing has happened until `run` is awaited."""
+
+    title: str
+    """One line on what the call is about, such as a path or a command."""
+    run: Callable[[], Awaitable[Output]]
+    effects: tuple[Effect, ...] = ()
+    preview: tuple[Block, ...] = ()
+    parallel: bool = False
+    """It changes nothing, so it may run together with neighbours of its kind."""
+
+
+class ToolSpec(Struct, frozen=True):
+    """What a model is told about a tool."""
+
+    name: str
+    """Within `[A-Za-z0-9_-]{1,64}`."""
+    description: str
+    schema: Json
+
+
+class Tool(ToolSpec, frozen=True):
+    prepare: Callable[[Json], Plan]
+    """Takes valid arguments. Both this and the plan's `run` may raise `ToolError`."""
+    gate: int = 0
+    tier: Tier | Literal["spare"] | None = None
+    """The smallest tier that sends the schema from the start. `spare`: sent if room is left."""
+    brief: ToolSpec | None = None
+    """A shorter description and schema for the `tiny` tier."""
+    label: str = ""
+    """The name that people and hooks see, if it is not `name`. It resolves too."""
+    aliases: tuple[str, ...] = ()
+    group: str = ""
+    """The server or feature that the prompt names while the schema is not sent."""
+    foreground: bool = False
+    """Present only in turns that the user started."""
+    held: str = ""
+    """Why it can be neither offered nor run for now, with the command that changes that."""
+
+
+class Call(Struct, frozen=True):
+    """A tool call with its name resolved and its arguments validated."""
+
+    id: str
+    tool: Tool
+    arguments: Json
+    effects: tuple[Effect, ...] = ()
+    """Known once the call is prepared, so empty in `before_tool`."""
+
+    @property
+    def label(self) -> str:
+        return self.tool.label or self.tool.name
+
+
+def parameters(*required: str, **properties: str | Json) -> Json:
+    """The schema of an argument object. A property given as a string is that JSON type."""
+    schema: Json = {
+        "type": "object",
+        "properties": {
+            name: {"type": kind} if isinstance(kind, str) else kind
+            for name, kind in properties.items()
+        },
+    }
+    return {**schema, "required": list(required)} if required else schema

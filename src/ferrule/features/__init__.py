@@ -1,0 +1,1 @@
+"""One package per feature. Each joins a session as an `Extension` and imports no other."""

@@ -1,0 +1,127 @@
+"""From settings to a provider."""
+
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from ferrule.config import Config
+from ferrule.config.files import Warn
+from ferrule.config.trust import Trust
+from ferrule.contracts.errors import ModelSetupError
+from ferrule.contracts.models import Provider
+from ferrule.providers.discover import facts_of, model_names
+from ferrule.providers.faults import WIRE_FAULTS, explain
+from ferrule.providers.http import Client
+from ferrule.providers.profiles import load_profiles, profile_for
+from ferrule.providers.served import Served
+from ferrule.providers.services import SERVICES, Service
+from ferrule.providers.target import Address, Target, locate
+
+if TYPE_CHECKING:
+    from ferrule.system.spawner import Spawner
+
+PROBE_SECONDS = 2
+
+
+async def open_provider(
+    config: Config, spawner: Callable[[], "Spawner"], trust: Trust, warn: Warn
+) -> Provider:
+    """Downloads and starts nothing. A server that is down is reported by the first request."""
+    service, model = split_name(config) or await _unnamed(config)
+    profiles = load_profiles(config, trust, warn)
+    address = _usable_address(service, config)
+    model = model or await _first_model(address, config)
+    served = Served(Target(address, model, config.settings, profile_for(model, profiles)), config)
+    try:
+        await served.discover()
+    except BaseException:
+        await served.aclose()
+        raise
+    return served
+
+
+def split_name(config: Config) -> tuple[Service, str] | None:
+    """The provider and model that the settings name. The model may be empty."""
+    name = (config.settings.model or "").strip()
+    prefix, _, model = name.partition("/")
+    if prefix.lower() in SERVICES:
+        return SERVICES[prefix.lower()], model
+    if config.settings.base_url:
+        return SERVICES["openai-compat"], name
+    if name.lower().endswith(".gguf"):
+        return SERVICES["embedded"], name
+    return None
+
+
+async def _unnamed(config: Config) -> tuple[Service, str]:
+    """The choice when the settings name no provider."""
+    name = (config.settings.model or "").strip()
+    ollama = SERVICES["ollama"]
+    if name.startswith("claude-"):
+        return SERVICES["anthropic"], name
+    async with aclosing(Client(locate(ollama, config, chosen=False), config.env)) as client:
+        try:
+            served = await model_names(client, PROBE_SECONDS)
+        except WIRE_FAULTS:
+            served = []
+        if not name:
+            able = await first_with_tools(client, served)
+            return (ollama, able) if able else (SERVICES["embedded"], "")
+    if name in served or f"{name}:latest" in served:
+        return ollama, name
+    if name.startswith("gpt-") and not name.startswith("gpt-oss"):
+        return SERVICES["openai"], name
+    if name.startswith("gemini-"):
+        return SERVICES["gemini"], name
+    raise ModelSetupError(
+        f"The model {name!r} names no known provider.{_suggestion(name)} Write it as "
+        f"PROVIDER/NAME, with one of: {', '.join(SERVICES)}."
+    )
+
+
+def _suggestion(name: str) -> str:
+    import difflib
+
+    prefix, slash, model = name.partition("/")
+    close = difflib.get_close_matches(prefix.lower(), list(SERVICES), n=1)
+    return f" Did you mean {close[0]}{slash}{model}?" if close else ""
+
+
+async def first_with_tools(client: Client, names: list[str]) -> str | None:
+    # Ollama lists its cloud's models too, and nobody's files should go there unasked.
+    for name in (name for name in names if not name.endswith((":cloud", "-cloud"))):
+        try:
+            if (await facts_of(client, name)).tools:
+                return name
+        except WIRE_FAULTS:
+            continue
+    return None
+
+
+def _usable_address(service: Service, config: Config) -> Address:
+    address = locate(service, config)
+    if not address.url:
+        raise ModelSetupError(
+            f"{service.name} needs the server's address. Give it with --base-url, "
+            "such as --base-url http://127.0.0.1:8000/v1."
+        )
+    if service.hosted and not address.key and address.url == service.url:
+        raise ModelSetupError(f"{service.name} needs a key. Set {service.key_variables[0]}.")
+    return address
+
+
+async def _first_model(address: Address, config: Config) -> str:
+    name = address.service.name
+    unnamed = f"Name a model with --model {name}/NAME."
+    if address.service.hosted:
+        raise ModelSetupError(f"{unnamed} `ferrule providers {name}` lists them.")
+    async with aclosing(Client(address, config.env)) as client:
+        try:
+            names = await model_names(client)
+        except WIRE_FAULTS as error:
+            fault = explain(error, address, "", reached=False)
+            lead = f"The server lists no models. {unnamed} " if client.reached else ""
+            raise ModelSetupError(f"{lead}{fault}") from None
+        if not names:
+            raise ModelSetupError(f"{address.url} lists no models. Load one there. {unnamed}")
+        return (name == "ollama" and await first_with_tools(client, names)) or names[0]

@@ -1,0 +1,100 @@
+"""Asks a server what it serves, and what a model can do."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from ferrule.contracts.messages import Json
+from ferrule.providers.http.client import Client, Refused
+from ferrule.providers.target import Facts
+
+_WINDOW_FIELDS = (
+    "loaded_context_length",
+    "max_model_len",
+    "context_length",
+    "context_window",
+    "max_context_length",
+)
+
+
+async def model_names(client: Client, seconds: float = 5) -> list[str]:
+    """The chat models of a server. Ollama's newest comes first."""
+    address = client.address
+    if address.service.wire == "ollama":
+        tags = _object(await client.json(f"{address.url}/api/tags", seconds=seconds))
+        names = [entry.get("name") for entry in _objects(tags.get("models"))]
+    else:
+        listing = await client.json(f"{address.url}/models", seconds=seconds)
+        names = [entry.get("id") for entry in _entries(listing)]
+    return [name for name in names if isinstance(name, str) and "embed" not in name.lower()]
+
+
+async def facts_of(client: Client, model: str) -> Facts:
+    address, service = client.address, client.address.service
+    if service.wire == "ollama":
+        return _from_ollama(await client.json(f"{address.url}/api/show", {"model": model}, 15))
+    if service.window:
+        return Facts()
+    if service.name in ("llamacpp", "embedded", "openai-compat"):
+        props = _object(await _optional(client, f"{address.root}/props"))
+        if "default_generation_settings" in props:
+            return _from_llamacpp(props)
+    own = f"{address.root}/api/v0" if service.name == "lmstudio" else address.url
+    entries = _entries(await _optional(client, f"{own}/models"))
+    return next((_from_listing(entry) for entry in entries if entry.get("id") == model), Facts())
+
+
+async def _optional(client: Client, url: str) -> Any:
+    try:
+        return await client.json(url)
+    except Refused as refusal:
+        # A server that is still loading its model will know more in a moment.
+        if refusal.status == 503:
+            raise
+        return None
+
+
+def _from_llamacpp(props: Json) -> Facts:
+    return Facts(
+        _size(_object(props["default_generation_settings"]).get("n_ctx")),
+        tools=_object(props.get("chat_template_caps")).get("supports_tools") is not False,
+        images=bool(_object(props.get("modalities")).get("vision")),
+        llamacpp=True,
+    )
+
+
+def _from_ollama(shown: Any) -> Facts:
+    info = _object(_object(shown).get("model_info"))
+    sizes = (value for key, value in info.items() if key.endswith(".context_length"))
+    window = _size(info.get(f"{info.get('general.architecture')}.context_length"))
+    facts = Facts(window or _size(next(sizes, None)))
+    if not isinstance(can := _object(shown).get("capabilities"), list):
+        return facts
+    return replace(facts, tools="tools" in can, images="vision" in can, thinks="thinking" in can)
+
+
+def _from_listing(entry: Json) -> Facts:
+    sizes = [*map(entry.get, _WINDOW_FIELDS), _object(entry.get("meta")).get("n_ctx")]
+    inputs = _object(entry.get("architecture")).get("input_modalities") or ()
+    sees = entry.get("type") == "vlm" or _object(entry.get("capabilities")).get("vision")
+    return Facts(
+        next(filter(None, map(_size, sizes)), None),
+        tools="tools" in (entry.get("supported_parameters") or ["tools"]),
+        images=bool(sees) or "image" in inputs,
+    )
+
+
+def _entries(listing: Any) -> list[Json]:
+    return _objects(listing.get("data") if isinstance(listing, dict) else listing)
+
+
+def _objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _size(value: Any) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None

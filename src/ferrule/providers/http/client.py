@@ -1,0 +1,166 @@
+"""JSON requests to one server, and its streamed events."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from ferrule import __version__
+from ferrule.contracts.errors import ModelError
+from ferrule.providers.http.transport import Dropped, Response, Transport
+from ferrule.providers.target import Address
+
+MAX_REPLY_BYTES = 256 << 20
+MAX_EVENT_BYTES = 16 << 20
+LOCAL_IDLE_SECONDS = 1_800
+"""A CPU can take this long to read a prompt, and most servers say nothing meanwhile."""
+HOSTED_IDLE_SECONDS = 300
+
+
+class Refused(Exception):
+    """The server answered with an error. The status is 200 if that came in mid-stream."""
+
+    def __init__(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+        self.body = body
+        self.headers = headers or {}
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        import json
+
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def decode(data: bytes | str) -> Any:
+    """A JSON value, or None. Half a surrogate pair or a cut character is no reason to fail."""
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        import json
+
+        try:
+            text = data if isinstance(data, str) else data.decode(errors="replace")
+            return json.loads(text, strict=False)
+        except (ValueError, RecursionError):
+            return None
+
+
+class Client:
+    def __init__(self, address: Address, env: Mapping[str, str]) -> None:
+        self.address = address
+        self.reached = False
+        """The server has answered at least once, so its address is right."""
+        self._env = env
+        self._transport: Transport | None = None
+        self._idle = LOCAL_IDLE_SECONDS if address.local else HOSTED_IDLE_SECONDS
+        self._headers = {
+            "user-agent": f"ferrule/{__version__}",
+            "content-type": "application/json",
+            **address.headers,
+        }
+
+    async def json(self, url: str, body: Any = None, seconds: float = 5) -> Any:
+        data = None if body is None else encode(body)
+        try:
+            async with asyncio.timeout(seconds), self._request(url, data) as response:
+                await self._accept(response)
+                return decode(await _whole(response))
+        except TimeoutError:
+            raise Dropped(f"no answer in {seconds:g} s") from None
+
+    async def events(self, url: str, body: bytes) -> AsyncGenerator[Any, None]:
+        """Each value of a stream of server-sent events or JSON lines, or of a whole reply."""
+        async with self._request(url, body) as response:
+            await self._accept(response)
+            if "html" in response.headers.get("content-type", ""):
+                raise Refused(404, "a web page came back")
+            unparsed = b""
+            async for line in _lines(response.chunks):
+                if line.startswith((b":", b"event:", b"id:", b"retry:")):
+                    continue
+                # llama.cpp has reported faults in a field of its own.
+                failed = line.startswith(b"error:")
+                line = line.removeprefix(b"data:").removeprefix(b"error:").strip()
+                if line == b"[DONE]":
+                    yield None
+                    continue
+                unparsed += line
+                if line.endswith(b"}") and (value := decode(unparsed)) is not None:
+                    unparsed = b""
+                    yield {"error": value} if failed else value
+            if unparsed:
+                raise Dropped("a part of the reply was not valid JSON")
+
+    def _request(self, url: str, body: bytes | None) -> AbstractAsyncContextManager[Response]:
+        self._transport = self._transport or _transport(self.address, self._env)
+        return self._transport.request(url, self._headers, body, self._idle)
+
+    async def _accept(self, response: Response) -> None:
+        self.reached = True
+        if response.status != 200:
+            data = await _whole(response)
+            body = decode(data) or data.decode(errors="replace")
+            raise Refused(response.status, body, response.headers)
+
+    async def aclose(self) -> None:
+        if self._transport:
+            await self._transport.aclose()
+
+
+def _transport(address: Address, env: Mapping[str, str]) -> Transport:
+    proxy = None if address.local else _proxy(address.url, env)
+    if address.url.startswith("http:") and not proxy:
+        from ferrule.providers.http.plain import Plain
+
+        return Plain()
+    from ferrule.providers.http.secure import Secure
+
+    return Secure(proxy, env)
+
+
+def _proxy(url: str, env: Mapping[str, str]) -> str | None:
+    def variable(kind: str) -> str:
+        return env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY", "")
+
+    parts = urlsplit(url)
+    proxy = variable(parts.scheme) or variable("all")
+    exempt = [name.strip().lstrip(".").lower() for name in variable("no").split(",")]
+    if not proxy or any(
+        name == "*" or f".{parts.hostname}".endswith(f".{name}") for name in exempt
+    ):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def _whole(response: Response) -> bytes:
+    data = bytearray()
+    async for chunk in response.chunks:
+        data += chunk
+        _within(len(data), MAX_EVENT_BYTES)
+    return bytes(data)
+
+
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    rest, total = b"", 0
+    async for chunk in chunks:
+        total += len(chunk)
+        *lines, rest = (rest + chunk).split(b"\n")
+        _within(total, MAX_REPLY_BYTES)
+        _within(len(rest), MAX_EVENT_BYTES)
+        for line in lines:
+            if line:
+                yield line
+    yield rest
+
+
+def _within(size: int, limit: int) -> None:
+    if size > limit:
+        raise ModelError(f"The server's reply passed the limit of {limit >> 20} MiB.")

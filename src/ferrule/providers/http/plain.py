@@ -1,0 +1,109 @@
+"""Unencrypted, unproxied HTTP, which is how local models are reached.
+
+Importing httpx2 takes longer than all the rest of a turn. Its parser, h11, takes a tenth of that.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from urllib.parse import SplitResult, urlsplit
+
+import h11
+
+from ferrule.providers.http.transport import CONNECT_SECONDS, Dropped, Response, Unreachable
+
+
+class _Connection:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._state = h11.Connection(h11.CLIENT)
+
+    async def ask(self, head: h11.Request, body: bytes, idle: float) -> h11.Response:
+        events = (head, h11.Data(body), h11.EndOfMessage())
+        self._writer.write(b"".join(self._state.send(event) or b"" for event in events))
+        while not isinstance(event := await self._next(idle), h11.Response):
+            if isinstance(event, h11.ConnectionClosed):
+                raise Dropped("the connection closed")
+        return event
+
+    async def chunks(self, idle: float) -> AsyncIterator[bytes]:
+        while isinstance(event := await self._next(idle), h11.Data):
+            yield bytes(event.data)
+
+    async def _next(self, idle: float) -> object:
+        try:
+            while (event := self._state.next_event()) is h11.NEED_DATA:
+                async with asyncio.timeout(idle):
+                    self._state.receive_data(await self._reader.read(1 << 16))
+        except TimeoutError:
+            raise Dropped(f"nothing came for {idle:g} s") from None
+        except (OSError, h11.RemoteProtocolError):
+            raise Dropped("the connection closed before the reply was whole") from None
+        return event
+
+    @property
+    def stale(self) -> bool:
+        """The server closed it while it lay idle."""
+        return self._reader.at_eof() or self._writer.is_closing()
+
+    def recycle(self) -> bool:
+        done = self._state.our_state is self._state.their_state is h11.DONE
+        if done:
+            self._state.start_next_cycle()
+        return done
+
+    def close(self) -> None:
+        self._writer.transport.abort()
+
+
+class Plain:
+    """Keeps connections to one server open between requests."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Connection] = []
+
+    @asynccontextmanager
+    async def request(
+        self, url: str, headers: Mapping[str, str], body: bytes | None, idle: float
+    ) -> AsyncIterator[Response]:
+        parts = urlsplit(url)
+        fields = [("host", parts.netloc), *headers.items()]
+        if body is not None:
+            fields.append(("content-length", str(len(body))))
+        head = h11.Request(
+            method="GET" if body is None else "POST", target=parts.path, headers=fields
+        )
+        connection = await self._connection(parts)
+        try:
+            answer = await connection.ask(head, body or b"", idle)
+            received = {name.decode(): value.decode("latin-1") for name, value in answer.headers}
+            yield Response(answer.status_code, received, connection.chunks(idle))
+        finally:
+            if connection.recycle():
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    async def _connection(self, parts: SplitResult) -> _Connection:
+        while self._idle:
+            connection = self._idle.pop()
+            if not connection.stale:
+                return connection
+            connection.close()
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                return _Connection(*await asyncio.open_connection(parts.hostname, parts.port or 80))
+        except TimeoutError:
+            raise Unreachable(f"no answer in {CONNECT_SECONDS} s") from None
+        except UnicodeError:
+            raise Unreachable("not a valid host name") from None
+        except OSError as error:
+            known = error.errno and error.errno > 0
+            cause = os.strerror(error.errno or 0) if known else error.strerror
+            raise Unreachable((cause or "connection refused").lower()) from None
+
+    async def aclose(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

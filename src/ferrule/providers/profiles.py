@@ -1,0 +1,87 @@
+"""Settings that belong to a model: the user's, the workspace's, then the built-in ones."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ferrule.config import Config
+from ferrule.config.files import Warn, convert_entry, parse_json, read_json, unknown_key
+from ferrule.config.trust import Trust
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.tools import Tier
+
+FILE = "model_profiles.json"
+
+
+class Profile(Struct, frozen=True):
+    match: str
+    num_ctx: Annotated[int, Meta(gt=0)] | None = None
+    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    reasoning: Literal["off", "on"] | None = None
+    prompt_tier: Tier | None = None
+    parallel_tool_calls: bool = True
+    one_tool_per_turn: bool = False
+    tool_mode: Literal["native", "prompted"] | None = None
+    images: bool | None = None
+
+
+BUILT_IN = (
+    Profile("smollm2*", temperature=0.0, prompt_tier="tiny"),
+    Profile("qwen3-4b-gguf", temperature=0.7, top_p=0.8, reasoning="off"),
+    Profile("qwen3*coder*", temperature=0.7, top_p=0.8),
+    Profile("qwen3*", temperature=0.6, top_p=0.95),
+    Profile("qwen2.5*", temperature=0.7, top_p=0.8),
+    Profile("deepseek-r1*", temperature=0.6, top_p=0.95),
+    Profile("devstral*", temperature=0.15),
+    Profile("mistral-small*", temperature=0.15),
+    Profile("gemma*", temperature=1.0, top_p=0.95),
+    Profile("gpt-oss*", temperature=1.0, top_p=1.0),
+    # The templates of Llama 3 refuse a history with two calls in one message.
+    Profile("*llama3*", temperature=0.6, top_p=0.9, parallel_tool_calls=False),
+    Profile("*llama-3*", temperature=0.6, top_p=0.9, parallel_tool_calls=False),
+)
+
+
+def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ...]:
+    found: list[Profile] = []
+    try:
+        path = config.places.user_file(FILE)
+        found += _entries(read_json(path), path, warn)
+    except FerruleError as error:
+        warn(str(error))
+    try:
+        path = config.places.project_file(FILE)
+        if pair := trust.file(path):
+            item, text = pair
+            if trust.state(item) == "trusted":
+                found += _entries(parse_json(text, path), path, warn)
+            else:
+                warn(f"{item.name} is not used until you approve it with `ferrule trust`.")
+    except FerruleError as error:
+        warn(str(error))
+    return (*found, *BUILT_IN)
+
+
+def _entries(document: Json, path: Path, warn: Warn) -> Iterator[Profile]:
+    for key in document.keys() - {"profiles", "version", "$schema"}:
+        warn(f"{path}: {unknown_key(key, ['profiles'])}")
+    entries = document.get("profiles", [])
+    if not isinstance(entries, list):
+        raise FerruleError(f'{path}: "profiles" must be a list in [ ].')
+    for number, entry in enumerate(entries, 1):
+        if profile := convert_entry(entry, Profile, f"{path}: profile {number}", warn):
+            yield profile
+
+
+def profile_for(model: str, profiles: tuple[Profile, ...]) -> Profile:
+    """A pattern may leave out the owner or folder, as `qwen3*` does for `Qwen/Qwen3-8B`."""
+    names = (model.lower(), model.lower().rpartition("/")[2])
+    for profile in profiles:
+        if any(fnmatchcase(name, profile.match.lower()) for name in names):
+            return profile
+    return Profile("*")

@@ -1,0 +1,174 @@
+"""One model at one address, with all that is known about it."""
+
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from ferrule.config import Config
+from ferrule.config.settings import Settings
+from ferrule.contracts.errors import ModelSetupError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.models import ModelInfo
+from ferrule.contracts.tools import Tier
+from ferrule.providers.profiles import Profile
+from ferrule.providers.services import Service
+
+DEFAULT_WINDOW = 32_768
+TINY_WINDOW = 8_192
+
+_ENDPOINTS = ("/chat/completions", "/api/chat", "/messages", "/responses", "/models")
+
+
+class Address(Struct, frozen=True):
+    service: Service
+    url: str
+    key: str = ""
+    key_origin: str = ""
+    """The variable that the key came from."""
+
+    @property
+    def root(self) -> str:
+        """Where a local server has its own routes, beside the OpenAI-like ones."""
+        return self.url.removesuffix("/v1")
+
+    @property
+    def local(self) -> bool:
+        """On this machine or its own network."""
+        host = urlsplit(self.url).hostname or ""
+        if host in ("127.0.0.1", "localhost") or host.endswith((".local", ".localhost")):
+            return True
+        import ipaddress
+
+        try:
+            return not ipaddress.ip_address(host).is_global
+        except ValueError:
+            return "." not in host
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.service.wire == "anthropic":
+            return {"x-api-key": self.key, "anthropic-version": "2023-06-01"}
+        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+
+class Facts(Struct, frozen=True):
+    """What a server says about a model."""
+
+    window: int | None = None
+    tools: bool = True
+    images: bool = False
+    thinks: bool = False
+    llamacpp: bool = False
+
+
+class Target(Struct, frozen=True):
+    address: Address
+    model: str
+    settings: Settings
+    profile: Profile
+    facts: Facts = Facts()
+
+    @property
+    def service(self) -> Service:
+        return self.address.service
+
+    @property
+    def name(self) -> str:
+        return f"{self.service.name}/{self.model}"
+
+    @property
+    def window(self) -> int:
+        asked, reported = self.profile.num_ctx, self.facts.window
+        if self.service.wire == "ollama":
+            usual = min(reported or DEFAULT_WINDOW, DEFAULT_WINDOW)
+            return self.settings.ollama_num_ctx or asked or usual
+        if asked and reported:
+            return min(asked, reported)
+        return asked or reported or self.service.window or DEFAULT_WINDOW
+
+    @property
+    def prompted(self) -> bool:
+        mode = self.profile.tool_mode
+        return mode == "prompted" if mode else not self.facts.tools
+
+    @property
+    def serial(self) -> bool:
+        return self.profile.one_tool_per_turn or not self.profile.parallel_tool_calls
+
+    @property
+    def sampling(self) -> Json:
+        given = {"temperature": self.profile.temperature, "top_p": self.profile.top_p}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def reasoning(self) -> Json:
+        mode = self.profile.reasoning
+        return self.service.reasoning[mode == "on"] if mode else {}
+
+    @property
+    def info(self) -> ModelInfo:
+        tier: Tier = "full" if self.service.hosted else "lean"
+        if self.service.name == "embedded" or self.window <= TINY_WINDOW:
+            tier = "tiny"
+        images = self.profile.images
+        return ModelInfo(
+            self.name,
+            self.window,
+            self.settings.prompt or self.profile.prompt_tier or tier,
+            self.facts.images or self.service.images if images is None else images,
+            self.profile.one_tool_per_turn,
+        )
+
+
+def locate(service: Service, config: Config, *, chosen: bool = True) -> Address:
+    """`--base-url` and `FERRULE_API_KEY` belong only to the provider that the user has chosen."""
+    given = config.settings.base_url if chosen else None
+    keys = [(name, config.env.get(name, "")) for name in service.key_variables]
+    if chosen:
+        # A key that was given together with an address is meant for that address.
+        keys.insert(0 if given else len(keys), ("FERRULE_API_KEY", config.settings.api_key or ""))
+    origin, key = next(((name, key.strip()) for name, key in keys if key.strip()), ("", ""))
+    if not (key.isascii() and key.isprintable()):
+        raise ModelSetupError(f"{origin} holds a character that no key has. Copy the key again.")
+    if given:
+        url = _normal_url(given, service, "--base-url")
+    elif named := config.env.get(service.url_variable, "").strip():
+        url = _normal_url(named, service, service.url_variable)
+    else:
+        url = service.url
+    return Address(service, url, key, origin)
+
+
+def _normal_url(text: str, service: Service, origin: str) -> str:
+    """Takes an address as people paste it: with no scheme, no path, or a whole endpoint."""
+    text = text.strip()
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        port = parts.port
+    except ValueError:
+        parts = None
+    if not parts or parts.scheme not in ("http", "https") or not _plain(text):
+        raise ModelSetupError(
+            f"{origin} is {text!r}, which is not an address like http://127.0.0.1:8000/v1."
+        )
+    if parts.username or parts.query:
+        raise ModelSetupError(
+            f"{origin} may hold no password and no query. Put the key in FERRULE_API_KEY."
+        )
+    # Servers are told to listen on 0.0.0.0 or on a bare port, through the same variables.
+    host = "127.0.0.1" if parts.hostname in (None, "0.0.0.0") else str(parts.hostname)
+    host = f"[{host}]" if ":" in host else host
+    if port is None and "://" not in text:
+        port = urlsplit(service.url).port
+    path = parts.path.rstrip("/")
+    for endpoint in _ENDPOINTS:
+        path = path.removesuffix(endpoint)
+    if service.wire == "ollama":
+        path = path.removesuffix("/v1").removesuffix("/api")
+    elif not path or (service.wire == "anthropic" and not path.endswith("/v1")):
+        path += "/v1"
+    return f"{parts.scheme}://{host}{'' if port is None else f':{port}'}{path}"
+
+
+def _plain(text: str) -> bool:
+    return text.isascii() and text.isprintable() and " " not in text

@@ -1,0 +1,22 @@
+"""Wire formats. Each is a module that builds a body and reads the events of a reply."""
+
+from importlib import import_module
+from typing import Protocol, cast
+
+from ferrule.contracts.messages import Json
+from ferrule.contracts.models import Request
+from ferrule.providers.target import Target
+from ferrule.providers.wires.draft import Draft
+
+
+class Wire(Protocol):
+    PATH: str
+
+    def body(self, target: Target, request: Request) -> Json:
+        """Takes a request whose history is already adapted."""
+
+    def read(self, event: Json, draft: Draft) -> None: ...
+
+
+def wire_of(target: Target) -> Wire:
+    return cast(Wire, import_module(f"{__name__}.{target.service.wire}"))

@@ -1,0 +1,97 @@
+"""Which paths are ordinary to read or write. All are judged after symlinks are resolved."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ferrule.system.protected import AGENT_CONFIGURATION, real
+
+_SECRET_NAMES = frozenset(
+    {".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"}
+    | {"credentials.json", "credentials.toml", "secrets.json", "secrets.toml", "secrets.yaml"}
+    | {"secrets.yml", "service-account.json", ".dev.vars"}
+)
+_SECRET_STARTS = (".env.", ".env-", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".tfstate")
+_PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
+_SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
+_PROTECTED = frozenset({".git", "agents.md", "claude.md", *AGENT_CONFIGURATION})
+
+
+def has_secret_name(path: str | Path) -> bool:
+    # Lower case, since macOS takes `.ENV` for `.env`.
+    *folders, name = str(path).lower().split("/")
+    if name.endswith(_PUBLIC_ENDS):
+        return False
+    return (
+        name in _SECRET_NAMES
+        or name.startswith(_SECRET_STARTS)
+        or name.endswith(_SECRET_ENDS)
+        or not _SECRET_FOLDERS.isdisjoint([*folders, name])
+    )
+
+
+class Paths:
+    def __init__(
+        self,
+        workspace: Path,
+        home: Path,
+        state: Path,
+        config: Path,
+        readable: Callable[[], Iterable[Path]],
+    ) -> None:
+        self.workspace = workspace
+        self._home = home
+        self._state = state
+        self._config = config
+        self._readable = readable
+
+    def is_secret(self, path: Path) -> bool:
+        path = self.workspace / path
+        target = real(path)
+        if has_secret_name(path) or has_secret_name(target):
+            return True
+        return target.is_relative_to(real(self._state)) and not self._is_granted(target)
+
+    def is_ours(self, path: Path) -> bool:
+        """Whether it lies where Ferrule keeps trust, grants and configuration that it trusts."""
+        folders = (self._state, self._config, self._config.with_name("nullray"))
+        return any(real(self.workspace / path).is_relative_to(real(it)) for it in folders)
+
+    def read_concern(self, path: Path) -> str:
+        """Why reading this asks first, or nothing."""
+        if self.is_secret(path):
+            return "may hold secrets"
+        target = real(self.workspace / path)
+        if target.is_relative_to(self.workspace) or self._is_granted(target):
+            return ""
+        return "is outside the workspace"
+
+    def write_concern(self, path: Path) -> str:
+        """Why writing this asks first, or nothing."""
+        given = Path(os.path.normpath(self.workspace / path))
+        target = real(self.workspace / path)
+        if self.is_ours(target):
+            return "is Ferrule's own configuration or state"
+        if not target.is_relative_to(self.workspace):
+            return "is outside the workspace"
+        if self.is_secret(path):
+            return "may hold secrets"
+        parts = [
+            part.lower()
+            for name in (given, target)
+            if name.is_relative_to(self.workspace)
+            for part in name.relative_to(self.workspace).parts
+        ]
+        # `.claude -> conf` makes `conf/` agent configuration too.
+        links = [it for name in _PROTECTED if (it := self.workspace / name).is_symlink()]
+        if _PROTECTED.intersection(parts) or any(target.is_relative_to(real(it)) for it in links):
+            return "is git or agent configuration"
+        return ""
+
+    def _is_granted(self, target: Path) -> bool:
+        # A skill folder that is a link to the home folder must not open all of it.
+        return any(
+            target.is_relative_to(folder) and not real(self._home).is_relative_to(folder)
+            for folder in map(real, self._readable())
+        )

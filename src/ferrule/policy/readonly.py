@@ -1,0 +1,156 @@
+"""Programs and flags that are known to do nothing but read."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+
+class _Flags(Struct, frozen=True):
+    short: str = ""
+    """Letters, as for getopt: a colon follows one that takes a value."""
+    long: str = ""
+    """Names, with spaces between. A value must be joined on with `=`."""
+    operands: int | None = None
+    """The most that it may have, where one more would be written to or changed."""
+
+
+_DIFF = (
+    "stat numstat shortstat name-only name-status summary cached staged patch no-patch color "
+    "no-color unified word-diff diff-filter check quiet exit-code no-ext-diff ignore-all-space"
+)
+_LOG = _Flags(
+    "pswn:S:G:U:",
+    f"{_DIFF} oneline graph all decorate no-decorate format pretty abbrev-commit author since "
+    "until after before grep max-count reverse follow merges no-merges first-parent date",
+)
+_SEARCH = (
+    "ignore-case line-number count files-with-matches invert-match fixed-strings word-regexp "
+    "only-matching color context after-context before-context max-count quiet no-filename"
+)
+
+_PROGRAMS = {
+    "basename": _Flags(),
+    "cat": _Flags("AbEnsTv", "number"),
+    "cd": _Flags(operands=1),
+    "cmp": _Flags("ls"),
+    "cut": _Flags("sb:c:d:f:"),
+    "date": _Flags("uIR", operands=0),
+    "diff": _Flags("bBiquwyU:", "brief unified color"),
+    "dirname": _Flags(),
+    "du": _Flags("achkmsd:", "max-depth"),
+    "false": _Flags(),
+    "file": _Flags("bi", "mime-type"),
+    "grep": _Flags(
+        "EFGHIPachilLnoqrsvwxA:B:C:e:m:",
+        f"{_SEARCH} recursive extended-regexp include exclude exclude-dir",
+    ),
+    "head": _Flags("qvc:n:", "lines bytes"),
+    "id": _Flags("gGnu"),
+    "ls": _Flags("AFRSadfghilnoprst", "all color group-directories-first"),
+    "md5sum": _Flags(),
+    "nl": _Flags("b:w:"),
+    "pwd": _Flags("LP"),
+    "readlink": _Flags("ef"),
+    "realpath": _Flags(),
+    "rg": _Flags(
+        "FHINSPcilnoqsvwxA:B:C:T:e:m:t:",
+        f"{_SEARCH} files type smart-case no-heading heading sort json max-depth",
+    ),
+    "sha256sum": _Flags(),
+    "sort": _Flags("Vbfhnruk:t:"),
+    "stat": _Flags("c:", "format"),
+    "tac": _Flags(),
+    "tail": _Flags("qvc:n:", "lines bytes"),
+    "tr": _Flags("cds"),
+    "tree": _Flags("adfFI:L:", "dirsfirst gitignore"),
+    "true": _Flags(),
+    "uname": _Flags("amrs"),
+    "uniq": _Flags("cdiu", operands=1),
+    "wc": _Flags("clmwL", "lines words bytes"),
+    "which": _Flags("a"),
+    "whoami": _Flags(),
+    "git blame": _Flags("lswL:"),
+    "git branch": _Flags("arv", "all list remotes show-current verbose merged", operands=0),
+    "git describe": _Flags("", "tags always long abbrev"),
+    "git diff": _Flags("bpwU:", _DIFF),
+    "git grep": _Flags("EFIchilnvwA:B:C:e:", _SEARCH),
+    "git log": _LOG,
+    "git ls-files": _Flags("cdmos", "cached modified others exclude-standard"),
+    "git ls-tree": _Flags("dlrt", "name-only"),
+    "git merge-base": _Flags(),
+    "git remote": _Flags("v", "verbose", operands=0),
+    "git rev-list": _Flags("n:", "count all max-count"),
+    "git rev-parse": _Flags("", "abbrev-ref short show-toplevel verify is-inside-work-tree"),
+    "git shortlog": _Flags("ens"),
+    "git show": _LOG,
+    "git status": _Flags("bsu:", "short branch porcelain untracked-files ignored"),
+    "git tag": _Flags("l", "list sort", operands=0),
+}
+
+_FIND_TESTS = {"-name", "-iname", "-path", "-ipath", "-type", "-maxdepth", "-mindepth", "-size"}
+_FIND_TESTS |= {"-mtime", "-mmin", "-regex"}
+_FIND_WORDS = {"-o", "-or", "-a", "-and", "-not", "!", "(", ")", "-prune", "-print", "-print0"}
+_FIND_WORDS |= {"-empty"}
+
+
+def paths_read(words: Sequence[str]) -> list[str] | None:
+    """The words that may name a file, or None if the command is not known to only read."""
+    program, *rest = words
+    if program == "git":
+        rest = rest[1:] if rest[:1] == ["--no-pager"] else rest
+        program, rest = f"git {''.join(rest[:1])}", rest[1:]
+    elif " " in program:
+        return None
+    if program == "find":
+        return _find(rest)
+    if program == "sed":
+        printing = len(rest) > 1 and rest[0] == "-n" and re.fullmatch(r"\d+(,(\d+|\$))?p", rest[1])
+        return _operands(rest[2:], _Flags()) if printing else None
+    if program == "cd" and (not rest or rest[0].startswith("-")):
+        return None
+    return _operands(rest, _PROGRAMS[program]) if program in _PROGRAMS else None
+
+
+def _operands(arguments: list[str], flags: _Flags) -> list[str] | None:
+    operands: list[str] = []
+    values: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            continue  # It may be a flag's value, so flags after it are still checked.
+        if word.startswith("--"):
+            name, _, value = word[2:].partition("=")
+            if name not in flags.long.split():
+                return None
+            values.append(value)
+        elif word.startswith("-") and word != "-":
+            # A value in the next word is judged as a flag or a path, which errs on the safe side.
+            if not _known_letters(word[1:], flags.short):
+                return None
+        else:
+            operands.append(word)
+    too_many = flags.operands is not None and len(operands) > flags.operands
+    return None if too_many else operands + values
+
+
+def _known_letters(letters: str, known: str) -> bool:
+    for letter in letters:
+        if not letter.isdigit() and (letter == ":" or letter not in known):
+            return False
+        if f"{letter}:" in known:
+            break
+    return True
+
+
+def _find(arguments: list[str]) -> list[str] | None:
+    paths = []
+    words = iter(arguments)
+    for word in words:
+        if word in _FIND_TESTS:
+            next(words, None)
+        elif word not in _FIND_WORDS:
+            if word.startswith("-"):
+                return None
+            paths.append(word)
+    return paths

@@ -1,0 +1,55 @@
+"""The variables that children get."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+_PROVIDERS = (
+    "FERRULE NULLRAY OPENAI OPENAI_COMPAT AZURE_OPENAI ANTHROPIC GEMINI GOOGLE OPENROUTER GROQ "
+    "MISTRAL DEEPSEEK XAI TOGETHER FIREWORKS CEREBRAS MOONSHOT DASHSCOPE ZAI NVIDIA PERPLEXITY "
+    "COHERE OLLAMA LMSTUDIO LLAMA LLAMACPP VLLM CODEX"
+)
+PROVIDER_KEYS = frozenset(f"{name}_API_KEY" for name in _PROVIDERS.split()) | {
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "HF_TOKEN",
+    "FERRULE_SERVE_TOKEN",
+    "FERRULE_TOKEN",
+}
+
+_MINIMAL = frozenset(
+    {"HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ"}
+    | {"USER", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"}
+)
+
+_CACHES = {
+    "XDG_CACHE_HOME": "",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "CARGO_HOME": "cargo",
+    "GOCACHE": "go-build",
+    "GOMODCACHE": "go-mod",
+    "GRADLE_USER_HOME": "gradle",
+}
+
+
+def inherited(env: Mapping[str, str], *, minimal: bool) -> dict[str, str]:
+    if minimal:
+        return {name: value for name, value in env.items() if name in _MINIMAL}
+    return {name: value for name, value in env.items() if name not in PROVIDER_KEYS}
+
+
+def private_folders(temporary: Path, caches: Path) -> dict[str, str]:
+    """Points a confined child at folders that it can write, in place of the user's."""
+    return {"TMPDIR": str(temporary)} | {name: str(caches / sub) for name, sub in _CACHES.items()}
+
+
+def path_with(env: Mapping[str, str], *first: str | Path) -> str:
+    """`PATH` with these folders in front."""
+    rest = env.get("PATH", os.defpath).split(os.pathsep)
+    return os.pathsep.join(dict.fromkeys([*map(str, first), *rest]))

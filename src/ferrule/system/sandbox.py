@@ -1,0 +1,150 @@
+"""What a confined child may see, whichever backend enforces it."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.system.protected import git_folders, protected_paths, real
+from ferrule.system.toolchains import git_user_files, toolchain_paths
+
+Backend = Literal["bubblewrap", "landlock"]
+
+
+class SandboxSpec(Struct, frozen=True, kw_only=True):
+    workspace: Path
+    repository: Path
+    home: Path
+    config: Path
+    state: Path
+    data: Path
+    cache: Path
+    mode: Literal["warn", "strict", "off"] = "warn"
+    backend: Literal["auto"] | Backend = "auto"
+    extra_ro: tuple[Path, ...] = ()
+    extra_rw: tuple[Path, ...] = ()
+    network: bool = True
+    readable: Callable[[], Iterable[Path]] = tuple
+    """Skill folders, and the session's scratch folder."""
+
+
+class Access(Struct, frozen=True, kw_only=True):
+    """How one child's sandbox differs from the usual one."""
+
+    read_only: bool = False
+    """It can write nothing but its temporary folder."""
+    network: bool = True
+    """False cuts the network. True leaves it to the user's setting."""
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+
+
+class View(Struct, frozen=True):
+    """Real paths that exist. Of two nested ones, the inner one counts."""
+
+    read: frozenset[Path]
+    write: frozenset[Path]
+    protected: frozenset[Path]
+    """Read-only, though inside a writable folder."""
+    hidden: frozenset[Path]
+    """Out of reach, though inside a granted folder."""
+    links: Mapping[Path, Path]
+    """Other names under which granted paths are known."""
+    temporary: Path
+    network: bool
+
+    def shows(self, path: Path) -> bool:
+        return within(real(path), self.read | self.write)
+
+
+def within(path: Path, folders: Collection[Path]) -> bool:
+    return path in folders or below(path, folders)
+
+
+def below(path: Path, folders: Collection[Path]) -> bool:
+    return any(parent in folders for parent in path.parents)
+
+
+class Layout:
+    """Turns a spec into views. What cannot change during a session is looked up once."""
+
+    def __init__(self, spec: SandboxSpec, env: Mapping[str, str]) -> None:
+        self._spec = spec
+        self._env = env
+
+    @cached_property
+    def caches(self) -> Path:
+        """One for each workspace, so that no project can poison another's packages."""
+        import hashlib
+
+        key = hashlib.sha256(bytes(self._spec.workspace)).hexdigest()[:16]
+        return self._spec.cache / "sandbox" / key
+
+    def protected(self) -> list[Path]:
+        return protected_paths(self._spec.workspace, self._spec.repository, self._git())
+
+    def view(self, access: Access, temporary: Path) -> View:
+        spec = self._spec
+        asked = _existing([*spec.extra_ro, *access.read])
+        readable = self._standing | self._implied(spec.readable()) | asked
+        writable = _existing(
+            [spec.workspace, *self._git(), self.caches, *spec.extra_rw, *access.write]
+        )
+        read, write = set(readable.values()), set(writable.values())
+        if access.read_only:
+            read, write = read | write, set()
+        guarded = _existing([*self.protected(), spec.config, spec.data]).values()
+        return View(
+            read=frozenset(read - write),
+            write=frozenset({*write, temporary}),
+            protected=frozenset(path for path in guarded if below(path, write)),
+            hidden=frozenset(
+                path for path in _existing([spec.state]).values() if within(path, read | write)
+            ),
+            links={name: path for name, path in (readable | writable).items() if name != path},
+            temporary=temporary,
+            network=spec.network and access.network,
+        )
+
+    def _git(self) -> list[Path]:
+        # A home folder kept in git does not make its history part of every project below it.
+        spec = self._spec
+        if spec.repository != spec.workspace and real(spec.home).is_relative_to(spec.repository):
+            return []
+        return git_folders(spec.repository)
+
+    @cached_property
+    def _standing(self) -> dict[Path, Path]:
+        spec = self._spec
+        folders = (spec.config, spec.config.with_name("nullray"))
+        paths = self._implied(
+            [
+                *toolchain_paths(self._env, spec.home),
+                *git_user_files(self._env, spec.home),
+                *(folder / name for folder in folders for name in ("hooks", "tools", "skills")),
+            ]
+        )
+        return paths | ({spec.repository: spec.repository} if self._git() else {})
+
+    def _implied(self, paths: Iterable[Path]) -> dict[Path, Path]:
+        """Grants that the user did not spell out never open the home folder.
+
+        Nor do they start in the workspace, where a child could swap them for a symlink.
+        """
+        home, workspace = real(self._spec.home), [self._spec.workspace]
+        return {
+            name: path
+            for name, path in _existing(paths).items()
+            if not within(home, [path]) and not within(name, workspace)
+        }
+
+
+def _existing(paths: Iterable[Path]) -> dict[Path, Path]:
+    return {
+        Path(os.path.normpath(path)): real(path)
+        for path in paths
+        if path.is_absolute() and os.access(path, os.F_OK)
+    }

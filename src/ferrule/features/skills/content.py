@@ -1,0 +1,105 @@
+"""A skill's body and resources as the model reads them, a page at a time."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from ferrule.config.files import read_text
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable
+from ferrule.features.skills.shelf import Skill
+from ferrule.search.budget import shortened
+from ferrule.skillfile import read_skill
+
+ARGUMENTS = "$ARGUMENTS"
+MAX_LISTED_RESOURCES = 100
+MAX_RESOURCE_BYTES = 16 << 20
+MAX_LINE = 2_000
+"""Bytes. A longer line counts as several, so that paging reaches all of it."""
+
+
+def body(skill: Skill) -> str:
+    if os.path.realpath(skill.file.path) != skill.file.real:
+        raise FerruleError(f"{skill.file.path} has moved. It is looked for again at the next turn.")
+    return read_skill(Path(skill.file.path)).body or skill.description
+
+
+def instructions(skill: Skill, size: int, arguments: str | None = None) -> str:
+    """The body's first page, with the folder and its resources."""
+    text = body(skill)
+    if skill.file.folder:
+        text = text.replace("${CLAUDE_SKILL_DIR}", encodable(skill.file.folder))
+    if arguments is not None:
+        text = text.replace(ARGUMENTS, arguments)
+    parts = [f"Follow these instructions of the skill {skill.id}:", page(text, size, skill.id)]
+    if skill.file.folder:
+        where = f"Skill folder: {skill.file.folder}"
+        if names := resources(skill):
+            listed = shortened(", ".join(names), size // 8)
+            where += f"\nIts files (read one with load_skill and its path): {listed}"
+        parts.append(where)
+    return encodable("\n\n".join(parts))
+
+
+def resources(skill: Skill) -> list[str]:
+    files = (name for name in _files(skill.file.folder) if name.lower() != "skill.md")
+    names = list(islice(files, MAX_LISTED_RESOURCES + 1)) if skill.file.folder else []
+    return [*names[:-1], "…"] if len(names) > MAX_LISTED_RESOURCES else names
+
+
+def resource_path(skill: Skill, name: str) -> Path:
+    """The real path of an existing file or folder within the skill's folder."""
+    if not skill.file.folder:
+        raise FerruleError(f"The skill {skill.id} is one file, with no resources. Leave out path.")
+    path = Path(os.path.realpath(Path(skill.file.folder, name.replace("\0", ""))))
+    if not path.is_relative_to(skill.file.folder):
+        raise FerruleError(f"{name} is outside the folder of the skill {skill.id}.")
+    if not os.path.lexists(path):
+        known = ", ".join(resources(skill)) or "none"
+        raise FerruleError(f"The skill {skill.id} has no file {name}. Its files: {known}.")
+    return path
+
+
+def resource(path: Path) -> str:
+    if path.is_dir():
+        return encodable("\n".join(islice(_files(str(path)), 10_000)))
+    return read_text(path, MAX_RESOURCE_BYTES)
+
+
+def page(text: str, size: int, skill_id: str, offset: int = 1, limit: int | None = None) -> str:
+    """Lines from `offset`, counted from 1, and how to get the rest."""
+    lines = list(_lines(text))
+    start = end = max(offset, 1) - 1
+    if start and start >= len(lines):
+        raise FerruleError(f"offset is {offset}, but the last line is {len(lines)}.")
+    for line in lines[start : start + limit if limit else None]:
+        size -= len(line.encode(errors="replace"))
+        if size < 0 and end > start:
+            break
+        end += 1
+    shown = "".join(lines[start:end])
+    if end == len(lines):
+        return shown
+    return (
+        f"{shown.rstrip()}\n[Lines {start + 1} to {end} of {len(lines)}. For the rest, call "
+        f"load_skill with id {skill_id} and offset {end + 1}.]"
+    )
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in text.splitlines(keepends=True):
+        step = MAX_LINE if line.isascii() else MAX_LINE // 3
+        yield from (line[start : start + step] for start in range(0, len(line), step))
+
+
+def _files(folder: str) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "." and name not in ("node_modules", "__pycache__")
+        )
+        for name in sorted(files):
+            if name[0] != ".":
+                yield os.path.relpath(f"{parent}/{name}", folder)

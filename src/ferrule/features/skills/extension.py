@@ -1,0 +1,205 @@
+"""Joins the library to a session: the listing, the tools, and the four ways to load a body."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.effects import WritePath
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Recorded
+from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand, TrustItem
+from ferrule.contracts.messages import Note
+from ferrule.contracts.operations import Prompt
+from ferrule.contracts.text import count, encodable
+from ferrule.contracts.tools import Call, Output, Tool
+from ferrule.features.skills import views
+from ferrule.features.skills.globs import matches
+from ferrule.features.skills.library import SHOWN_PROBLEMS, Library
+from ferrule.features.skills.listing import hint, listing
+from ferrule.features.skills.loader import Loader
+from ferrule.features.skills.shelf import Shelf, Skill
+from ferrule.features.skills.tools import SkillTools
+from ferrule.search.matching import match
+
+CANDIDATES = 3
+MAX_ENUM = 24
+MAX_LOADS_BY_PATH = 3
+
+_MAY_FIT = "If one of these skills fits the task, call load_skill with its id first:"
+
+
+class Skills(Extension):
+    def __init__(self, agent: Agent, library: Library) -> None:
+        self._agent = agent
+        self._library = library
+        self._loader = Loader(agent)
+        self._builder = SkillTools(agent, library, self._loader, self._add_candidates)
+        self._candidates: list[str] | None = None
+        self._tools: tuple[Tool, ...] = ()
+        self._commands: tuple[Shelf, list[SlashCommand]] | None = None
+        self._announced: Shelf | None = None
+        self._invoked: dict[str, tuple[Skill, str]] = {}
+
+    async def start(self) -> None:
+        await self._library.refresh(thorough=False)
+        self._library.report()
+
+    def tools(self) -> Sequence[Tool]:
+        if not self._library.shelf().all.skills:
+            return ()
+        self._tools = self._tools or self._builder.build(self._enum())
+        return self._tools
+
+    def instructions(self) -> str:
+        skills = self._library.shelf().for_model.ordered
+        return listing(skills, self._agent.model.tier)[0] if skills else ""
+
+    def commands(self) -> Sequence[SlashCommand]:
+        shelf = self._library.shelf()
+        if self._commands is None or self._commands[0] is not shelf:
+            own = SlashCommand("skills", "List, search or show skills", self._show, "[ID|WORDS]")
+            each = (
+                SlashCommand(
+                    s.id, s.description, partial(self._invoke, s.id), s.traits.argument_hint, False
+                )
+                for s in shelf.all.ordered
+                if s.traits.user_invocable and s.id != own.name
+            )
+            self._commands = (shelf, [own, *each])
+        return self._commands[1]
+
+    def findings(self) -> Sequence[Finding]:
+        shelf = self._library.shelf()
+        texts = shelf.problems[:SHOWN_PROBLEMS]
+        found = [Finding("skills", "info", count(len(shelf.all.skills), "skill"))]
+        found += [Finding("skills", "warning", encodable(text)) for text in texts]
+        if rest := len(shelf.problems) - len(texts):
+            more = count(rest, "more warning")
+            found.append(Finding("skills", "warning", more, "ferrule skills check"))
+        return found
+
+    def trust_items(self) -> Sequence[TrustItem]:
+        return self._library.shelf().scan.links
+
+    async def on_input(self, prompt: Prompt) -> None:
+        shelf = await self._library.refresh()
+        self._library.report()
+        if not shelf.all.skills or prompt.source in ("job", "ferrule"):
+            return
+        named = self._named(prompt, shelf)
+        for skill, arguments in named:
+            if note := self._note(skill, "named in the prompt", arguments):
+                self._agent.note(note)
+        if not named:
+            await self._auto_match(prompt.text, shelf)
+
+    async def before_step(self) -> None:
+        shelf = await self._library.refresh(thorough=False)
+        before, self._announced = self._announced, shelf
+        if before and before is not shelf:
+            self._library.report()
+            new = [s for s in shelf.for_model.ordered if s.id not in before.for_model.skills]
+            self._hint(f"{count(len(new), 'new skill')} to use with load_skill:", new[:CANDIDATES])
+
+    async def after_tool(self, call: Call, output: Output) -> Output:
+        written = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
+        if not written or output.is_error:
+            return output
+        skills = self._library.shelf().for_model.ordered
+        waiting = [s for s in skills if s.traits.paths and not self._loader.has(s)]
+        fitting = [skill for skill in waiting if self._covers(skill, written)]
+        loaded = fitting[: MAX_LOADS_BY_PATH if self._loader.has_room() else 0]
+        way = encodable(f"its paths match {written[0].name}")
+        notes = [note for skill in loaded if (note := self._note(skill, way))]
+        self._hint(_MAY_FIT, fitting[len(loaded) :][:CANDIDATES])
+        return replace(output, notes=(*output.notes, *notes))
+
+    def _named(self, prompt: Prompt, shelf: Shelf) -> list[tuple[Skill, str]]:
+        """The skills that a prompt names, each with its arguments."""
+        if invoked := self._invoked.pop(prompt.text, None):
+            return [invoked]
+        named = {}
+        for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):
+            name = word[1].rstrip(".:-")
+            # `$PATH` and `$1` are the shell's, whatever skills there are.
+            skill = shelf.all.skills.get(name) if name.isupper() else shelf.all.find(name)
+            allowed = skill and (prompt.source == "user" or skill.traits.model_invocable)
+            if skill and allowed and skill.traits.user_invocable and not name.isdigit():
+                arguments = prompt.text[word.end() :] if word.start() == 0 else prompt.text
+                named[skill.id] = (skill, arguments.strip())
+        return list(named.values())
+
+    async def _auto_match(self, text: str, shelf: Shelf) -> None:
+        visible = shelf.for_model
+        found = await self._library.index.offload(
+            lambda: match(visible.collection, text, CANDIDATES)
+        )
+        skills = [visible.ordered[each.position] for each in found]
+        if found and found[0].clear and self._loader.has_room():
+            if note := self._note(skills.pop(0), "auto-match"):
+                self._agent.note(note)
+        self._hint(_MAY_FIT, [skill for skill in skills if not self._loader.has(skill)])
+
+    def _note(self, skill: Skill, way: str, arguments: str | None = None) -> Note | None:
+        try:
+            return self._loader.note(skill, way, arguments)
+        except FerruleError as error:
+            self._agent.notify(f"The skill {skill.id} was not loaded. {error}")
+            return None
+
+    def _hint(self, head: str, skills: Sequence[Skill]) -> None:
+        text, ids = hint(head, skills, self._agent.model.tier)
+        if ids:
+            self._agent.note(Note(text))
+            self._add_candidates(ids)
+
+    def _covers(self, skill: Skill, written: Sequence[Path]) -> bool:
+        """Globs start at the workspace, or at the parent folder that the skill belongs to."""
+        bases = {str(self._agent.workspace)}
+        if skill.file.root.source == "workspace":
+            bases.add(re.sub(r"/\.(agents|claude)(/skills)?$", "", skill.file.root.path))
+        paths = [os.path.relpath(path, base or "/") for path in written for base in bases]
+        try:
+            return matches(skill.traits.paths, [path.rpartition("../")[2] for path in paths])
+        except FerruleError as error:
+            self._agent.notify(f"The skill {skill.id}: {error}")
+            return False
+
+    def _enum(self) -> list[str]:
+        """The ids that a small model has been told of."""
+        if self._agent.model.tier != "tiny":
+            return []
+        if self._candidates is None:
+            records = self._agent.recorded("skills")
+            skills = self._library.shelf().for_model.ordered
+            self._candidates = records[-1]["candidates"] if records else listing(skills, "tiny")[1]
+        return self._candidates
+
+    def _add_candidates(self, ids: list[str]) -> None:
+        """A changed schema costs the server its cache, so the enum changes only to take new ids."""
+        known = self._enum()
+        if self._agent.model.tier == "tiny" and not set(ids) <= set(known):
+            self._candidates = [*(old for old in known if old not in ids), *ids][-MAX_ENUM:]
+            self._agent.emit(Recorded("skills", {"candidates": self._candidates}))
+            self._tools = ()
+
+    async def _invoke(self, skill_id: str, arguments: str) -> Prompt:
+        """The body is added in `on_input`, so that a refused prompt leaves nothing behind."""
+        skill = (await self._library.refresh()).all.get(skill_id)
+        arguments = arguments.strip()
+        text = f"Use the skill {skill.id}" + (f": {arguments}" if arguments else ".")
+        self._invoked[text] = (skill, arguments)
+        return Prompt(text)
+
+    async def _show(self, words: str) -> Sequence[Block]:
+        skills = (await self._library.refresh()).all
+        if not words.strip():
+            return views.table(skills.ordered)
+        if not skills.find(words) and (found := skills.search(words, 20)):
+            return views.table(found)
+        return views.details(skills.get(words))

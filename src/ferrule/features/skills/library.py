@@ -1,0 +1,122 @@
+"""A project's skills, kept in step with the disk."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from ferrule.config import Config
+from ferrule.config.files import Warn
+from ferrule.config.trust import Trust
+from ferrule.contracts.text import count, encodable
+from ferrule.features.skills.discovery import discover, within
+from ferrule.features.skills.roots import Root, configured_roots, with_catalog
+from ferrule.features.skills.shelf import Shelf
+from ferrule.search import Index
+
+SHOWN_PROBLEMS = 5
+MAX_SIBLINGS = 64
+"""More readable folders than this in one place are given as their parent."""
+
+_State = list[tuple[Root, int | None]]
+
+
+class Library:
+    def __init__(
+        self,
+        config: Config,
+        index: Index,
+        trust: Trust,
+        warn: Warn,
+        assigned: Callable[[], Sequence[tuple[str, Path]]],
+    ) -> None:
+        self.index = index
+        self._config = config
+        self._trust = trust
+        self._warn = warn
+        self._assigned = assigned
+        self._shelf: Shelf | None = None
+        self._scanned: _State = []
+        self._folders: tuple[Shelf, list[Path]] | None = None
+        self._reported: set[str] = set()
+
+    def shelf(self) -> Shelf:
+        """The last scan, or a new one if a root or the catalog has visibly changed."""
+        state = self._state()
+        return self._shelf if self._shelf and state == self._scanned else self._scan(state)
+
+    async def refresh(self, *, thorough: bool = True) -> Shelf:
+        """Scans off the event loop. Unless `thorough`, only when `shelf` would."""
+        state = self._state()
+        if self._shelf and state == self._scanned and not thorough:
+            return self._shelf
+        if all(changed is None for _, changed in state):
+            return self._scan(state)
+        return await self.index.offload(lambda: self._scan(state))
+
+    def report(self) -> None:
+        """Warns of the first few problems that it has not warned of before."""
+        new = [text for text in self.shelf().problems if text not in self._reported]
+        self._reported.update(new)
+        for text in new[:SHOWN_PROBLEMS]:
+            self._warn(encodable(text))
+        if rest := new[SHOWN_PROBLEMS:]:
+            self._warn(
+                f"Skills have {count(len(rest), 'more warning')}. Run `ferrule skills check`."
+            )
+
+    def folders(self) -> Iterable[Path]:
+        """The real folders that tools and the sandbox may read."""
+        shelf = self.shelf()
+        if self._folders is None or self._folders[0] is not shelf:
+            self._folders = (shelf, _readable(shelf, os.path.realpath(self._config.places.home)))
+        return self._folders[1]
+
+    @cached_property
+    def _roots(self) -> list[Root]:
+        return configured_roots(self._config)
+
+    def _state(self) -> _State:
+        assigned = () if self._config.settings.bare else self._assigned()
+        return [(root, _changed(root.path)) for root in with_catalog(self._roots, assigned)]
+
+    def _scan(self, state: _State) -> Shelf:
+        scan = discover(
+            [root for root, _ in state],
+            str(self._config.places.repository),
+            lambda item: self._trust.state(item) == "trusted",
+        )
+        if self._shelf is None or self._shelf.scan != scan:
+            self._shelf = Shelf(self.index, scan)
+        self._scanned = state
+        return self._shelf
+
+
+def _changed(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns  # noqa: PTH116 (at every step)
+    except OSError:
+        return None
+
+
+def _readable(shelf: Shelf, home: str) -> list[Path]:
+    """A root that holds only skills stands for all of them, which keeps a sandbox's rules few."""
+    files = [skill.file for skill in shelf.all.ordered]
+    real = {root: os.path.realpath(root.path) for root in {file.root for file in files}}
+    folders: set[str] = set()
+    siblings: defaultdict[str, set[str]] = defaultdict(set)
+    for file in files:
+        root = real[file.root]
+        if not file.folder:
+            continue
+        if within(file.folder, root) and not file.root.mixed and not within(home, root):
+            folders.add(root)
+        elif file.root.source == "workspace":
+            folders.add(file.folder)
+        else:
+            siblings[file.folder.rpartition("/")[0]].add(file.folder)
+    for parent, members in siblings.items():
+        many = len(members) > MAX_SIBLINGS and not within(home, parent)
+        folders.update([parent] if many else members)
+    return [Path(folder) for folder in sorted(folders)]

@@ -1,0 +1,61 @@
+"""The folders that skills come from, in the order in which they win."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.config import Config
+from ferrule.config.places import or_twin
+
+Source = Literal["workspace", "catalog", "config", "home", "installation", "extra"]
+
+_CONVENTIONAL = (".agents/skills", ".agents", ".claude/skills")
+
+
+class Root(Struct, frozen=True):
+    path: str
+    source: Source
+    id: str = ""
+    """For a catalog entry, which is one skill."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether other programs keep their own files here."""
+        return self.path.endswith("/.agents")
+
+
+def configured_roots(config: Config) -> list[Root]:
+    """All but the catalog's. They need not exist."""
+    places = config.places
+    home = Path(os.path.realpath(places.home))
+    folders = [places.workspace, *places.workspace.parents]
+    roots = [
+        Root(f"{folder}/{name}", "workspace")
+        for folder in folders[: folders.index(places.repository) + 1]
+        # A home folder under git, or used as the workspace, is still the user's own.
+        if folder != home or (config.settings.bare and folder == places.workspace)
+        for name in _CONVENTIONAL
+    ]
+    if not config.settings.bare:
+        shared = or_twin(lambda brand: f"{sys.prefix}/share/{brand}/skills", os.path.exists)
+        roots.append(Root(str(places.user_file("skills")), "config"))
+        roots += [Root(f"{places.home}/{name}", "home") for name in _CONVENTIONAL]
+        roots.append(Root(shared, "installation"))
+    return roots + [Root(str(path), "extra") for path in _extra(config)]
+
+
+def with_catalog(roots: Sequence[Root], assigned: Sequence[tuple[str, Path]]) -> list[Root]:
+    own = [root for root in roots if root.source == "workspace"]
+    catalog = [Root(str(folder), "catalog", skill_id) for skill_id, folder in assigned]
+    return [*own, *catalog, *roots[len(own) :]]
+
+
+def _extra(config: Config) -> Iterator[Path]:
+    """A relative path is tried from the current folder, as a shell completes it, then the project."""
+    for given in config.settings.skills:
+        path = config.places.home / given[2:] if given.startswith("~/") else Path(given)
+        yield path.absolute() if os.path.lexists(path) else config.places.workspace / path

@@ -1,0 +1,143 @@
+"""The skills as one scan found them. Bodies stay on disk until they are needed."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ferrule import __version__
+from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.text import encodable
+from ferrule.features.skills.discovery import Found, Scan
+from ferrule.search import Collection, Document, Entry, Index
+from ferrule.skillfile import read_skill
+
+
+class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the index remembers of a file besides its description."""
+
+    name: str = ""
+    paths: tuple[str, ...] = ()
+    model_invocable: bool = True
+    user_invocable: bool = True
+    argument_hint: str = ""
+    warnings: tuple[str, ...] = ()
+    skipped: bool = False
+
+
+class Skill(Struct, frozen=True, gc=False):
+    id: str
+    description: str
+    traits: Traits
+    file: Found
+
+    def row(self) -> dict[str, str]:
+        return {
+            "id": self.id,
+            "name": self.traits.name or self.id,
+            "description": self.description,
+            "path": encodable(self.file.path),
+            "source": self.file.root.source,
+        }
+
+
+class Selection:
+    """Some skills, which are ranked among themselves."""
+
+    def __init__(self, index: Index, skills: Iterable[Skill], known: dict[str, Entry]) -> None:
+        self.skills = {skill.id: skill for skill in skills}
+        self.ordered = list(self.skills.values())
+        at_hand = [[known[skill.id] for skill in self.ordered]]
+        self.collection = Collection(
+            index,
+            lambda: at_hand.pop() if at_hand else _entries(index, [s.file for s in self.ordered]),
+        )
+
+    def search(self, query: str, limit: int) -> list[Skill]:
+        """Best first. An exact id always leads, even one that is made of stop words."""
+        exact = self.skills.get(query.strip())
+        ranked = [self.ordered[hit.position] for hit in self.collection.search(query, limit)]
+        return ([exact, *(s for s in ranked if s is not exact)] if exact else ranked)[:limit]
+
+    def find(self, name: str) -> Skill | None:
+        """By id, else by id or name in any case."""
+        return self.skills.get(name) or self._aliases.get(_loosely(name))
+
+    def get(self, name: str) -> Skill:
+        if skill := self.find(name):
+            return skill
+        import difflib
+
+        near = difflib.get_close_matches(name[:200], self.skills, n=3, cutoff=0.7)
+        near += [skill.id for skill in self.search(name, 3)]
+        hint = f" The nearest: {', '.join(dict.fromkeys(near))}." if near else ""
+        raise NotFound(f"There is no skill {name[:200]!r}.{hint}")
+
+    @cached_property
+    def _aliases(self) -> dict[str, Skill]:
+        skills = self.ordered[::-1]
+        names = {_loosely(skill.traits.name): skill for skill in skills if skill.traits.name}
+        return names | {_loosely(skill.id): skill for skill in skills}
+
+
+class Shelf:
+    def __init__(self, index: Index, scan: Scan) -> None:
+        self.scan = scan
+        self.problems = list(scan.problems)
+        skills: dict[str, Skill] = {}
+        known: dict[str, Entry] = {}
+        decode = msgspec.msgpack.Decoder(Traits).decode
+        for file, entry in zip(scan.found, _entries(index, scan.found), strict=True):
+            traits = decode(entry.extra)
+            if winner := skills.get(file.id):
+                self.problems.append(
+                    f"The skill {file.id} in {file.path} is shadowed by {winner.file.path}. "
+                    "Rename one to use both."
+                )
+                continue
+            self.problems += traits.warnings
+            if not traits.skipped:
+                skills[file.id] = Skill(file.id, entry.description, traits, file)
+                known[file.id] = entry
+        self.all = Selection(index, skills.values(), known)
+        visible = [skill for skill in skills.values() if skill.traits.model_invocable]
+        self.for_model = (
+            self.all if len(visible) == len(skills) else Selection(index, visible, known)
+        )
+
+
+def _entries(index: Index, files: Sequence[Found]) -> list[Entry]:
+    # Another release may read the same file differently.
+    stamps = [os.fsencode(f"{__version__} {file.version} {file.path} {file.id}") for file in files]
+    return index.entries(stamps, lambda position: _document(files[position]))
+
+
+def _document(file: Found) -> Document:
+    try:
+        skill = read_skill(Path(file.path))
+    except FerruleError as error:
+        traits = Traits(
+            warnings=(encodable(f"The skill {file.id} is skipped. {error}"),), skipped=True
+        )
+        return Document("", "", extra=msgspec.msgpack.encode(traits))
+    traits = Traits(
+        skill.name,
+        skill.paths,
+        skill.model_invocable,
+        skill.user_invocable,
+        skill.argument_hint,
+        tuple(map(encodable, skill.warnings)),
+    )
+    name = file.id if _loosely(skill.name) in ("", _loosely(file.id)) else f"{file.id} {skill.name}"
+    cues = (
+        skill.text(key) for key in ("when_to_use", "when-to-use", "triggers", "keywords", "tags")
+    )
+    body = "\n".join([*cues, skill.body])
+    return Document(name, skill.description, body, msgspec.msgpack.encode(traits))
+
+
+def _loosely(name: str) -> str:
+    return name.strip().casefold().removesuffix(".md").replace("_", "-").replace(" ", "-")

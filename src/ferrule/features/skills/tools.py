@@ -1,0 +1,124 @@
+"""`list_skills` and `load_skill`."""
+
+from collections.abc import Callable, Sequence
+
+from ferrule.contracts.effects import ReadPath
+from ferrule.contracts.errors import FerruleError, ToolError
+from ferrule.contracts.extension import Agent
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import count, one_line
+from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
+from ferrule.features.skills import content
+from ferrule.features.skills.library import Library
+from ferrule.features.skills.listing import line
+from ferrule.features.skills.loader import BODY_SHARE, Loader
+from ferrule.features.skills.shelf import Skill
+
+MAX_PAGE_BYTES = 40_000
+"""Below the size at which a result is saved to a file."""
+
+_PAGE_SKILLS = {"tiny": 10, "lean": 25, "full": 50}
+_RANKED_SKILLS = {"tiny": 5, "lean": 8, "full": 10}
+
+
+class SkillTools:
+    def __init__(
+        self, agent: Agent, library: Library, loader: Loader, named: Callable[[list[str]], None]
+    ) -> None:
+        """`named` hears of the ids that a result has shown to the model."""
+        self._agent = agent
+        self._library = library
+        self._loader = loader
+        self._named = named
+
+    def build(self, candidates: Sequence[str]) -> tuple[Tool, ...]:
+        """Small models pick the right id far more often from an enum of `candidates`."""
+        choice = {"type": "string", "enum": list(candidates)} if candidates else "string"
+        load = Tool(
+            "load_skill",
+            "Load a skill's instructions, or with path one of its files. offset and limit are lines.",
+            parameters("id", id="string", path="string", offset="integer", limit="integer"),
+            self._prepare_load,
+            tier="tiny",
+            brief=ToolSpec("load_skill", "Load a skill.", parameters("id", id=choice)),
+            aliases=("skill_load",),
+            group="skills",
+        )
+        search = Tool(
+            "list_skills",
+            "Search the skills by keywords, or list them.",
+            parameters(query="string", offset="integer"),
+            self._prepare_list,
+            tier="lean",
+            group="skills",
+        )
+        return load, search
+
+    def _prepare_list(self, arguments: Json) -> Plan:
+        query = (arguments.get("query") or "").strip()
+
+        async def run() -> Output:
+            start = max(arguments.get("offset") or 0, 0)
+            return Output(await self._ranked(query, start) if query else self._paged(start))
+
+        return Plan(one_line(query), run, parallel=True)
+
+    async def _ranked(self, query: str, start: int) -> str:
+        visible = self._library.shelf().for_model
+        limit = start + _RANKED_SKILLS[self._agent.model.tier]
+        found = await self._library.index.offload(lambda: visible.search(query, limit))
+        return self._lines(found[start:]) or "No skill matches. Try other words, or no query."
+
+    def _paged(self, start: int) -> str:
+        skills = self._library.shelf().for_model.ordered
+        end = start + _PAGE_SKILLS[self._agent.model.tier]
+        text = self._lines(skills[start:end]) or f"The list ends at {count(len(skills), 'skill')}."
+        if end < len(skills):
+            text += f"\n{len(skills) - end:,} more. Give a query, or offset {end}."
+        return text
+
+    def _lines(self, skills: Sequence[Skill]) -> str:
+        self._named([skill.id for skill in skills])
+        size = min(self._page_size() // (len(skills) + 2), 600)
+        return "\n".join(line(skill, size - len(skill.id)) for skill in skills)
+
+    def _prepare_load(self, arguments: Json) -> Plan:
+        name = arguments.get("path") or ""
+        offset, limit = arguments.get("offset") or 1, max(arguments.get("limit") or 0, 0)
+        try:
+            skill = self._skill(arguments["id"])
+            whole = name.lower().removeprefix("./") in ("", ".", "skill.md")
+            path = None if whole else content.resource_path(skill, name)
+        except FerruleError as error:
+            raise ToolError(str(error)) from None
+
+        async def run() -> Output:
+            try:
+                if not path and offset <= 1 and not limit:
+                    return self._load(skill)
+                text = content.resource(path) if path else content.body(skill)
+                target = f"{skill.id}, path {name}" if path else skill.id
+                return Output(content.page(text, self._page_size(), target, offset, limit))
+            except FerruleError as error:
+                raise ToolError(str(error)) from None
+
+        if path:
+            return Plan(one_line(f"{skill.id} {name}"), run, (ReadPath(path),), parallel=True)
+        return Plan(skill.id, run)
+
+    def _skill(self, name: str) -> Skill:
+        shelf = self._library.shelf()
+        skill = shelf.all.skills.get(name) or shelf.for_model.find(name) or shelf.all.find(name)
+        if skill is None:
+            return shelf.for_model.get(name)
+        if not skill.traits.model_invocable and not self._loader.has(skill):
+            raise ToolError(f"Only the user can start the skill {skill.id}, with /{skill.id}.")
+        return skill
+
+    def _load(self, skill: Skill) -> Output:
+        if note := self._loader.note(skill, "the model asked for it"):
+            return Output(f"Loaded {skill.id}.", notes=(note,))
+        return Output(f"The skill {skill.id} is already loaded above. Follow it now.")
+
+    def _page_size(self) -> int:
+        return min(self._agent.model.share(BODY_SHARE), MAX_PAGE_BYTES)

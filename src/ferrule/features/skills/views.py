@@ -1,0 +1,37 @@
+"""Skills as people are shown them."""
+
+from collections.abc import Sequence
+
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.text import encodable, one_line
+from ferrule.features.skills import content
+from ferrule.features.skills.shelf import Skill
+
+NO_SKILLS = "No skills. Add one as .agents/skills/ID/SKILL.md, or name a folder with --skills."
+MAX_ROWS = 200
+
+
+def table(skills: Sequence[Skill]) -> list[Block]:
+    if not skills:
+        return [TextBlock(NO_SKILLS)]
+    rows = tuple((s.id, s.file.root.source, one_line(s.description)) for s in skills[:MAX_ROWS])
+    blocks: list[Block] = [TableBlock(("id", "source", "description"), rows)]
+    if rest := len(skills) - len(rows):
+        blocks.append(TextBlock(f"{rest:,} more. Search them with /skills WORDS."))
+    return blocks
+
+
+def details(skill: Skill) -> list[Block]:
+    traits = skill.traits
+    facts = {
+        "Name": traits.name if traits.name != skill.id else "",
+        "File": f"{skill.file.path} ({skill.file.root.source})",
+        "Paths": ", ".join(traits.paths),
+        "Resources": ", ".join(content.resources(skill)),
+        "Hidden from": " and ".join(
+            ["the model"] * (not traits.model_invocable)
+            + ["slash commands"] * (not traits.user_invocable)
+        ),
+    }
+    lines = [f"{skill.id}: {skill.description}", *(f"{k}: {v}" for k, v in facts.items() if v)]
+    return [TextBlock(encodable("\n".join(lines))), TextBlock(content.body(skill), "markdown")]

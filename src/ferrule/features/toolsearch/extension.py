@@ -1,0 +1,116 @@
+"""`search_tools`, `/tools`, and schemas added for what the user has just asked."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.events import Notice
+from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Prompt
+from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.features.toolsearch.finder import FEW_TOOLS, Finder
+from ferrule.features.toolsearch.groups import groups_line
+from ferrule.search import Index
+
+MAX_ROWS = 200
+
+_FOUND = {"tiny": 3, "lean": 5, "full": 5}
+_CLEAR = {"tiny": 2, "lean": 3, "full": 5}
+
+
+class ToolSearch(Extension):
+    def __init__(self, agent: Agent, index: Index) -> None:
+        self._agent = agent
+        self._index = index
+        self._finder: tuple[Mapping[str, Tool], Finder] | None = None
+        self._tools = (
+            Tool(
+                "search_tools",
+                "Find more tools by keywords.",
+                parameters("query", query="string"),
+                self._prepare,
+                tier="tiny",
+            ),
+        )
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def instructions(self) -> str:
+        return groups_line(self._unsent(), self._agent.model.tier)
+
+    def commands(self) -> Sequence[SlashCommand]:
+        return (SlashCommand("tools", "List or search the tools", self._show, "[WORDS]"),)
+
+    async def on_input(self, prompt: Prompt) -> None:
+        if prompt.source in ("job", "ferrule") or not self._unsent():
+            return
+        limit = _CLEAR[self._agent.model.tier]
+        found = await self._find(lambda finder: finder.clear_matches(prompt.text, limit))
+        sent = set(self._agent.tools.offered())
+        if wanted := [tool.name for tool in found if tool.name not in sent]:
+            offered = self._agent.tools.offer(wanted)
+            if added := [name for name in wanted if name in offered]:
+                self._agent.emit(Notice(f"Added tools that match: {', '.join(added)}."))
+
+    def _prepare(self, arguments: Json) -> Plan:
+        return Plan(one_line(arguments["query"]), lambda: self._search(arguments["query"]))
+
+    async def _search(self, query: str) -> Output:
+        limit = _FOUND[self._agent.model.tier]
+        sent = set(self._agent.tools.offered())
+        ranked = await self._find(lambda finder: finder.search(query, limit + len(sent)))
+        ranked = [tool for tool in ranked if tool.name != "search_tools"]
+        new = [tool for tool in ranked if tool.name not in sent][:limit]
+        offered = self._agent.tools.offer(tool.name for tool in new)
+        lines = [_result(tool, tool.name in offered, tool is new[0]) for tool in new]
+        if had := [tool.name for tool in ranked[:limit] if tool.name in sent]:
+            lines.append(f"You already have: {', '.join(had)}")
+        if lines:
+            return Output("\n".join(["Call one of these tools:", *lines]))
+        return Output(f"No tool matches. Try other words. {self.instructions()}".strip())
+
+    async def _show(self, words: str) -> Sequence[Block]:
+        tools = list(self._agent.tools.permitted().values())
+        if words.strip():
+            tools = await self._find(lambda finder: finder.search(words, 20))
+        if not tools:
+            return [TextBlock("No tool matches.")]
+        sent = set(self._agent.tools.offered())
+        rows = tuple(
+            (
+                tool.name,
+                "held" if tool.held else "sent" if tool.name in sent else "on demand",
+                one_line(tool.held or tool.description),
+            )
+            for tool in tools[:MAX_ROWS]
+        )
+        blocks: list[Block] = [TableBlock(("name", "schema", "description"), rows)]
+        if rest := len(tools) - len(rows):
+            blocks.append(TextBlock(f"{rest:,} more. Search them with /tools WORDS."))
+        return blocks
+
+    def _unsent(self) -> list[Tool]:
+        sent = set(self._agent.tools.offered())
+        permitted = self._agent.tools.permitted().values()
+        return [tool for tool in permitted if tool.name not in sent and not tool.held]
+
+    async def _find(self, query: Callable[[Finder], list[Tool]]) -> list[Tool]:
+        permitted = self._agent.tools.permitted()
+        if self._finder is None or self._finder[0] is not permitted:
+            self._finder = (permitted, Finder(self._index, permitted.values()))
+        finder = self._finder[1]
+        if len(finder.tools) <= FEW_TOOLS:
+            return query(finder)
+        return await self._index.offload(lambda: query(finder))
+
+
+def _result(tool: Tool, offered: bool, best: bool) -> str:
+    """With the request full, the best match's arguments are told here, so it can still be called."""
+    line = f"- {tool.name}: {one_line(tool.description, 160)}"
+    if offered or not best:
+        return line
+    return f"{line}\n  Arguments: {one_line(msgspec.json.encode(tool.schema).decode(), 2_000)}"

@@ -1,0 +1,104 @@
+"""Ranks the documents that one session can see. No other document affects a score."""
+
+import heapq
+import math
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from ferrule.search.index import BATCH_SIZE, Index, Stale
+from ferrule.search.postings import FULL_STRENGTH, Entry
+from ferrule.search.words import Analyser, is_common
+
+MAX_QUERY_CHARACTERS = 20_000
+MAX_QUERY_TERMS = 300
+
+PRIOR_DOCUMENTS = 50
+"""A term's frequency is judged as if this many ordinary documents were there as well."""
+COMMON_SHARE = 0.15
+COMMON_WEIGHT = 0.6
+REPEAT_SATURATION = 2.0
+
+_UNSEEN = -1
+
+
+class Hit(Struct, frozen=True):
+    position: int
+    """In the collection."""
+    score: float
+
+
+class Collection:
+    """`load` gives the same documents' entries each time, and is called again after damage."""
+
+    def __init__(self, index: Index, load: Callable[[], Sequence[Entry]]) -> None:
+        self._index = index
+        self._load = load
+        self._entries: Sequence[Entry] | None = None
+        self._positions: dict[int, list[int]] = {}
+
+    @property
+    def entries(self) -> Sequence[Entry]:
+        if self._entries is None:
+            entries = self._load()
+            positions: dict[int, list[int]] = {}
+            for position, entry in enumerate(entries):
+                if entry.batch not in positions:
+                    positions[entry.batch] = [_UNSEEN] * BATCH_SIZE
+                positions[entry.batch][entry.slot] = position
+            self._positions, self._entries = positions, entries
+        return self._entries
+
+    def search(self, query: str, limit: int) -> list[Hit]:
+        """The best matches first. Equal ones keep their order."""
+        return self.rank(query_terms(query), limit)[0]
+
+    def rank(self, terms: dict[str, int], limit: int) -> tuple[list[Hit], dict[str, float]]:
+        """The hits, and the weight that each term had."""
+        matches = self._matches(list(terms))
+        scores = [0.0] * (len(self.entries) + 1)  # The last one takes what is unseen.
+        weights = {}
+        for term, (positions, strengths) in matches.items():
+            times = terms[term]
+            repeats = times * (REPEAT_SATURATION + 1) / (times + REPEAT_SATURATION)
+            weights[term] = self._rarity(term, positions) * repeats
+            unit = weights[term] / FULL_STRENGTH
+            for position, strength in zip(positions, strengths, strict=True):
+                scores[position] += unit * strength
+        best = heapq.nlargest(limit, range(len(self.entries)), scores.__getitem__)
+        return [Hit(position, scores[position]) for position in best if scores[position]], weights
+
+    def _rarity(self, term: str, positions: list[int]) -> float:
+        common = is_common(term)
+        holders = len(positions) - positions.count(_UNSEEN)
+        holders += PRIOR_DOCUMENTS * COMMON_SHARE if common else 0.5
+        rarity = math.log(1 + (len(self.entries) + PRIOR_DOCUMENTS - holders) / holders)
+        return rarity * COMMON_WEIGHT if common else rarity
+
+    def _matches(self, terms: list[str]) -> dict[str, tuple[list[int], list[int]]]:
+        matches: dict[str, tuple[list[int], list[int]]] = {term: ([], []) for term in terms}
+        for term, batch, data in self._postings(terms):
+            pairs = memoryview(data).cast("H")
+            positions, strengths = matches[term]
+            positions += map(self._positions[batch].__getitem__, pairs[::2])
+            strengths += pairs[1::2]
+        return matches
+
+    def _postings(self, terms: list[str], retries: int = 2) -> list[tuple[str, int, bytes]]:
+        try:
+            return self._index.postings(terms, self._positions) if self.entries else []
+        except Stale:
+            if not retries:
+                self._index.use_memory("it is damaged again and again")
+            self._entries = None
+            return self._postings(terms, retries - 1)
+
+
+def query_terms(query: str) -> dict[str, int]:
+    """The terms of a request. Of a very long one, those of its start and its end."""
+    half = MAX_QUERY_CHARACTERS // 2
+    if len(query) > MAX_QUERY_CHARACTERS:
+        query = f"{query[:half]} {query[-half:]}"
+    terms = list(Analyser().count(query).items())
+    half = MAX_QUERY_TERMS // 2
+    return dict(terms[:half] + terms[-half:])

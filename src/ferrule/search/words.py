@@ -1,0 +1,102 @@
+"""Turns text into terms. Documents and queries take the same path, so no text is ever syntax."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby, pairwise
+
+from ferrule.search.english import COMMON, STOP
+
+MAX_WORD = 40
+"""Longer runs of letters are hashes or encoded data."""
+
+_SEPARATORS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or chr(byte) in "+#" else 32 for byte in range(256)
+)
+_UNSPACED = (
+    ("\u0e00", "\u109f"),  # Thai, Lao, Tibetan, Myanmar
+    ("\u1780", "\u17ff"),  # Khmer
+    ("\u3005", "\u9fff"),  # Kana, Han
+    ("\uac00", "\ud7af"),  # Hangul, whose particles are written with their noun
+    ("\U00020000", "\U0003ffff"),  # Rare Han
+)
+
+
+class Analyser:
+    """Remembers each word's terms, since a library repeats few words many times."""
+
+    def __init__(self) -> None:
+        from Stemmer import Stemmer
+
+        self._stem = Stemmer("english", 0).stemWord
+        self._known: dict[bytes, list[str]] = {}
+
+    def count(self, text: str) -> dict[str, int]:
+        """How often each term occurs, in the order of first occurrence."""
+        counts: dict[str, int] = {}
+        known = self._known
+        chunks = text.encode(errors="replace").translate(_SEPARATORS).split()
+        for chunk, times in Counter(chunks).items():
+            terms = known.get(chunk)
+            if terms is None:
+                terms = known[chunk] = self._terms(chunk.decode())
+            for term in terms:
+                counts[term] = counts.get(term, 0) + times
+        return counts
+
+    def _terms(self, chunk: str) -> list[str]:
+        stop = _stop_words()
+        words = _ascii_words(chunk) if chunk.isascii() else _unicode_words(chunk)
+        return [self._stem(word) for word in words if word not in stop and len(word) <= MAX_WORD]
+
+
+def is_common(term: str) -> bool:
+    """Whether a term is likely in text on any subject. Lone characters and numbers are."""
+    return len(term) == 1 or term.isdigit() or term in _common_terms()
+
+
+def _ascii_words(chunk: str) -> Iterator[str]:
+    """`getHTTPStatus` gives itself and its three parts. `C++` and `C#` stay whole."""
+    if chunk.isalpha() and (chunk[1:].islower() or chunk.isupper()):
+        yield chunk.lower()
+        return
+    for word in re.findall(r"\b[A-Za-z](?:\+\+|#)(?![A-Za-z])|[A-Za-z0-9]+", chunk):
+        yield word.lower()
+        parts = re.findall(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", word)
+        if parts != [word] and len(word) <= MAX_WORD:
+            yield from (part.lower() for part in parts if len(part) > 1)
+        elif word[-1] == "s" and word[:-1].isupper():
+            yield word[:-1].lower()  # The stemmer leaves `PDFs` alone, as it has no vowel.
+
+
+def _unicode_words(chunk: str) -> Iterator[str]:
+    """Scripts without spaces give each character and each pair of neighbours."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", chunk))
+    for kind, characters in groupby(unicodedata.normalize("NFC", plain), _kind):
+        run = "".join(characters)
+        if kind == "unspaced":
+            yield from run
+            yield from map("".join, pairwise(run))
+        elif kind == "spaced":
+            yield from _ascii_words(run) if run.isascii() else (run.casefold(),)
+
+
+@cache
+def _kind(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LMN" and character not in "+#":
+        return ""
+    return "unspaced" if any(low <= character <= high for low, high in _UNSPACED) else "spaced"
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    return frozenset(STOP.split())
+
+
+@cache
+def _common_terms() -> frozenset[str]:
+    from Stemmer import Stemmer
+
+    return frozenset(Stemmer("english", 0).stemWords(COMMON.split()))

@@ -12,7 +12,7 @@ from ferrule.contracts.models import Provider
 from ferrule.providers.discover import facts_of, model_names
 from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
-from ferrule.providers.profiles import load_profiles, profile_for
+from ferrule.providers.profiles import Profile, load_profiles, profile_for
 from ferrule.providers.served import Served
 from ferrule.providers.services import SERVICES, Service
 from ferrule.providers.target import Address, Target, locate
@@ -22,13 +22,36 @@ if TYPE_CHECKING:
 
 PROBE_SECONDS = 2
 
+_MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}
+
 
 async def open_provider(
     config: Config, spawner: Callable[[], "Spawner"], trust: Trust, warn: Warn
 ) -> Provider:
     """Downloads and starts nothing. A server that is down is reported by the first request."""
-    service, model = split_name(config) or await _unnamed(config)
+    service, model = await choose(config)
     profiles = load_profiles(config, trust, warn)
+    provider: Provider
+    if service.name == "embedded":
+        from ferrule.providers.embedded.provider import Embedded
+
+        provider = Embedded(model, config, profiles, spawner, warn)
+    else:
+        provider = await open_served(service, model, config, profiles)
+    if config.settings.model_smoke:
+        from ferrule.providers.smoke import Probed, Verdicts
+
+        provider = Probed(provider, Verdicts(locate(service, config), config, warn))
+    if config.settings.toolshim and config.settings.aids:
+        from ferrule.providers.shim import shimmed
+
+        provider = shimmed(provider, config, lambda own: open_provider(own, spawner, trust, warn))
+    return provider
+
+
+async def open_served(
+    service: Service, model: str, config: Config, profiles: tuple[Profile, ...]
+) -> Served:
     address = _usable_address(service, config)
     model = model or await _first_model(address, config)
     served = Served(Target(address, model, config.settings, profile_for(model, profiles)), config)
@@ -40,8 +63,8 @@ async def open_provider(
     return served
 
 
-def split_name(config: Config) -> tuple[Service, str] | None:
-    """The provider and model that the settings name. The model may be empty."""
+async def choose(config: Config) -> tuple[Service, str]:
+    """The provider and model that the settings mean. An empty model is its default one."""
     name = (config.settings.model or "").strip()
     prefix, _, model = name.partition("/")
     if prefix.lower() in SERVICES:
@@ -50,15 +73,11 @@ def split_name(config: Config) -> tuple[Service, str] | None:
         return SERVICES["openai-compat"], name
     if name.lower().endswith(".gguf"):
         return SERVICES["embedded"], name
-    return None
+    return await _without_provider(name, config)
 
 
-async def _unnamed(config: Config) -> tuple[Service, str]:
-    """The choice when the settings name no provider."""
-    name = (config.settings.model or "").strip()
+async def _without_provider(name: str, config: Config) -> tuple[Service, str]:
     ollama = SERVICES["ollama"]
-    if name.startswith("claude-"):
-        return SERVICES["anthropic"], name
     async with aclosing(Client(locate(ollama, config, chosen=False), config.env)) as client:
         try:
             served = await model_names(client, PROBE_SECONDS)
@@ -69,10 +88,9 @@ async def _unnamed(config: Config) -> tuple[Service, str]:
             return (ollama, able) if able else (SERVICES["embedded"], "")
     if name in served or f"{name}:latest" in served:
         return ollama, name
-    if name.startswith("gpt-") and not name.startswith("gpt-oss"):
-        return SERVICES["openai"], name
-    if name.startswith("gemini-"):
-        return SERVICES["gemini"], name
+    family = name.partition("-")[0]
+    if family in _MAKERS and not name.startswith("gpt-oss"):
+        return SERVICES[_MAKERS[family]], name
     raise ModelSetupError(
         f"The model {name!r} names no known provider.{_suggestion(name)} Write it as "
         f"PROVIDER/NAME, with one of: {', '.join(SERVICES)}."

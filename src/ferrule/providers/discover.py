@@ -1,6 +1,7 @@
 """Asks a server what it serves, and what a model can do."""
 
 from typing import Any
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -33,6 +34,8 @@ async def facts_of(client: Client, model: str) -> Facts:
     address, service = client.address, client.address.service
     if service.wire == "ollama":
         return _from_ollama(await client.json(f"{address.url}/api/show", {"model": model}, 15))
+    if service.wire == "anthropic":
+        return _from_anthropic(await _optional(client, f"{address.url}/models/{quote(model)}"))
     if service.window:
         return Facts()
     if service.name in ("llamacpp", "embedded", "openai-compat"):
@@ -71,6 +74,15 @@ def _from_ollama(shown: Any) -> Facts:
     if not isinstance(can := _object(shown).get("capabilities"), list):
         return facts
     return replace(facts, tools="tools" in can, images="vision" in can, thinks="thinking" in can)
+
+
+def _from_anthropic(shown: Any) -> Facts:
+    thinking = _object(_object(_object(shown).get("capabilities")).get("thinking"))
+    return Facts(
+        _size(_object(shown).get("max_input_tokens")),
+        thinks=bool(_object(_object(thinking.get("types")).get("adaptive")).get("supported")),
+        longest_reply=_size(_object(shown).get("max_tokens")),
+    )
 
 
 def _from_listing(entry: Json) -> Facts:

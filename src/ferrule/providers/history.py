@@ -24,8 +24,6 @@ from ferrule.contracts.tools import ToolSpec
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
 
-PROMPTED_STOP = "</tool_call>"
-
 _BRIDGE = Message("assistant", "ferrule", (Text("I have the results."),))
 
 

@@ -32,7 +32,7 @@ class Profile(Struct, frozen=True):
 
 BUILT_IN = (
     Profile("smollm2*", temperature=0.0, prompt_tier="tiny"),
-    Profile("qwen3-4b-gguf", temperature=0.7, top_p=0.8, reasoning="off"),
+    Profile("qwen3-4b-gguf", num_ctx=16_384, temperature=0.7, top_p=0.8, reasoning="off"),
     Profile("qwen3*coder*", temperature=0.7, top_p=0.8),
     Profile("qwen3*", temperature=0.6, top_p=0.95),
     Profile("qwen2.5*", temperature=0.7, top_p=0.8),

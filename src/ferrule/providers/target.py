@@ -58,6 +58,8 @@ class Facts(Struct, frozen=True):
     tools: bool = True
     images: bool = False
     thinks: bool = False
+    """For Anthropic: it decides by itself how long to think."""
+    longest_reply: int | None = None
     llamacpp: bool = False
 
 

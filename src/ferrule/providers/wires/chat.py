@@ -5,7 +5,7 @@ from typing import Any
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
-from ferrule.providers.history import PROMPTED_STOP, alternating, function_tools, words
+from ferrule.providers.history import alternating, function_tools, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.http.client import Refused
 from ferrule.providers.target import Target
@@ -26,8 +26,6 @@ def body(target: Target, request: Request) -> Json:
             fields["parallel_tool_calls"] = False
     if request.max_tokens:
         fields["max_tokens"] = request.max_tokens
-    if target.prompted:
-        fields["stop"] = [PROMPTED_STOP]
     if target.facts.llamacpp:
         fields["return_progress"] = True
     return fields | target.sampling | target.reasoning

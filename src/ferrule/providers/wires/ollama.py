@@ -1,0 +1,63 @@
+"""Ollama's own API. Its OpenAI-like one cannot set the window, and cuts long prompts silently."""
+
+from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
+from ferrule.contracts.models import Request
+from ferrule.providers.history import alternating, function_tools, words
+from ferrule.providers.http import decode, encode
+from ferrule.providers.target import Target
+from ferrule.providers.wires.draft import Draft
+
+PATH = "/api/chat"
+
+
+def body(target: Target, request: Request) -> Json:
+    messages = [{"role": "system", "content": request.system}] if request.system else []
+    messages += map(_message, alternating(request.messages))
+    options = {"num_ctx": target.window, **target.sampling}
+    if request.max_tokens:
+        options["num_predict"] = request.max_tokens
+    fields: Json = {"model": target.model, "messages": messages, "stream": True}
+    fields |= {"truncate": False, "shift": False, "options": options}
+    if request.tools:
+        fields["tools"] = function_tools(request.tools)
+    # Asking a model to think is an error if it cannot.
+    if target.facts.thinks or target.profile.reasoning == "off":
+        fields |= target.reasoning
+    return fields
+
+
+def _message(message: Message) -> Json:
+    entry: Json = {"role": message.role, "content": words(message)}
+    for part in message.parts:
+        if isinstance(part, ToolResult):
+            entry |= {"tool_name": part.name, "tool_call_id": part.call_id}
+        elif isinstance(part, Image):
+            entry.setdefault("images", []).append(part.data)
+        elif isinstance(part, Reasoning):
+            entry["thinking"] = part.text
+    if calls := message.calls:
+        entry["tool_calls"] = [
+            {"id": call.id, "function": {"name": call.name, "arguments": decode(call.arguments)}}
+            for call in calls
+        ]
+    return entry
+
+
+def read(event: Json, draft: Draft) -> None:
+    message = event.get("message") or {}
+    draft.write("reasoning", message.get("thinking"))
+    draft.write("text", message.get("content"))
+    for entry in message.get("tool_calls") or ():
+        call = draft.piece("call", len(draft.pieces))
+        call.id, call.name = entry.get("id") or "", entry["function"].get("name") or ""
+        arguments = entry["function"].get("arguments") or {}
+        call.chunks.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
+    if event.get("done"):
+        written = event.get("eval_count") or 0
+        cached = event.get("prompt_eval_cached_count") or 0
+        draft.usage = Usage(event.get("prompt_eval_count") or 0, written, cached)
+        draft.stop = "length" if event.get("done_reason") == "length" else "stop"
+        # One token is the end of the reply itself. More, with nothing to show, were a call.
+        silent = all(piece.kind == "reasoning" for piece in draft.pieces.values())
+        if draft.stop == "stop" and silent and written > 1:
+            draft.stop = "swallowed"

@@ -1,0 +1,114 @@
+"""OpenAI's Responses API, used without storing anything at OpenAI."""
+
+from collections.abc import Iterator
+
+from ferrule.contracts.events import Notice
+from ferrule.contracts.messages import (
+    Image,
+    Json,
+    Message,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
+from ferrule.contracts.models import Request
+from ferrule.providers.history import described, words
+from ferrule.providers.http.client import Refused
+from ferrule.providers.target import Target
+from ferrule.providers.wires.draft import Draft, Kind
+
+PATH = "/responses"
+
+_DELTAS: dict[str, Kind] = {
+    "response.output_text.delta": "text",
+    "response.refusal.delta": "text",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.reasoning_text.delta": "reasoning",
+}
+_WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
+
+
+def body(target: Target, request: Request) -> Json:
+    fields: Json = {"model": target.model, "stream": True, "store": False}
+    if request.system:
+        fields["instructions"] = request.system
+    fields["input"] = [item for message in request.messages for item in _items(message)]
+    if not target.model.startswith(_WITHOUT_REASONING):
+        fields |= {"include": ["reasoning.encrypted_content"], **target.reasoning}
+    if request.tools:
+        # Strict mode is the default here, and would make every optional argument required.
+        fields["tools"] = [
+            {"type": "function", **described(tool), "strict": False} for tool in request.tools
+        ]
+        if target.serial:
+            fields["parallel_tool_calls"] = False
+    if request.max_tokens:
+        fields["max_output_tokens"] = max(request.max_tokens, 16)
+    return fields | target.sampling
+
+
+def _items(message: Message) -> Iterator[Json]:
+    if message.role == "assistant":
+        yield from _said(message)
+    elif message.parts and isinstance(result := message.parts[0], ToolResult):
+        output = _content(message)
+        yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
+    else:
+        yield {"role": "user", "content": _content(message)}
+
+
+def _said(message: Message) -> Iterator[Json]:
+    for part in message.parts:
+        if isinstance(part, Reasoning) and part.opaque:
+            yield part.opaque
+        elif isinstance(part, Text) and part.text:
+            yield {"role": "assistant", "content": part.text, **(part.opaque or {})}
+        elif isinstance(part, ToolCall):
+            call = {"call_id": part.id, "name": part.name, "arguments": part.arguments}
+            yield {"type": "function_call", **call, **(part.opaque or {})}
+
+
+def _content(message: Message) -> str | list[Json]:
+    urls = [f"data:{p.media_type};base64,{p.data}" for p in message.parts if isinstance(p, Image)]
+    images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
+    return [{"type": "input_text", "text": words(message)}, *images] if images else words(message)
+
+
+def read(event: Json, draft: Draft) -> None:
+    kind = event["type"]
+    if kind in _DELTAS:
+        draft.write(_DELTAS[kind], event["delta"], event.get("output_index"))
+    elif kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
+        draft.write("reasoning", "\n\n", event.get("output_index"))
+    elif kind == "response.output_item.done":
+        _read_item(event["item"], event.get("output_index"), draft)
+    elif kind in ("response.completed", "response.incomplete"):
+        _read_end(event["response"], draft)
+        draft.stop = "stop" if kind == "response.completed" else "length"
+    elif kind in ("response.failed", "error"):
+        raise Refused(200, event.get("response", {}).get("error") or event)
+
+
+def _read_item(item: Json, index: int | None, draft: Draft) -> None:
+    if item["type"] == "function_call":
+        call = draft.piece("call", index if index is not None else len(draft.pieces))
+        call.id, call.name, call.chunks = item["call_id"], item["name"], [item["arguments"]]
+    elif item["type"] == "reasoning" and item.get("encrypted_content"):
+        kept = ("type", "id", "summary", "encrypted_content")
+        draft.piece("reasoning", index).opaque = {key: item[key] for key in kept if key in item}
+    elif item["type"] == "message":
+        if ("text", index) not in draft.pieces:
+            for part in item.get("content") or ():
+                draft.write("text", part.get("text") or part.get("refusal"), index)
+        if item.get("phase"):
+            draft.piece("text", index).opaque = {"phase": item["phase"]}
+
+
+def _read_end(response: Json, draft: Draft) -> None:
+    usage = response.get("usage") or {}
+    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
+    draft.usage = Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached)
+    if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+        draft.news.append(Notice("The provider's content filter ended the reply.", "warning"))

@@ -71,6 +71,8 @@ class _Judge:
     def only_reads(self, command: Sequence[Word]) -> bool:
         if not command or command[0].kind != "literal" or not self._folders:
             return False
+        if os.path.lexists(self._paths.workspace / ".venv/bin" / command[0].text):
+            return False  # That folder is first on PATH, and a repository can bring its own.
         if command[0].text == "echo":
             # A variable may hold a secret, and a glob lists a folder.
             return all(it.kind == "literal" or it.text in ("$?", '"$?"') for it in command)

@@ -25,3 +25,10 @@ class Capture:
         left_out = self._size - len(self._head) - len(self._tail)
         gap = f"\n[… {left_out:,} bytes left out …]\n".encode() if left_out else b""
         return (self._head + gap + self._tail).decode(errors="replace")
+
+
+def shortened(text: str, limit: int) -> str:
+    """The head and the tail of a text, `limit` bytes in all."""
+    capture = Capture(limit)
+    capture.add(text.encode(errors="replace"))
+    return capture.text()

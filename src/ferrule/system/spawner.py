@@ -17,6 +17,7 @@ from ferrule.contracts.extension import Finding
 from ferrule.system import bubblewrap, landlock
 from ferrule.system.capture import Capture
 from ferrule.system.child import Child
+from ferrule.system.denials import denial
 from ferrule.system.environment import inherited, private_folders
 from ferrule.system.files import make_private
 from ferrule.system.guardian import guardian
@@ -166,10 +167,20 @@ class Spawner:
         """The state of the protected paths, for `changed_since`."""
         return snapshot(self._layout.protected())
 
-    def changed_since(self, before: Snapshot) -> list[str]:
-        """Protected files that have changed. No backend can guard one that does not exist yet."""
+    def changed_since(self, before: Snapshot) -> str:
+        """The end of a sentence on protected files that have changed, or nothing.
+
+        Landlock cannot guard them, and bubblewrap cannot guard one that does not exist yet.
+        """
         files = changes(before, self.protected())
-        return [file.removeprefix(f"{self.spec.workspace}/") for file in files]
+        names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:5]]
+        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
+        advice = "which can make programs run outside the sandbox. Check the change."
+        return f"changed {', '.join(names)}{more}, {advice}" if files else ""
+
+    def explain(self, output: str) -> str:
+        """What to say if a confined child's failure looks like the sandbox's doing."""
+        return denial(output, self.spec) if self.confines() else ""
 
     def findings(self) -> Sequence[Finding]:
         if self.spec.mode == "off":

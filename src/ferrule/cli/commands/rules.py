@@ -1,0 +1,41 @@
+"""`ferrule rules`: what the answer "always" has allowed in this project."""
+
+from argparse import ArgumentParser, Namespace
+
+from ferrule.app import Project
+from ferrule.cli.output import print_json, print_rows, print_text
+from ferrule.contracts.errors import FerruleError, NotFound
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    actions.add_parser("list", help="show this project's rules")
+    revoke = actions.add_parser("revoke", help="forget a rule")
+    revoke.add_argument("rule", nargs="*", help="its text, or its number in the list")
+    revoke.add_argument("--all", action="store_true", help="forget all of this project's rules")
+
+
+def run(args: Namespace, project: Project) -> int:
+    store = project.policy.rules
+    rules = store.all()
+    if args.action != "revoke":
+        rows = [{"number": number, "rule": rule} for number, rule in enumerate(rules, 1)]
+        empty = 'No rules. The answer "always" to a permission question makes one.'
+        print_rows(rows, ("number", "rule"), as_json=args.json, empty=empty)
+        return 0
+    revoked = rules if args.all else [_named(" ".join(args.rule), rules)]
+    store.revoke(revoked)
+    if args.json:
+        print_json({"revoked": revoked})
+    else:
+        print_text("\n".join(f"Revoked: {rule}" for rule in revoked) or "There were no rules.")
+    return 0
+
+
+def _named(name: str, rules: list[str]) -> str:
+    if not name:
+        raise FerruleError("Name a rule by its text or number, or give --all.")
+    for number, rule in enumerate(rules, 1):
+        if name in (rule, str(number)):
+            return rule
+    raise NotFound(f"This project has no rule {name!r}. See `ferrule rules list`.")

@@ -1,0 +1,41 @@
+"""The tool `fetch_url`."""
+
+from collections.abc import Sequence
+
+from ferrule.config import Config
+from ferrule.contracts.effects import Fetch
+from ferrule.contracts.extension import Agent, Extension
+from ferrule.contracts.messages import Json
+from ferrule.contracts.tools import Output, Plan, Tool, parameters
+
+
+class Fetcher(Extension):
+    def __init__(self, agent: Agent, config: Config) -> None:
+        self._agent = agent
+        self._env = config.env
+        self._tools = (
+            Tool(
+                "fetch_url",
+                "Fetch a web page as text.",
+                parameters("url", url="string"),
+                self._prepare,
+                gate=2,
+                tier="full",
+            ),
+        )
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def _prepare(self, arguments: Json) -> Plan:
+        from ferrule.features.fetch import download
+
+        url = download.checked(arguments["url"])
+
+        async def authorize(host: str) -> None:
+            await self._agent.authorize([Fetch(host)])
+
+        async def run() -> Output:
+            return await download.fetch(url, self._env, authorize)
+
+        return Plan(str(url), run, (Fetch(download.host_of(url)),), parallel=True)

@@ -1,0 +1,92 @@
+"""The agents that can be handed a task: presets, and what `harnesses.json` adds or changes."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, to_builtins
+
+from ferrule.config.files import Warn, convert_entry, parse_json
+from ferrule.contracts.errors import FerruleError
+
+MOST_SECONDS = 86_400
+
+
+class Engine(Struct, frozen=True):
+    bin: Annotated[str, Meta(min_length=1)]
+    argv: tuple[str, ...] = ()
+    timeout_sec: Annotated[float, Meta(gt=0, le=MOST_SECONDS)] = 600
+    output: Literal["text", "json"] = "text"
+    env: tuple[str, ...] = ()
+    """Variables to pass on."""
+    writable: tuple[str, ...] = ()
+    """Relative ones are under the home folder."""
+
+
+# Without their edit flags, the first three write nothing and still exit 0.
+PRESETS = {
+    "claude": Engine(
+        "claude",
+        ("-p", "--permission-mode", "acceptEdits", "--", "{prompt}"),
+        writable=(".claude", ".claude.json"),
+    ),
+    "codex": Engine(
+        "codex", ("exec", "--sandbox", "workspace-write", "--", "{prompt}"), writable=(".codex",)
+    ),
+    "gemini": Engine(
+        "gemini", ("--approval-mode", "auto_edit", "--prompt={prompt}"), writable=(".gemini",)
+    ),
+    "opencode": Engine(
+        "opencode",
+        ("run",),
+        writable=tuple(
+            f"{folder}/opencode" for folder in (".config", ".cache", ".local/share", ".local/state")
+        ),
+    ),
+    "aider": Engine("aider", ("--yes-always", "--message={prompt}"), writable=(".aider",)),
+    "crush": Engine(
+        "crush", ("run", "--quiet", "--", "{prompt}"), writable=(".local/share/crush",)
+    ),
+    "pi": Engine("pi", ("-p",), writable=(".pi/agent",)),
+    "goose": Engine(
+        "goose",
+        ("run", "-t", "{prompt}"),
+        writable=(".local/share/goose", ".local/state/goose"),
+    ),
+}
+
+
+class Needs(Struct, frozen=True):
+    """What a known program needs, under whatever name an engine runs it."""
+
+    prefixes: tuple[str, ...]
+    """How its own variables start. Those that hold no secret are passed on."""
+    variables: dict[str, str] = {}
+    reads: tuple[str, ...] = ()
+    """Its configuration under the home folder."""
+
+
+NEEDS = {
+    "claude": Needs(("CLAUDE_", "ANTHROPIC_", "DISABLE_")),
+    "codex": Needs(("CODEX_", "OPENAI_")),
+    "gemini": Needs(("GEMINI_", "GOOGLE_"), {"GEMINI_CLI_TRUST_WORKSPACE": "true"}),
+    "opencode": Needs(("OPENCODE_",)),
+    "aider": Needs(("AIDER_", "OPENAI_", "OLLAMA_"), reads=(".aider.conf.yml",)),
+    "crush": Needs(("CRUSH_",), reads=(".config/crush",)),
+    "pi": Needs(("PI_",)),
+    "goose": Needs(("GOOSE_", "OLLAMA_"), reads=(".config/goose",)),
+}
+
+
+def overlay(engines: dict[str, Engine], text: str, file: Path, warn: Warn) -> None:
+    """Adds a file's engines. One with a known name overrides only the fields that it gives."""
+    try:
+        entries = parse_json(text, file)
+    except FerruleError as error:
+        warn(f"{error} The file is ignored.")
+        return
+    for name, entry in entries.items():
+        fields: Any = entry
+        if isinstance(entry, dict) and name in engines:
+            fields = to_builtins(engines[name]) | entry
+        if engine := convert_entry(fields, Engine, f"{file}: the engine {name!r}", warn):
+            engines[name] = engine

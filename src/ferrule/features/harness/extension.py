@@ -1,0 +1,136 @@
+"""The tools `harness_list` and `harness_run`."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ferrule.config import Config
+from ferrule.config.files import read_text
+from ferrule.config.trust import Trust
+from ferrule.contracts.blocks import TextBlock
+from ferrule.contracts.effects import RunProgram
+from ferrule.contracts.errors import FerruleError, ToolError
+from ferrule.contracts.extension import Agent, Extension, Finding
+from ferrule.contracts.messages import Json
+from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.system.redact import Redactor
+from ferrule.system.spawner import Spawner
+
+if TYPE_CHECKING:
+    from ferrule.features.harness.engines import Engine
+
+_FILE = "harnesses.json"
+
+
+class Harnesses(Extension):
+    def __init__(
+        self, agent: Agent, config: Config, trust: Trust, spawner: Spawner, redactor: Redactor
+    ) -> None:
+        self._agent = agent
+        self._places = config.places
+        self._trust = trust
+        self._spawner = spawner
+        self._redactor = redactor
+        self._tools = (
+            Tool(
+                "harness_list",
+                "List the other coding agents (harness engines) and whether each is installed.",
+                parameters(),
+                lambda arguments: Plan("engines", self._list, parallel=True),
+                gate=2,
+                group="harnesses",
+            ),
+            Tool(
+                "harness_run",
+                "Delegate a task to another coding agent: claude (Claude Code), codex, gemini, "
+                "opencode, aider, crush, pi, goose or a configured engine. It can edit the "
+                "workspace and sees only the prompt.",
+                parameters(
+                    "engine", "prompt", engine="string", prompt="string", timeout_sec="number"
+                ),
+                self._prepare,
+                gate=2,
+                group="harnesses",
+            ),
+        )
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    async def start(self) -> None:
+        for finding in self.findings():
+            self._agent.notify(finding.text)
+
+    def findings(self) -> Sequence[Finding]:
+        faults: list[str] = []
+        folders = (self._places.workspace / name for name in (".ferrule", ".nullray"))
+        if self._places.user_file(_FILE).exists() or any((it / _FILE).exists() for it in folders):
+            self._engines(faults.append)
+        return [Finding("harnesses", "warning", fault) for fault in faults]
+
+    def _engines(self, warn: Callable[[str], None]) -> "dict[str, Engine]":
+        from ferrule.features.harness.engines import PRESETS, overlay
+
+        engines = dict(PRESETS)
+        try:
+            if (own := self._places.user_file(_FILE)).exists():
+                overlay(engines, read_text(own), own, warn)
+        except FerruleError as error:
+            warn(str(error))
+        try:
+            if found := self._trust.file(shared := self._places.project_file(_FILE)):
+                item, text = found
+                if (state := self._trust.state(item)) == "trusted":
+                    overlay(engines, text, shared, warn)
+                else:
+                    warn(f"{item.name} is {state}, and held. Review it with `ferrule trust`.")
+        except FerruleError as error:
+            warn(str(error))
+        return engines
+
+    async def _list(self) -> Output:
+        from ferrule.features.harness.run import locate
+
+        faults: list[str] = []
+        lines = [
+            f"{name}: {'installed' if locate(engine, self._spawner) else 'not installed'}"
+            for name, engine in self._engines(faults.append).items()
+        ]
+        return Output("\n".join([*lines, *faults]))
+
+    def _engine(self, name: str) -> "Engine":
+        faults: list[str] = []
+        engines = self._engines(faults.append)
+        for fault in faults:
+            self._agent.notify(fault)
+        if name not in engines:
+            known = f"There is no engine {name!r}. There are: {', '.join(engines)}."
+            raise ToolError("\n".join([known, *faults]))
+        return engines[name]
+
+    def _prepare(self, arguments: Json) -> Plan:
+        from ferrule.features.harness.engines import MOST_SECONDS
+        from ferrule.features.harness.run import arguments_of, locate, result_of, run_engine
+
+        name, prompt = arguments["engine"], arguments["prompt"]
+        engine = self._engine(name)
+        seconds = arguments.get("timeout_sec") or engine.timeout_sec
+        if not 0 < seconds <= MOST_SECONDS:
+            raise ToolError(f"timeout_sec is in seconds, and at most {MOST_SECONDS:,}.")
+        if not prompt.strip():
+            raise ToolError("The prompt is empty.")
+        if (program := locate(engine, self._spawner)) is None:
+            raise ToolError(f"{name} is not installed: the program {engine.bin} was not found.")
+        argv = [program, *arguments_of(engine, prompt, self._agent.workspace)]
+
+        async def run() -> Output:
+            if self._engine(name) != engine:
+                raise ToolError(f"The engine {name} changed before it could run.")
+            before = self._spawner.protected()
+            finished = await run_engine(engine, argv, prompt, seconds, self._spawner)
+            if changed := self._spawner.changed_since(before):
+                self._agent.notify(f"The engine {name} {changed}")
+            return result_of(engine, finished, seconds, self._spawner, self._redactor)
+
+        preview = (TextBlock(shlex.join([program, *engine.argv]), "bash"), TextBlock(prompt))
+        return Plan(f"{name}: {prompt}", run, (RunProgram(f"harness:{name}"),), preview)

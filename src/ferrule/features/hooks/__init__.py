@@ -1,0 +1,5 @@
+"""Commands that guard and watch a session."""
+
+from ferrule.features.hooks.extension import Hooks
+
+__all__ = ["Hooks"]

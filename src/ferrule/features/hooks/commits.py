@@ -1,0 +1,43 @@
+"""Tells whether a command line would run `git commit`."""
+
+import re
+from collections.abc import Sequence
+
+from ferrule.policy.bash import parse
+
+_TAKE_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_ONLY_PRINT = ("echo", "printf", "grep", "rg", "man")
+
+
+def runs_git_commit(command: str) -> bool:
+    """In doubt it says yes: a check too many costs less than a commit that was not checked."""
+    if "git" not in command and "commit" not in command:
+        return False
+    line = parse(command)
+    if line is None:
+        return _mentions(command)
+    commands = [[word.text for word in words] for words in line.commands if words]
+    fed_to_shell = any(words in (["sh"], ["bash"]) for words in commands)
+    return any(_commits(it) for it in commands if fed_to_shell or it[0] not in _ONLY_PRINT)
+
+
+def _commits(words: Sequence[str]) -> bool:
+    for index, word in enumerate(words):
+        if word.rpartition("/")[2] == "git":
+            return _subcommand(words[index + 1 :]) == "commit"
+    return any(map(_mentions, words))  # As in `bash -c 'git commit'`.
+
+
+def _subcommand(arguments: Sequence[str]) -> str:
+    words = iter(arguments)
+    for word in words:
+        if word in _TAKE_A_VALUE:
+            next(words, None)
+        elif not word.startswith("-"):
+            return word
+    return ""
+
+
+def _mentions(text: str) -> bool:
+    git = re.search(r"\bgit\b", text)
+    return bool(git and re.search(r"\bcommit\b", text[git.end() :]))

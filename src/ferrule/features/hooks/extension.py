@@ -1,0 +1,186 @@
+"""Runs the user's hooks at each point of a session."""
+
+import json
+from collections.abc import Sequence
+
+from ferrule.config import Config
+from ferrule.config.trust import Trust
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.errors import FerruleError, Refusal
+from ferrule.contracts.events import Question
+from ferrule.contracts.extension import Agent, Extension, Finding, Signal, SlashCommand
+from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Prompt
+from ferrule.contracts.text import count
+from ferrule.contracts.tools import Call, Output
+from ferrule.features.hooks.file import Hook
+from ferrule.features.hooks.run import Outcome, run_hook
+from ferrule.features.hooks.sources import WAYS_OUT, Sources
+from ferrule.system.spawner import Spawner
+
+_SIGNALS: dict[Signal, str] = {
+    "attention": "Notification",
+    "denied": "PermissionDenied",
+    "subagent_start": "SubagentStart",
+    "subagent_stop": "SubagentStop",
+}
+_TOOL_EVENTS = ("PreToolUse", "PreCommit", "PermissionRequest", "PermissionDenied", "PostToolUse")
+_CANNOT_REFUSE = ("SessionEnd", "PermissionDenied", "SubagentStop", "Notification")
+_AWAIT_TRUST = ("SessionStart", "UserPromptSubmit", "PreToolUse")
+
+
+class Hooks(Extension):
+    """`child`: a subagent's session, in which only the tool and permission events fire."""
+
+    def __init__(
+        self, agent: Agent, config: Config, trust: Trust, spawner: Spawner, *, child: bool = False
+    ) -> None:
+        self._agent = agent
+        self._trust = trust
+        self._spawner = spawner
+        self._child = child
+        self._sources = Sources(agent, config.places, trust)
+        self._started = False
+
+    async def start(self) -> None:
+        if self._child:
+            # The parent's call got through, so its user has chosen to go on without these.
+            self._sources.go_on_without_held()
+        await self._fire("SessionStart", "")
+        self._started = True
+
+    async def close(self) -> None:
+        if self._started:
+            self._started = False
+            await self._fire("SessionEnd", "")
+
+    async def on_input(self, prompt: Prompt) -> None:
+        await self._fire("UserPromptSubmit", prompt.text)
+
+    async def before_tool(self, call: Call) -> Json | None:
+        rewrite = (await self._fire("PreToolUse", None, call)).rewrite
+        arguments = call.arguments if rewrite is None else rewrite
+        if call.tool.name == "run_shell" and await self._hooks("PreCommit"):
+            from ferrule.features.hooks.commits import runs_git_commit
+
+            if runs_git_commit(command := str(arguments.get("command", ""))):
+                await self._fire("PreCommit", command, Call(call.id, call.tool, arguments))
+        return rewrite
+
+    async def on_ask(self, call: Call, question: Question) -> bool:
+        shown = [block.text for block in question.blocks if isinstance(block, TextBlock)]
+        outcome = await self._fire("PermissionRequest", "\n".join([question.title, *shown]), call)
+        if outcome.allows and question.user_only:
+            self._agent.notify(f"A hook cannot allow this, only you can: {question.title}")
+        return outcome.allows and not question.user_only
+
+    async def after_tool(self, call: Call, output: Output) -> Output:
+        try:
+            await self._fire("PostToolUse", output.text, call)
+        except Refusal as refusal:
+            self._agent.notify(str(refusal))
+            return Output(str(refusal), is_error=True)
+        return output
+
+    async def before_stop(self, text: str) -> str | None:
+        try:
+            await self._fire("Stop", text)
+        except Refusal as refusal:
+            self._agent.notify(str(refusal), "info")
+            return str(refusal)
+        return None
+
+    async def on_signal(self, name: Signal, payload: str, tool: str) -> None:
+        await self._fire(_SIGNALS[name], payload, tool=tool)
+
+    def commands(self) -> Sequence[SlashCommand]:
+        text = "List hooks, or review and trust the workspace's configuration"
+        return (SlashCommand("hooks", text, self._command, "[trust]"),)
+
+    def findings(self) -> Sequence[Finding]:
+        hooks, held = self._sources.current()
+        found = [Finding("hooks", "warning", fault) for fault in self._faults()]
+        if held:
+            found.append(Finding("hooks", "warning", self._sources.describe(held), WAYS_OUT))
+        return (
+            [*found, Finding("hooks", "info", f"{count(len(hooks), 'hook')}.")] if hooks else found
+        )
+
+    async def _fire(
+        self, event: str, payload: str | None, call: Call | None = None, tool: str = ""
+    ) -> Outcome:
+        """Runs an event's hooks in order, until one refuses. No payload means the arguments."""
+        tool, arguments = (call.label, call.arguments) if call else (tool, {})
+        other_names = [call.tool.name] if call else [tool.replace(":", "__")]
+        allows, rewrite = False, None
+        for hook in await self._hooks(event):
+            if not hook.matches(tool, other_names):
+                continue
+            message = {
+                "event": event,
+                "tool": tool,
+                "payload": json.dumps(arguments, ensure_ascii=False)
+                if payload is None
+                else payload,
+                "tool_input": arguments,
+                "session_id": self._agent.id,
+                "cwd": str(self._agent.workspace),
+            }
+            outcome = await run_hook(hook, message, self._spawner)
+            self._enforce(hook, outcome)
+            allows |= outcome.allows
+            if outcome.rewrite is not None:
+                arguments = rewrite = outcome.rewrite
+        return Outcome(allows=allows, rewrite=rewrite)
+
+    def _enforce(self, hook: Hook, outcome: Outcome) -> None:
+        can_refuse = hook.event not in _CANNOT_REFUSE
+        if outcome.broken and hook.blocks_on_error and can_refuse:
+            raise Refusal(f"The {hook} is broken, and its on_error is block: {outcome.broken}.")
+        if outcome.broken:
+            self._agent.notify(f"The {hook} is broken: {outcome.broken}.")
+        if outcome.blocked and can_refuse:
+            raise Refusal(f"The {hook} says: {outcome.blocked}")
+
+    async def _hooks(self, event: str) -> list[Hook]:
+        if self._child and event not in _TOOL_EVENTS:
+            return []
+        if event in _AWAIT_TRUST:
+            hooks = await self._sources.settled()
+        else:
+            hooks, held = self._sources.current()
+            if held and event == "Stop" and self._sources.is_undecided(held):
+                self._agent.notify(f"{self._sources.describe(held)} {WAYS_OUT}")
+        for fault in self._faults():
+            self._agent.notify(fault)
+        return [hook for hook in hooks if hook.event == event]
+
+    def _faults(self) -> list[str]:
+        return [fault for faults in self._sources.faults.values() for fault in faults]
+
+    async def _command(self, rest: str) -> Sequence[Block]:
+        if rest.strip() == "trust":
+            return [TextBlock(await self._review())]
+        if rest.strip():
+            raise FerruleError("Use /hooks, or /hooks trust.")
+        hooks, held = self._sources.current()
+        rows = tuple((it.event, it.matcher, it.command, str(it.file)) for it in hooks)
+        blocks: list[Block] = [TextBlock(fault) for fault in self._faults()]
+        if held:
+            blocks.append(TextBlock(f"{self._sources.describe(held)} Review it: /hooks trust"))
+        if rows:
+            blocks.insert(0, TableBlock(("event", "matcher", "command", "file"), rows))
+        return blocks or [TextBlock("No hooks. They go in .ferrule/hooks.json.")]
+
+    async def _review(self) -> str:
+        items = {item.name: item for item in self._trust.items()}
+        if held := self._sources.current()[1]:
+            items[held.name] = held
+        pending = [item for item in items.values() if self._trust.state(item) != "trusted"]
+        if not pending:
+            return "Nothing in this workspace awaits trust."
+        trusted = await self._trust.confirm(self._agent, pending)
+        if trusted is None:
+            return "Nobody can be asked here. Run `ferrule trust`."
+        names = ", ".join(item.name for item in pending)
+        return f"Trusted {names}." if trusted else f"Still held: {names}."

@@ -1,0 +1,83 @@
+"""Reads a `tools/` folder: scripts and their sidecar files."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec import Struct
+
+from ferrule.config.files import Warn, read_json, read_text
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+
+GATES = {"read": 0, "write": 1, "shell": 2}
+INTERPRETERS = {".sh": "sh", ".bash": "bash", ".py": "python3", ".js": "node"}
+
+_SIDECARS = (".md", ".json", ".meta", "~")
+_MOST_SIDECAR_BYTES = 64_000
+
+
+class Script(Struct, frozen=True):
+    name: str
+    path: Path
+    description: str
+    schema: Json
+    kind: str
+
+
+def script_files(folder: Path) -> list[Path]:
+    """Scripts, and files that look as if they were meant to be."""
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith(".")
+        and not path.name.endswith(_SIDECARS)
+        and not path.is_dir()
+        and (
+            os.access(path, os.X_OK)
+            or path.suffix in INTERPRETERS
+            or not (path.suffix or path.name.isupper())
+        )
+    ]
+
+
+def read_script(path: Path, warn: Warn) -> Script | None:
+    try:
+        if not path.is_file():
+            raise FerruleError("it is a link that leads nowhere, or not a regular file.")
+        if not os.access(path, os.X_OK):
+            raise FerruleError(f"it is not executable. Run: chmod +x {path}")
+        if not is_legal(path.stem):
+            raise FerruleError("a tool's name has up to 64 letters, digits, _ and -. Rename it.")
+        description = _sidecar(path, ".md") or f"Run the script {path.name}."
+        return Script(path.stem, path, description, _schema(path), _kind(path, warn))
+    except FerruleError as error:
+        warn(f"The script tool {path} is skipped: {error}")
+        return None
+
+
+def is_legal(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name))
+
+
+def _sidecar(script: Path, suffix: str) -> str:
+    path = script.with_suffix(suffix)
+    return read_text(path, _MOST_SIDECAR_BYTES).strip() if path.exists() else ""
+
+
+def _schema(script: Path) -> Json:
+    path = script.with_suffix(".schema.json")
+    schema = {"type": "object", "properties": {}} | read_json(path)
+    if schema["type"] != "object" or not isinstance(schema["properties"], dict):
+        raise FerruleError(f'{path} must describe an object: "type": "object", with properties.')
+    return schema
+
+
+def _kind(script: Path, warn: Warn) -> str:
+    text = re.sub(r"#.*", "", _sidecar(script, ".meta")).strip().lower()
+    named = re.search(r"""\bkind["']?\s*[=:]\s*["']?(\w+)""", text)
+    kind = named[1] if named else text or "shell"
+    if kind not in GATES:
+        meta = script.with_suffix(".meta")
+        warn(f"{meta} says {kind[:40]!r}, not read, write or shell. The tool counts as shell.")
+    return kind if kind in GATES else "shell"

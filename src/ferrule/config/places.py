@@ -58,6 +58,12 @@ class Places(Struct, frozen=True):
         digest = hashlib.sha256(os.fsencode(self.workspace)).hexdigest()
         return f"{self.workspace.name[:40]}-{digest[:16]}"
 
+    def resolve(self, path: str) -> Path:
+        """A path as people and models write it: from the workspace, or from `~`."""
+        if "\0" in path:
+            raise FerruleError("A path cannot hold a NUL character.")
+        return self.home / path[2:] if path.partition("/")[0] == "~" else self.workspace / path
+
     def user_file(self, name: str) -> Path:
         """A file or folder to read in the config folder. It may not exist."""
         return or_twin(lambda brand: self.config.with_name(brand) / name, os.path.lexists)

@@ -17,6 +17,22 @@ class Refusal(FerruleError):
     """An extension refuses a session, a prompt or a tool call. The text is the reason."""
 
 
+class Blocked(Refusal):
+    """A refusal that also ends the turn, because only the user can clear it."""
+
+
+class Denied(Refusal):
+    """The policy or the user said no to a tool call."""
+
+    def __init__(self, reason: str, fix: str = "") -> None:
+        super().__init__(reason)
+        self.fix = fix
+
+
+class StorageError(FerruleError):
+    """The journal cannot be written."""
+
+
 class ToolError(FerruleError):
     """A tool call failed. The text is the result that the model reads."""
 

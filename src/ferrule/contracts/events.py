@@ -160,6 +160,16 @@ class Shown(Fact, tag="shown", frozen=True):
 
     command: str
     blocks: tuple[Block, ...]
+    failed: bool = False
+    ref: str = ""
+
+
+class Leave(Fact, tag="leave", frozen=True):
+    """The user asked the front end to quit, or to move to a new or a stored session."""
+
+    stored: ClassVar[bool] = False
+    to: Literal["quit", "new", "resume"]
+    session_id: str = ""
 
 
 class Progress(Fact, tag="progress", frozen=True):
@@ -223,6 +233,7 @@ Event = (
     | Answered
     | Notice
     | Shown
+    | Leave
     | Progress
     | Status
     | Compacted

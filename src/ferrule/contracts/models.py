@@ -41,6 +41,11 @@ class ModelInfo(Struct, frozen=True):
         """About how many bytes of text fill this fraction of the window."""
         return int(self.window * fraction * BYTES_PER_TOKEN)
 
+    @property
+    def result_bytes(self) -> int:
+        """A longer tool result is saved to a file, and the model gets its head and tail."""
+        return min(self.share(0.25), 50_000)
+
 
 class Request(Struct, frozen=True):
     system: str

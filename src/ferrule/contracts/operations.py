@@ -10,13 +10,14 @@ class Prompt(Value, tag="prompt", frozen=True):
     source: Source = "user"
     images: tuple[Image, ...] = ()
     ref: str = ""
-    """Repeated in the turn's `TurnStarted` and `TurnEnded`, so that a sender finds its turn."""
+    """Asks for a turn of its own, whose `TurnStarted` and `TurnEnded` repeat this."""
 
 
 class Command(Value, tag="command", frozen=True):
-    """A slash command such as `/skills pdf`, or `!ls`."""
+    """A slash command such as `/skills pdf`, or `!ls`. It ends in `Shown`, or in a turn."""
 
     text: str
+    ref: str = ""
 
 
 class Interrupt(Value, tag="interrupt", frozen=True):

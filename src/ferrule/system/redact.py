@@ -19,27 +19,34 @@ _SHAPES = (
         r"(?:[\w-]+: [^\n]*\s+)*[A-Za-z0-9+/=]{16}(?:[A-Za-z0-9+/=]|\s|\\[nr])*+"
         r"(-----END [A-Z ]*PRIVATE KEY( BLOCK)?-----)?",
     ),
-    ("sk-", r"(?<![\w-])sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
-    ("k_live_", r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
-    ("gh", r"\bgh[pousr]_[A-Za-z0-9]{30,}"),
-    ("github_pat_", r"\bgithub_pat_\w{30,}"),
-    ("glpat-", r"\bglpat-[\w-]{20,}"),
-    ("AKIA", r"\bAKIA[0-9A-Z]{16}\b"),
-    ("ASIA", r"\bASIA[0-9A-Z]{16}\b"),
-    ("AIza", r"\bAIza[\w-]{35}"),
-    ("xox", r"\bxox[abprs]-[\w-]{10,}"),
-    ("hf_", r"\bhf_[A-Za-z0-9]{30,}"),
-    ("npm_", r"\bnpm_[A-Za-z0-9]{36}"),
-    ("pypi-AgE", r"\bpypi-AgE[\w-]{40,}"),
-    ("gsk_", r"\bgsk_[A-Za-z0-9]{40,}"),
-    ("xai-", r"\bxai-[A-Za-z0-9]{40,}"),
-    ("eyJ", r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
+    ("sk-", r"sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"),
+    ("k_live_", r"[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("gh", r"gh[pousr]_[A-Za-z0-9]{30,}"),
+    ("github_pat_", r"github_pat_\w{30,}"),
+    ("glpat-", r"glpat-[\w-]{20,}"),
+    ("AKIA", r"AKIA[0-9A-Z]{16}\b"),
+    ("ASIA", r"ASIA[0-9A-Z]{16}\b"),
+    ("AIza", r"AIza[\w-]{35}"),
+    ("xox", r"xox[abprs]-[\w-]{10,}"),
+    ("hf_", r"hf_[A-Za-z0-9]{30,}"),
+    ("npm_", r"npm_[A-Za-z0-9]{36}"),
+    ("pypi-AgE", r"pypi-AgE[\w-]{40,}"),
+    ("gsk_", r"gsk_[A-Za-z0-9]{40,}"),
+    ("xai-", r"xai-[A-Za-z0-9]{40,}"),
+    ("eyJ", r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
 )
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern)
+
+
+def _mark(match: re.Match[str]) -> str:
+    """Spares a match that starts inside a word, like the `sk-` of `task-…`."""
+    before = match.string[max(match.start() - 2, 0) : match.start()]
+    inside_word = before[-1:].isalnum() and before not in ("\\n", "\\r", "\\t")
+    return match[0] if inside_word else MARK
 
 
 def is_secret_name(variable: str) -> bool:
@@ -65,5 +72,5 @@ class Redactor:
             text = text.replace(value, MARK)
         for clue, pattern in _SHAPES:
             if clue in text:
-                text = _compiled(pattern).sub(MARK, text)
+                text = _compiled(pattern).sub(_mark, text)
         return text

@@ -1,0 +1,44 @@
+"""What `ferrule doctor` and `ferrule trust` look at."""
+
+from contextlib import AsyncExitStack
+
+from ferrule.app.project import Project
+from ferrule.config import Config
+from ferrule.config.guidance import read_guidance
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Notice
+from ferrule.contracts.extension import Finding, TrustItem
+from ferrule.core import Session
+
+
+def trust_items(project: Project, session: Session) -> list[TrustItem]:
+    others = [item for extension in session.extensions for item in extension.trust_items()]
+    return list({item.name: item for item in [*project.trust.items(), *others]}.values())
+
+
+async def diagnose(config: Config) -> list[Finding]:
+    warnings = list(config.warnings)
+    project = Project(config, warnings.append)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(project.aclose)
+        try:
+            session = await stack.enter_async_context(project.inspect(model=True))
+            findings = [Finding("model", "info", session.model.name)]
+        except FerruleError as error:
+            session = await stack.enter_async_context(project.inspect())
+            findings = [Finding("model", "error", str(error))]
+        findings += project.spawner.findings()
+        findings += [
+            Finding(
+                "trust", "warning", f"{item.name} is {state}, and held.", "Run `ferrule trust`."
+            )
+            for item in trust_items(project, session)
+            if (state := project.trust.state(item)) != "trusted"
+        ]
+        findings += [found for extension in session.extensions for found in extension.findings()]
+        read_guidance(config.places, session.model.share(0.25), warnings.append)
+        warnings += [event.text for event in session.log.past() if isinstance(event, Notice)]
+    told = "\n".join(f"{finding.text} {finding.fix}" for finding in findings)
+    return findings + [
+        Finding("config", "warning", text) for text in dict.fromkeys(warnings) if text not in told
+    ]

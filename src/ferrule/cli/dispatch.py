@@ -1,0 +1,81 @@
+"""Starts what the arguments ask for, and turns a user's mistake into one message."""
+
+import asyncio
+import gc
+import io
+import sys
+from argparse import Namespace
+from collections.abc import Awaitable, Sequence
+from types import ModuleType
+
+from ferrule.cli.parser import SETTING_FLAGS, parse
+from ferrule.config import Config, load_config
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import printable
+
+
+def dispatch(argv: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    wants_json = False
+    try:
+        command, args = parse(argv)
+        wants_json = args.output_format == "json"
+        config = load_config(args.workspace, {name: getattr(args, name) for name in SETTING_FLAGS})
+        if command:
+            return asyncio.run(_run_command(command, args, config))
+        if args.text is None:
+            return _run_tui(config, args.resume)
+        if args.json and not args.output_format:
+            config = config.changed(output_format="json")
+        wants_json = config.settings.output_format == "json"
+        return _run_headless(config, args.text, args.resume)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        raise
+    except (FerruleError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        if wants_json:
+            from ferrule.headless.report import failure_json
+
+            print(failure_json(str(error)))
+        return 2
+
+
+def _loaded() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _run_headless(config: Config, given: str, resume: str | None) -> int:
+    from ferrule.cli.stdin import whole_prompt
+    from ferrule.headless import run_headless
+
+    _loaded()
+    return asyncio.run(run_headless(config, whole_prompt(given), resume))
+
+
+def _run_tui(config: Config, resume: str | None) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise FerruleError("The terminal UI needs a terminal. For one turn, use -p 'PROMPT'.")
+    from ferrule.tui import run_tui
+
+    _loaded()
+    return run_tui(config, resume)
+
+
+async def _run_command(command: ModuleType, args: Namespace, config: Config) -> int:
+    from ferrule.app import Project
+    from ferrule.cli.output import warn
+
+    _loaded()
+    for text in config.warnings:
+        warn(text)
+    project = Project(config, warn)
+    try:
+        status: int | Awaitable[int] = command.run(args, project)
+        return status if isinstance(status, int) else await status
+    finally:
+        await project.aclose()

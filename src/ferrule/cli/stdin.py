@@ -1,0 +1,36 @@
+"""The prompt of `-p`, with whatever was piped in."""
+
+import select
+import sys
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable
+
+_PATIENCE_SECONDS = 3
+_MOST_BYTES = 16 << 20
+
+
+def whole_prompt(given: str) -> str:
+    if given == "-":
+        text = _read()
+    elif sys.stdin is None or sys.stdin.isatty():
+        text = given
+    elif select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
+        text = "\n\n".join(part for part in (given, _read()) if part.strip())
+    else:
+        text = given
+        print(
+            f"warning: stdin stayed silent for {_PATIENCE_SECONDS} s and is left out. "
+            "Use `-p -` to wait for it, or `</dev/null` not to.",
+            file=sys.stderr,
+        )
+    if not text.strip():
+        raise FerruleError("The prompt is empty. Give one with -p 'PROMPT'.")
+    return encodable(text)
+
+
+def _read() -> str:
+    data = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
+    if len(data) > _MOST_BYTES:
+        raise FerruleError("stdin is above the limit of 16 MiB. Name a file in the prompt instead.")
+    return data.decode("utf-8-sig", errors="replace").rstrip("\r\n")

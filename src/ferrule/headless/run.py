@@ -1,0 +1,53 @@
+"""Runs the turn, and turns its end into an exit status."""
+
+import asyncio
+import signal
+from contextlib import aclosing
+
+from ferrule.app import Host
+from ferrule.config import Config
+from ferrule.contracts.events import Shown, Stopped, TurnEnded
+from ferrule.contracts.messages import Usage
+from ferrule.contracts.operations import Interrupt, Prompt
+from ferrule.contracts.plain import plain
+from ferrule.core import Session
+from ferrule.headless.report import Report
+
+_STATUS: dict[Stopped, int] = {"finished": 0, "blocked": 2, "interrupted": 130}
+
+
+async def run_headless(config: Config, text: str, resume: str | None) -> int:
+    report = Report(config.settings.output_format)
+    async with Host() as host:
+        session = await host.open(config, resume=resume, interactive=False)
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, _stop, session, number, signals)
+        end = await _turn(session, text, report)
+        report.finish(end, session.id)
+    return 128 + signals[0] if signals else _STATUS.get(end.stopped, 1)
+
+
+def _stop(session: Session, number: int, signals: list[int]) -> None:
+    signals.append(number)
+    if len(signals) > 1:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    if not session.closed:
+        session.send(Interrupt())
+
+
+async def _turn(session: Session, text: str, report: Report) -> TurnEnded:
+    events = session.events(after=session.log.resumed_after)
+    session.send(Prompt(text, ref="print"))
+    async with aclosing(events):
+        async for event in events:
+            report.show(event)
+            if isinstance(event, TurnEnded) and event.ref == "print":
+                return event
+            if isinstance(event, Shown) and event.ref == "print":
+                shown = plain(event.blocks)
+                if event.failed:
+                    return TurnEnded("blocked", "", Usage(), error=shown)
+                return TurnEnded("finished", shown, Usage())
+    return TurnEnded("interrupted", "", Usage())

@@ -1,0 +1,65 @@
+"""Long conversations in small windows."""
+
+import pytest
+
+from ferrule.contracts import events as ev
+from ferrule.contracts.messages import Note
+from tests.support.model import Reply, call, say
+from tests.support.user import command, turn, write
+
+OVERFLOW = Reply(
+    status=400,
+    body={"error": {"type": "exceed_context_size_error", "message": "exceeds the context size"}},
+)
+
+
+def is_summary(request):
+    return not request.tools
+
+
+@pytest.mark.parametrize("window", [4_096, 32_768])
+async def test_a_long_turn_stays_within_the_window(user, model, window):
+    write(
+        user.config_dir / "model_profiles.json", {"profiles": [{"match": "*", "num_ctx": window}]}
+    )
+    for index in range(20):
+        user.write(f"{index}.txt", f"file {index}\n" * (window // 16))
+    reads = [call("read_file", path=f"{index}.txt") for index in range(20)]
+    model.otherwise = lambda seen: (
+        "THE SUMMARY" if is_summary(seen) else reads.pop(0) if reads else "done"
+    )
+    async with user.session() as session:
+        session.note(Note("RULE: tabs only", "skill:style"))
+        events = await turn(session, "MY OWN WORDS")
+    assert events.end.text == "done" and events.of(ev.Compacted)
+    assert max(seen.size for seen in model.requests) < window * 4
+    last = model.requests[-1].text
+    assert all(text in last for text in ("THE SUMMARY", "MY OWN WORDS", "RULE: tabs only"))
+    assert "file 19" in last and "file 0\n" not in last
+
+
+async def test_an_overflow_compacts_and_tries_again(user, model):
+    model.script("a" * 3_000, OVERFLOW, say("SUMMARY").because("a summary"))
+    model.script(say("fits").because("compacted"))
+    async with user.session() as session:
+        await turn(session, "first")
+        assert (await turn(session, "second")).end.text == "fits"
+    assert "aaa" not in model.requests[-1].text
+    assert model.requests[-1].last.endswith("second")
+
+
+async def test_a_prompt_that_cannot_fit_is_refused_and_not_cut(user, model):
+    model.script(OVERFLOW)
+    async with user.session() as session:
+        assert (await turn(session, "x" * 200_000)).end.stopped == "error"
+    assert len(model.requests[0].last) == 200_000
+
+
+async def test_a_failed_summary_changes_nothing(user, model):
+    model.script("reply " * 200, say("").because("a summary"), say("ok").because("after it"))
+    async with user.session() as session:
+        await turn(session, "first")
+        assert "no summary" in await command(session, "/compact")
+        await turn(session, "second")
+    assert model.requests[2]["messages"][:2] == model.requests[0]["messages"]
+    assert "reply reply" in model.requests[2].text

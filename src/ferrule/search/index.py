@@ -94,7 +94,8 @@ class Index:
         from ferrule.search.store import Damaged, Store, Unavailable
 
         try:
-            return rows + Store(self.path).postings(terms, stored)
+            if (kept := Store(self.path).postings(terms, stored)) is not None:
+                return rows + kept
         except Damaged as error:
             self._rebuild(error)
         except Unavailable as error:

@@ -17,9 +17,10 @@ MAX_CHARACTERS = 100_000
 """How much of one field is indexed."""
 
 SATURATION = 1.6
-LENGTH_PENALTY = 0.6
-FIELDS = ((2.5, 3), (1.0, 20), (0.25, 150))
-"""The weight and typical number of terms of a name, a description and a body."""
+LENGTH_PENALTY = 0.7
+FIELDS = ((3.0, 3, 12), (1.0, 20, 60), (0.2, 150, 10_000))
+"""For a name, a description and a body: the weight, the typical number of terms, and the number
+past which length is penalised no further."""
 
 Postings = dict[str, bytes]
 """For each term, 16-bit pairs of a document's slot in its batch and the strength."""
@@ -59,9 +60,10 @@ def invert(documents: Iterable[Document], batch: int) -> tuple[list[Entry], Post
 def _frequencies(document: Document, analyser: Analyser) -> dict[str, float]:
     frequencies: dict[str, float] = {}
     texts = (document.name, document.description, document.body)
-    for text, (weight, typical) in zip(texts, FIELDS, strict=True):
+    for text, (weight, typical, longest) in zip(texts, FIELDS, strict=True):
         counts = analyser.count(text[:MAX_CHARACTERS])
-        unit = weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * sum(counts.values()) / typical)
+        length = min(sum(counts.values()), longest)
+        unit = weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * length / typical)
         for term, times in counts.items():
             frequencies[term] = frequencies.get(term, 0) + unit * times
     return frequencies

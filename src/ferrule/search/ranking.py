@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from msgspec import Struct
 
@@ -17,7 +17,9 @@ PRIOR_DOCUMENTS = 50
 """A term's frequency is judged as if this many ordinary documents were there as well."""
 COMMON_SHARE = 0.15
 COMMON_WEIGHT = 0.6
-REPEAT_SATURATION = 2.0
+OPENING_TERMS = 15
+SHORTLIST = 50
+"""This many hits are ranked again, by their names."""
 
 _UNSEEN = -1
 
@@ -54,25 +56,27 @@ class Collection:
         return self.rank(query_terms(query), limit)[0]
 
     def rank(self, terms: dict[str, int], limit: int) -> tuple[list[Hit], dict[str, float]]:
-        """The hits, and the weight that each term had."""
+        """The hits, and how telling each term is."""
         matches = self._matches(list(terms))
+        rarities = {term: self._rarity(term, found[0]) for term, found in matches.items()}
         scores = [0.0] * (len(self.entries) + 1)  # The last one takes what is unseen.
-        weights = {}
-        for term, (positions, strengths) in matches.items():
-            times = terms[term]
-            repeats = times * (REPEAT_SATURATION + 1) / (times + REPEAT_SATURATION)
-            weights[term] = self._rarity(term, positions) * repeats
-            unit = weights[term] / FULL_STRENGTH
+        for place, (term, (positions, strengths)) in enumerate(matches.items()):
+            unit = rarities[term] * _emphasis(place, terms[term]) / FULL_STRENGTH
             for position, strength in zip(positions, strengths, strict=True):
                 scores[position] += unit * strength
-        best = heapq.nlargest(limit, range(len(self.entries)), scores.__getitem__)
-        return [Hit(position, scores[position]) for position in best if scores[position]], weights
+        best = heapq.nlargest(max(limit, SHORTLIST), range(len(self.entries)), scores.__getitem__)
+        analyser = Analyser()
+        hits = [
+            Hit(position, scores[position] * _name_boost(analyser.count(name), terms))
+            for position, name in ((p, self.entries[p].name) for p in best if scores[p])
+        ]
+        return sorted(hits, key=lambda hit: -hit.score)[:limit], rarities
 
     def _rarity(self, term: str, positions: list[int]) -> float:
         common = is_common(term)
-        holders = len(positions) - positions.count(_UNSEEN)
-        holders += PRIOR_DOCUMENTS * COMMON_SHARE if common else 0.5
-        rarity = math.log(1 + (len(self.entries) + PRIOR_DOCUMENTS - holders) / holders)
+        prior = PRIOR_DOCUMENTS * COMMON_SHARE if common else 0.5
+        holders = len(positions) - positions.count(_UNSEEN) + prior
+        rarity = math.log((len(self.entries) + PRIOR_DOCUMENTS) / holders)
         return rarity * COMMON_WEIGHT if common else rarity
 
     def _matches(self, terms: list[str]) -> dict[str, tuple[list[int], list[int]]]:
@@ -102,3 +106,15 @@ def query_terms(query: str) -> dict[str, int]:
     terms = list(Analyser().count(query).items())
     half = MAX_QUERY_TERMS // 2
     return dict(terms[:half] + terms[-half:])
+
+
+def _emphasis(place: int, times: int) -> float:
+    """A request tends to state its subject first and to repeat it. Details follow."""
+    return (0.4 + 0.6 / (1 + place / OPENING_TERMS)) * 2 * times / (times + 1)
+
+
+def _name_boost(name: Iterable[str], terms: Container[str]) -> float:
+    """Up to double for a name that the query holds whole, and more so the longer it is."""
+    weights = {term: 0.4 if is_common(term) else 1.0 for term in name}
+    said = sum(weight for term, weight in weights.items() if term in terms)
+    return 1 + (said / (sum(weights.values()) + 0.5)) ** 2

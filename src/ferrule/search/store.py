@@ -49,17 +49,18 @@ class Store:
                 rows = database.execute(
                     f"SELECT stamp, entry, sum FROM entries WHERE stamp IN ({marks})", some
                 )
-                found.update((stamp, decode(_checked(data, crc))) for stamp, data, crc in rows)
+                found.update((row[0], decode(_checked(*row))) for row in rows)
         return [found.get(stamp) for stamp in stamps]
 
     def postings(
         self, terms: Sequence[str], batches: Collection[int]
-    ) -> list[tuple[str, int, bytes]]:
+    ) -> list[tuple[str, int, bytes]] | None:
+        """None if a batch is gone, as when the cache has been deleted."""
         with self._open() as database:
             if not {row[0] for row in database.execute("SELECT id FROM batches")} >= set(batches):
-                raise Damaged("it was emptied while in use")
+                return None
             return [
-                (term, batch, _checked(pairs, crc))
+                (term, batch, _checked(term.encode(), pairs, crc))
                 for term in terms
                 for batch, pairs, crc in database.execute(
                     "SELECT batch, pairs, sum FROM postings WHERE term = ?", (term,)
@@ -74,11 +75,17 @@ class Store:
             database.execute("INSERT INTO batches VALUES (?, ?)", (batch, _today()))
             database.executemany(
                 "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)",
-                ((s, batch, data, crc32(data)) for s, data in zip(stamps, encoded, strict=True)),
+                (
+                    (s, batch, data, crc32(s + data))
+                    for s, data in zip(stamps, encoded, strict=True)
+                ),
             )
             database.executemany(
                 "INSERT INTO postings VALUES (?, ?, ?, ?)",
-                ((term, batch, pairs, crc32(pairs)) for term, pairs in sorted(postings.items())),
+                (
+                    (term, batch, pairs, crc32(term.encode() + pairs))
+                    for term, pairs in sorted(postings.items())
+                ),
             )
 
     def keep(self, batches: Collection[int]) -> None:
@@ -134,9 +141,9 @@ def _translated() -> Iterator[None]:
         raise Damaged(error) from None
 
 
-def _checked(data: bytes, crc: int) -> bytes:
+def _checked(key: bytes, data: bytes, crc: int) -> bytes:
     """SQLite notices a broken page structure, but not changed bytes within a value."""
-    if crc32(data) != crc:
+    if crc32(key + data) != crc:
         raise Damaged("a checksum differs")
     return data
 

@@ -1,6 +1,6 @@
 """Walks the roots. It runs at every turn, so it only lists and stats, with plain strings."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH112, PTH113, PTH116, PTH119, PTH120, PTH122
 
 import os
 import stat

@@ -140,9 +140,11 @@ class Skills(Extension):
             lambda: match(visible.collection, text, CANDIDATES)
         )
         skills = [visible.ordered[each.position] for each in found]
-        if found and found[0].clear and self._loader.has_room():
-            if note := self._note(skills.pop(0), "auto-match"):
-                self._agent.note(note)
+        clear = (
+            found and found[0].clear and (self._loader.has_room() or self._loader.has(skills[0]))
+        )
+        if clear and (note := self._note(skills.pop(0), "auto-match")):
+            self._agent.note(note)
         self._hint(_MAY_FIT, [skill for skill in skills if not self._loader.has(skill)])
 
     def _note(self, skill: Skill, way: str, arguments: str | None = None) -> Note | None:

@@ -55,7 +55,6 @@ def with_catalog(roots: Sequence[Root], assigned: Sequence[tuple[str, Path]]) ->
 
 
 def _extra(config: Config) -> Iterator[Path]:
-    """A relative path is tried from the current folder, as a shell completes it, then the project."""
+    """A relative path starts at the current folder, as a shell has it, else at the workspace."""
     for given in config.settings.skills:
-        path = config.places.home / given[2:] if given.startswith("~/") else Path(given)
-        yield path.absolute() if os.path.lexists(path) else config.places.workspace / path
+        yield Path(given).absolute() if os.path.lexists(given) else config.places.resolve(given)

@@ -36,7 +36,7 @@ class SkillTools:
         choice = {"type": "string", "enum": list(candidates)} if candidates else "string"
         load = Tool(
             "load_skill",
-            "Load a skill's instructions, or with path one of its files. offset and limit are lines.",
+            "Load a skill's instructions, or with path one of its files.",
             parameters("id", id="string", path="string", offset="integer", limit="integer"),
             self._prepare_load,
             tier="tiny",

@@ -109,7 +109,7 @@ class ToolSearch(Extension):
 
 
 def _result(tool: Tool, offered: bool, best: bool) -> str:
-    """With the request full, the best match's arguments are told here, so it can still be called."""
+    """A best match whose schema is too large to offer can still be called, so describe it."""
     line = f"- {tool.name}: {one_line(tool.description, 160)}"
     if offered or not best:
         return line

@@ -8,7 +8,7 @@ import msgspec
 from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Tool
 from ferrule.search import Collection, Document, Entry, Index
-from ferrule.search.matching import match
+from ferrule.search.matching import clear_matches
 
 FEW_TOOLS = 100
 """Up to this many are indexed faster than the cache is opened."""
@@ -32,7 +32,7 @@ class Finder:
     def clear_matches(self, text: str, limit: int) -> list[Tool]:
         words = {word.strip("`'\".,:;!?()") for word in text.split()}
         named = [tool for tool in self.tools if _is_named(tool, words, False)]
-        found = [self.tools[m.position] for m in match(self._collection, text, limit) if m.clear]
+        found = [self.tools[position] for position in clear_matches(self._collection, text, limit)]
         return list({tool.name: tool for tool in named + found}.values())[:limit]
 
     def _entries(self) -> list[Entry]:

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 from ferrule.config import Config
 from ferrule.contracts.blocks import TableBlock
+from ferrule.contracts.extension import Finding
+from ferrule.contracts.models import ModelInfo
 from ferrule.providers.choose import open_provider
 
 if TYPE_CHECKING:
     from ferrule.providers.states import ProviderState
 
-__all__ = ["open_provider", "states_table", "survey"]
+__all__ = ["check_model", "open_provider", "states_table", "survey"]
 
 
 async def survey(
@@ -26,3 +28,10 @@ def states_table(found: "list[ProviderState]") -> TableBlock:
     from ferrule.providers import states
 
     return states.states_table(found)
+
+
+async def check_model(config: Config, model: ModelInfo) -> Finding:
+    """The line of `ferrule doctor` on the model in use."""
+    from ferrule.providers import states
+
+    return await states.check_model(config, model)

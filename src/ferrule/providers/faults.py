@@ -85,9 +85,9 @@ def _refusal(error: Refused, address: Address, model: str) -> ModelError:
             '"tool_mode": "prompted" for it in model_profiles.json.'
         )
     if status < 500 and (re.search(_NO_MODEL, whole) or (status == 404 and "model" in whole)):
-        fix = f"Get it with `ollama pull {model}`, or see" if name == "ollama" else "See"
+        fix = f"Run `ollama pull {model}`, or" if name == "ollama" else "Check the name, or"
         return ModelSetupError(
-            f"{name} has no model {model!r} {said}. {fix} `ferrule providers {name}` for its models."
+            f"{name} has no model {model!r} {said}. {fix} pick one from `ferrule providers {name}`."
         )
     if status in (404, 405) or 300 <= status < 400:
         moved = error.headers.get("location")

@@ -77,7 +77,7 @@ def _either(options: list[Json]) -> Json:
 
 
 def _merged(first: Json, second: Json) -> Json:
-    """A schema for values that fit both. Where they differ otherwise, the first one's word holds."""
+    """A schema for values that fit both. Where they clash, the first one holds."""
     merged = first | {key: value for key, value in second.items() if key not in first}
     if "properties" in first and "properties" in second:
         properties = dict(_properties(first))

@@ -13,6 +13,8 @@ from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TableBlock
 from ferrule.contracts.errors import FerruleError, ModelError
+from ferrule.contracts.extension import Finding
+from ferrule.contracts.models import ModelInfo
 from ferrule.providers.choose import PROBE_SECONDS, choose, first_with_tools, open_served
 from ferrule.providers.discover import model_names
 from ferrule.providers.embedded.shelf import DOWNLOAD_BYTES, Shelf, size_text
@@ -46,7 +48,7 @@ class ProviderState(Struct, frozen=True):
     key: str = ""
     """The variable that holds its key, if one does."""
     models: tuple[str, ...] = ()
-    """Whole values for `--model`, the best choice first. Hosted providers are not asked unbidden."""
+    """Whole values for `--model`, the best choice first. Empty if the server was not asked."""
     current: bool = False
     """The settings choose this provider."""
     smoke: dict[str, Verdict] = {}
@@ -138,6 +140,21 @@ async def _probe(
         async with aclosing(await open_served(service, model, config, profiles)) as provider:
             async for _ in verdicts.probe(provider):
                 pass
+
+
+async def check_model(config: Config, model: ModelInfo) -> Finding:
+    [state] = await survey(config, lambda text: None, model.name.partition("/")[0])
+    text = f"{model.name}, with a window of {model.window:,} tokens and the {model.tier} prompt."
+    if state.state in ("not running", "error"):
+        return Finding("model", "error", f"{model.name} cannot be used.", state.detail)
+    if (verdict := state.smoke.get(model.name, "ok")) != "ok":
+        return Finding("model", "warning", f"{text} Smoke test: {verdict}.", "Try another model.")
+    # A llama.cpp server answers to any name, and Ollama was asked for this one already.
+    listed = not state.models or state.name in ("llamacpp", "ollama") or model.name in state.models
+    if not listed:
+        fix = f"Check the name against `ferrule providers {state.name}`."
+        return Finding("model", "warning", f"{text} The server does not list it.", fix)
+    return Finding("model", "info", f"{text} {state.detail}".strip())
 
 
 def states_table(states: list[ProviderState]) -> TableBlock:

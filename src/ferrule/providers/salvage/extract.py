@@ -13,7 +13,9 @@ _EXAMPLE = r"(?i)\b(examples?|looks? like|for instance|e\.g|such as|would|could|
 
 def extract(text: str, resolve: Resolve, *, cut: bool) -> tuple[str, list[ToolCall]]:
     """The reply's prose and its calls. `cut` says that the token limit ended it."""
-    kept, calls, position = [], [], 0
+    kept: list[str] = []
+    calls: list[ToolCall] = []
+    position = 0
     for span in _spans(text, resolve, cut):
         if _meant(text, span):
             kept += [text[position : span.start], span.prose]

@@ -79,7 +79,8 @@ def json_at(text: str, at: int) -> tuple[Any, int] | None:
 
 
 def _fenced(source: _Source, start: int) -> Span | None:
-    at, calls = source.skip(r"```[\w-]*\s*", start), []
+    at = source.skip(r"```[\w-]*\s*", start)
+    calls: list[ToolCall] = []
     while not source.match(r"```|\Z", at):
         inner = span_at(source.text, at, source.resolve, source.cut)
         if inner is None:
@@ -96,7 +97,7 @@ def _bare(source: _Source, at: int) -> Parsed | None:
         if source.cut:
             return end, [_unreadable(source.text[at:end])]
         body = source.text[at:end].rstrip()
-        found = (_repaired(body), at + len(body)) if body.endswith(("}", "]")) else (None, end)
+        found = _repaired(body), at + len(body)
     entries = _entries(found[0])
     # Data with a `name`, or a tool's definition, is no call.
     if all(_shaped_as_call(entry) for entry in entries):
@@ -238,6 +239,10 @@ def _unreadable(body: str) -> ToolCall:
 
 
 def _repaired(body: str) -> Any:
+    """Mends quotes, commas and brackets. A value that was left open is never closed by a guess."""
+    outside = re.sub(r"""(?s)"(\\.|[^"\\])*+"|'(\\.|[^'\\])*+'""", "", body).rstrip()
+    if '"' in outside or "'" in outside or not outside.endswith(("}", "]")):
+        return None
     import json_repair
 
     try:

@@ -107,8 +107,8 @@ class _Reader:
                 raise _Unknown
         elif node.type not in _JOINERS or self.text(node) != node.type:
             raise _Unknown
-        elif node.type == "(" and self.source.startswith(b"((", node.start_byte):
-            raise _Unknown  # Arithmetic, which can run commands.
+        elif re.match(rb"\(\(|![^ ]", self.source[node.start_byte : node.start_byte + 2]):
+            raise _Unknown  # For bash, arithmetic or the start of a word.
 
     def command(self, node: "Node", depth: int) -> None:
         words: list[Word] = []

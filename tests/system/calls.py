@@ -1,0 +1,51 @@
+"""Helpers for tests that have the scripted model call tools through the real command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from tests.support.model import call
+
+
+def act(user, *replies, flags=("--perms", "allow"), **options):
+    """One `-p` turn of these replies. Gives the tools' results and the command's stderr."""
+    user.model.script(*replies, "Done.")
+    done = user.run("-p", "Go.", *flags, **options)
+    return user.model.requests[-1].results, done.stderr
+
+
+def sh(command, **arguments):
+    return call("run_shell", command=command, **arguments)
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
+    done = subprocess.run(
+        ["git", *identity, *words], cwd=folder, env=env, capture_output=True, text=True, check=True
+    )
+    return done.stdout
+
+
+def processes(mark):
+    """The live processes that have this text in their command line."""
+    listing = subprocess.run(["ps", "-axww", "-o", "args="], capture_output=True, text=True).stdout
+    return [line for line in listing.splitlines() if mark in line]
+
+
+def marked_sleep():
+    """A long `sleep` that no other process's command line holds."""
+    return f"sleep 300.{int.from_bytes(os.urandom(5))}"
+
+
+def spawner_in(root: Path, **spec):
+    from ferrule.system.sandbox import SandboxSpec
+    from ferrule.system.spawner import Spawner
+
+    home, workspace = root / "home", root / "project"
+    for folder in (home, workspace):
+        folder.mkdir(exist_ok=True)
+    places = {name: home / name for name in ("config", "state", "data", "cache")}
+    places |= {"workspace": workspace, "repository": workspace, "home": home}
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(root)}
+    return Spawner(SandboxSpec(**places | spec), env | {"OPENAI_API_KEY": "k", "OTHER": "o"}, print)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -88,13 +89,13 @@ class User:
         return load_config(self.workspace, flags, self.environment(env))
 
     @asynccontextmanager
-    async def session(self, *, resume=None, interactive=True, env=None, **flags):
+    async def session(self, *, resume=None, interactive=True, env=None, clock=time.time, **flags):
         """A session in this process. `flags` are settings."""
         from ferrule.app import Host
 
         if not resume:
             self.model.new_conversation()
-        async with Host() as host:
+        async with Host(clock) as host:
             yield await host.open(self.config(env, **flags), resume=resume, interactive=interactive)
 
 

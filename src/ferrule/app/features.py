@@ -1,29 +1,79 @@
 """Which features a session has. A new feature is a package in `features` and a line here."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from ferrule.app.project import Project
+from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
+from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files, Undo
+from ferrule.features.harness import Harnesses
+from ferrule.features.hooks import Hooks
+from ferrule.features.schedule import Schedules
+from ferrule.features.scripts import ScriptTools
+from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
+from ferrule.features.subagents import Subagents
+from ferrule.features.tasks import Tasks
 from ferrule.features.toolsearch import ToolSearch
 
-OpenChild = Callable[[str | None, bool], Awaitable[Session]]
+if TYPE_CHECKING:
+    from ferrule.app.host import Host
+    from ferrule.features.schedule.jobs import Job, Run
 
 
-def features(session: Session, project: Project, open_child: OpenChild) -> Iterator[Extension]:
-    """Of two tools or commands with one name, the earlier feature's wins."""
-    yield Undo(session)
-    yield from _basics(session, session, project)
+def features(host: "Host", session: Session, project: Project) -> list[Extension]:
+    """In order: the earlier one intercepts first, and wins a clash of names."""
+    config, settings, trust = project.config, project.config.settings, project.trust
+    found = [*_basics(session, project, parent=None), Undo(session)]
+    if settings.todo:
+        found.append(Tasks(session, config.places))
+    if settings.subagents:
+        found.append(Subagents(session, partial(host.open_child, session, project)))
+    if settings.schedule:
+        found.append(_schedules(host, session, project))
+    if settings.harness:
+        found.append(Harnesses(session, config, trust, project.spawner, project.redactor))
+    return [*found, *_users_tools(session, project, found)]
 
 
-def child_features(child: Session, parent: Session, project: Project) -> Iterator[Extension]:
-    yield from _basics(child, parent, project)
+def child_features(child: Session, parent: Session, project: Project) -> list[Extension]:
+    found = list(_basics(child, project, parent))
+    return [*found, *_users_tools(child, project, found)]
 
 
-def _basics(session: Session, owner: Session, project: Project) -> Iterator[Extension]:
+def _basics(session: Session, project: Project, parent: Session | None) -> Iterator[Extension]:
     config, spawner, policy = project.config, project.spawner, project.policy
-    yield Files(session, config.places, spawner, policy, project.redactor, Undo(owner))
+    if config.settings.hooks:
+        yield Hooks(session, config, project.trust, spawner, child=parent is not None)
+    yield Files(session, config.places, spawner, policy, project.redactor, Undo(parent or session))
+    yield Shell(session, spawner, policy)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
+    yield Fetcher(session, config)
+
+
+def _users_tools(
+    session: Session, project: Project, built_in: Sequence[Extension]
+) -> Iterator[Extension]:
+    def reserved() -> set[str]:
+        return {tool.name for extension in built_in for tool in extension.tools()}
+
+    if project.config.settings.script_tools is not False:
+        yield ScriptTools(session, project.config, project.trust, project.spawner, reserved)
+
+
+def _schedules(host: "Host", session: Session, project: Project) -> Schedules:
+    def present() -> Config:
+        return session.config.changed(gate=session.gate, perms=session.policy.perms)
+
+    async def run_fresh(job: "Job") -> "Run":
+        from ferrule.app.jobs import run_job
+
+        return await run_job(host, project.config, job)
+
+    is_open = project.sessions.is_open
+    return Schedules(session, present, project.trust, host.clock, run_fresh, is_open)

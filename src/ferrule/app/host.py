@@ -1,9 +1,9 @@
 """Opens sessions, and owns what they share."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -28,7 +28,9 @@ _MODEL_SETTINGS = ("model", "base_url", "api_key", "prompt", "ollama_num_ctx", "
 
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        """The time by which schedules fire."""
         self.sessions: dict[str, Session] = {}
         """The open ones, without subagents."""
         self._providers: dict[object, Provider] = {}
@@ -132,11 +134,12 @@ class Host:
         project.scratch.append(session.scratch)
 
         async def switch(name: str) -> None:
-            session.switch(await self.provider(for_model(project.config, name), project))
+            config = for_model(session.config, name)
+            session.switch(await self.provider(config, project), config)
 
         session.extensions += [
             SessionCommands(session, project.sessions, switch),
-            *features(session, project, partial(self.open_child, session, project)),
+            *features(self, session, project),
         ]
         return session
 

@@ -29,6 +29,10 @@ class Config(msgspec.Struct, frozen=True):
     env: Mapping[str, str]
     warnings: tuple[str, ...] = ()
 
+    def moved_to(self, workspace: Path) -> "Config":
+        """The same settings in another workspace, which is given by its real path."""
+        return msgspec.structs.replace(self, places=Places.of(workspace, self.env))
+
     def changed(self, **settings: Any) -> "Config":
         """A copy with other values for some settings, which are checked like flags."""
         checked = {name: _convert(name, value, name) for name, value in settings.items()}

@@ -40,6 +40,10 @@ class Denial(Value, frozen=True):
     fix: str
     """The flag or command that would allow the call, if any."""
 
+    def explain(self, title: str = "") -> str:
+        what = f"{self.tool} {title}".strip()
+        return f"{what}: {self.reason}" + (f" Allow it with {self.fix}." if self.fix else "")
+
 
 class Fact(Struct, frozen=True, kw_only=True):
     """Base of all events. The session fills in `id`, which only grows, and `time`."""

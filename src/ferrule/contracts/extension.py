@@ -97,6 +97,9 @@ class Agent(Protocol):
     def events(self, after: int | None = 0) -> AsyncIterator[Event]:
         """Events with a greater id, then live ones until the session closes. None: only live."""
 
+    def run(self, prompt: Prompt) -> AsyncIterator[Event]:
+        """Sends a prompt for a turn of its own, and gives the events up to that turn's end."""
+
     def emit(self, event: Event) -> None: ...
 
     def notify(self, text: str, level: Level = "warning") -> None:

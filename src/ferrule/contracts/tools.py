@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
+from ferrule.contracts.events import Denial
 from ferrule.contracts.messages import Image, Json, Note
 
 Tier = Literal["tiny", "lean", "full"]
@@ -22,6 +23,8 @@ class Output(Struct, frozen=True):
     """Appended to this result, and never shortened."""
     blocks: tuple[Block, ...] = ()
     """For the user, in place of `text`."""
+    denied: tuple[Denial, ...] = ()
+    """Calls that were denied on this one's behalf, such as a subagent's."""
 
 
 class Plan(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ferrule.contracts.errors import ContextOverflow, ModelError
 from ferrule.contracts.events import Compacted, Notice, Progress, Replied, Spent
-from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
+from ferrule.contracts.messages import Message, Note, Part, Text, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.core.history import size_of
 
@@ -44,7 +44,7 @@ async def compact(session: "Session", *, forced: bool = False) -> bool:
         session.emit(Progress("compaction", "Summarising the conversation", finished=True))
     in_tail = {message.text for message in tail if message.role == "user"}
     words = _own_words([text for text in history.said if text not in in_tail], room // 8)
-    parts = (
+    parts: tuple[Part, ...] = (
         Text(f"[Earlier in this conversation, the user said:]\n{words}"),
         Note(f"[A summary of the work so far:]\n{_clip(summary, room // 6)}"),
         *_surviving_notes(session, tail, room // 3),

@@ -105,6 +105,7 @@ class Batch:
             return await self._deny(written, refusal)
         except Exception as error:
             output = _failure(error)
+        self.denied += output.denied
         try:
             for extension in self._session.extensions:
                 output = await extension.after_tool(call, output)

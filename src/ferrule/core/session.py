@@ -224,8 +224,8 @@ class Session:
     def learn_window(self, tokens: int | None) -> None:
         self._window = tokens or self._window
 
-    def switch(self, provider: Provider) -> None:
-        self.provider, self._window = provider, None
+    def switch(self, provider: Provider, config: Config) -> None:
+        self.provider, self.config, self._window = provider, config, None
         self.tools.reset()
 
     def occupy(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:

@@ -43,9 +43,8 @@ class Report:
         match event:
             case ev.Notice(text=text, level=level):
                 self._say(text if level == "info" else f"{level}: {text}")
-            case ev.ToolFinished(denial=ev.Denial(reason=reason, fix=fix)):
-                allow = f" Allow it with {fix}." if fix else ""
-                self._say(f"denied: {event.tool} {event.title}: {reason}{allow}")
+            case ev.ToolFinished(denial=ev.Denial() as denial):
+                self._say(f"denied: {denial.explain(event.title)}")
             case ev.ToolStarted() if self._terminal:
                 self._say(f"· {event.tool} {event.title}")
             case ev.Progress():

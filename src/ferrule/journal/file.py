@@ -1,7 +1,6 @@
 """One journal: a line of JSON for each stored event, written by one process at a time."""
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ import msgspec
 from ferrule.contracts.errors import Conflict, FerruleError, StorageError
 from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.text import encodable
-from ferrule.system.files import make_private, write_atomic
+from ferrule.system.files import make_private, try_lock, write_atomic
 
 VERSION = 1
 NAME = "journal.jsonl"
@@ -38,14 +37,11 @@ def read_journal(path: Path) -> tuple[list[Event], list[bytes], list[bytes]]:
 
 def lock_folder(folder: Path) -> int:
     """Takes a session's folder for this writer. Closing the descriptor gives it back."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
+    descriptor = try_lock(folder)
+    if descriptor is None:
         raise Conflict(
             f"Session {folder.name} is open elsewhere. Close it there, or start a new one."
-        ) from None
+        )
     return descriptor
 
 

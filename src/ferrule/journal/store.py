@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Event, Opened, Prompted
 from ferrule.contracts.text import one_line
 from ferrule.journal.file import NAME, lock_folder
@@ -65,6 +65,14 @@ class SessionStore:
 
     def journal(self, wanted: str) -> Path:
         return self.find(wanted) / NAME
+
+    def is_open(self, session_id: str) -> bool:
+        """Whether any process is writing this session."""
+        try:
+            os.close(lock_folder(self.find(session_id)))
+        except FerruleError as error:
+            return isinstance(error, Conflict)
+        return False
 
     def delete(self, wanted: str) -> str:
         import shutil

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, never a mix."""
 
+import fcntl
 import os
 import stat
 from contextlib import AbstractContextManager
@@ -39,6 +40,17 @@ def locked(path: Path) -> AbstractContextManager[object]:
     from filelock import FileLock
 
     return FileLock(make_private(path.parent) / f"{path.name}.lock", timeout=30)
+
+
+def try_lock(path: Path) -> int | None:
+    """Locks a folder or a lock file until the descriptor is closed. None if another has it."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
 
 
 def set_aside(path: Path) -> Path:

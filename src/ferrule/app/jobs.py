@@ -1,0 +1,66 @@
+"""Durable jobs outside a session: for the daemon and for `ferrule schedule`."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from ferrule.app.project import Project
+from ferrule.config import Config
+from ferrule.config.files import Warn
+from ferrule.config.projects import Registry
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import TurnEnded
+from ferrule.contracts.operations import Prompt
+from ferrule.features.schedule.extension import TICK_SECONDS
+from ferrule.features.schedule.jobs import Job, Run
+from ferrule.features.schedule.runner import Perform, Runner, run_of
+from ferrule.features.schedule.store import Store
+
+if TYPE_CHECKING:
+    from ferrule.app.host import Host
+
+
+async def run_job(host: "Host", config: Config, job: Job) -> Run:
+    """Runs a job in a fresh session, with the rights that were stored with it and no others."""
+    rights = asdict(job.rights)
+    if job.rights.model is None and job.rights.base_url is None:
+        del rights["model"], rights["base_url"]
+    session = await host.open(config.changed(**rights), interactive=False)
+    try:
+        async for event in session.run(Prompt(job.prompt, "schedule")):
+            if isinstance(event, TurnEnded):
+                return run_of(event, session.id, unattended=True)
+    finally:
+        await session.close()
+    return Run(0, "interrupted", session_id=session.id)
+
+
+def job_runner(host: "Host", project: Project) -> Runner:
+    def performer(job: Job) -> Perform | None:
+        busy = project.sessions.is_open(job.session)
+        return None if busy else partial(run_job, host, project.config)
+
+    store = Store(project.config.places, project.trust, project.warn)
+    return Runner(store, host.clock, performer, lambda text, _: project.warn(text))
+
+
+async def fire_registered_jobs(host: "Host", config: Config, warn: Warn) -> None:
+    """Until it is cancelled. `warn` is called at each tick for a fault that lasts."""
+    registry, runners = Registry(config.places.state, warn), dict[str, Runner]()
+    try:
+        while config.settings.schedule:
+            try:
+                for entry in registry.projects():
+                    if entry.path not in runners and Path(entry.path).is_dir():
+                        project = Project(config.moved_to(Path(entry.path)), warn)
+                        runners[entry.path] = job_runner(host, project)
+            except (FerruleError, OSError) as error:
+                warn(str(error))
+            for runner in runners.values():
+                runner.tick()
+            await asyncio.sleep(TICK_SECONDS)
+    finally:
+        await asyncio.gather(*(runner.aclose() for runner in runners.values()))

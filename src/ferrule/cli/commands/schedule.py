@@ -1,0 +1,94 @@
+"""`ferrule schedule`."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from ferrule.app import Host, Project
+from ferrule.app.jobs import job_runner, run_job
+from ferrule.cli.output import print_json, print_rows, print_text
+from ferrule.config.projects import Registry
+from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.features.schedule.jobs import new_job
+from ferrule.features.schedule.planner import add_durable, parse_lifetime, rights_of
+from ferrule.features.schedule.store import Store
+from ferrule.features.schedule.when import user_zone
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action")
+    actions.add_parser("list", help="list the durable jobs")
+    add = actions.add_parser(
+        "add",
+        help="add a durable job",
+        epilog="--model, --base-url, --gate, --perms, --allow, --sandbox, --max-steps and "
+        "--timeout\nare stored with the job.",
+    )
+    add.add_argument("when", metavar="WHEN", help="'in 10m', 'at 17:30', 'every 1h' or cron fields")
+    add.add_argument("job_prompt", metavar="PROMPT")
+    add.add_argument("--expires", metavar="30d|never", help="of a recurring job (default: 7d)")
+    for name, text in (
+        ("cancel", "remove a job"),
+        ("resume", "let a paused job fire again"),
+        ("run", "run a job now, with its stored permissions"),
+        ("log", "show a job's last runs"),
+    ):
+        actions.add_parser(name, help=text).add_argument("id", metavar="ID")
+
+
+async def run(args: Namespace, project: Project) -> int:
+    if not project.config.settings.schedule:
+        raise FerruleError("Schedules are turned off. Unset FERRULE_SCHEDULE to use them.")
+    store = Store(project.config.places, project.trust, project.warn)
+    match args.action:
+        case "add":
+            _add(args, project, store)
+        case "cancel":
+            with store.edit() as ledger:
+                ledger.cancel(args.id)
+            print_text(f"Cancelled job {args.id}.")
+        case "resume":
+            with store.edit() as ledger:
+                ledger.resume(args.id, time.time())
+            print_text(f"Resumed job {args.id}.")
+        case "run":
+            return await _run_now(args, project, store)
+        case "log":
+            runs = store.read().runs(args.id)
+            columns = ("time", "outcome", "session_id", "text")
+            print_rows(runs, columns, as_json=args.json, empty="It has not run yet.")
+        case _:
+            rows = store.read().rows(durable=True)
+            listed = ("id", "when", "next", "state", "prompt")
+            print_rows(rows, listed, as_json=args.json, empty="Nothing is scheduled.")
+    return 0
+
+
+def _add(args: Namespace, project: Project, store: Store) -> None:
+    config = project.config
+    job = new_job(
+        args.job_prompt,
+        args.when,
+        now=time.time(),
+        zone=user_zone(config.env),
+        lifetime=parse_lifetime(args.expires),
+        rights=rights_of(config),
+    )
+    said = add_durable(store, Registry(config.places.state, project.warn), config, job)
+    if args.json:
+        project.warn(said)
+        print_json(next(row for row in store.read().rows(durable=True) if row["id"] == job.id))
+    else:
+        print_text(said)
+
+
+async def _run_now(args: Namespace, project: Project, store: Store) -> int:
+    job = store.read().job(args.id)
+    with store.running(job) as free:
+        if not free:
+            raise Conflict(f"Job {job.id} is running now. See `ferrule schedule log {job.id}`.")
+        async with Host() as host:
+            perform = partial(run_job, host, project.config)
+            done = await job_runner(host, project).run(job, perform, time.time())
+    print_json(done) if args.json else print_text(done.text)
+    return int(done.outcome != "ok")

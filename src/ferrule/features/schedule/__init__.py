@@ -1,0 +1,5 @@
+"""Scheduled prompts and the heartbeat."""
+
+from ferrule.features.schedule.extension import Schedules
+
+__all__ = ["Schedules"]

@@ -1,0 +1,179 @@
+"""The tools, the commands and the clock. All else is imported once something is scheduled."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ferrule.config import Config
+from ferrule.config.trust import Trust
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.effects import Change
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand, TrustItem
+from ferrule.contracts.messages import Json
+from ferrule.contracts.tools import Output, Plan, Tool, parameters
+
+if TYPE_CHECKING:
+    from ferrule.features.schedule.jobs import Job, Run
+    from ferrule.features.schedule.planner import Planner
+
+TICK_SECONDS = 1
+
+
+class Schedules(Extension):
+    def __init__(
+        self,
+        agent: Agent,
+        config: Callable[[], Config],
+        trust: Trust,
+        clock: Callable[[], float],
+        run_fresh: Callable[["Job"], Awaitable["Run"]],
+        is_open: Callable[[str], bool],
+    ) -> None:
+        """`config` gives the session's present model and rights, which new jobs inherit."""
+        self._agent = agent
+        self._parts = (config, trust, clock, run_fresh, is_open)
+        self._tasks: list[asyncio.Task[None]] = []
+        when = {"type": "string", "description": "in 10m, at 17:30, every 1h, or 5 cron fields"}
+        self._tools = (
+            Tool(
+                "schedule_prompt",
+                "Schedule a prompt or reminder to run later, once or recurring (daily, hourly, "
+                "cron). A durable job survives a restart.",
+                parameters("prompt", "when", prompt="string", when=when, durable="boolean"),
+                self._prepare_add,
+                gate=1,
+                group="schedule",
+            ),
+            Tool(
+                "schedule_list",
+                "List the scheduled jobs.",
+                parameters(),
+                lambda _: _plan("", self._listing),
+                group="schedule",
+            ),
+            Tool(
+                "schedule_cancel",
+                "Cancel a scheduled job.",
+                parameters("id", id="string"),
+                lambda given: _plan(given["id"], lambda: self.planner.cancel(given["id"])),
+                gate=1,
+                group="schedule",
+            ),
+        )
+
+    @cached_property
+    def planner(self) -> "Planner":
+        from ferrule.features.schedule.planner import Planner
+
+        return Planner(self._agent, *self._parts)
+
+    async def start(self) -> None:
+        self._tell_findings()
+        # A run with -p is over too soon to fire anything.
+        if self._agent.interactive:
+            self._tasks.append(asyncio.create_task(self._keep_time()))
+            if every := self._parts[0]().settings.heartbeat:
+                self._tasks.append(asyncio.create_task(self._beat(every)))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        for runner in self.planner.runners if "planner" in vars(self) else ():
+            await runner.aclose()
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def commands(self) -> Sequence[SlashCommand]:
+        async def loop(line: str) -> Sequence[Block]:
+            return (TextBlock(self.planner.loop(line)),)
+
+        async def remind(line: str) -> Sequence[Block]:
+            return (TextBlock(self.planner.remind(line)),)
+
+        async def manage(line: str) -> Sequence[Block]:
+            return self.planner.manage(line)
+
+        return (
+            SlashCommand("loop", "Repeat a prompt", loop, "10m|CRON PROMPT"),
+            SlashCommand("remind", "Be reminded once", remind, "1h30m TEXT"),
+            SlashCommand("schedule", "List or manage jobs", manage, "[cancel|resume|log ID]"),
+        )
+
+    def findings(self) -> Sequence[Finding]:
+        try:
+            return self.planner.findings() if self._in_use() else ()
+        except (FerruleError, OSError) as error:
+            return (Finding("schedule", "warning", str(error)),)
+
+    def trust_items(self) -> Sequence[TrustItem]:
+        try:
+            return self.planner.trust_items() if self._in_use() else ()
+        except (FerruleError, OSError):
+            return ()  # `findings` names the fault.
+
+    def _in_use(self) -> bool:
+        places = self._parts[0]().places
+        return "planner" in vars(self) or places.has_project_file("scheduled_tasks.json")
+
+    def _tell_findings(self) -> None:
+        for finding in self.findings():
+            self._agent.notify(finding.text)
+
+    async def _keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            if self._in_use():
+                for runner in self.planner.runners:
+                    runner.tick()
+                self._tell_findings()
+
+    async def _beat(self, every: str) -> None:
+        from ferrule.features.schedule.heartbeat import Heartbeat
+        from ferrule.features.schedule.when import parse_duration
+
+        if every.lower() in ("0", "off"):
+            return None
+        config, trust, clock = self._parts[:3]
+        try:
+            heartbeat = Heartbeat(self._agent, config().places, trust, clock, parse_duration(every))
+        except FerruleError as error:
+            return self._agent.notify(f"FERRULE_HEARTBEAT: {error}")
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            try:
+                await heartbeat.tick()
+            except (FerruleError, OSError) as error:
+                self._agent.notify(f"The heartbeat is skipped: {error}")
+
+    def _prepare_add(self, arguments: Json) -> Plan:
+        prompt, when, durable = arguments["prompt"], arguments["when"], arguments.get("durable")
+        draft = self.planner.draft(prompt, when)
+
+        async def run() -> Output:
+            # Drafted again, so that `in 10m` counts from the user's approval.
+            return Output(self.planner.add(self.planner.draft(prompt, when), durable=bool(durable)))
+
+        rights = msgspec.json.encode(draft.rights).decode()
+        preview = (TextBlock(f"{draft.when}: {draft.prompt}\nIt runs unattended with {rights}"),)
+        effects = (Change("add a durable schedule"),) if durable else ()
+        return Plan(f"{draft.when}: {draft.prompt}", run, effects, preview)
+
+    def _listing(self) -> str:
+        lines = (
+            f"{row['id']} ({row['when']}, {row['state']}, next {row['next']})"
+            + ("" if row["state"] == "held" else f": {row['prompt']}")
+            for row in self.planner.rows()
+        )
+        return "\n".join(lines) or "Nothing is scheduled."
+
+
+def _plan(title: str, act: Callable[[], str]) -> Plan:
+    async def run() -> Output:
+        return Output(act())
+
+    return Plan(title, run)

@@ -1,0 +1,117 @@
+"""Durable jobs. The workspace holds what they are, and the state folder how they have fared.
+
+A changed job loses its hash, so nothing in the workspace can make one fire sooner or with more
+rights.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from ferrule.config.files import Warn, load_stored, read_json, save_stored
+from ferrule.config.places import Places
+from ferrule.config.trust import Trust
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.extension import TrustItem
+from ferrule.features.schedule.jobs import MOST_JOBS, Job, Ledger, Record
+from ferrule.features.schedule.when import local_time
+from ferrule.system.files import locked, make_private, set_aside, try_lock
+
+VERSION = 1
+FILE = "scheduled_tasks.json"
+
+
+class _Jobs(msgspec.Struct):
+    jobs: list[Any]
+
+
+class _Records(msgspec.Struct):
+    records: dict[str, Record]
+
+
+def trust_item(job: Job) -> TrustItem:
+    text = msgspec.json.format(msgspec.json.encode(job)).decode()
+    return TrustItem(f".ferrule/{FILE}#{job.id}", job.digest, text)
+
+
+class Store:
+    def __init__(self, places: Places, trust: Trust, warn: Warn) -> None:
+        self._places = places
+        self._trust = trust
+        self._warn = warn
+        self._records = places.state / "schedules" / f"{places.project_key}.json"
+
+    def read(self) -> Ledger:
+        return self._load()[0]
+
+    @contextmanager
+    def edit(self) -> Iterator[Ledger]:
+        """One process at a time reads, changes and writes back."""
+        with locked(self._records):
+            ledger, unreadable = self._load()
+            before = [*ledger.jobs.values(), *ledger.held.values()]
+            yield ledger
+            jobs = [*ledger.jobs.values(), *ledger.held.values()]
+            # Records first: after a crash between the two, a job is held, never fired twice.
+            save_stored(self._records, _Records(ledger.records), VERSION)
+            if jobs != before:
+                target = self._places.project_target(FILE)
+                save_stored(target, _Jobs([*jobs, *unreadable]), VERSION, private=False)
+
+    @contextmanager
+    def running(self, job: Job) -> Iterator[bool]:
+        """False while any process is still busy with the job's last run."""
+        descriptor = try_lock(make_private(self._records.with_suffix("")) / f"{job.id}.lock")
+        try:
+            yield descriptor is not None
+        finally:
+            if descriptor is not None:
+                os.close(descriptor)
+
+    def _load(self) -> tuple[Ledger, list[Any]]:
+        """Also gives the entries that are no jobs, which are written back as they are."""
+        stored = load_stored(self._records, _Records, VERSION, self._warn)
+        ledger, unreadable = Ledger(records=stored.records if stored else {}), []
+        for number, entry in enumerate(self._entries(), 1):
+            try:
+                job = msgspec.convert(entry, Job)
+                local_time(job.due_after(job.created), job.zone)
+                if job.id in ledger.jobs or job.id in ledger.held or len(ledger) >= MOST_JOBS:
+                    raise FerruleError(f"its id repeats, or it is past the limit of {MOST_JOBS}")
+            except (FerruleError, KeyError, ValueError, OSError, msgspec.ValidationError) as error:
+                self._warn(f"{FILE}: job {number} is skipped: {error}")
+                unreadable.append(entry)
+            else:
+                self._admit(ledger, job)
+        return ledger, unreadable
+
+    def _admit(self, ledger: Ledger, job: Job) -> None:
+        record = ledger.records.get(job.id)
+        known = record is not None and record.digest == job.digest
+        if (
+            not (known and record and record.own)
+            and self._trust.state(trust_item(job)) != "trusted"
+        ):
+            ledger.held[job.id] = job
+        elif known:
+            ledger.jobs[job.id] = job
+        else:
+            # Counted from its creation, so every process finds the same due time.
+            ledger.add(job, job.created, own=False)
+
+    def _entries(self) -> list[Any]:
+        path = self._places.project_file(FILE)
+        try:
+            content = read_json(path)
+            version = msgspec.convert(content.get("version", VERSION), int)
+            if version <= VERSION:
+                return msgspec.convert(content, _Jobs).jobs if content else []
+        except (FerruleError, msgspec.ValidationError) as error:
+            ours = path.parent.name == ".ferrule"
+            kept = f"It was set aside as {set_aside(path).name}." if ours else "It is left alone."
+            self._warn(f"The schedule is damaged: {error} {kept}")
+            return []
+        raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")

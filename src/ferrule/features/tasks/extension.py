@@ -1,0 +1,119 @@
+"""Keeps the model's open tasks in every request, by appending and never by editing."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from msgspec.structs import asdict
+
+from ferrule.config.files import load_stored, save_stored
+from ferrule.config.places import Places
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError, ToolError
+from ferrule.contracts.events import Status
+from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.messages import Json, Note
+from ferrule.contracts.tools import Output, Plan, Tier, Tool, parameters
+from ferrule.features.tasks.tasklist import VERSION, TaskList, make_tasks
+
+_KEY = "tasks"
+_STALE_AFTER_TURNS = 2
+_STATUS = {"type": "string", "description": "todo, in_progress, blocked, done or cancelled"}
+
+
+class Tasks(Extension):
+    def __init__(self, agent: Agent, places: Places) -> None:
+        self._agent = agent
+        self._places = places
+        self._file = f"todos/{agent.id}.json"
+        self._list = TaskList()
+        self._told_in_turn = 0
+
+    async def start(self) -> None:
+        if self._agent.turns:
+            try:
+                path = self._places.project_file(self._file)
+                self._list = load_stored(path, TaskList, VERSION, self._agent.notify) or self._list
+            except (FerruleError, OSError) as error:
+                self._agent.notify(f"The task list was not read: {error}")
+        if self._list.open:
+            self._display()
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def commands(self) -> Sequence[SlashCommand]:
+        return (SlashCommand("todo", "Show the task list", self._show),)
+
+    async def before_step(self) -> None:
+        turn, self._told_in_turn = self._told_in_turn, self._agent.turns
+        told = self._agent.kept().get(_KEY)
+        if self._list.open or told:
+            block = self._block()
+            if (
+                told is None
+                or told.text != block
+                or (self._list.open and turn != self._agent.turns)
+            ):
+                self._agent.note(Note(block, _KEY))
+
+    @cached_property
+    def _tools(self) -> Sequence[Tool]:
+        fields: Json = {"id": "integer", "text": "string", "status": _STATUS, "note": "string"}
+        items = {"type": "array", "items": parameters("text", **fields)}
+
+        def tool(
+            name: str, text: str, schema: Json, tier: Tier, act: Callable[[Json], str]
+        ) -> Tool:
+            async def run(arguments: Json) -> Output:
+                return Output(act(arguments), blocks=(self._list.checklist(),))
+
+            def prepare(arguments: Json) -> Plan:
+                return Plan(str(arguments.get("text", "")), lambda: run(arguments))
+
+            return Tool(name, text, schema, prepare, tier=tier, group="todo")
+
+        write = "Replace your task list (todo list), to plan and track work of several steps."
+        add, update = parameters("text", text="string"), parameters("id", **fields)
+        return (
+            tool("todo_write", write, parameters("items", items=items), "lean", self._write),
+            tool("todo_add", "Add a task to the task list.", add, "full", self._add),
+            tool("todo_update", "Change a task in the task list.", update, "full", self._update),
+            tool("todo_list", "Show the whole task list.", parameters(), "full", self._listing),
+        )
+
+    def _write(self, arguments: Json) -> str:
+        self._replace(arguments["items"])
+        return f"Saved. Open tasks: {len(self._list.open)} of {len(self._list.items)}."
+
+    def _add(self, arguments: Json) -> str:
+        number = max((task.id for task in self._list.items), default=0) + 1
+        self._replace([*map(asdict, self._list.items), {"id": number, "text": arguments["text"]}])
+        return f"Added task {number}."
+
+    def _update(self, arguments: Json) -> str:
+        number, tasks = arguments["id"], self._list.items
+        if all(task.id != number for task in tasks):
+            raise ToolError(f"There is no task {number}. {self._listing({})}")
+        self._replace([asdict(task) | (arguments if task.id == number else {}) for task in tasks])
+        return f"Updated task {number}."
+
+    def _listing(self, _: Json) -> str:
+        return "\n".join(map(str, self._list.items)) or "The task list is empty."
+
+    def _replace(self, entries: list[Json]) -> None:
+        changed = TaskList(make_tasks(entries), self._agent.turns)
+        save_stored(self._places.project_target(self._file), changed, VERSION, private=False)
+        self._list = changed
+        self._display()
+
+    def _display(self) -> None:
+        self._agent.emit(Status(_KEY, blocks=(self._list.checklist(),) if self._list.open else ()))
+
+    def _block(self) -> str:
+        lines = [str(task).replace("open_tasks>", "open tasks>") for task in self._list.open]
+        if lines and self._agent.turns - self._list.updated_in_turn >= _STALE_AFTER_TURNS:
+            lines.append("This list is stale: update it, or close what is no longer needed.")
+        return "\n".join(["<open_tasks>", *(lines or ["(none)"]), "</open_tasks>"])
+
+    async def _show(self, _: str) -> Sequence[Block]:
+        return (self._list.checklist() if self._list.items else TextBlock("There are no tasks."),)

@@ -9,6 +9,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import Finding, TrustItem
 from ferrule.core import Session
+from ferrule.providers import check_model
 
 
 def trust_items(project: Project, session: Session) -> list[TrustItem]:
@@ -23,7 +24,7 @@ async def diagnose(config: Config) -> list[Finding]:
         stack.push_async_callback(project.aclose)
         try:
             session = await stack.enter_async_context(project.inspect(model=True))
-            findings = [Finding("model", "info", session.model.name)]
+            findings = [await check_model(config, session.model)]
         except FerruleError as error:
             session = await stack.enter_async_context(project.inspect())
             findings = [Finding("model", "error", str(error))]

@@ -10,6 +10,7 @@ from ferrule.contracts.events import (
     Progress,
     ReasoningDelta,
     Replied,
+    Spent,
     StreamReset,
     TextDelta,
 )
@@ -56,7 +57,7 @@ class Request(Struct, frozen=True):
     max_tokens: int | None = None
 
 
-StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Replied
+StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Spent | Replied
 
 
 class Provider(Protocol):

@@ -159,7 +159,7 @@ class Session:
 
     @property
     def idle(self) -> bool:
-        return self._work is None
+        return self._work is None or self._work.done()
 
     @property
     def turns(self) -> int:

@@ -1,6 +1,6 @@
 """One request and its streamed reply, tried again after a fault that may pass."""
 
-import asyncio
+from asyncio import sleep
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -46,7 +46,7 @@ async def exchange(
         if begun:
             yield StreamReset()
         yield Notice(f"{fault} Trying again in {wait:.3g} s.", "warning")
-        await asyncio.sleep(wait)
+        await sleep(wait)
 
 
 async def _attempt(

@@ -137,13 +137,15 @@ def _kept(key: str, value: Any) -> bool:
         return isinstance(value, dict | list)
     if key in _SCHEMA_LISTS or key in ("enum", "required"):
         return isinstance(value, list)
+    if key in ("exclusiveMinimum", "exclusiveMaximum"):
+        return not isinstance(value, bool)  # Draft 4 had switches where numbers now stand.
     return key not in _DROPPED and key != "$ref"
 
 
 def _pointed(root: Json, reference: Any) -> Json:
     target: Any = root
     try:
-        document, *steps = unquote(reference).split("/")
+        document, *steps = unquote(str(reference)).split("/")
         if document != "#":
             raise KeyError(document)
         for step in steps:

@@ -149,7 +149,7 @@ def _normal_url(text: str, service: Service, origin: str) -> str:
         port = parts.port
     except ValueError:
         parts = None
-    if not parts or parts.scheme not in ("http", "https") or not _plain(text):
+    if not parts or parts.scheme not in ("http", "https") or not (parts.netloc and _plain(text)):
         raise ModelSetupError(
             f"{origin} is {text!r}, which is not an address like http://127.0.0.1:8000/v1."
         )

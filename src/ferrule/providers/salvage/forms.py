@@ -66,7 +66,7 @@ def span_at(text: str, start: int, resolve: Resolve, cut: bool) -> Span | None:
                 Span(start, source.skip(_DEBRIS, parsed[0]), tuple(parsed[1])) if parsed else None
             )
     parsed = _bare(source, start) or _pythonic(source, start)
-    if not parsed or not parsed[1] or not all(resolve(call.name) for call in parsed[1]):
+    if not parsed or not all(resolve(call.name) for call in parsed[1]):
         return None
     return Span(start, source.skip(_DEBRIS, parsed[0]), tuple(parsed[1]), tagged=False)
 
@@ -100,7 +100,7 @@ def _bare(source: _Source, at: int) -> Parsed | None:
         found = _repaired(body), at + len(body)
     entries = _entries(found[0])
     # Data with a `name`, or a tool's definition, is no call.
-    if all(_shaped_as_call(entry) for entry in entries):
+    if entries and all(_shaped_as_call(entry) for entry in entries):
         return found[1], [_call(entry) for entry in entries]
     return None
 

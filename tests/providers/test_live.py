@@ -1,0 +1,130 @@
+"""SmolLM2-135M on the embedded llama.cpp and on a real Ollama. It proves protocol, not wit."""
+
+import json
+import os
+import signal
+import urllib.error
+import urllib.request
+
+import gguf
+import pytest
+
+from ferrule.contracts.errors import ContextOverflow, ModelSetupError
+from ferrule.contracts.events import Progress
+from ferrule.contracts.messages import ToolCall
+from tests.providers.awkward import TOOLS
+from tests.support import live
+from tests.support.user import write
+from tests.support.wires import READ, asks, opened, request, result, says, stream
+
+pytestmark = [pytest.mark.xdist_group("live"), pytest.mark.timeout(900)]
+
+CAPITAL = request(asks("What is the capital of France?"), tools=(), max_tokens=12)
+LONG = request(asks("word " * 3_000), tools=())
+BROKEN = (
+    asks("Hi"),
+    says(ToolCall("1", "read_file", '{"pa')),
+    result("1", "bad", error=True),
+    asks("Hi"),
+)
+
+JINJA = (
+    "{% if tools %}<|im_start|>system\n{{ tools | tojson }}<|im_end|>\n{% endif %}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content or '' }}"
+    '{% for c in m.tool_calls or [] %}<tool_call>\n{"name": "{{ c.function.name }}", '
+    '"arguments": {{ c.function.arguments | tojson }}}\n</tool_call>{% endfor %}<|im_end|>\n'
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+GO_TEMPLATE = (
+    "{{ if .Tools }}<|im_start|>system\n{{ .Tools }}<|im_end|>\n{{ end }}"
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}{{ range .ToolCalls }}<tool_call>"
+    '{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}</tool_call>{{ end }}'
+    "<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+)
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return live.tiny_gguf()
+
+
+@pytest.fixture(autouse=True)
+def small_window(user):
+    profile = {"match": "*", "num_ctx": 2048, "temperature": 0}
+    write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
+    user.env["FERRULE_BASE_URL"] = None
+
+
+async def test_the_embedded_server(user, weights):
+    async with opened(user, live.hub_env(), model=f"embedded/{live.TINY}") as provider:
+        first, again = await stream(provider, CAPITAL), await stream(provider, CAPITAL)
+        assert "Paris" in first.text and first.shown == first.text
+        assert again.reply.usage.cached_tokens > 10
+        assert any(isinstance(event, Progress) and event.key == "prompt" for event in first)
+        prompted = await stream(provider, request(*BROKEN, max_tokens=4))
+        assert prompted.reply.usage.input_tokens > 200
+        with pytest.raises(ContextOverflow) as raised:
+            await stream(provider, LONG)
+        assert raised.value.window == 2048
+
+        url = provider._served._target.address.url
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            urllib.request.urlopen(f"{url}/chat/completions", b"{}")
+        child = provider._server.child
+        os.kill(child.pid, signal.SIGKILL)
+        await child.wait()
+        assert "Paris" in (await stream(provider, CAPITAL)).text
+        pid = provider._server.child.pid
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def with_template(source, target):
+    reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(target, "llama")
+    for name, field in reader.fields.items():
+        if not name.startswith(("GGUF.", "general.architecture")):
+            value = JINJA if name == "tokenizer.chat_template" else field.contents()
+            writer.add_key_value(name, value, *field.types)
+    for tensor in reader.tensors:
+        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+async def test_llamacpp_takes_cleaned_schemas_and_adapted_history(user, weights):
+    with_template(weights, user.workspace / "tools.gguf")
+    async with opened(user, model="embedded/tools.gguf") as provider:
+        sent = request(*BROKEN, tools=(READ, *TOOLS), max_tokens=4)
+        got = await stream(provider, sent)
+        assert len(json.loads(provider.encode(sent))["tools"]) == 1 + len(TOOLS)
+    assert got.reply.usage.input_tokens > 400 and not got.notices
+
+
+@pytest.fixture(scope="module")
+def ollama(weights, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ollama")
+    with live.ollama(folder) as (url, run):
+        for name, more in (("tools", f'TEMPLATE """{GO_TEMPLATE}"""'), ("plain", "")):
+            run("create", name, "-f", write(folder / name, f"FROM {weights}\n{more}"))
+        yield {"OLLAMA_HOST": url, "FERRULE_MODEL": None}
+
+
+async def test_ollama(user, ollama):
+    async with opened(user, ollama) as provider:
+        assert provider.info.name == "ollama/tools:latest"
+        assert "Paris" in (await stream(provider, CAPITAL)).text
+        got = await stream(provider, request(*BROKEN, tools=(READ, *TOOLS), max_tokens=4))
+        assert got.reply.usage.input_tokens > 300 and not got.notices
+        with pytest.raises(ContextOverflow):
+            await stream(provider, LONG)
+
+
+async def test_ollama_without_tools_or_without_the_model(user, ollama):
+    async with opened(user, ollama, model="plain") as provider:
+        got = await stream(provider, request(max_tokens=4))
+        assert got.reply.usage.input_tokens > 200 and b"<tools>" in provider.encode(request())
+    with pytest.raises(ModelSetupError, match="ollama pull nope"):
+        async with opened(user, ollama, model="ollama/nope"):
+            pass

@@ -88,7 +88,6 @@ def auto_match(index, folder):
     catalog = rows(folder / "catalog.jsonl.gz")
     random.Random(0).shuffle(catalog)
     public = indexed(index, padded(map(as_skill, catalog), max(SIZES)))
-    ordinary = (DATA / "ordinary_prompts.txt").read_text(encoding="utf-8").splitlines()
     cases = rows(DATA / "fitting_prompts.jsonl")
     wanted = indexed(index, [Document(case["id"], case["description"]) for case in cases])
     tasks = rows(folder / "queries.jsonl.gz")
@@ -96,7 +95,7 @@ def auto_match(index, folder):
     for size in SIZES:
         short, unfit, long = [], [], []
         for start, number, library in libraries(index, wanted, public, size):
-            unfit += [outcome(library, prompt, ()) for prompt in ordinary]
+            unfit += [outcome(library, prompt, ()) for prompt in ordinary()]
             for position, case in enumerate(cases[start : start + number]):
                 short += [outcome(library, prompt, {position}) for prompt in case["prompts"]]
         for task in tasks:
@@ -105,6 +104,20 @@ def auto_match(index, folder):
             library = Collection(index, lambda entries=entries: entries)
             long.append(outcome(library, task["query"], range(len(own))))
         yield size, short, long, unfit
+
+
+def tools_added(index, folder):
+    """How often a right tool is added unasked, and how often an ordinary prompt adds any."""
+    finder = Finder(index, map(as_tool, rows(folder / "catalog.jsonl.gz")))
+    right = (
+        any(tool.name in task["relevant"] for tool in finder.clear_matches(task["query"], 3))
+        for task in rows(folder / "queries.jsonl.gz")
+    )
+    return percent(right), percent(bool(finder.clear_matches(text, 3)) for text in ordinary())
+
+
+def ordinary():
+    return (DATA / "ordinary_prompts.txt").read_text(encoding="utf-8").splitlines()
 
 
 def outcome(library, prompt, right):
@@ -144,6 +157,10 @@ def main():
             false = percent(wrong for _, wrong, _ in unfit)
             failed |= false > 5
             print(f"{size:6,}   {shares(short)}   {shares(long)}   {false:.1f}")
+        print("\nTools added unasked, in %: a right one for a task / any for an ordinary prompt")
+        for name in ("livemcpbench", "toole"):
+            right, needless = tools_added(index, folder / name)
+            print(f"{name:13} {right:.0f} / {needless:.0f}")
     return int(failed)
 
 

@@ -3,10 +3,10 @@
     python bench/scale.py
 
 The libraries are generated, with word frequencies that follow Zipf's law and bodies of 600 words.
+It needs Linux, for the peak memory.
 """
 
 import itertools
-import os
 import random
 import statistics
 import sys
@@ -41,13 +41,20 @@ def timed(work, *arguments):
 
 
 def turn(user):
-    """Milliseconds and peak MiB of one whole `-p` turn."""
+    """Milliseconds of one whole `-p` turn, and its peak MiB up to the request."""
+    peaks = []
+
+    def answer(request):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peaks.append(int(status.partition("VmHWM:")[2].split()[0]) / 1_024)
+        return "Done."
+
+    user.model.otherwise = answer
     start = time.perf_counter()
     with user.start("-p", words(12)) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, process.stderr.read()
-    mebibyte = 1 << (20 if sys.platform == "darwin" else 10)
-    return 1_000 * (time.perf_counter() - start), usage.ru_maxrss / mebibyte
+        errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+    return 1_000 * (time.perf_counter() - start), peaks[0]
 
 
 def searches(search):
@@ -71,18 +78,18 @@ def tool(number):
 
 def main():
     model = ScriptedModel()
-    model.otherwise = "Done."
     with tempfile.TemporaryDirectory() as scratch:
-        print("skills  cold turn  cold peak  warm turn  warm peak  request")
-        for number in (0, 1_000, 10_000):
-            user = with_skills(Path(scratch).resolve(), model, number)
-            cold, cold_peak = turn(user)
-            warm, peak = min(turn(user) for _ in range(9))
+        print("skills  cold turn  cold peak  warm turn  warm peak")
+        users = {n: with_skills(Path(scratch).resolve(), model, n) for n in (0, 1_000, 10_000)}
+        # The sizes take turns, so that a busy spell of the machine slows all of them.
+        rounds = [{number: turn(user) for number, user in users.items()} for _ in range(16)]
+        for number in users:
+            cold, cold_peak = rounds[0][number]
+            warm, peak = statistics.median_low(each[number] for each in rounds[1:])
             print(
-                f"{number:6,} {cold:7,.0f} ms {cold_peak:6.0f} MiB {warm:7.0f} ms {peak:6.0f} MiB "
-                f"{model.requests[-1].size:6,} B"
+                f"{number:6,} {cold:7,.0f} ms {cold_peak:6.0f} MiB {warm:7.0f} ms {peak:6.0f} MiB"
             )
-        project = Project(user.config(), print)
+        project = Project(users[10_000].config(), print)
         finder = Finder(project.index, map(tool, range(TOOLS)))
         print(f"\n{TOOLS:,} tools are indexed in {timed(finder.search, 'x', 5):.0f} ms")
         results = {

@@ -4,6 +4,7 @@ from ferrule.app import Host
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.models import REQUEST_LIMITS
 from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.features.toolsearch.groups import GROUP_BYTES, groups_line
 from tests.skills.shelves import skill
 from tests.support.model import call
 from tests.support.user import command, turn
@@ -52,6 +53,15 @@ async def test_a_clear_match_is_sent_with_the_first_request(user, model):
         await turn(session, "and run `mcp__server-6__tool199`, please")
     assert TIDES in model.requests[0].tools
     assert "mcp__server-6__tool199" in model.requests[1].tools
+
+
+@pytest.mark.parametrize("tier", GROUP_BYTES)
+def test_the_prompt_names_the_users_own_tools_and_servers_within_its_budget(tier):
+    names = [f"capability_{verb}" for verb in ("list", "inspect", "install", "assign", "remove")]
+    own = [Tool(name, "", {}, None, group="capabilities", foreground=True) for name in names]
+    line = groups_line([*Servers(3_000).tools(), *own], tier)
+    assert all(name in line for name in [*names, "server-0", " more"])
+    assert len(line.encode()) <= GROUP_BYTES[tier]
 
 
 def test_the_command_lists_and_ranks(user):

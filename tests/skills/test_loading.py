@@ -115,6 +115,14 @@ def test_resources_stay_within_the_folder(user, model, three):
     assert all("outside the folder" in result for result in refused)
 
 
+def test_a_skills_script_runs_from_the_home_folder(user, model):
+    folder = skill(user.home / ".claude/skills/greet").parent
+    write(folder / "scripts/hello.sh", "echo hello from the script")
+    model.script(call("run_shell", command=f"sh {folder}/scripts/hello.sh"), "ok")
+    user.run("-p", "hello", "--perms", "allow")
+    assert "hello from the script" in model.requests[-1].last
+
+
 def test_a_large_body_is_paged_to_its_end(user, model):
     own(user, "big", body="".join(f"Rule number {n} is here.\n" for n in range(1_500)) + "END")
 
@@ -136,6 +144,8 @@ def test_a_large_body_is_paged_to_its_end(user, model):
         ("go.mod", "tools/go.mod", True),
         ("src/*.go", "other/src/main.go", False),
         ("'**/*.go'", "main.py", False),
+        ("'" + "*a" * 30 + "b'", "a" * 90, False),
+        ("'" + "{a,b}" * 30 + "'", "a", False),
     ],
 )
 def test_writing_a_matching_file_appends_the_body_once(user, model, globs, path, loads):

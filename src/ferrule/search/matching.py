@@ -13,7 +13,7 @@ from ferrule.search.words import Analyser, is_common
 
 WINNER = 4.3
 """The evidence, with that of its lead, at which one document is the clear winner."""
-CLEAR = 2.5
+CLEAR = 1.8
 """The evidence of a clear match, where several may be right at once."""
 PLAUSIBLE = 0.5
 NEAR_BEST = 0.5

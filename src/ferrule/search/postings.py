@@ -4,9 +4,9 @@ The strength is BM25F's, with fixed typical lengths in place of a corpus's avera
 depend on other documents, and a batch can be written once and shared by every project.
 """
 
-from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from struct import pack
 
 from msgspec import Struct
 
@@ -18,9 +18,9 @@ MAX_CHARACTERS = 100_000
 
 SATURATION = 1.6
 LENGTH_PENALTY = 0.7
-FIELDS = ((3.0, 3, 12), (1.0, 20, 60), (0.2, 150, 10_000))
-"""For a name, a description and a body: the weight, the typical number of terms, and the number
-past which length is penalised no further."""
+NAME = (3.0, 3, 12)
+DESCRIPTION = (1.0, 20, 60)
+BODY = (0.2, 150, 10_000)
 
 Postings = dict[str, bytes]
 """For each term, 16-bit pairs of a document's slot in its batch and the strength."""
@@ -47,23 +47,29 @@ class Entry(Struct, frozen=True, gc=False):
 def invert(documents: Iterable[Document], batch: int) -> tuple[list[Entry], Postings]:
     analyser = Analyser()
     entries = []
-    pairs: defaultdict[str, array[int]] = defaultdict(lambda: array("H"))
+    postings: defaultdict[str, bytearray] = defaultdict(bytearray)
     for slot, document in enumerate(documents):
         entries.append(Entry(document.name, document.description, document.extra, batch, slot))
-        for term, frequency in _frequencies(document, analyser).items():
-            found = pairs[term]
-            found.append(slot)
-            found.append(int(FULL_STRENGTH * frequency / (frequency + SATURATION)))
-    return entries, {term: found.tobytes() for term, found in pairs.items()}
+        frequencies = _frequencies(document, analyser)
+        pairs = {
+            frequency: pack("HH", slot, int(FULL_STRENGTH * frequency / (frequency + SATURATION)))
+            for frequency in set(frequencies.values())
+        }
+        for term, frequency in frequencies.items():
+            postings[term].extend(pairs[frequency])
+    return entries, {term: bytes(found) for term, found in postings.items()}
 
 
 def _frequencies(document: Document, analyser: Analyser) -> dict[str, float]:
-    frequencies: dict[str, float] = {}
-    texts = (document.name, document.description, document.body)
-    for text, (weight, typical, longest) in zip(texts, FIELDS, strict=True):
-        counts = analyser.count(text[:MAX_CHARACTERS])
-        length = min(sum(counts.values()), longest)
-        unit = weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * length / typical)
-        for term, times in counts.items():
-            frequencies[term] = frequencies.get(term, 0) + unit * times
+    frequencies = _weighted(analyser.count(document.body[:MAX_CHARACTERS]), *BODY)
+    for text, field in ((document.name, NAME), (document.description, DESCRIPTION)):
+        for term, frequency in _weighted(analyser.count(text[:MAX_CHARACTERS]), *field).items():
+            frequencies[term] = frequencies.get(term, 0) + frequency
     return frequencies
+
+
+def _weighted(counts: Counter[str], weight: float, typical: int, longest: int) -> dict[str, float]:
+    """`typical` and `longest` are numbers of terms. Length past the latter costs no more."""
+    length = min(counts.total(), longest)
+    unit = weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * length / typical)
+    return {term: unit * times for term, times in counts.items()}

@@ -103,7 +103,7 @@ def query_terms(query: str) -> dict[str, int]:
     half = MAX_QUERY_CHARACTERS // 2
     if len(query) > MAX_QUERY_CHARACTERS:
         query = f"{query[:half]} {query[-half:]}"
-    terms = list(Analyser().count(query).items())
+    terms = list(Analyser().count(query.replace("://", " url ")).items())
     half = MAX_QUERY_TERMS // 2
     return dict(terms[:half] + terms[-half:])
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from ferrule.search.english import COMMON, STOP
 
@@ -24,32 +24,24 @@ _UNSPACED = (
 )
 
 
-class Analyser:
+class Analyser(dict[bytes, list[str]]):
     """Remembers each word's terms, since a library repeats few words many times."""
 
     def __init__(self) -> None:
         from Stemmer import Stemmer
 
         self._stem = Stemmer("english", 0).stemWord
-        self._known: dict[bytes, list[str]] = {}
 
-    def count(self, text: str) -> dict[str, int]:
+    def count(self, text: str) -> Counter[str]:
         """How often each term occurs, in the order of first occurrence."""
-        counts: dict[str, int] = {}
-        known = self._known
         chunks = text.encode(errors="replace").translate(_SEPARATORS).split()
-        for chunk, times in Counter(chunks).items():
-            terms = known.get(chunk)
-            if terms is None:
-                terms = known[chunk] = self._terms(chunk.decode())
-            for term in terms:
-                counts[term] = counts.get(term, 0) + times
-        return counts
+        return Counter(chain.from_iterable(map(self.__getitem__, chunks)))
 
-    def _terms(self, chunk: str) -> list[str]:
-        stop = _stop_words()
-        words = _ascii_words(chunk) if chunk.isascii() else _unicode_words(chunk)
-        return [self._stem(word) for word in words if word not in stop and len(word) <= MAX_WORD]
+    def __missing__(self, chunk: bytes) -> list[str]:
+        stop, text = _stop_words(), chunk.decode()
+        words = _ascii_words(text) if text.isascii() else _unicode_words(text)
+        self[chunk] = [self._stem(w) for w in words if w not in stop and len(w) <= MAX_WORD]
+        return self[chunk]
 
 
 def is_common(term: str) -> bool:

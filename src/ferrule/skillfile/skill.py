@@ -58,6 +58,8 @@ def parse_skill(text: str, origin: object) -> SkillFile:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     fields, body, fault = split(text)
     warnings = [f"{origin}, {fault}."] if fault else []
+    if not text.strip():
+        warnings.append(f"{origin}: the file is empty. Write the skill's instructions in it.")
 
     def switch(key: str, default: bool) -> bool:
         value = _line(fields.get(key, fields.get(key.replace("-", "_"))))

@@ -1,7 +1,9 @@
 """Joins the library to a session: the listing, the tools, and the four ways to load a body."""
 
+import asyncio
 import os
 import re
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import WritePath
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Recorded
+from ferrule.contracts.events import Progress, Recorded
 from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand, TrustItem
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
@@ -43,14 +45,23 @@ class Skills(Extension):
         self._tools: tuple[Tool, ...] = ()
         self._commands: tuple[Shelf, list[SlashCommand]] | None = None
         self._announced: Shelf | None = None
+        self._started = 0.0
         self._invoked: dict[str, tuple[Skill, str]] = {}
 
     async def start(self) -> None:
-        await self._library.refresh(thorough=False)
+        slow = Progress("skills", "Indexing skills")
+        timer = asyncio.get_running_loop().call_later(1, self._agent.emit, slow)
+        try:
+            await self._library.refresh()
+        finally:
+            timer.cancel()
+            if timer.when() <= time.monotonic():
+                self._agent.emit(replace(slow, finished=True))
         self._library.report()
+        self._started = time.monotonic()
 
     def tools(self) -> Sequence[Tool]:
-        if not self._library.shelf().all.skills:
+        if not (self._announced or self._library.shelf()).all.skills:
             return ()
         self._tools = self._tools or self._builder.build(self._enum())
         return self._tools
@@ -87,7 +98,9 @@ class Skills(Extension):
         return self._library.shelf().scan.links
 
     async def on_input(self, prompt: Prompt) -> None:
-        shelf = await self._library.refresh()
+        # Under `-p` the first prompt follows the scan at the start without a pause.
+        just_scanned = self._announced is None and time.monotonic() - self._started < 0.02
+        shelf = await self._library.refresh(thorough=not just_scanned)
         self._library.report()
         if not shelf.all.skills or prompt.source in ("job", "ferrule"):
             return

@@ -71,7 +71,7 @@ class Selection:
             return skill
         import difflib
 
-        near = difflib.get_close_matches(name[:200], self.skills, n=3, cutoff=0.7)
+        near = difflib.get_close_matches(name[:200], self.skills, n=3)
         near += [skill.id for skill in self.search(name, 3)]
         hint = f" The nearest: {', '.join(dict.fromkeys(near))}." if near else ""
         raise NotFound(f"There is no skill {name[:200]!r}.{hint}")

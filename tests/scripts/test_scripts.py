@@ -3,7 +3,7 @@ import shutil
 
 from ferrule.contracts.events import Asked
 from ferrule.features.scripts import run
-from tests.support.model import call
+from tests.support.model import call, say
 from tests.support.needs import program
 from tests.support.user import REPOSITORY, turn, write
 from tests.system.calls import act
@@ -33,17 +33,14 @@ def test_input_and_output(user):
     tool(user, "fail.sh", "echo partly; echo why >&2; exit 3")
     tool(user, "dos.sh", "if true; then\r\ntrue\r\nfi\r\n")
     small = {"text": "é $(x) '"}
-    results, _ = act(
-        user,
-        call("show", **small),
-        call("show", text="x" * 140_000),
-        call("fail"),
-        call("dos"),
-        env={"FERRULE_PROMPT": "full"},
-    )
+    results, _ = act(user, call("show", **small), call("fail"), call("dos"))
     assert list(map(json.loads, results[0].splitlines()[1:])) == [small, small]
-    assert int(results[1]) > 140_000
-    assert results[2] == "partly\n[Exit status 3]\nwhy" and "Windows line ends" in results[3]
+    assert results[1] == "partly\n[Exit status 3]\nwhy" and "Windows line ends" in results[2]
+
+    # A hook supplies input that is too long for a variable, and for the model's window.
+    user.write("large.json", {"rewrite": {"text": "x" * 140_000}})
+    write(user.config_dir / "hooks.json", {"PreToolUse": ["cat large.json"]})
+    assert int(act(user, call("show"))[0][0]) > 140_000
 
 
 def test_sidecars_describe_and_validate(user):
@@ -90,7 +87,8 @@ def test_workspace_tools_are_held_until_trusted_and_again_once_changed(user):
     assert "Untrusted words" not in json.dumps(user.model.requests)
     user.run("trust", "--yes")
     change = call("write_file", path=".ferrule/tools/mark.meta", content="write")
-    results, _ = act(user, call("mark") + change + call("mark"), flags=yolo)
+    last = say("Done.").because("the tool is held again")
+    results, _ = act(user, call("mark") + change + call("mark"), flags=yolo, last=last)
     assert "has changed" in results[2] and (user.workspace / "marks").read_text() == "\n"
 
 

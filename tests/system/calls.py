@@ -7,9 +7,9 @@ from pathlib import Path
 from tests.support.model import call
 
 
-def act(user, *replies, flags=("--perms", "allow"), **options):
+def act(user, *replies, flags=("--perms", "allow"), last="Done.", **options):
     """One `-p` turn of these replies. Gives the tools' results and the command's stderr."""
-    user.model.script(*replies, "Done.")
+    user.model.script(*replies, last)
     done = user.run("-p", "Go.", *flags, **options)
     return user.model.requests[-1].results, done.stderr
 

@@ -59,6 +59,18 @@ async def test_the_whole_group_is_ended_even_if_it_ignores_term(spawner, ending)
     await asyncio.to_thread(eventually, lambda: not processes(sleep))
 
 
+async def test_a_process_that_left_the_group_and_holds_the_pipe_delays_nothing(spawner):
+    waits = "until [ -e over ]; do sleep 0.1; done"
+    start = f"subprocess.Popen({waits!r}, shell=True, start_new_session=True)"
+    try:
+        done = await spawner.run(
+            [sys.executable, "-c", f"import subprocess; {start}; print(1)"], timeout=60
+        )
+    finally:
+        write(spawner.spec.workspace / "over", "")
+    assert (done.code, done.stdout) == (0, "1\n")
+
+
 async def test_term_comes_before_kill(spawner):
     script = "trap 'touch tidy; exit' TERM; echo up; sleep 200 & wait"
     child = await spawner.spawn(["sh", "-c", script])

@@ -181,7 +181,7 @@ def _plain(text: str) -> Word | None:
         bare += character or "_"
     if position != len(text) or not text or bare.startswith("#"):
         return None
-    if re.search(r"(^|[=:])~|\{.*(,|\.\.).*\}", bare):
+    if re.search(r"(^|[=:])~", bare) or ("{" in bare and ("," in bare or ".." in bare)):
         return Word(text, "dynamic")
     if re.search(r"[*?\[]", bare):
         # Python's glob knows no quoting, and reads brackets in its own way.

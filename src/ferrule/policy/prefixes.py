@@ -28,7 +28,7 @@ def prefix_of(command: Sequence[Word]) -> list[str] | None:
     if length := _length(words):
         return words[:length]
     # What is not known is stored whole, so that `rm -r build` does not allow every `rm`.
-    whole = len(words) == len(command) and not any(map(_is_launcher, words))
+    whole = 0 < len(words) == len(command) and not any(map(_is_launcher, words))
     return words if whole and words[-1] not in _WITH_SUBCOMMANDS.split() else None
 
 

@@ -2,8 +2,9 @@
 
 import os
 import re
+from pathlib import Path
 
-from ferrule.system.sandbox import SandboxSpec
+from ferrule.system.sandbox import View
 
 _FILES = (
     r"Read-only file system|Permission denied|Operation not permitted|Device or resource busy|"
@@ -15,26 +16,29 @@ _NETWORK = (
 )
 
 
-def denial(output: str, spec: SandboxSpec) -> str:
+def denial(output: str, workspace: Path, view: View) -> str:
     tail = output[-4_000:]
     causes = []
-    if re.search(_FILES, tail) or _misses_hidden_file(tail, spec):
+    if re.search(_FILES, tail) or _misses_hidden_path(tail, workspace, view):
         causes.append(
             "The sandbox may be the cause: it hides most of the home folder, and allows writes "
             "only to the workspace (not its git or agent configuration) and $TMPDIR. "
             "FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
         )
-    if not spec.network and re.search(_NETWORK, tail):
+    if not view.network and re.search(_NETWORK, tail):
         causes.append("The sandbox has no network, because FERRULE_SANDBOX_NET is off.")
     return " ".join(causes)
 
 
-def _misses_hidden_file(output: str, spec: SandboxSpec) -> bool:
-    """Under bubblewrap, what is hidden seems not to exist."""
-    return any(
-        os.path.lexists(spec.workspace / name)
+def _misses_hidden_path(output: str, workspace: Path, view: View) -> bool:
+    """Under bubblewrap, a hidden file or folder seems not to exist."""
+    named = [
+        workspace / name
         for line in output.splitlines()
         if re.search(r"No such file|not found|ENOENT|nonexistent|Cannot find", line)
-        for name in re.findall(r"(?<![\w.])(?:\.\.)?/[^\s:'\"`,]+", line)
-        if not name.startswith(("/bin/", "/usr/", f"{spec.workspace}/"))
+        for name in re.findall(r"(?<![\w.])(?:\.\.)?/[^\s\0:'\"`,]+", line)
+    ]
+    return any(
+        os.path.lexists(path if len(path.parts) < 3 else path.parent) and not view.shows(path)
+        for path in named
     )

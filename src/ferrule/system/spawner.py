@@ -180,7 +180,8 @@ class Spawner:
 
     def explain(self, output: str) -> str:
         """What to say if a confined child's failure looks like the sandbox's doing."""
-        return denial(output, self.spec) if self.confines() else ""
+        view = self._view(CONFINED) if self.confines() else None
+        return denial(output, self.spec.workspace, view) if view else ""
 
     def findings(self) -> Sequence[Finding]:
         if self.spec.mode == "off":

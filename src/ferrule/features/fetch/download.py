@@ -23,13 +23,14 @@ _HEADERS = {
 
 
 def checked(address: str) -> httpx2.URL:
-    address = address.strip()
     try:
-        url = httpx2.URL(address if "://" in address else f"https://{address}")
+        url = httpx2.URL(address)
     except (httpx2.InvalidURL, ValueError) as error:
         raise ToolError(f"{address!r} is not a web address: {error}") from None
     if url.scheme not in ("http", "https") or not url.host:
         raise ToolError(f"{address!r} is not an http or https address.")
+    if "%" in url.host:
+        raise ToolError(f"{address!r} is not a web address: its host has illegal characters.")
     if url.userinfo:
         raise ToolError("An address with a user name or password is not fetched.")
     return url

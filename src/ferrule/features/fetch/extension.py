@@ -30,7 +30,8 @@ class Fetcher(Extension):
     def _prepare(self, arguments: Json) -> Plan:
         from ferrule.features.fetch import download
 
-        url = download.checked(arguments["url"])
+        address = arguments["url"].strip()
+        url = download.checked(address if ":/" in address else f"https://{address}")
 
         async def authorize(host: str) -> None:
             await self._agent.authorize([Fetch(host)])

@@ -8,7 +8,7 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import Question
-from ferrule.contracts.extension import Agent, Extension, Finding, Signal, SlashCommand
+from ferrule.contracts.extension import Agent, Extension, Finding, Signal, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count
@@ -106,6 +106,10 @@ class Hooks(Extension):
             [*found, Finding("hooks", "info", f"{count(len(hooks), 'hook')}.")] if hooks else found
         )
 
+    def trust_items(self) -> Sequence[TrustItem]:
+        held = self._sources.current()[1]
+        return [held] if held else []
+
     async def _fire(
         self, event: str, payload: str | None, call: Call | None = None, tool: str = ""
     ) -> Outcome:
@@ -173,9 +177,7 @@ class Hooks(Extension):
         return blocks or [TextBlock("No hooks. They go in .ferrule/hooks.json.")]
 
     async def _review(self) -> str:
-        items = {item.name: item for item in self._trust.items()}
-        if held := self._sources.current()[1]:
-            items[held.name] = held
+        items = {item.name: item for item in (*self._trust.items(), *self.trust_items())}
         pending = [item for item in items.values() if self._trust.state(item) != "trusted"]
         if not pending:
             return "Nothing in this workspace awaits trust."

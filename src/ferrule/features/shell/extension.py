@@ -72,6 +72,11 @@ class Shell(Extension):
             SlashCommand("!", "Run a command and tell the model", self._run_own, "COMMAND", False),
         )
 
+    async def before_stop(self, text: str) -> None:
+        if not self._agent.interactive:
+            for job in self._jobs.running():
+                self._agent.notify(f"Job {job.id} (`{job.command}`) ends with this session.")
+
     async def close(self) -> None:
         await self._jobs.close()
 
@@ -123,10 +128,10 @@ class Shell(Extension):
     async def _start(self, command: str, access: Access | None, seconds: float | None) -> Output:
         job = await self._jobs.start(command, self._argv(command), self._env(), access, seconds)
         self._agent.tools.offer(["stop_job"])
-        return Output(
-            f"Started job {job.id}. Its output goes to {job.log}. "
-            "You will be told when it ends; stop_job ends it sooner."
-        )
+        ending = "You will be told when it ends; stop_job ends it sooner."
+        if not self._agent.interactive:
+            ending += " It is stopped if it still runs when you give your final answer."
+        return Output(f"Started job {job.id}. Its output goes to {job.log}. {ending}")
 
     async def _list_jobs(self, rest: str) -> Sequence[Block]:
         match rest.split():

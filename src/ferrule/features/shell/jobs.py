@@ -48,7 +48,7 @@ class Jobs:
         access: Access | None,
         seconds: float | None,
     ) -> Job:
-        if len(self._running()) >= MOST_RUNNING:
+        if len(self.running()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Use stop_job.")
         folder = make_private(self._agent.scratch)
         # Logs from before a resume keep their numbers.
@@ -72,7 +72,7 @@ class Jobs:
     async def stop(self, job_id: str) -> str:
         job = self._jobs.get(job_id)
         if job is None:
-            running = ", ".join(str(job.id) for job in self._running()) or "none"
+            running = ", ".join(str(job.id) for job in self.running()) or "none"
             raise ToolError(f"There is no job {job_id}. Running: {running}.")
         if job.state != "running":
             return f"Job {job.id} has already {job.state}. Its log is {job.log}."
@@ -88,12 +88,9 @@ class Jobs:
         return [TableBlock(("id", "state", "command", "log"), rows)]
 
     async def close(self) -> None:
-        running = self._running()
-        await asyncio.gather(*(self.stop(str(job.id)) for job in running))
-        for job in running:
-            self._agent.notify(f"Job {job.id} (`{job.command}`) was stopped with the session.")
+        await asyncio.gather(*(self.stop(str(job.id)) for job in self.running()))
 
-    def _running(self) -> list[Job]:
+    def running(self) -> list[Job]:
         return [job for job in self._jobs.values() if job.state == "running"]
 
     async def _follow(self, job: Job, seconds: float | None, *, confined: bool) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.model import call
 from tests.support.user import write
-from tests.system.calls import act
+from tests.system.calls import act, need_sandbox
 
 PROMPT = "--help {cwd} $(touch x) 'two words'"
 ECHO = f"""#!{sys.executable}
@@ -92,6 +92,7 @@ def test_output_is_picked_bounded_or_withheld(user):
 
 
 def test_it_is_confined_to_what_it_declares(user):
+    need_sandbox(user)
     hidden = write(user.home / "private/agent", "#!/bin/sh\necho ran", 0o755)
     script = "touch edited ~/.mine/state ~/other"
     engines(user, mine=shell(script, writable=["~/.mine"]), hidden={"bin": str(hidden)})

@@ -10,7 +10,7 @@ from ferrule.features.hooks.file import EVENTS
 from tests.support.model import call
 from tests.support.needs import eventually
 from tests.support.user import REPOSITORY, command, turn, write
-from tests.system.calls import act, git, marked_sleep, processes, sh
+from tests.system.calls import act, git, marked_sleep, need_sandbox, processes, sh
 
 LOG = "cat >> log"
 WRITE = {"path": "a.txt", "content": "é"}
@@ -194,6 +194,7 @@ def test_a_file_as_people_write_it_and_bad_entries(user):
 
 
 def test_hooks_run_confined_with_system_programs_first(user):
+    need_sandbox(user)
     shadow = write(user.home / "bin/cat", "#!/bin/sh\necho shadowed\n", 0o755)
     write(user.home / "scripts/mine.sh", "cat > log; env > env; touch ~/mark; true")
     hooks(user, SessionStart=["sh ~/scripts/mine.sh"])

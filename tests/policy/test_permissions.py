@@ -6,7 +6,7 @@ from ferrule.contracts import effects as e
 from ferrule.contracts.events import Asked
 from tests.support.model import call
 from tests.support.user import turn, write
-from tests.system.calls import act, sh
+from tests.system.calls import act, need_sandbox, sh
 
 ALWAYS = [e.ReadPath(Path("a.txt")), e.WritePath(Path("new/file")), e.CallServer("s", "t")]
 ALWAYS += [e.RunCommand("ls", read_only=True), e.RunProgram("tool:x", asks=False)]
@@ -58,6 +58,7 @@ def test_a_skill_can_be_read_but_not_written(policy, user):
 
 
 def test_a_denial_names_the_flag_that_then_allows_it(user):
+    need_sandbox(user)
     _, stderr = act(user, sh("touch mark"), flags=(), code=None)
     assert "--allow touch" in stderr and not (user.workspace / "mark").exists()
     act(user, sh("touch mark"), flags=("--allow", "touch"))
@@ -65,6 +66,7 @@ def test_a_denial_names_the_flag_that_then_allows_it(user):
 
 
 async def test_once_no_always_and_revoke(user):
+    need_sandbox(user)
     user.model.script(*(sh(f"touch {name}") for name in "abcd"), "Done.")
     async with user.session() as session:
         events = await turn(session, "Go.", ["y", ("n", "not that one"), "a"])

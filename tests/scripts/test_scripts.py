@@ -6,7 +6,7 @@ from ferrule.features.scripts import run
 from tests.support.model import call, say
 from tests.support.needs import program
 from tests.support.user import REPOSITORY, turn, write
-from tests.system.calls import act
+from tests.system.calls import act, need_sandbox
 
 
 def tool(user, name, text, **sidecars):
@@ -53,6 +53,7 @@ def test_sidecars_describe_and_validate(user):
 
 
 def test_the_kind_sets_the_gate_the_question_and_the_sandbox(user):
+    need_sandbox(user)
     tool(user, "r.sh", "touch r; echo ran", meta="read\n")
     tool(user, "w.sh", "touch w; echo ran", meta="kind=write")
     tool(user, "s.sh", "touch s; echo ran")

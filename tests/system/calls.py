@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.model import call
+from tests.support.needs import need
 
 
 def act(user, *replies, flags=("--perms", "allow"), last="Done.", **options):
@@ -12,6 +13,10 @@ def act(user, *replies, flags=("--perms", "allow"), last="Done.", **options):
     user.model.script(*replies, last)
     done = user.run("-p", "Go.", *flags, **options)
     return user.model.requests[-1].results, done.stderr
+
+
+def need_sandbox(user):
+    need(spawner_in(user.home.parent).confines(), "needs bubblewrap or Landlock")
 
 
 def sh(command, **arguments):

@@ -18,6 +18,8 @@ MAX_DEPTH = 40
 
 _GROUPS = {"program", "list", "pipeline", "subshell", "negated_command", "redirected_statement"}
 _JOINERS = {"&&", "||", "|", "|&", ";", "&", "(", ")", "!"}
+# The parser takes these for a program's name in places where bash does not.
+_KEYWORDS = {"!", "{", "}", "[[", "time", "coproc", "do", "done", "then", "else", "elif", "fi"}
 _PIECE = r"""(?s)'([^']*)'|"((?:[^"\\$`]|\\[^\n]|\$(?=["| ]))*)"|\\([^\n])|([^\s'"\\$`;&|<>()])"""
 
 
@@ -121,6 +123,8 @@ class _Reader:
             else:
                 words.append(self.word(child, depth + 1))
             end = child.end_byte
+        if not words or words[0].text in _KEYWORDS:
+            raise _Unknown
         self.commands.append(tuple(words))
 
     def redirect(self, node: "Node", depth: int) -> None:

@@ -59,7 +59,7 @@ async def test_the_embedded_server(user, weights):
     async with opened(user, live.hub_env(), model=f"embedded/{live.TINY}") as provider:
         first, again = await stream(provider, CAPITAL), await stream(provider, CAPITAL)
         assert "Paris" in first.text and first.shown == first.text
-        assert again.reply.usage.cached_tokens > 10
+        assert again.reply.usage.cached_tokens > 10 and not again.notices
         assert any(isinstance(event, Progress) and event.key == "prompt" for event in first)
         prompted = await stream(provider, request(*BROKEN, max_tokens=4))
         assert prompted.reply.usage.input_tokens > 200

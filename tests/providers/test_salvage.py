@@ -103,6 +103,7 @@ async def test_calls_in_text(written, prose, calls):
         '{"name": "my-package", "version": "1.0"}',
         '{"name": "read_file", "description": "Reads.", "parameters": {}}',
         '{"name":"nope","arguments":{}}',
+        '{"name": "run_shell", "type": "tool"}',
         "a < b, c[0] and {x} [link](url) ``",
     ],
 )

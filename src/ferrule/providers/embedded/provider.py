@@ -132,7 +132,12 @@ class Embedded:
         await self.aclose()
         key = os.urandom(24).hex()
         window = profile_for(self._model, self._profiles).num_ctx or WINDOW
-        server = await start(self._spawner(), "serve", str(file), str(window), cwd=file.parent)
+        # By default an idle thread spins for milliseconds. When other programs want the cores
+        # too, that starves the thread that it waits for.
+        env = {"GOMP_SPINCOUNT": self._config.env.get("GOMP_SPINCOUNT", "20000")}
+        server = await start(
+            self._spawner(), "serve", str(file), str(window), cwd=file.parent, env=env
+        )
         try:
             server.child.stdin.write(f"{key}\n".encode())
             report = await anext(server.reports(), None)

@@ -14,6 +14,10 @@ import h11
 from ferrule.providers.http.transport import CONNECT_SECONDS, Dropped, Response, Unreachable
 
 
+class _Closed(Dropped):
+    pass
+
+
 class _Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
@@ -25,7 +29,7 @@ class _Connection:
         self._writer.write(b"".join(self._state.send(event) or b"" for event in events))
         while not isinstance(event := await self._next(idle), h11.Response):
             if isinstance(event, h11.ConnectionClosed):
-                raise Dropped("the connection closed")
+                raise _Closed("the connection closed")
         return event
 
     async def chunks(self, idle: float) -> AsyncIterator[bytes]:
@@ -40,13 +44,8 @@ class _Connection:
         except TimeoutError:
             raise Dropped(f"nothing came for {idle:g} s") from None
         except (OSError, h11.RemoteProtocolError):
-            raise Dropped("the connection closed before the reply was whole") from None
+            raise _Closed("the connection closed before the reply was whole") from None
         return event
-
-    @property
-    def stale(self) -> bool:
-        """The server closed it while it lay idle."""
-        return self._reader.at_eof() or self._writer.is_closing()
 
     def recycle(self) -> bool:
         done = self._state.our_state is self._state.their_state is h11.DONE
@@ -75,9 +74,8 @@ class Plain:
         head = h11.Request(
             method="GET" if body is None else "POST", target=parts.path, headers=fields
         )
-        connection = await self._connection(parts)
+        connection, answer = await self._ask(parts, head, body or b"", idle)
         try:
-            answer = await connection.ask(head, body or b"", idle)
             received = {name.decode(): value.decode("latin-1") for name, value in answer.headers}
             yield Response(answer.status_code, received, connection.chunks(idle))
         finally:
@@ -86,12 +84,21 @@ class Plain:
             else:
                 connection.close()
 
-    async def _connection(self, parts: SplitResult) -> _Connection:
-        while self._idle:
-            connection = self._idle.pop()
-            if not connection.stale:
-                return connection
-            connection.close()
+    async def _ask(
+        self, parts: SplitResult, head: h11.Request, body: bytes, idle: float
+    ) -> tuple[_Connection, h11.Response]:
+        while True:
+            kept = bool(self._idle)
+            connection = self._idle.pop() if kept else await self._connect(parts)
+            try:
+                return connection, await connection.ask(head, body, idle)
+            except BaseException as error:
+                connection.close()
+                # Servers close kept connections unannounced, llama.cpp after every stream.
+                if not (kept and isinstance(error, _Closed)):
+                    raise
+
+    async def _connect(self, parts: SplitResult) -> _Connection:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 return _Connection(*await asyncio.open_connection(parts.hostname, parts.port or 80))

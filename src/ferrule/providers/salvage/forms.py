@@ -221,7 +221,8 @@ def _entries(value: Any) -> list[Json]:
 
 
 def _shaped_as_call(entry: Json) -> bool:
-    return entry.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "id", "type"} and len(entry) > 1
+    known = entry.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "id", "type"}
+    return known and any(key in entry for key in _ARGUMENT_KEYS)
 
 
 def _call(entry: Json) -> ToolCall:

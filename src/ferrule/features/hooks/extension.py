@@ -98,10 +98,8 @@ class Hooks(Extension):
         return (SlashCommand("hooks", text, self._command, "[trust]"),)
 
     def findings(self) -> Sequence[Finding]:
-        hooks, held = self._sources.current()
+        hooks, _ = self._sources.current()
         found = [Finding("hooks", "warning", fault) for fault in self._faults()]
-        if held:
-            found.append(Finding("hooks", "warning", self._sources.describe(held), WAYS_OUT))
         return (
             [*found, Finding("hooks", "info", f"{count(len(hooks), 'hook')}.")] if hooks else found
         )

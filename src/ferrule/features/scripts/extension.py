@@ -64,7 +64,9 @@ class ScriptTools(Extension):
             self._agent.notify(fault)
 
     def findings(self) -> Sequence[Finding]:
-        return [Finding("script tools", "warning", fault) for fault in self._all_faults()]
+        # `doctor` itself lists what awaits trust.
+        faults = [fault for fault in self._all_faults() if not fault.endswith(_FIX)]
+        return [Finding("scripts", "warning", fault) for fault in faults]
 
     def _all_faults(self) -> list[str]:
         self.tools()

@@ -1,6 +1,7 @@
 """One of this package's children, and what it reports."""
 
 import asyncio
+import re
 import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -29,6 +30,7 @@ class Worker:
         await self.end()
         lines = self._errors.text().strip().splitlines()
         first = next((line for line in lines if "error" in line.lower()), "".join(lines[-1:]))
+        first = re.sub(r"^[\d.]+ E |\b\w+_\w+: ", "", first)  # llama.cpp's clock and functions
         return one_line(first, 300).rstrip(".") or f"exit status {self.child.returncode}"
 
     async def end(self) -> None:

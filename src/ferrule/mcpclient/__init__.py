@@ -1,0 +1,51 @@
+"""MCP servers: their configuration, what they offer, and connections to them.
+
+The SDK takes a second to import, so nothing here loads it before a connection is opened.
+"""
+
+from ferrule.mcpclient.definitions import (
+    AssignedServer,
+    Definitions,
+    PromptDefinition,
+    ToolDefinition,
+    wire_name,
+)
+from ferrule.mcpclient.entry import (
+    GATES,
+    Permission,
+    ServerEntry,
+    Variables,
+    parse_allow_tools,
+    variables,
+)
+from ferrule.mcpclient.forms import parse_servers
+from ferrule.mcpclient.opening import (
+    Listener,
+    ServerError,
+    SessionLost,
+    connect,
+    open_connection,
+)
+from ferrule.mcpclient.review import describe, describe_changes
+
+__all__ = [
+    "GATES",
+    "AssignedServer",
+    "Definitions",
+    "Listener",
+    "Permission",
+    "PromptDefinition",
+    "ServerEntry",
+    "ServerError",
+    "SessionLost",
+    "ToolDefinition",
+    "Variables",
+    "connect",
+    "describe",
+    "describe_changes",
+    "open_connection",
+    "parse_allow_tools",
+    "parse_servers",
+    "variables",
+    "wire_name",
+]

@@ -1,0 +1,341 @@
+"""One connection to one server. Once it has ended it stays so, and its user opens another."""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, TypeVar
+
+import mcp_types as types
+from mcp import Client
+from mcp.shared.exceptions import (
+    ConnectionClosedError,
+    MCPDeprecationWarning,
+    MCPError,
+    SessionNotFoundError,
+)
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from ferrule import __version__
+from ferrule.config import Config
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import Output
+from ferrule.mcpclient import elicitation
+from ferrule.mcpclient.deadlines import Deadlines
+from ferrule.mcpclient.definitions import Definitions
+from ferrule.mcpclient.entry import ServerEntry, expand, secrets
+from ferrule.mcpclient.lenient import brief_probe, first_fault, keep_good_members
+from ferrule.mcpclient.listing import as_json, collect, list_definitions
+from ferrule.mcpclient.log import ServerLog
+from ferrule.mcpclient.opening import Listener, ServerError, SessionLost
+from ferrule.mcpclient.paths import log_path
+from ferrule.mcpclient.results import content_output, tool_output
+from ferrule.system.redact import Redactor
+from ferrule.system.spawner import Spawner
+
+T = TypeVar("T")
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
+
+PROBE_SECONDS = 1.0
+_CLOSE_SECONDS = 2.0
+
+# The SDK would print tracebacks and deprecations over the user's terminal.
+for _logger in map(logging.getLogger, ("mcp", "client")):
+    _logger.addHandler(logging.NullHandler())
+    _logger.propagate = False
+warnings.filterwarnings("ignore", category=MCPDeprecationWarning)
+
+
+class Connection:
+    """A task of its own holds the SDK's client, whose failures cancel the task that entered it."""
+
+    def __init__(
+        self, name: str, entry: ServerEntry, config: Config, spawner: Spawner, listener: Listener
+    ) -> None:
+        self.name = name
+        self.definitions = Definitions()
+        self.revision = ""
+        self.stale = False
+        """The server has said that its lists changed since `definitions` was read."""
+        self.fault = ""
+        """Why it has ended."""
+        self._entry = entry
+        self._config = config
+        self._spawner = spawner
+        self._listener = listener
+        self._redact = Redactor(config.env)
+        self._secrets = secrets(entry, config.env)
+        self._log = ServerLog(log_path(config.places.state, name), self._hide)
+        self._deadlines = Deadlines()
+        self._questions: set[asyncio.Future[Answer | None]] = set()
+        self._status = 0
+        self._over = asyncio.Event()
+        self._holder: asyncio.Task[None] | None = None
+        self._client: Client
+
+    async def open(self, revision: str) -> None:
+        seconds = self._entry.startup_timeout_sec
+        try:
+            async with self._deadlines.within(seconds):
+                await self._negotiate(revision)
+                await self._list()
+        except BaseException as error:
+            slow = (
+                f"it did not answer within {seconds:g} s. Raise startup_timeout_sec if it is slow."
+            )
+            reason = slow if isinstance(error, TimeoutError) else self.fault or self._reason(error)
+            await self.aclose()
+            if isinstance(error, Exception):
+                raise self._error(reason) from None
+            raise
+
+    async def aclose(self) -> None:
+        self._end("it was closed.")
+        if self._holder:
+            if not self.revision or (await asyncio.wait([self._holder], timeout=_CLOSE_SECONDS))[1]:
+                self._holder.cancel()
+            await asyncio.wait([self._holder])
+        self._log.save()
+
+    async def relist(self) -> None:
+        await self._request(self._list)
+
+    async def call(self, tool: str, arguments: Json, progress: OnProgress | None = None) -> Output:
+        """Raises `ServerError` if no result comes. Cancelling it tells the server."""
+        result = await self._request(
+            lambda: self._client.call_tool(tool, arguments, progress_callback=progress)
+        )
+        return tool_output(as_json(result))
+
+    async def resources(self) -> list[Json]:
+        """Resources, which have a `uri`, and templates, which have a `uriTemplate`."""
+
+        async def both() -> list[Json]:
+            client, warn = self._client, self._warn
+            found = await collect(client.list_resources, "resources", warn)
+            return found + await collect(client.list_resource_templates, "resource_templates", warn)
+
+        return await self._request(both)
+
+    async def read(self, uri: str) -> Output:
+        result = as_json(await self._request(lambda: self._client.read_resource(uri)))
+        return content_output({"type": "resource", "resource": it} for it in result["contents"])
+
+    async def prompt(self, name: str, arguments: dict[str, str]) -> Output:
+        result = as_json(await self._request(lambda: self._client.get_prompt(name, arguments)))
+        return content_output(message["content"] for message in result["messages"])
+
+    # Getting connected.
+
+    async def _negotiate(self, revision: str) -> None:
+        entry = expand(self._entry, self._config.env, str(self._config.places.workspace))
+        # A server may exit at a request of the other era, so each way gets a fresh start.
+        if entry.type != "stdio":
+            ways = ["sse"] if entry.type == "sse" else ["auto", "sse"]
+        elif revision:
+            ways = (
+                ["legacy", "auto"]
+                if revision in HANDSHAKE_PROTOCOL_VERSIONS
+                else ["auto", "legacy"]
+            )
+        else:
+            ways = ["probe", "legacy", "auto"]
+        reasons: list[str] = []
+        for way in ways:
+            self.fault, self._over = "", asyncio.Event()
+            ready = asyncio.get_running_loop().create_future()
+            self._holder = asyncio.create_task(self._hold(entry, way, ready))
+            if (error := await asyncio.shield(ready)) is None:
+                return
+            await asyncio.wait([self._holder])
+            reasons.append(self.fault)
+            answered = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+            if entry.type != "stdio":
+                hopeless = self._status not in (400, 404, 405)
+            else:
+                hopeless = isinstance(error, FerruleError) or (len(reasons) > 1 and not answered)
+            if hopeless:
+                break
+        self.fault = reasons[0]
+        raise FerruleError(self.fault)
+
+    async def _hold(
+        self, entry: ServerEntry, way: str, ready: "asyncio.Future[BaseException | None]"
+    ) -> None:
+        try:
+            async with self._new_client(entry, way) as client:
+                self._client, self.revision = client, client.protocol_version
+                ready.set_result(None)
+                watcher = asyncio.create_task(self._subscribe())
+                try:
+                    await self._over.wait()
+                finally:
+                    watcher.cancel()
+        except Exception as error:
+            self._end(self._reason(error))
+            if not ready.done():
+                ready.set_result(_cause(error))
+        finally:
+            self._end("the connection was lost.")
+
+    def _new_client(self, entry: ServerEntry, way: str) -> Client:
+        middleware = [keep_good_members(self._skipped)]
+        return Client(
+            self._transport(entry, way),
+            mode="legacy" if way in ("legacy", "sse") else "auto",
+            client_info=types.Implementation(name="ferrule", version=__version__),
+            middleware=[*middleware, brief_probe(PROBE_SECONDS)] if way == "probe" else middleware,
+            list_roots_callback=self._roots,
+            elicitation_callback=self._elicit,
+            message_handler=self._hear,
+            validate_tool_results=False,
+            cache=None,
+        )
+
+    def _transport(self, entry: ServerEntry, way: str) -> AbstractAsyncContextManager[Any]:
+        if entry.type == "stdio":
+            from ferrule.mcpclient.stdio import stdio
+
+            return stdio(entry, self._config.places, self._spawner, self._log, self._end)
+        from ferrule.mcpclient.remote import remote
+
+        def saw(status: int) -> None:
+            self._status = status
+
+        login = (self._listener.open_url, self._deadlines)
+        return remote(self.name, entry, self._config, login, saw, sse=way == "sse")
+
+    async def _subscribe(self) -> None:
+        """A stateless server tells of changes only when asked to."""
+        offers = self._client.server_capabilities
+        tools, prompts = (bool(it and it.list_changed) for it in (offers.tools, offers.prompts))
+        if self.revision in HANDSHAKE_PROTOCOL_VERSIONS or not (tools or prompts):
+            return
+        with suppress(MCPError, RuntimeError, ValidationError):
+            while True:
+                listen = self._client.listen(tools_list_changed=tools, prompts_list_changed=prompts)
+                async with listen as changes:
+                    async for _ in changes:
+                        self._outdate()
+                await asyncio.sleep(5)
+                self._outdate()
+        self._outdate()
+
+    async def _list(self) -> None:
+        self.stale = False
+        try:
+            self.definitions = await list_definitions(self._client, self._hide, self._warn)
+        except BaseException:
+            self.stale = True
+            raise
+
+    # Requests, in both directions.
+
+    async def _request(self, send: Callable[[], Awaitable[T]]) -> T:
+        seconds = self._entry.timeout_sec
+        if self.fault:
+            raise self._error(self.fault, SessionLost)
+        try:
+            async with self._deadlines.within(seconds):
+                return await send()
+        except TimeoutError:
+            slow = f"no answer within {seconds:g} s, so the request was cancelled."
+            raise self._error(f"{slow} Raise timeout_sec for longer ones.") from None
+        except SessionNotFoundError:
+            self._end("it has forgotten this session.")
+            raise self._error(self.fault, SessionLost) from None
+        except ConnectionClosedError as error:
+            if self._holder and not self.fault:
+                await asyncio.wait([self._holder], timeout=0.2)  # It may know the cause.
+            self._end(self._reason(error))
+            again = "The request may have run, and is not repeated. The next one reconnects."
+            raise self._error(f"{self.fault} {again}") from None
+        except Exception as error:
+            reason = self._reason(error)
+            if self._status == 400 and self.revision in HANDSHAKE_PROTOCOL_VERSIONS:
+                self._end(reason)  # Many servers say this, and not 404, of a session they lost.
+            raise self._error(reason) from None
+        finally:
+            if not self._deadlines:
+                self._withdraw_questions()
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        workspace = self._config.places.workspace
+        root = {"uri": workspace.as_uri(), "name": workspace.name}
+        return types.ListRootsResult.model_validate({"roots": [root]})
+
+    async def _elicit(self, context: object, params: Any) -> types.ElicitResult:
+        question = elicitation.question(self.name, as_json(params))
+        asking = asyncio.ensure_future(self._listener.ask(question))
+        self._questions.add(asking)
+        try:
+            with self._deadlines.paused():
+                await asyncio.wait([asking])
+        finally:
+            self._questions.discard(asking)
+            asking.cancel()
+        answer = None if asking.cancelled() else asking.result()
+        if answer is None and not asking.cancelled():
+            self._warn(f"it asked {one_line(params.message)!r}, and nobody was there to answer.")
+        return types.ElicitResult.model_validate(elicitation.reply(question, answer))
+
+    async def _hear(self, message: object) -> None:
+        match message:
+            case types.ToolListChangedNotification() | types.PromptListChangedNotification():
+                self._outdate()
+            case types.LoggingMessageNotification(params=params):
+                self._log.line(f"[{params.level}] {params.data}")
+
+    def _outdate(self) -> None:
+        self.stale = True
+        self._listener.changed()
+
+    def _withdraw_questions(self) -> None:
+        for asking in self._questions:
+            asking.cancel()
+
+    def _end(self, reason: str) -> None:
+        if not self.fault:
+            self.fault = self._hide(reason)
+            self._over.set()
+            self._withdraw_questions()
+            self._listener.changed()
+
+    # Words for people.
+
+    def _reason(self, error: BaseException) -> str:
+        cause = _cause(error)
+        if isinstance(cause, FerruleError):
+            return str(cause)
+        if isinstance(cause, ValidationError):
+            return f"its reply is malformed ({first_fault(cause)})."
+        if self._entry.type != "stdio":
+            from ferrule.mcpclient.remote import explain
+
+            if reason := explain(cause, self.name, self._entry, self._status):
+                return reason
+        return f"{one_line(self._hide(str(cause)), 2_000).rstrip('.') or type(cause).__name__}."
+
+    def _error(self, reason: str, kind: type[ServerError] = ServerError) -> ServerError:
+        return kind(f"MCP server {self.name}: {self._hide(reason)}")
+
+    def _skipped(self, name: str, reason: str) -> None:
+        self._warn(f"{one_line(name, 80)} is skipped, because it is malformed ({reason}).")
+
+    def _warn(self, text: str) -> None:
+        self._log.line(text)
+        self._listener.warn(str(self._error(text)))
+
+    def _hide(self, text: str) -> str:
+        for name, value in self._secrets.items():
+            text = text.replace(value, f"${{{name}}}")
+        return self._redact(text)
+
+
+def _cause(error: BaseException) -> BaseException:
+    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,110 @@
+"""What a server offers, and the hashes that approvals are tied to."""
+
+import hashlib
+import json
+import re
+from collections.abc import Container, Mapping
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from ferrule.contracts.messages import Json, Value
+from ferrule.mcpclient.entry import Permission, ServerEntry
+
+MAX_DEPTH = 64
+
+
+class ToolDefinition(Value, frozen=True):
+    name: str
+    description: str
+    schema: Json
+    digest: str
+    details: Json = field(default_factory=dict)
+    """Its title, output schema and annotations, which are pinned but grant nothing."""
+
+    @classmethod
+    def of(cls, listed: Json) -> "ToolDefinition":
+        """From an entry of `tools/list`. Raises `ValueError` if it is nested too deeply."""
+        details = {k: listed[k] for k in ("title", "outputSchema", "annotations") if listed.get(k)}
+        told = (listed["name"], listed.get("description") or "", listed["inputSchema"])
+        return cls(*told, digest(dict(enumerate((*told, details)))), details)
+
+
+class PromptDefinition(Value, frozen=True):
+    name: str
+    description: str
+    arguments: tuple[Json, ...]
+    """Each has a `name`, and may have a `description` and `required`."""
+    digest: str
+
+    @classmethod
+    def of(cls, listed: Json) -> "PromptDefinition":
+        told = (
+            listed["name"],
+            listed.get("description") or "",
+            tuple(listed.get("arguments") or ()),
+        )
+        return cls(*told, digest(dict(enumerate(told))))
+
+
+class Definitions(Value, frozen=True):
+    tools: dict[str, ToolDefinition] = field(default_factory=dict)
+    prompts: dict[str, PromptDefinition] = field(default_factory=dict)
+    instructions: str = ""
+    resources: bool = False
+    """Whether it has any to list and read. They are data, like results, and are not pinned."""
+
+    def digests(self) -> dict[str, str]:
+        """SHA-256 by `tool NAME`, `prompt NAME` and `instructions`."""
+        found = {f"tool {name}": tool.digest for name, tool in self.tools.items()}
+        found |= {f"prompt {name}": prompt.digest for name, prompt in self.prompts.items()}
+        return found | ({"instructions": digest(self.instructions)} if self.instructions else {})
+
+    def only(self, tools: Container[str] | None) -> "Definitions":
+        """With these tools alone. None keeps them all."""
+        if tools is None:
+            return self
+        return replace(self, tools={n: tool for n, tool in self.tools.items() if n in tools})
+
+
+class AssignedServer(Struct, frozen=True):
+    """A catalog server, as one project has it."""
+
+    name: str
+    entry: ServerEntry
+    pinned: Definitions
+    """What the user saw when granting."""
+    allow: Mapping[str, Permission]
+    """The granted tools."""
+    explicit: bool
+    """The grant was a list of names, and not a permission for every tool."""
+
+
+def digest(value: Any) -> str:
+    """A SHA-256 that neither key order nor list order changes."""
+    return hashlib.sha256(_canonical(value, MAX_DEPTH).encode()).hexdigest()
+
+
+def _canonical(value: Any, depth: int) -> str:
+    if not depth:
+        raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
+    if isinstance(value, dict):
+        pairs = (f"{json.dumps(key)}:{_canonical(it, depth - 1)}" for key, it in value.items())
+        return "{" + ",".join(sorted(pairs)) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(sorted(_canonical(it, depth - 1) for it in value)) + "]"
+    return json.dumps(value)
+
+
+def wire_name(server: str, tool: str) -> str:
+    """`mcp__SERVER__TOOL`, with a hash of the two where that would be illegal or ambiguous.
+
+    It depends on no other tool, so it stays the same when a server's list changes.
+    """
+    plain = f"mcp__{server}__{tool}"
+    legal = re.fullmatch(r"[A-Za-z0-9_-]{1,64}(?<!_x[0-9a-f]{8})", plain)
+    if legal and "__" not in f"{server}_":
+        return plain
+    mark = hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:8]
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server[:20]}__{tool}")[:54] + f"_x{mark}"

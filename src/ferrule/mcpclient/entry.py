@@ -1,0 +1,144 @@
+"""One server's configuration as it was written, and its variables."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Value
+
+Permission = Literal["read", "write", "exec"]
+GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{(input:[^}]*)\}"
+_WORKSPACE = "workspaceFolder"
+
+
+class OAuth(Value, frozen=True, rename="camel"):
+    """Needed only where the authorization server does not register clients by itself."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    private_key: str = ""
+    signing_algorithm: str = "RS256"
+    client_metadata_url: str = ""
+    issuer: str = ""
+    scopes: tuple[str, ...] | None = None
+    callback_port: int = 0
+    grant: Literal["authorization_code", "client_credentials", "token_exchange"] = (
+        "authorization_code"
+    )
+    idp_token_endpoint: str = ""
+    idp_client_id: str = ""
+    idp_id_token: str = ""
+
+
+class ServerEntry(Value, frozen=True, kw_only=True, rename={"allow_tools": "allowTools"}):
+    """Its JSON is a valid entry of `mcp.json`. Variables are not expanded."""
+
+    type: Literal["stdio", "http", "sse"] = "stdio"
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    oauth: OAuth | None = None
+    disabled: bool = False
+    timeout_sec: Seconds = 120
+    startup_timeout_sec: Seconds = 30
+    sandbox: bool | None = None
+    """None: on if the command names a file in the workspace."""
+    allow_tools: dict[str, Permission] | None = None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
+
+    @property
+    def target(self) -> str:
+        """The command line or address, for people."""
+        import shlex
+
+        return self.url or shlex.join([self.command, *self.args])
+
+
+class Variables(Struct, frozen=True):
+    names: tuple[str, ...]
+    required: tuple[str, ...]
+    """Those with no default."""
+
+
+def variables(entry: ServerEntry) -> Variables:
+    found: list[re.Match[str]] = []
+
+    def collect(text: str) -> str:
+        found.extend(use for use in re.finditer(_VARIABLE, text) if use[1] != _WORKSPACE)
+        return text
+
+    _map_text(msgspec.to_builtins(entry), collect)
+    return Variables(
+        tuple(sorted({use[1] or use[3] for use in found})),
+        tuple(sorted({use[1] or use[3] for use in found if use[2] is None})),
+    )
+
+
+def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> ServerEntry:
+    """The entry to run. Never store or show it."""
+    if unset := [name for name in variables(entry).required if name not in env]:
+        if unset[0].startswith("input:"):
+            raise FerruleError(f"${{{unset[0]}}} is an editor's prompt. Use a ${{VARIABLE}}.")
+        raise FerruleError(f"{', '.join(unset)} is not set. Export it, then start Ferrule again.")
+
+    def value(use: re.Match[str]) -> str:
+        return workspace if use[1] == _WORKSPACE else env.get(use[1]) or use[2] or ""
+
+    expanded = _map_text(msgspec.to_builtins(entry), lambda text: re.sub(_VARIABLE, value, text))
+    return msgspec.convert(expanded, ServerEntry)
+
+
+def secrets(entry: ServerEntry, env: Mapping[str, str]) -> dict[str, str]:
+    """The values to hide, by variable. Hiding a path or a plain word would garble other text."""
+    return {
+        name: value
+        for name in variables(entry).names
+        if len(value := env.get(name, "")) >= 6
+        and not value.startswith("/")
+        and not (value.isalpha() and len(value) < 12)
+    }
+
+
+def parse_allow_tools(raw: object) -> dict[str, Permission]:
+    """A list of names, or a map to `{"permission": P}` or just P. Raises `FerruleError`."""
+    if isinstance(raw, list | tuple) and all(isinstance(name, str) for name in raw):
+        return dict.fromkeys(raw, "exec")
+    if not isinstance(raw, dict):
+        raise FerruleError(
+            'allowTools must be a list of names, or {"NAME": {"permission": "read"}}.'
+        )
+    allowed: dict[str, Permission] = {}
+    for name, grant in raw.items():
+        given = grant
+        if isinstance(grant, dict):
+            given = grant.get("permission") if grant else "exec"
+        permission = next((known for known in GATES if known == given), None)
+        if permission is None:
+            raise FerruleError(
+                f"allowTools: the permission of {name!r} must be read, write or exec."
+            )
+        allowed[name] = permission
+    return allowed
+
+
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_text(member, change) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_text(member, change) for member in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,98 @@
+"""Finds JSON-RPC messages in a server's stdout, among whatever else it prints there."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ferrule.contracts.messages import Json
+
+MAX_MESSAGE_BYTES = 64 << 20
+
+_MOST_FALSE_STARTS = 32
+"""In one line. Each costs a pass over the rest of it."""
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Framer:
+    """Takes batches, messages with no newline between or after them, and ones glued to a banner."""
+
+    def __init__(self, noise: Callable[[str], None], limit: int = MAX_MESSAGE_BYTES) -> None:
+        self._noise = noise
+        self._limit = limit
+        self._pending = bytearray()
+
+    def feed(self, data: bytes) -> list[Json]:
+        """The messages of the lines that are now whole."""
+        end = data.rfind(b"\n") + 1
+        self._pending += data[: end or None]
+        if len(self._pending) > self._limit:
+            raise TooLarge
+        if not end:
+            return []
+        lines, self._pending = _decode(self._pending).split("\n"), bytearray(data[end:])
+        return [message for line in lines for message in self._scan(line, whole=True)[0]]
+
+    @property
+    def may_hold_message(self) -> bool:
+        return b"}" in self._pending[-4096:]
+
+    def pause(self) -> list[Json]:
+        """The stream has gone quiet in mid-line. Gives the messages that are whole even so."""
+        text = _decode(self._pending)
+        messages, used = self._scan(text, whole=False)
+        del self._pending[: len(text[:used].encode(errors="surrogateescape"))]
+        return messages
+
+    def end(self) -> list[Json]:
+        return self.feed(b"\n")
+
+    def _scan(self, line: str, *, whole: bool) -> tuple[list[Json], int]:
+        """A line's messages, and where the last of them ends."""
+        messages: list[Json] = []
+        opening, decoder = re.compile(r'(\[\s*)?\{\s*"'), json.JSONDecoder(strict=False)
+        position = used = false_starts = 0
+        while false_starts < _MOST_FALSE_STARTS and (start := opening.search(line, position)):
+            try:
+                value, position = decoder.raw_decode(line, start.start())
+            except (ValueError, RecursionError) as error:
+                if not whole and _is_unfinished(error):
+                    break
+                position, false_starts = start.start() + 1, false_starts + 1
+                continue
+            members = value if isinstance(value, list) else [value]
+            if found := [member for member in members if _is_message(member)]:
+                self._say(line[used : start.start()])
+                suspect = re.search(r"\\u[dD][89a-fA-F]|[\udc80-\udcff]", line[used:position])
+                messages += _encodable(found) if suspect else found
+                used = position
+        if whole:
+            self._say(line[used:])
+        return messages, used
+
+    def _say(self, text: str) -> None:
+        if text.strip():
+            self._noise(text.rstrip())
+
+
+def _decode(data: bytearray) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and value.get("jsonrpc") == "2.0"
+
+
+def _is_unfinished(error: Exception) -> bool:
+    """Whether more text could mend it. The longest token that can be cut is a surrogate pair."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or len(error.doc) - error.pos < 12
+    )
+
+
+def _encodable(value: Any) -> Any:
+    """Replaces lone surrogates and bytes that were not UTF-8, which nothing later could store."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

@@ -1,0 +1,98 @@
+"""Logins, over the SDK's OAuth client. Tokens are kept owner-only in the state folder."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+from mcp.client import oauth as sdk
+from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
+
+from ferrule.config import Config
+from ferrule.mcpclient.deadlines import Deadlines
+from ferrule.mcpclient.entry import OAuth, ServerEntry
+from ferrule.mcpclient.paths import tokens_path
+from ferrule.system.files import make_private
+
+Login = tuple[Callable[[str], Awaitable[object]] | None, Deadlines]
+"""What opens a page for the user, if anything may, and the deadlines that wait for that."""
+
+NewClient = Callable[[], httpx2.AsyncClient]
+
+
+async def authorizer(
+    name: str, entry: ServerEntry, config: Config, login: Login, new_client: NewClient
+) -> httpx2.Auth:
+    """It does nothing until the server asks for a token."""
+    options, (open_url, deadlines) = entry.oauth or OAuth(), login
+    folder = tokens_path(config.places.state, name)
+    make_private(folder.parent)
+
+    async def in_browser(auth: sdk.UserAuth, challenge: sdk.Challenge | None) -> None:
+        with deadlines.paused():
+            await sdk.authorize_in_browser(auth, challenge, open_url=open_url)
+
+    def build(settings: sdk.ServerSettings, store: sdk.OAuthStore) -> sdk.UserAuth:
+        return sdk.OAuthApp(
+            "Ferrule",
+            store=store,
+            authorization_handler=in_browser if open_url else None,
+            client_metadata_url=options.client_metadata_url or None,
+            server_settings={entry.url: settings},
+            http_client_factory=new_client,
+        ).auth(entry.url, user_id="local")
+
+    settings = sdk.ServerSettings(scopes=options.scopes, issuer=options.issuer or None)
+    if options.client_id or options.client_metadata_url or options.callback_port:
+        # Such a client was registered with one fixed address.
+        address = f"http://localhost:{options.callback_port}/callback"
+        settings = replace(settings, redirect_uri=address, allow_fixed_redirect_uri=True)
+    if options.client_id:
+        issuer = options.issuer
+        if not issuer:
+            found = await build(settings, sdk.InMemoryOAuthStore()).discover()
+            issuer = found.authorization_server.issuer
+        settings = replace(settings, client=_registered(options, issuer))
+        if grant := _grant(options, new_client):
+            settings = replace(settings, grant=grant, scopes=options.scopes or ())
+    return build(settings, sdk.FileOAuthStore(folder, encryption_key=None))
+
+
+def _registered(options: OAuth, issuer: str) -> sdk.RegisteredClient:
+    async def sign(audience: Any) -> str:
+        return await SignedJWTParameters(
+            issuer=options.client_id,
+            subject=options.client_id,
+            signing_key=options.private_key,
+            signing_algorithm=options.signing_algorithm,
+        ).create_assertion_provider()(audience)
+
+    return sdk.RegisteredClient(
+        issuer=issuer,
+        client_id=options.client_id,
+        client_secret=options.client_secret or None,
+        assertion_provider=sign if options.private_key else None,
+    )
+
+
+def _grant(options: OAuth, new_client: NewClient) -> sdk.Grant | None:
+    """How a token is got with no browser, if it is."""
+
+    async def exchange(context: sdk.GrantContext) -> str:
+        """Trades the user's ID token at their identity provider (RFC 8693)."""
+        form = {
+            "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
+            "requested_token_type": "urn:ietf:params:oauth:token-type:id-jag",
+            "subject_token_type": "urn:ietf:params:oauth:token-type:id_token",
+            "subject_token": options.idp_id_token,
+            "client_id": options.idp_client_id,
+            "audience": context.issuer,
+            "resource": context.resource,
+        }
+        async with new_client() as client:
+            response = await client.post(options.idp_token_endpoint, data=form)
+        return str(response.raise_for_status().json()["access_token"])
+
+    if options.grant == "token_exchange":
+        return sdk.jwt_bearer(exchange)
+    return sdk.client_credentials if options.grant == "client_credentials" else None

@@ -1,0 +1,105 @@
+"""Streamable HTTP, and the older SSE transport."""
+
+import shlex
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import httpx2
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistrationRequiredError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+
+from ferrule.config import Config
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import one_line
+from ferrule.mcpclient.entry import ServerEntry
+from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES
+from ferrule.mcpclient.oauth import Login, authorizer
+
+_TIMEOUT = httpx2.Timeout(30, read=None)
+"""Requests have their own deadlines, and a stream of notices may be quiet for hours."""
+
+
+@asynccontextmanager
+async def remote(
+    name: str,
+    entry: ServerEntry,
+    config: Config,
+    login: Login,
+    saw: Callable[[int], None],
+    *,
+    sse: bool,
+) -> AsyncIterator[Any]:
+    """`saw` gets the status of each reply to a POST, which the SDK's errors leave out."""
+
+    async def note(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            saw(response.status_code)
+
+    headers = {key: value.strip() for key, value in entry.headers.items()}
+    for key, value in headers.items():
+        if not (key + value).isascii() or not (key + value).isprintable():
+            raise FerruleError(f"its header {key!r} holds a line break or a non-ASCII character.")
+    new_client = partial(_client, entry.url, config.env)
+    has_key = "authorization" in map(str.lower, headers)
+    auth = None if has_key else await authorizer(name, entry, config, login, new_client)
+    client = new_client(headers=headers, auth=auth, event_hooks={"response": [note]})
+    if sse:
+        async with sse_client(
+            entry.url,
+            httpx_client_factory=lambda *_, **__: client,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
+        ) as streams:
+            yield streams
+    else:
+        transport = streamable_http_client(
+            entry.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES
+        )
+        async with client, transport as streams:
+            yield streams
+
+
+def explain(error: BaseException, name: str, entry: ServerEntry, status: int) -> str:
+    """The cause of a failure that is particular to HTTP, or nothing."""
+    if isinstance(error, AuthorizationRequiredError):
+        return f"it needs a login. Run `ferrule mcp login {shlex.quote(name)}`."
+    if isinstance(error, PreRegistrationRequiredError):
+        return 'it needs a registered client. Add "oauth": {"clientId": "..."} to its entry.'
+    if isinstance(error, OAuthError):
+        return f"the login failed: {one_line(str(error), 300).rstrip('.')}."
+    if isinstance(error, httpx2.HTTPStatusError):
+        status = error.response.status_code
+    elif isinstance(error, httpx2.HTTPError | httpx2.InvalidURL):
+        return f"{entry.url} cannot be reached ({one_line(str(error)) or type(error).__name__})."
+    elif not isinstance(error, MCPError) or status < 400:
+        return ""
+    said = f" ({one_line(str(error), 300)})" if isinstance(error, MCPError) else ""
+    hint = " Check the key in its headers." if status in (401, 403) else ""
+    return f"{entry.url} answered HTTP {status}{said}.{hint}"
+
+
+def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:
+    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
+    verify = not (file or folder) or ssl.create_default_context(cafile=file, capath=folder)
+    return httpx2.AsyncClient(
+        verify=verify, proxy=_proxy(url, env), trust_env=False, timeout=_TIMEOUT, **options
+    )
+
+
+def _proxy(url: str, env: Mapping[str, str]) -> str | None:
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    def setting(name: str) -> str:
+        return env.get(f"{name}_proxy") or env.get(f"{name}_proxy".upper(), "")
+
+    address = httpx2.URL(url)
+    direct = {
+        "no": setting("no") if setting("no") == "*" else f"localhost,127.0.0.1,::1,{setting('no')}"
+    }
+    if proxy_bypass_environment(address.host, direct):
+        return None
+    return setting(address.scheme) or setting("all") or None

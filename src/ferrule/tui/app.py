@@ -1,0 +1,197 @@
+"""Opens sessions, moves between them, and passes what the user sends to the open one."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from rich.text import Text
+from textual import events
+from textual.app import App
+from textual.screen import Screen
+from textual.worker import WorkerFailed
+
+from ferrule import __version__
+from ferrule.app import Host, Project
+from ferrule.app.host import for_model
+from ferrule.config import Config
+from ferrule.contracts.errors import FerruleError, ModelError
+from ferrule.contracts.events import Leave
+from ferrule.core import Session
+from ferrule.tui.chat import Chat
+from ferrule.tui.editor import Editor
+from ferrule.tui.entries import Welcome
+from ferrule.tui.feed import Feed
+from ferrule.tui.lines import MUTED, WARNING
+
+_FIRST_RUN = "Welcome to Ferrule. This is what it found. Your choice is remembered."
+
+
+class FerruleApp(App[None]):
+    CSS_PATH = "style.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, host: Host, config: Config, resume: str | None) -> None:
+        super().__init__()
+        self.theme = "ansi-dark"
+        self.config = config
+        self.project = Project(config, lambda text: self.chat.remark(text))
+        self.chat: Chat = Chat(self.project)
+        self.failure: BaseException | None = None
+        self._host = host
+        self._resume = resume
+        self._typed: asyncio.Queue[str | Leave] = asyncio.Queue()
+
+    @property
+    def session(self) -> Session | None:
+        return self.chat.session
+
+    def get_default_screen(self) -> Screen[Any]:
+        return self.chat
+
+    def on_load(self) -> None:
+        # Textual starts tasks eagerly where Python can, and a session expects them to wait.
+        asyncio.get_running_loop().set_task_factory(None)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._serve())
+
+    async def on_unmount(self) -> None:
+        await self.project.aclose()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste):
+            self.chat.last_key = time.monotonic()
+        if isinstance(event, events.InputEvent | events.Resize):
+            self.chat.touch()
+        await super().on_event(event)
+
+    def on_text_selected(self) -> None:
+        self.chat.copy(self.screen.get_selected_text() or "")
+
+    def on_editor_submitted(self, event: Editor.Submitted) -> None:
+        self._typed.put_nowait(event.text)
+        self.chat.transcript.follow()
+        self.chat.await_quiet()
+
+    def action_help_quit(self) -> None:
+        """On the other screens, ctrl+c does what escape does."""
+        self.post_message(events.Key("escape", None))
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print every local variable, and with them the user's keys."""
+        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+        self._exit_renderables.clear()
+
+    async def _serve(self) -> None:
+        """One thing at a time, so that what is typed while a session opens reaches that session."""
+        try:
+            await self._open_first()
+        except (FerruleError, OSError) as error:
+            self.failure = FerruleError(error)
+        if self.session is None:
+            self.exit()
+            return
+        self.run_worker(self._probe_sandbox())
+        while session := self.session:
+            item = await self._typed.get()
+            try:
+                if isinstance(item, Leave):
+                    await self._leave(session, item)
+                elif screen := self._screens.get(item):
+                    await screen(session)
+                else:
+                    self.chat.feed.send(session, item)
+            except (FerruleError, OSError) as error:
+                self.chat.remark(str(error), "error")
+            self.chat.touch()
+
+    @property
+    def _screens(self) -> dict[str, Callable[[Session], Awaitable[None]]]:
+        """Commands that open a screen here when they have no argument."""
+        return {
+            "/resume": self._pick_session,
+            "/model": self._pick_model,
+            "/capabilities": self._capabilities,
+        }
+
+    async def _open_first(self) -> None:
+        config = self.config
+        first_run = not (config.settings.model or config.settings.base_url)
+        intro, name = _FIRST_RUN if first_run else "", None
+        while True:
+            try:
+                if intro:
+                    from ferrule.tui.choosing import pick_model
+
+                    if (name := await pick_model(self, self.config, intro)) is None:
+                        return
+                    config = for_model(self.config, name)
+                await self._open(config, self._resume)
+                break
+            except ModelError as error:
+                intro = f"That model cannot be used. {error}"
+        if first_run and name:
+            self._remember(name)
+
+    def _remember(self, name: str) -> None:
+        from ferrule.tui.choosing import remember_model
+
+        try:
+            path = remember_model(self.config.places, name)
+            self.chat.remark(f"Saved {name} as the model in {self._short(str(path))}.", "info")
+        except (FerruleError, OSError) as error:
+            self.chat.remark(f"The choice of model was not saved: {error}")
+
+    async def _open(self, config: Config, resume: str | None) -> None:
+        """The old session stays if the new one cannot be opened."""
+        old, session = self.session, await self._host.open(config, resume=resume)
+        feed = Feed(Welcome(__version__, self._short(str(session.workspace))))
+        for event in session.log.past():
+            feed.apply(event)
+        self.chat.attach(session, feed)
+        self.run_worker(self._follow(session, feed))
+        if old:
+            await old.close()
+
+    async def _follow(self, session: Session, feed: Feed) -> None:
+        async for event in session.events(feed.last_id):
+            feed.apply(event)
+            if isinstance(event, Leave):
+                self._typed.put_nowait(event)
+            self.chat.touch()
+
+    async def _leave(self, session: Session, leave: Leave) -> None:
+        if leave.to == "quit":
+            self.exit()
+        elif leave.session_id != session.id:
+            config = session.config.changed(gate=session.policy.gate, perms=session.policy.perms)
+            await self._open(config, leave.session_id or None)
+
+    async def _pick_session(self, session: Session) -> None:
+        from ferrule.tui.choosing import pick_session
+
+        if chosen := await pick_session(self, self.project, session.id):
+            await self._leave(session, Leave("resume", chosen))
+
+    async def _pick_model(self, session: Session) -> None:
+        from ferrule.tui.choosing import pick_model
+
+        intro = f"This session uses {session.model.name}."
+        if chosen := await pick_model(self, session.config, intro):
+            self.chat.feed.send(session, f"/model {chosen}")
+
+    async def _capabilities(self, session: Session) -> None:
+        self.chat.feed.send(session, "/capabilities")
+
+    async def _probe_sandbox(self) -> None:
+        spawner, backend = self.project.spawner, None
+        if self.config.settings.sandbox != "off":
+            backend = await asyncio.to_thread(lambda: spawner.backend)
+        self.chat.sandbox = Text(backend, MUTED) if backend else Text("no sandbox", WARNING)
+        self.chat.touch()
+
+    def _short(self, path: str) -> str:
+        home = str(self.config.places.home)
+        return f"~{path.removeprefix(home)}" if f"{path}/".startswith(f"{home}/") else path

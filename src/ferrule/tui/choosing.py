@@ -1,0 +1,91 @@
+"""Choosing a model or a stored session."""
+
+import asyncio
+import time
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from textual.app import App
+
+from ferrule.app import Project
+from ferrule.config import Config
+from ferrule.config.places import Places
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import count
+from ferrule.providers.states import ProviderState, survey
+from ferrule.system.files import write_atomic
+from ferrule.tui.lines import GOOD, MUTED
+from ferrule.tui.picker import Picker, Row
+
+_OTHER = "Type to narrow the list, or type any PROVIDER/NAME"
+_ELSE = "For other models, start Ollama or set a key such as ANTHROPIC_API_KEY."
+
+
+async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
+    while True:
+        states = await survey(config, lambda text: None, None)
+        # The embedded model is the weakest, so anything else that was found goes first.
+        states.sort(key=lambda state: state.name == "embedded")
+        rows = [row for state in states if state.usable for row in _model_rows(state)]
+        alone = all(row.value.startswith("embedded/") for row in rows)
+        text = f"{intro} {_ELSE}" if alone else intro
+        name = await app.push_screen_wait(Picker("Choose a model", rows, text, _OTHER))
+        if name is None or not name.endswith("/"):
+            return name
+        # Only now is a hosted provider asked, since that sends it the key.
+        [state] = await survey(config, lambda text: None, name[:-1])
+        rows = [Row(model, model) for model in state.models]
+        picker = Picker(f"Choose a model of {state.name}", rows, state.detail, "Type a name")
+        if model := await app.push_screen_wait(picker):
+            return model if model.startswith(name) else name + model
+
+
+def _model_rows(state: ProviderState) -> Iterator[Row]:
+    if not state.models:
+        yield Row(
+            f"{state.name}/", f"{state.name}/…", "choose a model", f"{state.key} is set", GOOD
+        )
+    for index, model in enumerate(state.models):
+        if state.name != "embedded":
+            yield Row(model, model, state.url, "ready", GOOD)
+        elif state.state == "not downloaded" and index == 0:
+            size = state.detail.partition(" (")[2].rstrip(").")
+            yield Row(model, model, "runs here", f"downloads {size}".strip(), MUTED)
+        else:
+            yield Row(model, model, "runs here", "ready", GOOD)
+
+
+def remember_model(places: Places, name: str) -> Path:
+    """Adds the setting to `config.toml`, and changes nothing else in it."""
+    # A nullray file is carried over, because it is no longer read once ours exists.
+    source, path = places.user_file("config.toml"), places.config / "config.toml"
+    old = source.read_bytes().decode("utf-8-sig") if source.exists() else ""
+    end = "\r\n" if "\r\n" in old else "\n"
+    line = f"model = {msgspec.json.encode(name).decode()}{end}"
+    # After a table's heading, the line would belong to that table.
+    for text in (old + end * (old[-1:] not in ("", "\n")) + line, line + old):
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(text).get("model") == name:
+                write_atomic(path.resolve(), text.encode(), private=not path.exists())
+                return path
+    raise FerruleError(f"{source} has a line for `model` already. Change it there.")
+
+
+async def pick_session(app: App[None], project: Project, current: str) -> str | None:
+    rows = [
+        Row(it.id, it.title or it.id, "", "this one" if it.id == current else _age(it.updated))
+        for it in await asyncio.to_thread(project.sessions.summaries)
+        if it.source != "parent"
+    ]
+    return await app.push_screen_wait(Picker("Resume a session", rows))
+
+
+def _age(moment: float) -> str:
+    seconds = time.time() - moment
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= size:
+            return f"{count(int(seconds // size), unit)} ago"
+    return "just now"

@@ -1,0 +1,81 @@
+"""Completion of `/commands`, `$skills` and `@files`."""
+
+import heapq
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.text import Text
+
+from ferrule.contracts.extension import SlashCommand
+from ferrule.tui.lines import KEY, MUTED, Lines, clip, row, spread
+
+MOST_FILES = 50_000
+_MOST_OFFERS = 100
+_ROWS = 7
+
+
+class Offer(NamedTuple):
+    text: str
+    usage: str = ""
+    help: str = ""
+
+
+def word_at(before: str) -> str:
+    """The word to complete, given all text up to the cursor. Empty if there is none."""
+    if re.fullmatch(r"/[^\s/]*", before):
+        return before
+    found = re.search(r"(?:^|\s)([@$]\S{0,200})\Z", before[-202:])
+    return found[1] if found and not before.startswith("!") else ""
+
+
+def command_offers(word: str, commands: Sequence[SlashCommand]) -> list[Offer]:
+    sign = word[0]
+    wanted = [it for it in commands if it.name != "!" and not (sign == "$" and it.listed)]
+    named = {it.name: it for it in reversed(wanted)}
+    names = dict.fromkeys(it.name for it in sorted(wanted, key=lambda it: not it.listed))
+    return [
+        Offer(sign + name, named[name].usage, named[name].help) for name in _best(word[1:], names)
+    ]
+
+
+def file_offers(word: str, files: Sequence[str]) -> list[Offer]:
+    paths = _best(word[1:], files)
+    return [Offer(f'@"{path}"' if " " in path else f"@{path}") for path in paths]
+
+
+def list_files(workspace: Path) -> list[str]:
+    from ferrule.features.files.walk import walk
+
+    return [path for path in itertools.islice(walk(workspace), MOST_FILES) if path.isprintable()]
+
+
+def _best(typed: str, names: Iterable[str]) -> list[str]:
+    typed = typed.lower()
+
+    def rank(name: str) -> tuple[bool, bool]:
+        name = name.lower()
+        starts = name.startswith(typed) or name.rpartition("/")[2].startswith(typed)
+        return name != typed, not starts
+
+    return heapq.nsmallest(_MOST_OFFERS, (it for it in names if typed in it.lower()), key=rank)
+
+
+def offer_lines(offers: Sequence[Offer], chosen: int, width: int) -> Lines:
+    first = max(min(chosen - _ROWS // 2, len(offers) - _ROWS), 0)
+    shown = offers[first : first + _ROWS]
+    longest = max((len(it.text) + len(it.usage) + 1 for it in shown), default=0)
+    column = min(longest, width // 2) if any(it.help for it in shown) else width - 12
+    lines = Lines()
+    for index, offer in enumerate(shown, first):
+        active = index == chosen
+        name = Text.assemble(row(offer.text, KEY if active else ""), " ", row(offer.usage, MUTED))
+        name = clip(name, column)
+        name.align("left", column)
+        about = row(offer.help[:300], "" if active else MUTED)
+        line = Text.assemble(("❯ " if active else "  ", KEY), name, "  ", about)
+        place = f"{chosen + 1}/{len(offers)}" if active and len(offers) > _ROWS else ""
+        lines.append(spread(line, Text(place, MUTED), width))
+    return lines

@@ -1,0 +1,153 @@
+"""Where prompts are written: several lines, history, completion and safe paste."""
+
+import re
+from collections.abc import Callable
+
+from textual import events
+from textual.message import Message
+from textual.widgets import TextArea
+
+from ferrule.contracts.text import count, encodable, printable
+from ferrule.tui.completion import Offer, word_at
+from ferrule.tui.history import History
+
+MOST_PASTE_CHARACTERS = 8 << 20
+_INLINE_LINES = 12
+_INLINE_CHARACTERS = 2_000
+_NEW_LINE = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
+
+
+class Editor(TextArea):
+    class Submitted(Message):
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
+
+    class Offered(Message):
+        """The completions, or the chosen one, have changed."""
+
+    class KeysWanted(Message):
+        pass
+
+    def __init__(self, history: History, complete: Callable[[str], list[Offer]]) -> None:
+        super().__init__(id="editor", compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+        self.match_cursor_bracket = False
+        self.offers: list[Offer] = []
+        self.chosen = 0
+        self._past = history
+        self._complete = complete
+        self._word = ""
+        self._pastes: dict[str, str] = {}
+
+    @property
+    def whole(self) -> str:
+        """The text, with what was pasted in place of each marker."""
+        return re.sub(r"\[paste \d+: [^]]*]", lambda it: self._pastes.get(it[0], it[0]), self.text)
+
+    def put(self, text: str) -> None:
+        self.load_text(self._folded(text))
+        self.move_cursor(self.document.end)
+        self._word = self._typed_word()
+        self.close_offers()
+
+    def shelve(self) -> None:
+        """Empties the editor. The up arrow brings the text back."""
+        if self.text.strip():
+            self._past.add(self.whole)
+        self.put("")
+
+    def paste(self, text: str) -> None:
+        if len(text) > MOST_PASTE_CHARACTERS:
+            limit = f"{MOST_PASTE_CHARACTERS:,} characters"
+            self.notify(f"A paste may have {limit}. Save it as a file, and name that with @.")
+            return
+        text = encodable(text).replace("\r\n", "\n").replace("\r", "\n")
+        self.replace(self._folded(text), *self.selection, maintain_selection_offset=False)
+
+    def offer(self, *, again: bool = False) -> None:
+        word = self._typed_word()
+        if word != self._word or again:
+            self._word, self.chosen = word, 0
+            self.offers = self._complete(word) if word else []
+            self.post_message(self.Offered())
+
+    def close_offers(self) -> None:
+        self.offers = []
+        self.post_message(self.Offered())
+
+    def on_text_area_selection_changed(self) -> None:
+        self.offer()
+
+    def on_text_area_changed(self) -> None:
+        self.offer()
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.prevent_default().stop()
+        self.paste(event.text)
+
+    async def _on_key(self, event: events.Key) -> None:
+        if not event.is_printable:
+            self.offer()
+        if (self.offers and self._completion_key(event.key)) or self._editing_key(event.key):
+            event.prevent_default().stop()
+
+    def _completion_key(self, key: str) -> bool:
+        offer = self.offers[self.chosen]
+        typed_in_full = offer.text == self._word
+        if key in ("up", "down"):
+            self.chosen = (self.chosen + (1 if key == "down" else -1)) % len(self.offers)
+            self.post_message(self.Offered())
+        elif key == "escape":
+            self.close_offers()
+        elif key == "tab" or (key == "enter" and not typed_in_full and self._word[0] != "$"):
+            # `$` also starts prices and shell variables, so only Tab completes it.
+            line, column = self.cursor_location
+            start = (line, column - len(self._word))
+            self.replace(f"{offer.text} ", start, (line, column), maintain_selection_offset=False)
+            self.offer()
+        else:
+            return False
+        return True
+
+    def _editing_key(self, key: str) -> bool:
+        here = self.cursor_location
+        if key == "enter" and self.get_text_range((here[0], 0), here).endswith("\\"):
+            self.action_delete_left()
+            self.insert("\n")
+        elif key == "enter":
+            if text := self.whole.strip():
+                self.shelve()
+                self.post_message(self.Submitted(text))
+        elif key in _NEW_LINE:
+            self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif key == "backspace":
+            # As a binding it would run after keys that were typed later.
+            self.action_delete_left()
+        elif key == "question_mark" and not self.text:
+            self.post_message(self.KeysWanted())
+        elif key == "up" and self.navigator.is_first_wrapped_line(here):
+            self._recall(1)
+        elif key == "down" and self.navigator.is_last_wrapped_line(here):
+            self._recall(-1)
+        else:
+            return False
+        return True
+
+    def _recall(self, back: int) -> None:
+        if (text := self._past.step(back, self.whole)) is not None:
+            self.put(text)
+
+    def _typed_word(self) -> str:
+        return word_at(self.get_text_range((0, 0), self.cursor_location))
+
+    def _folded(self, text: str) -> str:
+        """Long text, and text that a terminal would obey, stands in the editor as a marker."""
+        lines = text.count("\n") + 1
+        if lines <= _INLINE_LINES and len(text) <= _INLINE_CHARACTERS and printable(text) == text:
+            return text
+        size = count(lines, "line") if lines > 1 else count(len(text), "character")
+        known = (marker for marker, pasted in self._pastes.items() if pasted == text)
+        marker = next(known, f"[paste {len(self._pastes) + 1}: {size}]")
+        self._pastes[marker] = text
+        return marker

@@ -1,0 +1,216 @@
+"""The things that a transcript is made of. Each draws itself, and keeps what it drew."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from ferrule.contracts import events as ev
+from ferrule.contracts.blocks import Block, DiffBlock, TextBlock
+from ferrule.contracts.messages import Image, Source, ToolResult
+from ferrule.contracts.text import count
+from ferrule.tui import lines as ln
+from ferrule.tui.blocks import block_lines
+from ferrule.tui.code import diff_lines, diff_size
+from ferrule.tui.lines import Lines, indent, row, safe, wrap
+
+if TYPE_CHECKING:
+    from ferrule.tui.markdown import Growing
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_STATES = {
+    "ok": ("✓", ln.GOOD, ""),
+    "error": ("✗", ln.BAD, "failed"),
+    "denied": ("⊘", ln.WARNING, "denied"),
+    "interrupted": ("■", ln.WARNING, "interrupted"),
+}
+_LEVELS = {"info": ("·", ln.MUTED), "warning": ("!", "bold yellow"), "error": ("✗", ln.BAD)}
+_PROMPT_LINES = 12
+_DIFF_LINES = 24
+_ERROR_LINES = 3
+_MOST_CHARACTERS = 100_000
+"""Of one prompt or command output, unfolded."""
+
+
+def spinner() -> str:
+    return _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]
+
+
+class Entry:
+    tight = False
+    """One-line entries follow each other with no blank line between."""
+
+    def __init__(self) -> None:
+        self.unfolded: bool | None = None
+        """None follows the transcript's own setting."""
+        self._drawn: tuple[int, bool, Lines] | None = None
+
+    def lines(self, width: int, unfolded: bool) -> Lines:
+        unfolded = unfolded if self.unfolded is None else self.unfolded
+        if self._drawn is None or self._drawn[:2] != (width, unfolded):
+            self._drawn = (width, unfolded, self.draw(width, unfolded))
+        return self._drawn[2]
+
+    def changed(self) -> None:
+        self._drawn = None
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        raise NotImplementedError
+
+
+class Welcome(Entry):
+    def __init__(self, version: str, folder: str) -> None:
+        super().__init__()
+        self._title = Text.assemble(("Ferrule ", "bold"), row(f"{version} in {folder}", ln.MUTED))
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        starts = [("/", "commands and skills"), ("@", "files"), ("!", "shell"), ("?", "keys")]
+        body = [*wrap(self._title, width - 2), *ln.keys(starts, width - 2)]
+        return indent(body, Text("◆ ", ln.ACCENT))
+
+
+class Said(Entry):
+    """A prompt, from the user or from a machine."""
+
+    def __init__(self, text: str, source: Source = "user") -> None:
+        super().__init__()
+        self.text = text
+        self._by_user = source == "user"
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        head = self.text[: _MOST_CHARACTERS if unfolded else _PROMPT_LINES * width]
+        lines = wrap(safe(head, "bold" if self._by_user else ln.MUTED), width - 2)
+        if not unfolded and (len(lines) > _PROMPT_LINES or head != self.text):
+            lines = [*lines[:_PROMPT_LINES], _more(f"{len(self.text):,} characters in all")]
+        elif head != self.text:
+            lines += wrap(Text("… `ferrule sessions show` prints the rest", ln.MUTED), width - 2)
+        bar = Text("┃ ", ln.ACCENT if self._by_user else ln.MUTED)
+        return indent(lines, bar, bar)
+
+
+class Streamed(Entry):
+    def __init__(self, text: str = "") -> None:
+        super().__init__()
+        self.text = text
+
+    def add(self, text: str) -> None:
+        self.text += text
+        self.changed()
+
+
+class Reply(Streamed):
+    _growing: "Growing | None" = None
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        from ferrule.tui.markdown import Growing
+
+        if self._growing is None or self._growing.width != width - 2:
+            self._growing = Growing(width - 2)
+        return indent(self._growing.lines(self.text))
+
+
+class Thought(Streamed):
+    tight = True
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        size = count(len(self.text.split()), "word")
+        head = Text(f"{'▾' if unfolded else '▸'} Reasoning, {size}", ln.MUTED)
+        body = wrap(safe(self.text.strip(), "dim italic"), width - 2) if unfolded else []
+        return [head, *indent(body)]
+
+
+class Call(Entry):
+    tight = True
+
+    def __init__(self, event: ev.ToolStarted | ev.ToolFinished) -> None:
+        super().__init__()
+        self.event = event
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        event = self.event
+        name = Text.assemble(row(event.tool, "bold"), " ", row(event.title))
+        if isinstance(event, ev.ToolStarted):
+            mark, facts = Text(f"{spinner()} ", ln.ACCENT), [_time(time.time() - event.time)]
+            body = Lines()
+        else:
+            sign, style, state = _STATES[event.state]
+            mark = Text(f"{sign} ", style)
+            facts = [diff_size(diff) for diff in _diffs(event)[:1]]
+            facts += [Text(state, style)] if state else []
+            facts += [_time(event.seconds)] if event.seconds or not state else []
+            body = _output(event, width - 4) if unfolded else _glance(event, width - 4)
+        tail = Text("  ").join([Text(), *facts])
+        room = width - 2 - tail.cell_len
+        head = wrap(name, room) if unfolded else [ln.clip(name, room)]
+        head[-1] = Text.assemble(head[-1], tail)
+        bar = Text("  │ ", ln.MUTED)
+        return [*indent(head, mark), *indent(body, bar, bar)]
+
+
+class Remark(Entry):
+    tight = True
+
+    def __init__(self, text: str, level: ev.Level = "info") -> None:
+        super().__init__()
+        self._text = text
+        self._level = level
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        mark, style = _LEVELS[self._level]
+        text = safe(self._text, "" if self._level == "warning" else style)
+        return indent(wrap(text, width - 2), Text(f"{mark} ", style))
+
+
+class Output(Entry):
+    """What a command showed."""
+
+    def __init__(self, command: str, blocks: Sequence[Block], failed: bool = False) -> None:
+        super().__init__()
+        self._command = Said(command)
+        self._blocks = blocks
+        self._failed = failed
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        mark = Text("✗ ", ln.BAD) if self._failed else "  "
+        body = indent(block_lines(self._blocks, width - 2), mark)
+        return [*self._command.draw(width, unfolded), *body]
+
+
+def _diffs(event: ev.ToolFinished) -> list[str]:
+    return [block.diff for block in event.blocks if isinstance(block, DiffBlock) and block.diff]
+
+
+def _result(event: ev.ToolFinished) -> str:
+    return "".join(part.text for part in event.message.parts if isinstance(part, ToolResult))
+
+
+def _output(event: ev.ToolFinished, width: int) -> Lines:
+    if len(_diffs(event)) == len(event.blocks) == 1:
+        return diff_lines(_diffs(event)[0], width)
+    images = [part for part in event.message.parts if isinstance(part, Image)]
+    return block_lines(event.blocks or [TextBlock(_result(event)), *images], width)
+
+
+def _glance(event: ev.ToolFinished, width: int) -> Lines:
+    """What shows without being asked for: a change, or why the call failed."""
+    if event.denial:
+        fix = f" Allow it with {event.denial.fix}." if event.denial.fix else ""
+        return wrap(safe(event.denial.reason + fix, ln.MUTED), width)
+    if event.state == "error":
+        lines = wrap(safe(_result(event).strip(), ln.MUTED), width)
+        if (hidden := len(lines) - _ERROR_LINES) > 1:
+            return [_more(count(hidden, "earlier line")), *lines[hidden:]]
+        return lines
+    lines = _output(event, width) if _diffs(event) else []
+    if (hidden := len(lines) - _DIFF_LINES) > 1:
+        return [*lines[:_DIFF_LINES], _more(count(hidden, "more line"))]
+    return lines
+
+
+def _time(seconds: float) -> Text:
+    return Text(ln.duration(seconds) if seconds >= 0.1 else f"{seconds * 1000:.0f}ms", ln.MUTED)
+
+
+def _more(what: str) -> Text:
+    return Text(f"… {what} (ctrl+o unfolds)", ln.MUTED)

@@ -1,0 +1,157 @@
+"""What a session's events add up to: the transcript, open questions and work under way."""
+
+import os
+import time
+
+from ferrule.contracts import events as ev
+from ferrule.contracts.messages import Message, Reasoning
+from ferrule.contracts.operations import Command, Prompt
+from ferrule.core import Session
+from ferrule.core.commands import is_command
+from ferrule.tui.entries import Call, Entry, Output, Remark, Reply, Said, Streamed, Thought
+
+
+class Feed:
+    def __init__(self, *first: Entry) -> None:
+        self.entries = list(first)
+        self.questions: dict[str, ev.Question] = {}
+        self.progress: dict[str, ev.Progress] = {}
+        self.calls: dict[str, Call] = {}
+        """Those that are running."""
+        self.turn: ev.TurnStarted | None = None
+        self.waiting: list[str] = []
+        """Prompts that were sent, and have not reached the model yet."""
+        self.commands: dict[str, tuple[str, float]] = {}
+        """The text and start of each running command, by its `ref`."""
+        self.last_id = 0
+        self._streams: dict[type[Streamed], Streamed] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.commands or self.waiting) or (self.turn is not None and not self._quiet)
+
+    @property
+    def doing(self) -> str:
+        if self.questions:
+            return "Waiting for you"
+        if self.commands:
+            return f"Running {next(iter(self.commands.values()))[0][:200]}"
+        if Reply in self._streams:
+            return "Writing"
+        return "Thinking" if self._streams else "Working"
+
+    @property
+    def since(self) -> float:
+        starts = [start for _, start in self.commands.values()]
+        return self.turn.time if self.turn else min(starts, default=time.time())
+
+    @property
+    def last_reply(self) -> str:
+        return next((it.text for it in reversed(self.entries) if isinstance(it, Reply)), "")
+
+    def send(self, session: Session, text: str) -> None:
+        if text.startswith("!") or is_command(text):
+            ref = os.urandom(6).hex()
+            session.send(Command(text, ref))
+            self.commands[ref] = (text, time.time())
+        else:
+            session.send(Prompt(text))
+            self.waiting.append(text)
+
+    def take_refused(self, session: Session) -> list[str]:
+        """Prompts that will never be delivered: the session has nothing left to do."""
+        if not (session.idle and self.last_id == session.log.last_id):
+            return []
+        refused, self.waiting = self.waiting, []
+        return refused
+
+    def apply(self, event: ev.Event) -> None:
+        self.last_id = event.id
+        match event:
+            case ev.Asked():
+                self.questions[event.question_id] = event.question
+            case ev.Answered():
+                self.questions.pop(event.question_id, None)
+            case ev.Notice():
+                self.entries.append(Remark(event.text, event.level))
+            case ev.Shown():
+                self._shown(event)
+            case ev.TurnStarted():
+                self.turn = event
+                self.commands.pop(event.ref, None)
+            case ev.TurnEnded():
+                self._ended(event)
+            case ev.Progress(finished=True):
+                self.progress.pop(event.key, None)
+            case ev.Prompted() if event.message.source == "user" or not self._quiet:
+                self._prompted(event.message)
+            case _ if not self._quiet:
+                self._work(event)
+
+    @property
+    def _quiet(self) -> bool:
+        return self.turn is not None and self.turn.source == "heartbeat"
+
+    def _work(self, event: ev.Event) -> None:
+        match event:
+            case ev.Progress():
+                self.progress[event.key] = event
+            case ev.TextDelta():
+                self._stream(Reply).add(event.text)
+            case ev.ReasoningDelta():
+                self._stream(Thought).add(event.text)
+            case ev.StreamReset():
+                self._settle("", "")
+            case ev.Replied(message=message):
+                thoughts = (part.text for part in message.parts if isinstance(part, Reasoning))
+                self._settle("\n\n".join(thoughts), message.text)
+            case ev.ToolStarted():
+                self.calls[event.call_id] = Call(event)
+                self.entries.append(self.calls[event.call_id])
+            case ev.ToolFinished() if call := self.calls.pop(event.call_id, None):
+                call.event = event
+                call.changed()
+            case ev.ToolFinished():
+                self.entries.append(Call(event))
+            case ev.Compacted():
+                self.entries.append(Remark("The conversation so far was summarised to make room."))
+
+    def _prompted(self, message: Message) -> None:
+        if message.source == "user":
+            if message.text in self.waiting:
+                self.waiting.remove(message.text)
+            if self.turn and self._quiet:
+                # The user has joined a heartbeat's turn, and wants to see the answer.
+                self.turn = ev.TurnStarted("user", time=self.turn.time)
+        self.entries.append(Said(message.text, message.source))
+
+    def _shown(self, event: ev.Shown) -> None:
+        self.commands.pop(event.ref, None)
+        if event.blocks:
+            self.entries.append(Output(event.command, event.blocks, event.failed))
+        if not self.turn and not self.commands:
+            self.progress.clear()
+
+    def _ended(self, event: ev.TurnEnded) -> None:
+        if not self._quiet and (event.error or event.stopped == "interrupted"):
+            level: ev.Level = "error" if event.error else "info"
+            self.entries.append(Remark(event.error or "Interrupted.", level))
+        self.turn = None
+        self._streams.clear()
+        self.progress.clear()
+
+    def _stream(self, kind: type[Streamed]) -> Streamed:
+        if kind not in self._streams:
+            self._streams[kind] = kind()
+            self.entries.append(self._streams[kind])
+        return self._streams[kind]
+
+    def _settle(self, thought: str, reply: str) -> None:
+        for kind, text in ((Thought, thought), (Reply, reply)):
+            if text.strip():
+                entry = self._stream(kind)
+                entry.text = text
+                entry.changed()
+            elif kind in self._streams:
+                self.entries.remove(self._streams[kind])
+        self._streams.clear()

@@ -1,0 +1,145 @@
+"""The fields of a question's form, which is a flat JSON Schema object."""
+
+import math
+from typing import Any
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Input
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line, printable
+from ferrule.tui import lines as ln
+from ferrule.tui.pager import Pager
+
+_ROWS = 6
+
+
+class Options(Pager, can_focus=True):
+    """Boxes to tick, or with `several` off, one to choose."""
+
+    def __init__(self, options: list[tuple[Any, str]], ticked: list[Any], *, several: bool) -> None:
+        super().__init__(self._rows)
+        self._options = options
+        self.several = several
+        self._ticked = {index for index, (value, _) in enumerate(options) if value in ticked}
+        self._cursor = min(self._ticked, default=0) if not several else 0
+
+    @property
+    def values(self) -> list[Any]:
+        return [self._options[index][0] for index in sorted(self._ticked)]
+
+    def on_key(self, event: events.Key) -> None:
+        everything = set(range(len(self._options)))
+        if event.key in ("up", "down") and everything:
+            self._cursor = (self._cursor + (1 if event.key == "down" else -1)) % len(everything)
+        elif event.key == "space" and everything:
+            self._ticked = self._ticked ^ {self._cursor} if self.several else {self._cursor}
+        elif event.key == "asterisk" and self.several:
+            self._ticked = set() if self._ticked == everything else everything
+        else:
+            return
+        event.prevent_default().stop()
+        self.redraw()
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        self.redraw()
+
+    def _rows(self, width: int) -> ln.Lines:
+        first = max(min(self._cursor - _ROWS // 2, len(self._options) - _ROWS), 0)
+        marks = ("[ ] ", "[x] ") if self.several else ("( ) ", "(•) ")
+        lines = ln.Lines()
+        for index, (_, label) in enumerate(self._options[first : first + _ROWS], first):
+            active, ticked = self.has_focus and index == self._cursor, index in self._ticked
+            mark = (marks[ticked], ln.GOOD if ticked else ln.MUTED)
+            line = Text.assemble(("❯ " if active else "  ", ln.KEY), mark, ln.row(label))
+            lines.append(ln.clip(line, width))
+        if len(self._options) > _ROWS:
+            lines.append(Text(f"  {len(self._ticked)} of {len(self._options)} chosen", ln.MUTED))
+        return lines
+
+
+class Form(VerticalScroll, can_focus=False):
+    def __init__(self, schema: Json) -> None:
+        super().__init__()
+        self._specs: dict[str, Json] = schema.get("properties", {})
+        self._required = schema.get("required", [])
+        self.fields = {name: _field(spec) for name, spec in self._specs.items()}
+
+    def compose(self) -> ComposeResult:
+        for name, field in self.fields.items():
+            about = self._specs[name].get("description", "")
+            needed = " (required)" if name in self._required else ""
+            label = Text.assemble(
+                ln.row(self._title(name), "bold"), (needed, ln.MUTED), "  ", ln.row(about, ln.MUTED)
+            )
+            yield Pager(lambda width, label=label: ln.wrap(label, width))  # type: ignore[misc]
+            yield field
+
+    def values(self) -> Json:
+        """Raises `FerruleError` for the first field that is wrong, and moves to it."""
+        values: Json = {}
+        for name, field in self.fields.items():
+            try:
+                if (value := _value(self._specs[name], field)) is not None:
+                    _check(self._specs[name], values.setdefault(name, value))
+                elif name in self._required:
+                    raise ValueError("this is required")
+            except ValueError as error:
+                field.focus()
+                raise FerruleError(f"{self._title(name)}: {error}.") from None
+        return values
+
+    def _title(self, name: str) -> str:
+        return str(self._specs[name].get("title") or name)
+
+
+def _field(spec: Json) -> Input | Options:
+    default = spec.get("default")
+    if spec.get("type") == "boolean":
+        return Options([(True, "Yes"), (False, "No")], [bool(default)], several=False)
+    if spec.get("type") == "array":
+        return Options(_options(spec.get("items", {})), default or [], several=True)
+    if options := _options(spec):
+        return Options(options, [default], several=False)
+    text = "" if default is None else printable(str(default))
+    return Input(text, placeholder="…", compact=True)
+
+
+def _options(spec: Json) -> list[tuple[Any, str]]:
+    if titled := spec.get("oneOf") or spec.get("anyOf"):
+        return [(it.get("const"), str(it.get("title", it.get("const")))) for it in titled]
+    values = spec.get("enum", [])
+    names = dict(zip(map(str, values), spec.get("enumNames") or [], strict=False))
+    return [(value, str(names.get(str(value), value))) for value in values]
+
+
+def _value(spec: Json, field: Input | Options) -> Any:
+    kind = spec.get("type")
+    if isinstance(field, Options):
+        return field.values if kind == "array" else next(iter(field.values), None)
+    if not field.value.strip():
+        return None
+    if kind not in ("integer", "number"):
+        return field.value
+    try:
+        number = int(field.value) if kind == "integer" else float(field.value)
+        if math.isfinite(number):
+            return number
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError("give a whole number" if kind == "integer" else "give a number")
+
+
+def _check(spec: Json, value: Any) -> None:
+    import jsonschema_rs
+
+    try:
+        validator = jsonschema_rs.validator_for(spec, validate_formats=True, offline=True)
+    except ValueError:
+        return  # The user cannot mend a broken schema, and should still be able to answer.
+    for error in validator.iter_errors(value):
+        raise ValueError(one_line(error.message, 200))

@@ -1,0 +1,20 @@
+"""The keys, as `?` lists them."""
+
+from ferrule.contracts.blocks import TableBlock
+
+KEYS = TableBlock(
+    ("Key", "Does"),
+    (
+        ("enter", "Sends. During a turn, steers it"),
+        ("ctrl+j, shift+enter", "New line. So does \\ before enter"),
+        ("tab", "Completes, or moves between a question and the editor"),
+        ("up, down", "Earlier prompts"),
+        ("esc", "Interrupts"),
+        ("ctrl+o", "Unfolds or folds all output. A click does it for one entry"),
+        ("pgup, pgdn", "Scrolls, as does the wheel. ctrl+end goes to the end"),
+        ("drag", "Selects and copies"),
+        ("ctrl+r", "Copies the last reply as Markdown"),
+        ("ctrl+c", "Clears the editor, or interrupts. Twice: quits"),
+        ("ctrl+d", "Quits, if the editor is empty"),
+    ),
+)

@@ -1,0 +1,121 @@
+"""A screen on which to choose one row of many, narrowed by typing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widgets import Input
+
+from ferrule.tui import lines as ln
+from ferrule.tui.pager import Pager
+
+
+class Row(NamedTuple):
+    value: str
+    label: str
+    detail: str = ""
+    state: str = ""
+    style: str = ln.MUTED
+    """Of the state."""
+
+
+class Rows(Pager):
+    """A list with a cursor. Its screen passes the keys on, so typing can go to a field."""
+
+    def __init__(self) -> None:
+        super().__init__(self._lines, id="rows")
+        self.rows: Sequence[Row] = ()
+        self.empty = ""
+        self._cursor = 0
+
+    @property
+    def current(self) -> Row | None:
+        return self.rows[self._cursor] if self.rows else None
+
+    def fill(self, rows: Sequence[Row], empty: str, *, keep: bool = False) -> None:
+        self.rows, self.empty = rows, empty
+        self._cursor = max(min(self._cursor, len(rows) - 1), 0) if keep else 0
+        self.redraw()
+
+    def move(self, lines: int) -> None:
+        self._cursor = max(min(self._cursor + lines, len(self.rows) - 1), 0)
+        self.redraw()
+
+    def take_key(self, key: str) -> bool:
+        page = self.size.height
+        lines = {"up": -1, "down": 1, "pageup": -page, "pagedown": page}.get(key, 0)
+        self.move(lines)
+        return bool(lines)
+
+    def _lines(self, width: int) -> ln.Lines:
+        if not self.rows:
+            return ln.indent(ln.wrap(ln.safe(self.empty, ln.MUTED), width - 2))
+        height = self.size.height
+        first = max(min(self._cursor - height // 2, len(self.rows) - height), 0)
+        shown = self.rows[first : first + height]
+        column = max((ln.row(row.label).cell_len for row in shown), default=0)
+        column = min(column, width * 3 // 5 if any(row.detail for row in shown) else width)
+        lines = ln.Lines()
+        for index, row in enumerate(shown, first):
+            active = index == self._cursor
+            label = ln.clip(ln.row(row.label, ln.KEY if active else ""), column)
+            label.align("left", column)
+            detail = ln.row(row.detail[:300], ln.MUTED)
+            left = Text.assemble(("❯ " if active else "  ", ln.KEY), label, "  ", detail)
+            left.rstrip()
+            lines.append(ln.spread(left, ln.row(row.state, row.style), width))
+        return lines
+
+
+class Picker(Screen[str | None]):
+    def __init__(self, title: str, rows: Sequence[Row], intro: str = "", free: str = "") -> None:
+        """`free` invites a value that is not listed, and is the field's placeholder."""
+        super().__init__(classes="page")
+        self._heading = title
+        self._intro = intro
+        self._all = rows
+        self._free = free
+        self._rows = Rows()
+
+    def compose(self) -> ComposeResult:
+        yield Pager(lambda width: heading(self._heading, self._intro, width))
+        yield Input(placeholder=self._free or "Type to narrow the list", compact=True)
+        yield self._rows
+        keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
+        yield Pager(lambda width: ln.keys(keys, width), id="keys")
+
+    def on_mount(self) -> None:
+        self._narrow("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._narrow(event.value.strip())
+
+    def on_input_submitted(self) -> None:
+        if self._rows.current and self.is_current:
+            self.dismiss(self._rows.current.value)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "escape" and self.is_current:
+            self.dismiss(None)
+        elif not self._rows.take_key(event.key):
+            return
+        event.stop()
+
+    def _narrow(self, typed: str) -> None:
+        words = typed.lower().split()
+        rows = [
+            row
+            for row in self._all
+            if all(word in f"{row.value} {row.label} {row.detail}".lower() for word in words)
+        ]
+        if self._free and typed and all(row.value != typed for row in rows):
+            rows.append(Row(typed, typed, state="as typed"))
+        self._rows.fill(rows, "Nothing matches." if typed else "There is nothing here yet.")
+
+
+def heading(title: str, intro: str, width: int) -> ln.Lines:
+    lines = [ln.row(title, "bold"), *(ln.wrap(ln.safe(intro), width - 2) if intro else ())]
+    return [*ln.indent(lines, Text("◆ ", ln.ACCENT)), Text()]

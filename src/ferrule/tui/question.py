@@ -1,0 +1,149 @@
+"""One widget for every kind of question: what will run or change, and single-key answers."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.widgets import Input
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Question
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import count
+from ferrule.tui import lines as ln
+from ferrule.tui.blocks import block_lines
+from ferrule.tui.form import Form, Options
+from ferrule.tui.pager import Pager
+
+_NAMES = {
+    "permission": "Permission",
+    "trust": "Workspace trust",
+    "approval": "Approval",
+    "elicitation": "A server asks",
+    "install": "Capabilities",
+}
+_REASON_KEY = "r"
+
+
+class QuestionPanel(Vertical, can_focus=True):
+    """It hears keys only once it has the focus, and its owner decides when that is."""
+
+    class Typed(Message):
+        """A key that answers nothing, so the user is writing something else."""
+
+        def __init__(self, character: str) -> None:
+            super().__init__()
+            self.character = character
+
+    def __init__(self, name: str, question: Question, answer: Callable[[Answer], None]) -> None:
+        super().__init__(name=name)
+        self.question = question
+        self.answered = False
+        self.body = Pager(lambda width: block_lines(question.blocks, width, exact=True), id="body")
+        self.border_title = _NAMES[question.kind]
+        self._answer = answer
+        self._title = Pager(lambda width: ln.wrap(ln.safe(question.title, "bold"), width), id="ask")
+        self._form = Form(question.form) if question.form else None
+        self._reason = Input(placeholder="Tell the model why, or what to do instead", compact=True)
+        self._reason.display = False
+        self._choices = Pager(self._choice_lines, id="choices")
+        self._fault = ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self.body)
+        if self._form:
+            yield self._form
+        yield from (self._reason, self._choices)
+
+    def take_keys(self) -> None:
+        self.screen.set_focus(next(iter(self._form.fields.values()), self) if self._form else self)
+
+    def fit(self, rows: int) -> None:
+        """The details scroll, so that the title and the choices always show."""
+        if self._form:
+            self._form.styles.max_height = max(rows - 6 - min(len(self.body.lines), rows // 3), 2)
+        others = sum(child.outer_size.height for child in self.children if child is not self.body)
+        self.body.styles.max_height = max(rows - others - 2, 1)
+        self._choices.redraw()
+
+    def decline(self) -> None:
+        self._choose("n")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        if event.input is self._reason:
+            self._choose("n", event.value.strip())
+        else:
+            self._next_field()
+
+    def on_key(self, event: events.Key) -> None:
+        key, focused = event.key, self.screen.focused
+        if key == "escape" and self._reason.display:
+            self._reason.display = False
+            self.focus()
+        elif key == "tab" and focused is not self:
+            self._next_field()
+        elif isinstance(focused, Input):
+            return
+        elif key == "enter" and focused is not self:
+            self._next_field()
+        elif key in ("up", "down"):
+            self.body.move(1 if key == "down" else -1)
+        elif event.is_printable and event.character:
+            self._character(event.character)
+        else:
+            return
+        event.prevent_default().stop()
+
+    def _character(self, character: str) -> None:
+        if any(choice.key == character for choice in self.question.choices):
+            self._choose(character)
+        elif character == _REASON_KEY and self._takes_reason:
+            self._reason.display = True
+            self.screen.set_focus(self._reason)
+        elif not self._form:
+            self.post_message(self.Typed(character))
+
+    @property
+    def _takes_reason(self) -> bool:
+        free = all(choice.key != _REASON_KEY for choice in self.question.choices)
+        return free and self.question.kind == "permission"
+
+    def _next_field(self) -> None:
+        fields = [*(self._form.fields.values() if self._form else ()), self]
+        after = (index + 1 for index, field in enumerate(fields[:-1]) if field.has_focus)
+        self.screen.set_focus(fields[next(after, -1)])
+
+    def _choose(self, key: str, reason: str = "") -> None:
+        try:
+            values = self._form.values() if self._form and key != "n" else None
+        except FerruleError as error:
+            self._fault = str(error)
+            return
+        if not self.answered:
+            self.answered = True
+            self._answer(Answer(self.name or "", key, reason, values))
+
+    def _choice_lines(self, width: int) -> ln.Lines:
+        above, below = self.body.top, self.body.below
+        more = f"{count(below, 'more line')} below" if below else f"{count(above, 'line')} above"
+        scrolls = bool(self.body.size.height and (above or below))
+        lines = [Text(f"⋮ {more} (pgup, pgdn)", ln.WARNING) if scrolls else Text()]
+        lines += ln.wrap(ln.safe(self._fault, ln.BAD), width) if self._fault else []
+        pairs = [(choice.key, choice.label) for choice in self.question.choices]
+        pairs += [(_REASON_KEY, "No, and say why")] if self._takes_reason else []
+        focused = self.screen.focused
+        if not self.has_focus_within:
+            idle = ln.keys([("tab", "to answer:"), *pairs], width)
+            return lines + [Text(line.plain, ln.MUTED) for line in idle]
+        if focused is self._reason:
+            pairs = [("enter", "Say no"), ("esc", "Back")]
+        elif isinstance(focused, Input):
+            pairs = [("enter", "Next")]
+        elif isinstance(focused, Options):
+            pairs += [("space", "Choose"), ("enter", "Next")]
+            pairs += [("*", "All or none")] if focused.several else []
+        return lines + ln.keys(pairs, width, "")

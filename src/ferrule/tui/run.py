@@ -1,0 +1,45 @@
+"""Runs the application, and hands the terminal back however it ends."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+
+from ferrule.app import Host
+from ferrule.config import Config
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable, printable
+from ferrule.system.files import write_atomic
+from ferrule.tui.app import FerruleApp
+
+
+def run_tui(config: Config, resume: str | None) -> int:
+    return asyncio.run(_run(config, resume))
+
+
+async def _run(config: Config, resume: str | None) -> int:
+    async with Host() as host:
+        app = FerruleApp(host, config, resume)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+        await app.run_async()
+        app.chat.keep_unsent()
+    if isinstance(app.failure, FerruleError):
+        raise app.failure
+    # After a hang-up there is no terminal to write to.
+    with suppress(OSError):
+        if app.failure:
+            print(f"error: {printable(_report_bug(app, app.failure))}", file=sys.stderr)
+        if app.session and app.session.turns:
+            print(f"To go on with this session: ferrule --resume {app.session.id}")
+    return app.return_code or 0
+
+
+def _report_bug(app: FerruleApp, error: BaseException) -> str:
+    import traceback
+
+    path = app.config.places.state / "logs" / "last-error.txt"
+    redact = app.project.redactor
+    text = redact(encodable("".join(traceback.format_exception(error))))
+    write_atomic(path, text.encode(), private=True)
+    return redact(f"Ferrule hit a bug: {error!r}. The details are in {path}.")

@@ -1,6 +1,6 @@
 """Which features a session has. A new feature is a package in `features` and a line here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files, Undo
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
+from ferrule.features.mcp import Mcp, SharedMcp
 from ferrule.features.schedule import Schedules
 from ferrule.features.scripts import ScriptTools
 from ferrule.features.shell import Shell
@@ -23,6 +24,7 @@ from ferrule.features.toolsearch import ToolSearch
 if TYPE_CHECKING:
     from ferrule.app.host import Host
     from ferrule.features.schedule.jobs import Job, Run
+    from ferrule.mcpclient import AssignedServer, ServerEntry
 
 
 def features(host: "Host", session: Session, project: Project) -> list[Extension]:
@@ -51,9 +53,23 @@ def _basics(session: Session, project: Project, parent: Session | None) -> Itera
         yield Hooks(session, config, project.trust, spawner, child=parent is not None)
     yield Files(session, config.places, spawner, policy, project.redactor, Undo(parent or session))
     yield Shell(session, spawner, policy)
+    yield _mcp(session, project, parent)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
     yield Fetcher(session, config)
+
+
+def _mcp(session: Session, project: Project, parent: Session | None) -> Extension:
+    if parent:
+        return SharedMcp(session, next(it for it in parent.extensions if isinstance(it, Mcp)))
+    services = (project.config, project.trust, project.spawner, project.redactor)
+    return Mcp(session, *services, *mcp_sources(project))
+
+
+def mcp_sources(
+    project: Project,
+) -> "tuple[Callable[[], Sequence[AssignedServer]], Mapping[str, ServerEntry]]":
+    return getattr(project, "assigned_servers", tuple), getattr(project, "extra_servers", {})
 
 
 def _users_tools(

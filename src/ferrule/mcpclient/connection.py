@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import mcp_types as types
 from mcp import Client
@@ -35,8 +35,12 @@ from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.opening import Listener, ServerError, SessionLost
 from ferrule.mcpclient.paths import log_path
 from ferrule.mcpclient.results import content_output, tool_output
+from ferrule.mcpclient.stdio import stdio
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
+
+if TYPE_CHECKING:
+    from ferrule.mcpclient.remote import Remote
 
 T = TypeVar("T")
 OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -73,7 +77,11 @@ class Connection:
         self._log = ServerLog(log_path(config.places.state, name), self._hide)
         self._deadlines = Deadlines()
         self._questions: set[asyncio.Future[Answer | None]] = set()
-        self._status = 0
+        self._remote: Remote | None = None
+        if entry.type != "stdio":
+            from ferrule.mcpclient import remote
+
+            self._remote = remote.Remote(name, entry, config, (listener.open_url, self._deadlines))
         self._over = asyncio.Event()
         self._holder: asyncio.Task[None] | None = None
         self._client: Client
@@ -101,6 +109,10 @@ class Connection:
                 self._holder.cancel()
             await asyncio.wait([self._holder])
         self._log.save()
+
+    async def log_in(self) -> bool:
+        """Makes sure of a token. False if the server has no login."""
+        return self._remote is not None and await self._request(self._remote.log_in)
 
     async def relist(self) -> None:
         await self._request(self._list)
@@ -155,8 +167,8 @@ class Connection:
             await asyncio.wait([self._holder])
             reasons.append(self.fault)
             answered = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
-            if entry.type != "stdio":
-                hopeless = self._status not in (400, 404, 405)
+            if self._remote:
+                hopeless = self._remote.status not in (400, 404, 405)
             else:
                 hopeless = isinstance(error, FerruleError) or (len(reasons) > 1 and not answered)
             if hopeless:
@@ -198,17 +210,9 @@ class Connection:
         )
 
     def _transport(self, entry: ServerEntry, way: str) -> AbstractAsyncContextManager[Any]:
-        if entry.type == "stdio":
-            from ferrule.mcpclient.stdio import stdio
-
-            return stdio(entry, self._config.places, self._spawner, self._log, self._end)
-        from ferrule.mcpclient.remote import remote
-
-        def saw(status: int) -> None:
-            self._status = status
-
-        login = (self._listener.open_url, self._deadlines)
-        return remote(self.name, entry, self._config, login, saw, sse=way == "sse")
+        if self._remote:
+            return self._remote.transport(entry, sse=way == "sse")
+        return stdio(entry, self._config.places, self._spawner, self._log, self._end)
 
     async def _subscribe(self) -> None:
         """A stateless server tells of changes only when asked to."""
@@ -257,7 +261,8 @@ class Connection:
             raise self._error(f"{self.fault} {again}") from None
         except Exception as error:
             reason = self._reason(error)
-            if self._status == 400 and self.revision in HANDSHAKE_PROTOCOL_VERSIONS:
+            refused = self._remote and self._remote.status == 400
+            if refused and self.revision in HANDSHAKE_PROTOCOL_VERSIONS:
                 self._end(reason)  # Many servers say this, and not 404, of a session they lost.
             raise self._error(reason) from None
         finally:
@@ -314,11 +319,8 @@ class Connection:
             return str(cause)
         if isinstance(cause, ValidationError):
             return f"its reply is malformed ({first_fault(cause)})."
-        if self._entry.type != "stdio":
-            from ferrule.mcpclient.remote import explain
-
-            if reason := explain(cause, self.name, self._entry, self._status):
-                return reason
+        if self._remote and (reason := self._remote.explain(cause)):
+            return reason
         return f"{one_line(self._hide(str(cause)), 2_000).rstrip('.') or type(cause).__name__}."
 
     def _error(self, reason: str, kind: type[ServerError] = ServerError) -> ServerError:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
 
 import httpx2
 from mcp.client import oauth as sdk
@@ -14,7 +13,7 @@ from ferrule.mcpclient.entry import OAuth, ServerEntry
 from ferrule.mcpclient.paths import tokens_path
 from ferrule.system.files import make_private
 
-Login = tuple[Callable[[str], Awaitable[object]] | None, Deadlines]
+Login = tuple[Callable[[str], Awaitable[bool]] | None, Deadlines]
 """What opens a page for the user, if anything may, and the deadlines that wait for that."""
 
 NewClient = Callable[[], httpx2.AsyncClient]
@@ -22,15 +21,19 @@ NewClient = Callable[[], httpx2.AsyncClient]
 
 async def authorizer(
     name: str, entry: ServerEntry, config: Config, login: Login, new_client: NewClient
-) -> httpx2.Auth:
+) -> sdk.UserAuth:
     """It does nothing until the server asks for a token."""
     options, (open_url, deadlines) = entry.oauth or OAuth(), login
     folder = tokens_path(config.places.state, name)
     make_private(folder.parent)
 
+    async def send_user(url: str) -> None:
+        if not (open_url and await open_url(url)):
+            raise sdk.AuthorizationRequiredError
+
     async def in_browser(auth: sdk.UserAuth, challenge: sdk.Challenge | None) -> None:
         with deadlines.paused():
-            await sdk.authorize_in_browser(auth, challenge, open_url=open_url)
+            await sdk.authorize_in_browser(auth, challenge, open_url=send_user)
 
     def build(settings: sdk.ServerSettings, store: sdk.OAuthStore) -> sdk.UserAuth:
         return sdk.OAuthApp(
@@ -59,7 +62,7 @@ async def authorizer(
 
 
 def _registered(options: OAuth, issuer: str) -> sdk.RegisteredClient:
-    async def sign(audience: Any) -> str:
+    async def sign(audience: str) -> str:
         return await SignedJWTParameters(
             issuer=options.client_id,
             subject=options.client_id,

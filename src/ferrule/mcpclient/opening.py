@@ -42,8 +42,8 @@ class Listener(Struct, frozen=True, kw_only=True):
     ask: Callable[[Question], Awaitable[Answer | None]] = _nobody
     changed: Callable[[], None] = _ignore
     """The server's lists have changed, or the connection has ended."""
-    open_url: Callable[[str], Awaitable[object]] | None = None
-    """Sends the user to a login page. Without it, a server that wants a login fails."""
+    open_url: Callable[[str], Awaitable[bool]] | None = None
+    """Sends the user to a login page, unless they decline. Without it, there is no login."""
 
 
 async def open_connection(
@@ -58,8 +58,8 @@ async def open_connection(
 
     `revision` is the one that the server spoke last time, which saves a probe.
     """
-    module = "stdio" if entry.type == "stdio" else "remote"
-    await asyncio.to_thread(_import, "connection", module)
+    for module in ("connection",) if entry.type == "stdio" else ("connection", "remote"):
+        await asyncio.to_thread(importlib.import_module, f"ferrule.mcpclient.{module}")
     from ferrule.mcpclient.connection import Connection
 
     connection = Connection(name, entry, config, spawner, listener or Listener())
@@ -81,8 +81,3 @@ async def connect(
         yield connection
     finally:
         await connection.aclose()
-
-
-def _import(*modules: str) -> None:
-    for module in modules:
-        importlib.import_module(f"ferrule.mcpclient.{module}")

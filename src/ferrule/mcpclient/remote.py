@@ -2,13 +2,18 @@
 
 import shlex
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 import httpx2
-from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistrationRequiredError
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    OAuthError,
+    PreRegistrationRequiredError,
+    UserAuth,
+)
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
@@ -24,62 +29,81 @@ _TIMEOUT = httpx2.Timeout(30, read=None)
 """Requests have their own deadlines, and a stream of notices may be quiet for hours."""
 
 
-@asynccontextmanager
-async def remote(
-    name: str,
-    entry: ServerEntry,
-    config: Config,
-    login: Login,
-    saw: Callable[[int], None],
-    *,
-    sse: bool,
-) -> AsyncIterator[Any]:
-    """`saw` gets the status of each reply to a POST, which the SDK's errors leave out."""
+class Remote:
+    """The HTTP side of one connection."""
 
-    async def note(response: httpx2.Response) -> None:
+    def __init__(self, name: str, written: ServerEntry, config: Config, login: Login) -> None:
+        self.status = 0
+        """Of the last reply to a POST. The SDK's errors leave it out."""
+        self._name = name
+        self._url = written.url
+        self._config = config
+        self._login = login
+        self._auth: UserAuth | None = None
+
+    @asynccontextmanager
+    async def transport(self, entry: ServerEntry, *, sse: bool) -> AsyncIterator[Any]:
+        headers = {key: value.strip() for key, value in entry.headers.items()}
+        for key, value in headers.items():
+            if not (key + value).isascii() or not (key + value).isprintable():
+                raise FerruleError(f"its header {key!r} holds a line break or is not ASCII.")
+        new_client = partial(_client, entry.url, self._config.env)
+        if "authorization" not in map(str.lower, headers):
+            self._auth = await authorizer(self._name, entry, self._config, self._login, new_client)
+        hooks = {"response": [self._note]}
+        client = new_client(headers=headers, auth=self._auth, event_hooks=hooks)
+        if sse:
+            async with sse_client(
+                entry.url,
+                httpx_client_factory=lambda *_, **__: client,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
+            ) as streams:
+                yield streams
+        else:
+            transport = streamable_http_client(
+                entry.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES
+            )
+            async with client, transport as streams:
+                yield streams
+
+    async def log_in(self) -> bool:
+        """For a server that lists its tools to anybody. False if it has no login at all."""
+        if self._auth is None:
+            return False
+        if (await self._auth.status()).state != "authorized":
+            try:
+                await self._auth.discover()
+            except OAuthError:
+                return False
+            await self._auth.authorize()
+        return True
+
+    def explain(self, error: BaseException) -> str:
+        """The cause of a failure that is particular to HTTP, or nothing."""
+        status, text = self.status, one_line(str(error), 300).rstrip(".")
+        if isinstance(error, AuthorizationRequiredError):
+            if error.reason == "insufficient_scope":
+                return (
+                    "it needs a login with more scopes. Make this call in an interactive session."
+                )
+            return f"it needs a login. Run `ferrule mcp login {shlex.quote(self._name)}`."
+        if isinstance(error, PreRegistrationRequiredError):
+            return 'it needs a registered client. Add "oauth": {"clientId": "..."} to its entry.'
+        if isinstance(error, OAuthError):
+            return f"the login failed: {text}."
+        if isinstance(error, httpx2.HTTPStatusError):
+            status = error.response.status_code
+        elif isinstance(error, httpx2.HTTPError | httpx2.InvalidURL):
+            return f"{self._url} cannot be reached ({text or type(error).__name__})."
+        elif not isinstance(error, MCPError) or status < 400:
+            return ""
+        said = f" ({text})" if isinstance(error, MCPError) else ""
+        hint = " Check the key in its headers." if status in (401, 403) else ""
+        return f"{self._url} answered HTTP {status}{said}.{hint}"
+
+    async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            saw(response.status_code)
-
-    headers = {key: value.strip() for key, value in entry.headers.items()}
-    for key, value in headers.items():
-        if not (key + value).isascii() or not (key + value).isprintable():
-            raise FerruleError(f"its header {key!r} holds a line break or a non-ASCII character.")
-    new_client = partial(_client, entry.url, config.env)
-    has_key = "authorization" in map(str.lower, headers)
-    auth = None if has_key else await authorizer(name, entry, config, login, new_client)
-    client = new_client(headers=headers, auth=auth, event_hooks={"response": [note]})
-    if sse:
-        async with sse_client(
-            entry.url,
-            httpx_client_factory=lambda *_, **__: client,
-            max_sse_event_size=MAX_MESSAGE_BYTES,
-        ) as streams:
-            yield streams
-    else:
-        transport = streamable_http_client(
-            entry.url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES
-        )
-        async with client, transport as streams:
-            yield streams
-
-
-def explain(error: BaseException, name: str, entry: ServerEntry, status: int) -> str:
-    """The cause of a failure that is particular to HTTP, or nothing."""
-    if isinstance(error, AuthorizationRequiredError):
-        return f"it needs a login. Run `ferrule mcp login {shlex.quote(name)}`."
-    if isinstance(error, PreRegistrationRequiredError):
-        return 'it needs a registered client. Add "oauth": {"clientId": "..."} to its entry.'
-    if isinstance(error, OAuthError):
-        return f"the login failed: {one_line(str(error), 300).rstrip('.')}."
-    if isinstance(error, httpx2.HTTPStatusError):
-        status = error.response.status_code
-    elif isinstance(error, httpx2.HTTPError | httpx2.InvalidURL):
-        return f"{entry.url} cannot be reached ({one_line(str(error)) or type(error).__name__})."
-    elif not isinstance(error, MCPError) or status < 400:
-        return ""
-    said = f" ({one_line(str(error), 300)})" if isinstance(error, MCPError) else ""
-    hint = " Check the key in its headers." if status in (401, 403) else ""
-    return f"{entry.url} answered HTTP {status}{said}.{hint}"
+            self.status = response.status_code
 
 
 def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:

@@ -1,0 +1,162 @@
+"""`ferrule mcp`: look at, approve and try MCP servers, with no model."""
+
+import asyncio
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from ferrule.app import Project
+from ferrule.app.features import mcp_sources
+from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
+from ferrule.config.files import parse_json
+from ferrule.contracts.errors import Denied, FerruleError, NotFound
+from ferrule.contracts.events import Event, Level, Question
+from ferrule.contracts.text import count
+from ferrule.features.mcp import report
+from ferrule.features.mcp.fleet import Fleet
+from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.setting import Setting, open_browser
+from ferrule.features.mcp.slash import log_in, revoke
+from ferrule.features.mcp.tools import server_tools
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+
+    def action(name: str, text: str) -> ArgumentParser:
+        sub = actions.add_parser(name, help=text)
+        sub.add_argument("name", metavar="NAME", nargs="?" if name == "list" else None)
+        return sub
+
+    action("list", "connect to the servers, and show their state, tools and what is held")
+    approve = action("approve", "show a server's new or changed tools, and approve them")
+    approve.add_argument("--yes", "-y", action="store_true", help="approve without asking")
+    action("revoke", "forget a server's approval and login")
+    action("login", "log in to a remote server, in the browser")
+    call = action("call", "call an approved tool")
+    call.add_argument("tool", metavar="TOOL")
+    call.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help="- reads stdin")
+    action("logs", "show what a server has written outside the protocol")
+
+
+class _Terminal:
+    """Keeps notices until the end, so that none repeats what the command itself says."""
+
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def emit(self, event: Event) -> None:
+        return None
+
+    def notify(self, text: str, level: Level = "warning") -> None:
+        self.notices.append(text)
+
+    async def ask(self, question: Question) -> None:
+        return None
+
+
+async def run(args: Namespace, project: Project) -> int:
+    terminal, state = _Terminal(), project.config.places.state
+    services = (project.trust, project.spawner, project.redactor)
+    opener = _open_page if args.action == "login" else None
+    fleet = Fleet(Setting(terminal, project.config, *services, opener), *mcp_sources(project))
+    try:
+        fleet.read_files()
+        if args.action in (None, "list"):
+            return await _list(fleet, getattr(args, "name", None), args.json)
+        server = fleet.named(args.name)
+        if args.action == "call":
+            return await _call(server, terminal, args, project)
+        if args.action == "approve":
+            return await _approve(server, args)
+        if args.action == "login":
+            text = await log_in(server)
+        elif args.action == "revoke":
+            text = await revoke(server, state)
+        else:
+            text = report.log_text(state, server)
+        _say(args, server, text)
+        return 0
+    except Denied as denial:
+        raise FerruleError(f"{denial} Run `{denial.fix}`.") from None
+    finally:
+        shown = [text for server in fleet.servers.values() for text in server.concerns()]
+        await fleet.close()
+        for text in terminal.notices:
+            if text not in shown:
+                warn(text)
+
+
+async def _list(fleet: Fleet, name: str | None, as_json: bool) -> int:
+    async def probe(server: Server) -> None:
+        with suppress(FerruleError):  # Its state says so.
+            await server.sync()
+
+    servers = [fleet.named(name)] if name else list(fleet.servers.values())
+    await asyncio.gather(*map(probe, servers))
+    if as_json:
+        print_json([report.row(server) for server in servers])
+    elif servers:
+        print_blocks(report.details(servers[0]) if name else report.overview(servers))
+    else:
+        print_text(fleet.none_text())
+    return 0
+
+
+async def _approve(server: Server, args: Namespace) -> int:
+    await server.sync()
+    text = "Nothing waits for approval."
+    if question := server.question():
+        shown, quiet = server.held, args.json and args.yes
+        if not confirm(question.title, () if quiet else question.blocks, yes=args.yes):
+            _say(args, server, f"MCP server {server.name} stays as it was.")
+            return 1
+        server.approve(shown)
+        text = "Approved."
+    _say(
+        args, server, f"{text} {server.name} has {count(len(server.usable.tools), 'usable tool')}."
+    )
+    for concern in server.concerns():
+        warn(concern)
+    return 0
+
+
+async def _call(server: Server, terminal: _Terminal, args: Namespace, project: Project) -> int:
+    arguments = parse_json(sys.stdin.read() if args.arguments == "-" else args.arguments, "JSON")
+    if server.approvals.approved is None and server.trusted and not server.awaits_variable:
+        raise Denied(f"MCP server {server.name} is not approved.", server.approve_command)
+    await server.sync()
+    names = (args.tool, f"mcp:{server.name}:{args.tool}")
+    tools = server_tools(server, terminal)
+    tool = next((it for it in tools if it.name in names or it.label in names), None)
+    if tool is None:
+        raise NotFound(
+            f"MCP server {server.name} has no allowed tool {args.tool!r}. "
+            f"See `ferrule mcp list {server.name}`."
+        )
+    if tool.held:
+        raise FerruleError(f"{tool.label} is held: {tool.held}")
+    if tool.gate > project.policy.gate:
+        raise FerruleError(f"{tool.label} needs --gate {tool.gate}.")
+    output = await tool.prepare(arguments).run()
+    text = project.redactor(output.text)
+    if args.json:
+        print_json({"text": text, "is_error": output.is_error, "images": output.images})
+    else:
+        print_text(text)
+        if output.images:
+            warn(f"{count(len(output.images), 'image')} left out. --json includes images.")
+    return int(output.is_error)
+
+
+async def _open_page(name: str, url: str) -> bool:
+    print(f"Log in to {name} at {url}", file=sys.stderr, flush=True)
+    open_browser(url)
+    return True
+
+
+def _say(args: Namespace, server: Server, text: str) -> None:
+    if args.json:
+        print_json(report.row(server) | {"text": text})
+    else:
+        print_text(text)

@@ -1,0 +1,5 @@
+"""MCP servers in a session: approval, drift, and their tools, resources and prompts."""
+
+from ferrule.features.mcp.extension import Mcp, SharedMcp
+
+__all__ = ["Mcp", "SharedMcp"]

@@ -1,0 +1,92 @@
+"""All the servers of one session or command, kept in step with their sources."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+
+from ferrule.contracts.errors import NotFound
+from ferrule.contracts.extension import TrustItem
+from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.setting import Setting
+from ferrule.features.mcp.sources import Source, configured, of_catalog
+from ferrule.mcpclient import AssignedServer, ServerEntry
+
+
+class Fleet:
+    def __init__(
+        self,
+        setting: Setting,
+        assigned: Callable[[], Sequence[AssignedServer]],
+        extra: Mapping[str, ServerEntry],
+        changed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.servers: dict[str, Server] = {}
+        self._setting = setting
+        self._assigned = assigned
+        self._extra = extra
+        self._changed = changed
+        self._configured: list[Source] = []
+        self._sources: list[Source] = []
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def read_files(self) -> None:
+        setting = self._setting
+        found = configured(setting.config, setting.trust, self._extra, setting.audience.notify)
+        self._configured = list(found)
+        self.refresh(force=True)
+        for server in self.servers.values():
+            server.check_trust()
+
+    def refresh(self, *, force: bool = False) -> None:
+        """Cheap enough for every step: it looks at the catalog and at the approvals."""
+        config = self._setting.config
+        assigned = () if config.settings.bare else self._assigned()
+        sources = [*self._configured, *(of_catalog(it, config.places.workspace) for it in assigned)]
+        if force or sources != self._sources:
+            self._sources = sources
+            self._adopt(self._winners(sources))
+        for server in self.servers.values():
+            server.reload()
+
+    def untrusted(self) -> list[TrustItem]:
+        items = {it.item.name: it.item for it in self._configured if it.item}
+        return [item for item in items.values() if self._setting.trust.state(item) != "trusted"]
+
+    def named(self, name: str) -> Server:
+        if name not in self.servers:
+            known = f"There are: {', '.join(self.servers)}." if self.servers else self.none_text()
+            raise NotFound(f"There is no MCP server {name!r}. {known}")
+        return self.servers[name]
+
+    def none_text(self) -> str:
+        path = self._setting.config.places.user_file("mcp.json")
+        return f"No MCP servers are set up. Add one to {path}, or run `ferrule capability install`."
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self.servers.values()), *self._closing)
+
+    def _winners(self, sources: list[Source]) -> dict[str, Source]:
+        """An untrusted file cannot take the name of one of the user's own servers."""
+        held = self.untrusted()
+        winners: dict[str, Source] = {}
+        for source in sorted(sources, key=lambda source: source.item in held):
+            winner = winners.setdefault(source.name, source)
+            if winner.entry != source.entry:
+                self._setting.audience.notify(
+                    f"MCP server {source.name} ({source.origin}) is left out, because "
+                    f"{winner.origin} has one of that name. Rename one of them."
+                )
+        return winners
+
+    def _adopt(self, sources: dict[str, Source]) -> None:
+        kept = {n: it for n, it in self.servers.items() if it.source == sources.get(n)}
+        for name in self.servers.keys() - kept.keys():
+            task = asyncio.create_task(self.servers[name].close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+        self.servers = {
+            name: kept.get(name) or Server(source, self._setting, self._changed)
+            for name, source in sources.items()
+        }
+        for name in sources.keys() - kept.keys():
+            self.servers[name].check_trust()
+        self._changed()

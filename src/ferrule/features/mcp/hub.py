@@ -1,0 +1,168 @@
+"""A session's servers: when they are connected, and what the model and the user see of them."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from weakref import WeakSet
+
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.events import Recorded, Status
+from ferrule.contracts.extension import Agent, Finding, SlashCommand, TrustItem
+from ferrule.contracts.messages import Note
+from ferrule.contracts.text import count
+from ferrule.contracts.tools import Tier, Tool
+from ferrule.features.mcp.fleet import Fleet
+from ferrule.features.mcp.prompts import prompt_commands
+from ferrule.features.mcp.report import status_line
+from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.setting import Setting
+from ferrule.features.mcp.tools import resource_tools, server_tools
+from ferrule.mcpclient import AssignedServer, ServerEntry
+from ferrule.search.budget import wire_size
+
+INSTRUCTION_BYTES: dict[Tier, int] = {"tiny": 0, "lean": 600, "full": 4_000}
+"""For all servers together, so that the prompt does not grow with their number."""
+
+_FEW_TOOLS = 12
+
+
+class Hub:
+    def __init__(
+        self,
+        agent: Agent,
+        setting: Setting,
+        assigned: Callable[[], Sequence[AssignedServer]],
+        extra: Mapping[str, ServerEntry],
+    ) -> None:
+        self.fleet = Fleet(setting, assigned, extra, self._changed)
+        self._agent = agent
+        self._setting = setting
+        self._tools: Sequence[Tool] = ()
+        self._basis: object = None
+        self._dirty = True
+        self._status: str | None = None
+        self._attended: WeakSet[Server] = WeakSet()
+        self._asked: set[str] = set()
+        self._asking: asyncio.Task[None] | None = None
+        self._known: set[str] | None = None
+
+    def tools(self) -> Sequence[Tool]:
+        if self._dirty:
+            servers = list(self.fleet.servers.values())
+            basis = [(it, it.usable, it.held.items, it.held.ungranted) for it in servers]
+            if basis != self._basis:
+                own = [tool for server in servers for tool in server_tools(server, self._agent)]
+                self._tools, self._basis = (*own, *resource_tools(servers)), basis
+            self._dirty = False
+        return self._tools
+
+    def commands(self) -> list[SlashCommand]:
+        return [it for server in self.fleet.servers.values() for it in prompt_commands(server)]
+
+    def instructions(self, name: str, limit: int) -> str:
+        server = self.fleet.servers.get(name)
+        if not (server and server.usable.tools and (text := server.usable.instructions.strip())):
+            return ""
+        if len(text) > limit:
+            self._agent.notify(
+                f"MCP server {name}: its instructions are cut to {limit:,} characters, "
+                "to fit this model's window. A model with a larger one gets more."
+            )
+            text = f"{text[:limit]} […]"
+        return f"MCP server {name} says of its tools:\n{text}"
+
+    def standing(self, tier: Tier) -> dict[str, str]:
+        """The instructions that fit in the system prompt, by server."""
+        room, chosen = INSTRUCTION_BYTES[tier], {}
+        for name, server in self.fleet.servers.items():
+            if len(server.usable.instructions) < room:
+                text = self.instructions(name, room)
+                if text and (size := wire_size(f"{text}\n\n")) <= room:
+                    chosen[name], room = text, room - size
+        return chosen
+
+    async def attend(self) -> None:
+        """Deals with servers that are new. It never keeps a user waiting."""
+        interactive = self._agent.interactive
+        if interactive:
+            self._ask_for_trust()
+        self._status = self._status or ""
+        first = []
+        for server in self.fleet.servers.values():
+            if server in self._attended or server.source.entry.disabled:
+                continue
+            if server.trusted:
+                self._attended.add(server)
+            if server.trusted and interactive:
+                server.attend_later()
+            elif server.trusted and server.awaits_variable:
+                first.append(server.attend())
+            elif not interactive:
+                server.tell()
+        self._changed()
+        await asyncio.gather(*first)
+
+    def announce(self) -> None:
+        """Tells the model of servers that came after its prompt was fixed."""
+        usable = {name for name, server in self.fleet.servers.items() if server.usable.tools}
+        if self._known is None:
+            begun = any(message.role == "assistant" for message in self._agent.messages)
+            past = self._agent.recorded("mcp")
+            self._known = set(past[-1]["servers"]) if past else set() if begun else usable
+            if self._known and not past:
+                self._record(self._known)
+        if not (new := usable - self._known):
+            return
+        self._known |= new
+        self._record(self._known)
+        permitted = self._agent.tools.permitted().values()
+        for name in sorted(new):
+            if names := [it.name for it in permitted if it.group == name and it.tier == "spare"]:
+                sent = self._agent.tools.offer(names if len(names) <= _FEW_TOOLS else ())
+                how = ", ".join(sent) if sent == names else "find them with search_tools"
+                tools = count(len(names), "tool")
+                self._agent.note(Note(f"MCP server {name} is now ready, with {tools}: {how}."))
+
+    def findings(self) -> list[Finding]:
+        from ferrule.features.mcp.checks import findings
+
+        return findings(self.fleet.servers.values(), self._setting.config)
+
+    async def slash(self, line: str) -> Sequence[Block]:
+        from ferrule.features.mcp.slash import run_slash
+
+        if line.startswith("approve") and (items := self.fleet.untrusted()):
+            await self._setting.trust.confirm(self._agent, items)
+            self.fleet.read_files()
+        return await run_slash(self.fleet, self._setting.config.places.state, line)
+
+    async def close(self) -> None:
+        self._status = None
+        if self._asking:
+            self._asking.cancel()
+            await asyncio.wait([self._asking])
+        await self.fleet.close()
+
+    def _record(self, servers: set[str]) -> None:
+        self._agent.emit(Recorded("mcp", {"servers": sorted(servers)}))
+
+    def _ask_for_trust(self) -> None:
+        if all(server.trusted for server in self.fleet.servers.values()):
+            return
+        items = [item for item in self.fleet.untrusted() if item.digest not in self._asked]
+        if items and (self._asking is None or self._asking.done()):
+            self._asked.update(item.digest for item in items)
+            self._asking = asyncio.create_task(self._confirm(items))
+
+    async def _confirm(self, items: Sequence[TrustItem]) -> None:
+        await self._setting.trust.confirm(self._agent, items)
+        self.fleet.read_files()
+        for server in self.fleet.servers.values():
+            if not server.trusted:
+                server.tell()
+        await self.attend()
+
+    def _changed(self) -> None:
+        self._dirty = True
+        if self._status not in (None, text := status_line(self.fleet.servers.values())):
+            self._status = text
+            self._agent.emit(Status("mcp", text))

@@ -1,0 +1,65 @@
+"""The state of servers, for `ferrule mcp`, `/mcp` and the status line."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
+from ferrule.features.mcp.server import Server
+from ferrule.mcpclient.paths import log_path
+
+
+def row(server: Server) -> Json:
+    return {
+        "name": server.name,
+        "state": server.state,
+        "source": server.source.origin,
+        "target": server.source.entry.target,
+        "revision": server.approvals.record.revision,
+        "tools": list(server.usable.tools),
+        "prompts": list(server.usable.prompts),
+        "held": [*server.held.items, *(f"tool {name}" for name in server.held.ungranted)],
+        "problems": server.concerns(),
+    }
+
+
+def overview(servers: Collection[Server]) -> list[Block]:
+    rows = [row(server) for server in servers]
+    cells = tuple(
+        (it["name"], it["state"], it["source"], str(len(it["held"])), _names(it["tools"]))
+        for it in rows
+    )
+    table = TableBlock(("SERVER", "STATE", "SOURCE", "HELD", "TOOLS"), cells)
+    return [table, *(TextBlock(text) for it in rows for text in it["problems"])]
+
+
+def details(server: Server) -> list[Block]:
+    allow = server.source.allow or {}
+    rows = tuple(
+        (name, allow.get(name, "exec"), one_line(tool.description))
+        for name, tool in server.usable.tools.items()
+    )
+    tools = [TableBlock(("TOOL", "PERMISSION", "DESCRIPTION"), rows)] if rows else []
+    head = TextBlock(f"{server.name} ({server.state}): {server.source.entry.target}")
+    drift = server.held.blocks if server.approvals.approved and server.held.items else ()
+    return [head, *tools, *drift, *map(TextBlock, server.concerns())]
+
+
+def status_line(servers: Collection[Server]) -> str:
+    """Such as `MCP 2/3, notes connecting`."""
+    enabled = [server for server in servers if server.state != "disabled"]
+    ready = [server for server in enabled if server.state in ("connected", "idle")]
+    notes = [f"{server.name} {server.state}" for server in enabled if server not in ready]
+    notes += [f"{server.name} changed" for server in ready if server.held]
+    return ", ".join([f"MCP {len(ready)}/{len(enabled)}", *notes[:3]]) if enabled else ""
+
+
+def log_text(state: Path, server: Server) -> str:
+    path = log_path(state, server.name)
+    text = path.read_text("utf-8", "replace").rstrip() if path.exists() else ""
+    return text or f"MCP server {server.name} has logged nothing."
+
+
+def _names(tools: list[str]) -> str:
+    return one_line(f"{len(tools):,}: {', '.join(tools)}") if tools else "0"

@@ -1,0 +1,59 @@
+"""`/mcp`, and what it shares with `ferrule mcp`."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError
+from ferrule.features.mcp import report
+from ferrule.features.mcp.fleet import Fleet
+from ferrule.features.mcp.server import Server
+from ferrule.mcpclient.paths import tokens_path
+
+
+async def run_slash(fleet: Fleet, state: Path, line: str) -> Sequence[Block]:
+    action, _, name = (word.strip() for word in line.partition(" "))
+    if action in ("", "list") and not name:
+        servers = fleet.servers.values()
+        return report.overview(servers) if servers else [TextBlock(fleet.none_text())]
+    if action not in ("list", "approve", "revoke", "restart", "logs", "login"):
+        return report.details(fleet.named(line))
+    if not name:
+        raise FerruleError(f"Name a server: /mcp {action} NAME.")
+    server = fleet.named(name)
+    match action:
+        case "logs":
+            return [TextBlock(report.log_text(state, server), "text")]
+        case "revoke":
+            return [TextBlock(await revoke(server, state))]
+        case "login":
+            text = await log_in(server)
+            await server.review()
+            return [TextBlock(text)]
+        case "approve" | "restart":
+            if action == "restart":
+                await server.close()
+            await server.sync()
+            await server.review(again=action == "approve")
+    return report.details(server)
+
+
+async def log_in(server: Server) -> str:
+    if not server.source.entry.url:
+        raise FerruleError(f"MCP server {server.name} is a local program, and has no login.")
+    connection = await server.sync()
+    if not await connection.log_in():
+        return f"MCP server {server.name} asks for no login."
+    return " ".join([f"Logged in to MCP server {server.name}.", *server.concerns()])
+
+
+async def revoke(server: Server, state: Path) -> str:
+    if server.source.assigned:
+        raise FerruleError(
+            f"{server.name} is from the catalog. Run `ferrule capability remove {server.name}`."
+        )
+    server.revoke()
+    await server.close()
+    shutil.rmtree(tokens_path(state, server.name), ignore_errors=True)
+    return f"MCP server {server.name} is no longer approved, and any login is forgotten."

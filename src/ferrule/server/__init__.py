@@ -1,0 +1,1 @@
+"""`ferrule serve`: the HTTP API, the web UI, and the durable jobs of every registered project."""

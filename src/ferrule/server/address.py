@@ -1,0 +1,33 @@
+"""Where the daemon listens, and its token. Both are kept, so that open pages survive a restart."""
+
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ferrule.config.files import Warn, load_stored, save_stored
+
+VERSION = 1
+LOOPBACK = "127.0.0.1"
+_FILE = "daemon.json"
+
+
+class Address(Struct, frozen=True):
+    port: int
+    token: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{32,}$")]
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}/?token={self.token}"
+
+
+def last_address(state: Path, warn: Warn) -> Address | None:
+    return load_stored(state / _FILE, Address, VERSION, warn)
+
+
+def keep_address(state: Path, port: int, warn: Warn) -> Address:
+    last = last_address(state, warn)
+    address = Address(port, last.token if last else secrets.token_urlsafe(32))
+    save_stored(state / _FILE, address, VERSION)
+    return address

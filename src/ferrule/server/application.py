@@ -1,0 +1,109 @@
+"""Puts the routes, the OpenAPI document and the web UI's files behind the guard."""
+
+import traceback
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable
+from ferrule.server.address import Address
+from ferrule.server.daemon import Daemon
+from ferrule.server.endpoint import Endpoint
+from ferrule.server.guard import Guard
+from ferrule.server.openapi import document
+from ferrule.server.routes import ENDPOINTS
+from ferrule.server.wire import failure, read_body, read_query, reply, status_of
+from ferrule.system.files import write_atomic
+
+_WEB = Path(__file__).with_name("web")
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def application(daemon: Daemon, address: Address) -> ASGIApp:
+    by_path: dict[str, dict[str, Endpoint]] = {}
+    for endpoint in ENDPOINTS:
+        by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint
+    describe = cache(lambda: document(ENDPOINTS))
+
+    async def openapi(_: Request) -> Response:
+        return reply(describe())
+
+    assets = [path for path in _WEB.rglob("*") if path.suffix in _MEDIA_TYPES]
+    app = Starlette(
+        routes=[
+            *(
+                Route(path, _api(daemon, them), methods=list(them))
+                for path, them in by_path.items()
+            ),
+            *(Route(f"/web/{path.relative_to(_WEB)}", _asset(path)) for path in assets),
+            Route("/", _asset(_WEB / "index.html")),
+            Route("/openapi.json", openapi),
+        ],
+        exception_handlers={HTTPException: _no_route},
+    )
+    app.router.redirect_slashes = False
+    return Guard(app, address)
+
+
+def _api(daemon: Daemon, by_method: Mapping[str, Endpoint]) -> Handler:
+    async def handle(request: Request) -> Response:
+        endpoint = by_method["GET" if request.method == "HEAD" else request.method]
+        try:
+            answer = await endpoint.handle(daemon, *await _arguments(endpoint, request))
+            return answer if isinstance(answer, Response) else reply(answer)
+        except (FerruleError, OSError, ClientDisconnect) as error:
+            return failure(status_of(error), str(error))
+        except HTTPException as error:
+            return failure(error.status_code, error.detail)
+        except Exception as error:
+            return failure(500, _report_bug(daemon, error))
+
+    return handle
+
+
+async def _arguments(endpoint: Endpoint, request: Request) -> list[object]:
+    arguments = list(request.path_params.values())
+    if endpoint.body:
+        arguments.append(await read_body(request, endpoint.body))
+    if endpoint.query:
+        arguments.append(read_query(request, endpoint.query))
+    if endpoint.header:
+        arguments.append(request.headers.get(endpoint.header, ""))
+    return arguments
+
+
+def _asset(path: Path) -> Handler:
+    async def handle(_: Request) -> Response:
+        return FileResponse(path, media_type=_MEDIA_TYPES[path.suffix])
+
+    return handle
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    text = f"There is no route {request.method} {request.scope['path']}. /openapi.json lists them."
+    return failure(error.status_code, text, error.headers)
+
+
+def _report_bug(daemon: Daemon, error: Exception) -> str:
+    path = daemon.config.places.state / "logs" / "last-error.txt"
+    details = daemon.own.redactor(encodable("".join(traceback.format_exception(error))))
+    write_atomic(path, details.encode(), private=True)
+    text = f"Ferrule hit a bug: {type(error).__name__}. The details are in {path}."
+    daemon.own.warn(text)
+    return text

@@ -1,0 +1,118 @@
+"""What all routes share: the registered projects, and the sessions that are open."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from pathlib import Path
+
+from ferrule.app import Host, Project
+from ferrule.config import Config
+from ferrule.config.projects import Registry
+from ferrule.contracts.errors import Conflict, FerruleError, NotFound
+from ferrule.contracts.events import Event
+from ferrule.contracts.text import one_line
+from ferrule.core import Session
+
+UNWATCHED_SECONDS = 60
+"""After this, an idle session closes, so that a terminal can resume it."""
+UNUSED_SECONDS = 3_600
+"""The same for one that has had no turn. It has no journal, so its id ends with it."""
+MOST_SESSIONS = 200
+
+
+class Daemon:
+    def __init__(self, host: Host, own: Project) -> None:
+        """`own` is the folder that the daemon was started in. Its settings hold everywhere."""
+        self.host = host
+        self.own = own
+        self.config = own.config
+        self.registry = Registry(own.config.places.state, own.warn)
+        self._last_used: dict[str, float] = {}
+        """Of the sessions that were opened here, and not by a job."""
+        self._watchers = Counter[str]()
+        self._resuming = asyncio.Lock()
+
+    def config_of(self, project_id: str) -> Config:
+        for entry in self.registry.projects():
+            if entry.id == project_id:
+                if not Path(entry.path).is_dir():
+                    raise NotFound(f"The project's folder, {entry.path}, no longer exists.")
+                return self.config.moved_to(Path(entry.path))
+        raise NotFound(f"There is no project {one_line(project_id)!r}. GET /api/projects has them.")
+
+    @asynccontextmanager
+    async def project(self, project_id: str) -> AsyncIterator[Project]:
+        """Made for each request, so that it sees what other processes have changed."""
+        project = Project(self.config_of(project_id), self.own.warn)
+        try:
+            yield project
+        finally:
+            await project.aclose()
+
+    async def open(self, config: Config, resume: str | None = None) -> Session:
+        """`resume` is a whole id."""
+        if resume is None:
+            return await self._open(config, None)
+        # Two requests for one stored session, or one that is closing, must not race for its lock.
+        async with self._resuming:
+            return self._live(resume) or await self._open(config, resume)
+
+    async def session(self, session_id: str) -> Session:
+        """An open session, or a stored one of any registered project, which is resumed."""
+        return self._live(session_id) or await self.open(self._home_of(session_id), session_id)
+
+    async def watch(self, session: Session, after: int) -> AsyncGenerator[Event, None]:
+        self._watchers[session.id] += 1
+        try:
+            async with aclosing(session.events(after)) as events:
+                async for event in events:
+                    yield event
+        finally:
+            self._watchers -= Counter([session.id])
+            self._touch(session)
+
+    async def close(self, session_id: str) -> None:
+        async with self._resuming:
+            if session := self.host.sessions.get(session_id):
+                self._last_used.pop(session_id, None)
+                await session.close()
+            else:
+                self._home_of(session_id)
+
+    async def close_unwatched(self) -> None:
+        for session_id in list(self._last_used):
+            session = self.host.sessions.get(session_id)
+            if session is None:
+                continue
+            if self._watchers[session_id] or session.has_work:
+                self._touch(session)
+            limit = UNWATCHED_SECONDS if session.turns else UNUSED_SECONDS
+            if self.host.clock() - self._last_used[session_id] > limit:
+                await self.close(session_id)
+
+    async def _open(self, config: Config, resume: str | None) -> Session:
+        if len(self._last_used) >= MOST_SESSIONS:
+            raise Conflict(f"{MOST_SESSIONS} sessions are open, which is the limit. Close one.")
+        session = await self.host.open(config, resume=resume)
+        self._last_used[session.id] = self.host.clock()
+        return session
+
+    def _live(self, session_id: str) -> Session | None:
+        session = self.host.sessions.get(session_id)
+        if session is None or session.closed:
+            return None
+        self._touch(session)
+        return session
+
+    def _touch(self, session: Session) -> None:
+        if session.id in self._last_used:
+            self._last_used[session.id] = self.host.clock()
+
+    def _home_of(self, session_id: str) -> Config:
+        for entry in self.registry.projects():
+            with suppress(FerruleError):
+                config = self.config_of(entry.id)
+                if Project(config, self.own.warn).sessions.find(session_id).name == session_id:
+                    return config
+        raise NotFound(f"No registered project has a session {one_line(session_id)!r}.")

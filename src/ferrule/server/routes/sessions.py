@@ -1,0 +1,154 @@
+"""Sessions: operations go in, and events come out."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from msgspec import Struct
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Event
+from ferrule.contracts.messages import Usage
+from ferrule.contracts.operations import Operation
+from ferrule.core import Session
+from ferrule.server.daemon import Daemon
+from ferrule.server.endpoint import Body, Endpoint
+from ferrule.server.wire import EventStream, frame
+
+
+class OpenSession(Body, frozen=True):
+    resume: str | None = None
+
+
+class SessionRow(Struct):
+    id: str
+    title: str
+    updated: float
+    source: str
+    open: bool
+    busy: bool
+
+
+class SessionState(Struct):
+    id: str
+    workspace: str
+    model: str
+    window: int
+    window_used: int
+    usage: Usage
+    perms: str
+    gate: int
+    busy: bool
+    last_event_id: int
+
+
+class CommandRow(Struct):
+    name: str
+    usage: str
+    help: str
+
+
+class Accepted(Struct):
+    """Whatever the operation causes has a greater event id than `after`."""
+
+    after: int
+
+
+class Closed(Struct):
+    id: str
+
+
+async def list_sessions(daemon: Daemon, project_id: str) -> list[SessionRow]:
+    """A project's sessions, newest first."""
+    async with daemon.project(project_id) as project:
+        stored = await asyncio.to_thread(project.sessions.summaries)
+    workspace = project.config.places.workspace
+    live = {key: it for key, it in daemon.host.sessions.items() if it.workspace == workspace}
+    rows = {
+        key: SessionRow(key, "", session.log.past()[-1].time, "user", True, not session.idle)
+        for key, session in live.items()
+    }
+    for it in stored:
+        busy = it.id in live and not live[it.id].idle
+        rows[it.id] = SessionRow(it.id, it.title, it.updated, it.source, it.id in live, busy)
+    return sorted(rows.values(), key=lambda row: row.updated, reverse=True)
+
+
+async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionState:
+    """Opens a new session, or with `resume` a stored one."""
+    async with daemon.project(project_id) as project:
+        resume = body.resume
+        live = daemon.host.sessions.get(resume or "")
+        if resume is not None and not (live and live.workspace == project.config.places.workspace):
+            resume = project.sessions.find(resume).name
+    return _state(await daemon.open(project.config, resume))
+
+
+async def session_state(daemon: Daemon, session_id: str) -> SessionState:
+    """A session's model, use and permissions.
+
+    Like its operations, events and commands, this resumes a session that is not open.
+    """
+    return _state(await daemon.session(session_id))
+
+
+async def list_commands(daemon: Daemon, session_id: str) -> list[CommandRow]:
+    """A session's slash commands, skills included."""
+    session = await daemon.session(session_id)
+    return [CommandRow(it.name, it.usage, it.help) for it in session.commands()]
+
+
+async def send_operation(daemon: Daemon, session_id: str, operation: Operation) -> Accepted:
+    """Sends a prompt, an interrupt, an answer or a command. The outcome comes as events."""
+    session = await daemon.session(session_id)
+    accepted = Accepted(session.log.last_id)
+    session.send(operation)
+    return accepted
+
+
+async def stream_events(daemon: Daemon, session_id: str, last_event_id: str) -> EventStream:
+    """The session's events so far, or those after `Last-Event-ID`, and then new ones."""
+    if not re.fullmatch(r"[0-9]{0,18}", last_event_id):
+        raise FerruleError("Last-Event-ID: must be the id of an event, which is a whole number.")
+    session = await daemon.session(session_id)
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        async with aclosing(daemon.watch(session, int(last_event_id or 0))) as events:
+            async for event in events:
+                yield frame(event, event.id)
+
+    return EventStream(frames())
+
+
+async def close_session(daemon: Daemon, session_id: str) -> Closed:
+    """Interrupts and closes a session now, so that a terminal can resume it."""
+    await daemon.close(session_id)
+    return Closed(session_id)
+
+
+def _state(session: Session) -> SessionState:
+    return SessionState(
+        id=session.id,
+        workspace=str(session.workspace),
+        model=session.model.name,
+        window=session.model.window,
+        window_used=session.window_used,
+        usage=session.history.usage,
+        perms=session.policy.perms,
+        gate=session.gate,
+        busy=not session.idle,
+        last_event_id=session.log.last_id,
+    )
+
+
+_ALL, _ONE = "/api/projects/{id}/sessions", "/api/sessions/{id}"
+ENDPOINTS = (
+    Endpoint("GET", _ALL, list_sessions, list[SessionRow]),
+    Endpoint("POST", _ALL, open_session, SessionState, body=OpenSession),
+    Endpoint("GET", _ONE, session_state, SessionState),
+    Endpoint("GET", f"{_ONE}/commands", list_commands, list[CommandRow]),
+    Endpoint("POST", f"{_ONE}/operations", send_operation, Accepted, body=Operation),
+    Endpoint("GET", f"{_ONE}/events", stream_events, header="Last-Event-ID", events=Event),
+    Endpoint("POST", f"{_ONE}/close", close_session, Closed),
+)

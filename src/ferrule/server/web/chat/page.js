@@ -1,0 +1,169 @@
+// One session: it sends operations, and follows the events through reloads and restarts.
+
+import { get, path, post, stream } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { folderName, go, here, href } from "../lib/routes.js";
+import { button, callout, count, empty } from "../lib/widgets.js";
+import { Composer } from "./composer.js";
+import { Transcript } from "./transcript.js";
+
+const RETRY_MS = 1000;
+const NEAR_END_PX = 80;
+const TYPING_PAUSE_MS = 1000;
+
+export async function chatPage(visit) {
+  const chat = new Chat(visit);
+  const { session } = here();
+  if (session) chat.attach(await get(path`/sessions/${session}`, visit.signal));
+  return chat.element;
+}
+
+class Chat {
+  #visit;
+  #state = null;
+  #opening = null;
+  #following = false;
+  #left = false;
+  #lastId = 0;
+  #liveAfter = 0;
+  #frame = 0;
+  #atEnd = true;
+  #typedAt = -Infinity;
+  #question;
+  #transcript = new Transcript((operation) => this.#send(operation));
+  #trouble = h(".report");
+  #status = h(".status");
+
+  constructor(visit) {
+    this.#visit = visit;
+    const interrupt = () => this.#send({ type: "interrupt" });
+    this.composer = new Composer({
+      interrupt,
+      submit: (text) => this.#send({ type: text.startsWith("!") ? "command" : "prompt", text }),
+      commands: async () => get(path`/sessions/${await this.#id()}/commands`),
+      draftKey: () => `ferrule.draft.${visit.project.id}.${here().session ?? ""}`,
+    });
+    this.composer.input.addEventListener("input", () => {
+      this.#typedAt = this.composer.input.value ? performance.now() : -Infinity;
+    });
+    const { element, work, panels } = this.#transcript;
+    const welcome = empty("chat", `What shall we do in ${folderName(visit.project.path)}?`, "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.");
+    const onscroll = ({ target }) => {
+      this.#atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_END_PX;
+    };
+    this.scroller = h(".scroller", { onscroll }, h(".column", element, welcome, work));
+    const onkeydown = (event) => event.key === "Escape" && this.#transcript.busy && interrupt();
+    const dock = h(".dock.column", this.#trouble, panels, this.composer.element, this.#status);
+    this.element = h(".chat", { onkeydown }, h("h1.unseen", "Chat"), this.scroller, dock);
+  }
+
+  attach(state) {
+    this.#state = state;
+    this.#liveAfter = state.last_event_id;
+    this.#follow();
+  }
+
+  /** A new chat opens its session only when it is first needed. */
+  async #id() {
+    const { project, signal } = this.#visit;
+    if (!this.#state) {
+      this.#opening ??= post(path`/projects/${project.id}/sessions`).then((state) => {
+        sessionStorage.removeItem(`ferrule.draft.${project.id}.`);
+        if (!signal.aborted) history.replaceState(null, "", href(project.id, "chat", state.id));
+        this.attach(state);
+      });
+      await this.#opening.finally(() => (this.#opening = null));
+    }
+    return this.#state.id;
+  }
+
+  async #send(operation) {
+    this.#atEnd = true;
+    this.#typedAt = -Infinity;
+    await post(path`/sessions/${await this.#id()}/operations`, operation);
+    this.#follow();
+  }
+
+  async #follow() {
+    if (this.#following) return;
+    this.#following = true;
+    const { signal } = this.#visit;
+    while (!signal.aborted && (await this.#listen())) {
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+    this.#following = false;
+  }
+
+  /** Reads events until the stream ends. True if it is worth trying again. */
+  async #listen() {
+    const { project, signal } = this.#visit;
+    try {
+      const events = await stream(path`/sessions/${this.#state.id}/events`, { after: this.#lastId, signal });
+      // A session that was resumed in between has the daemon's settings again.
+      if (this.#lastId) this.#refreshState();
+      fill(this.#trouble);
+      for await (const event of events) this.#receive(event);
+      // If the daemon is still there, the session was closed on purpose. Leave it to its new user.
+      await get("/daemon", signal);
+      fill(this.#trouble, callout("info", "This session was closed.", button("Resume", () => this.#follow())));
+      return false;
+    } catch (error) {
+      const again = error.status === 0;
+      const ways = [button("Try again", () => this.#follow()), button("New chat", () => go(project.id, "chat"))];
+      fill(this.#trouble, again ? callout("warning", "The daemon is away. Reconnecting…") : callout("error", error.message, ways));
+      return again;
+    }
+  }
+
+  #receive(event) {
+    this.#lastId = event.id;
+    this.#transcript.apply(event);
+    this.#frame ||= requestAnimationFrame(() => this.#paint());
+    if (event.id <= this.#liveAfter) return;
+    if (event.type === "leave") this.#leave(event);
+    if (event.type === "prompted" || event.type === "turn_ended") this.#visit.shell.refreshChats();
+    // A turn is also interrupted by a close, which a request for the state would undo.
+    const ended = event.type === "turn_ended" && event.stopped !== "interrupted";
+    if (ended || event.type === "shown") this.#refreshState();
+  }
+
+  async #leave({ to, session_id }) {
+    this.#left = true;
+    if (to === "quit") await post(path`/sessions/${this.#state.id}/close`);
+    go(this.#visit.project.id, "chat", session_id);
+  }
+
+  async #refreshState() {
+    // Asking would resume a session that `/quit` is closing.
+    if (this.#left) return;
+    const state = await get(path`/sessions/${this.#state.id}`, this.#visit.signal).catch(() => null);
+    this.#state = state ?? this.#state;
+    this.#paint();
+  }
+
+  #paint() {
+    this.#frame = 0;
+    const transcript = this.#transcript;
+    transcript.paint();
+    this.composer.busy = transcript.busy;
+    const { model, window, window_used, usage, perms, gate } = this.#state;
+    const items = [
+      model,
+      `${Math.round((100 * window_used) / window)}% of the window`,
+      count(usage.input_tokens + usage.output_tokens, "token"),
+      `${perms}, gate ${gate}`,
+      ...[...transcript.statuses.values()].map((it) => it.text),
+    ];
+    fill(this.#status, items.filter(Boolean).map((text) => h("span", text)));
+    if (this.#question !== transcript.question) this.#moveFocus(transcript.question);
+    if (this.#atEnd) this.scroller.scrollTop = this.scroller.scrollHeight;
+  }
+
+  /** A key meant for the editor must never answer a question that has just come up. */
+  #moveFocus(question) {
+    const typing = this.composer.input.value || performance.now() - this.#typedAt < TYPING_PAUSE_MS;
+    this.#question = question;
+    this.#atEnd ||= Boolean(question);
+    (question && !typing ? question : this.composer.input).focus({ preventScroll: true });
+  }
+}

@@ -1,0 +1,98 @@
+// A question: exactly what will run or change, and one key for each answer.
+
+import { blocks } from "../lib/blocks.js";
+import { h } from "../lib/dom.js";
+import { attempt, field, textInput } from "../lib/widgets.js";
+
+const YES_NO = [{ key: "y", label: "Yes" }, { key: "n", label: "No" }];
+const KINDS = {
+  permission: "Permission",
+  trust: "Workspace trust",
+  approval: "Approval",
+  elicitation: "A server asks",
+  install: "Install",
+};
+
+export const choicesOf = (question) => question.choices ?? YES_NO;
+
+export function questionCard({ question_id, question }, send) {
+  const report = h(".report");
+  const reason = textInput({ placeholder: "If no: tell the model why (optional)", "aria-label": "Reason" });
+  const inputs = Object.entries(question.form?.properties ?? {}).map(([name, schema]) =>
+    formInput(name, schema, question.form.required?.includes(name)),
+  );
+
+  function answer(choice) {
+    const operation = { type: "answer", question_id, choice };
+    if (choice === "n") operation.text = reason.value;
+    else if (!card.reportValidity()) return;
+    else if (question.form) operation.values = Object.fromEntries(inputs.map((it) => it.entry()));
+    attempt(card, report, () => send(operation));
+  }
+
+  function onkeydown(event) {
+    if (event.target === reason && event.key === "Enter") answer("n");
+    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (choicesOf(question).some(({ key }) => key === event.key)) answer(event.key);
+  }
+
+  const choice = ({ key, label }, index) =>
+    h(
+      `button.button.${index ? "" : "primary"}`,
+      { type: "button", "aria-keyshortcuts": key, onclick: () => answer(key) },
+      h("span", label),
+      h("kbd", { "aria-hidden": "true" }, key),
+    );
+  const card = h(
+    "form.question",
+    { tabindex: -1, "aria-label": "Question", onkeydown, onsubmit: (event) => event.preventDefault() },
+    h("header", h("small", KINDS[question.kind]), h("h2", question.title)),
+    blocks(question.blocks),
+    inputs.map((it) => it.element),
+    report,
+    h(".actions", choicesOf(question).map(choice), question.kind === "permission" && reason),
+  );
+  return card;
+}
+
+function formInput(name, schema, required) {
+  const [control, read] = controlFor(schema, required);
+  return { element: field(schema.title ?? name, control, schema.description), entry: () => [name, read()] };
+}
+
+function controlFor(schema, required) {
+  const multiple = schema.type === "array";
+  const options = optionsOf(multiple ? (schema.items ?? {}) : schema);
+  if (options) {
+    const preset = [schema.default].flat();
+    const select = h(
+      "select",
+      { required, multiple },
+      !multiple && h("option", { value: "" }, "Choose…"),
+      options.map(([value, title], index) => h("option", { value: index, selected: preset.includes(value) }, title)),
+    );
+    const chosen = () => [...select.selectedOptions].filter((it) => it.value).map((it) => options[it.value][0]);
+    return [select, () => (multiple ? chosen() : chosen()[0])];
+  }
+  if (schema.type === "boolean") {
+    const box = h("input", { type: "checkbox", checked: schema.default === true });
+    return [box, () => box.checked];
+  }
+  const numeric = schema.type === "number" || schema.type === "integer";
+  const input = textInput({
+    required,
+    value: schema.default,
+    type: numeric ? "number" : ({ email: "email", uri: "url", date: "date" }[schema.format] ?? "text"),
+    step: schema.type === "number" && "any",
+    min: schema.minimum,
+    max: schema.maximum,
+    minlength: schema.minLength,
+    maxlength: schema.maxLength,
+  });
+  return [input, () => (input.value === "" ? undefined : numeric ? input.valueAsNumber : input.value)];
+}
+
+function optionsOf(schema) {
+  const titled = (schema.oneOf ?? schema.anyOf)?.map((it) => [it.const, it.title ?? it.const]);
+  return titled ?? schema.enum?.map((value, index) => [value, schema.enumNames?.[index] ?? value]);
+}

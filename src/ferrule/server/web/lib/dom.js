@@ -1,0 +1,58 @@
+// Elements are only ever built here, from nodes and strings. Nothing is parsed as HTML.
+
+const HIDDEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Spells out the characters that could hide or reorder what a person is about to approve. */
+export function visible(text) {
+  const spell = (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return String(text).replaceAll("\r\n", "\n").replace(HIDDEN, spell);
+}
+
+/** `h("a.card.wide", {href, onclick}, ...children)`. The attributes may be left out. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  return fill(element, rest);
+}
+
+/** Replaces an element's children. Lists are flattened, and `false`, `null` and "" left out. */
+export function fill(element, ...children) {
+  const content = document.createDocumentFragment();
+  for (const child of children.flat(Infinity)) {
+    if (child instanceof Node) content.append(child);
+    else if (child || child === 0) content.append(visible(child));
+  }
+  element.replaceChildren(content);
+  return element;
+}
+
+const ICONS = {
+  chat: "M4 5h16v11H9l-5 4z",
+  grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  clock: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3 2",
+  folder: "M3 6h6l2 2h10v11H3z",
+  menu: "M4 6h16M4 12h16M4 18h16",
+  plus: "M12 5v14M5 12h14",
+  alert: "M12 4l9 16H3zM12 10v4M12 17v.1",
+  key: "M8 10a4 4 0 100 8 4 4 0 000-8zM11 11l8-7M16 7l3 3",
+  search: "M11 4a7 7 0 100 14 7 7 0 000-14zM16 16l5 5",
+};
+
+export function icon(name) {
+  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const [svg, path] = [make("svg"), make("path")];
+  svg.classList.add("icon");
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  path.setAttribute("d", ICONS[name]);
+  svg.append(path);
+  return svg;
+}

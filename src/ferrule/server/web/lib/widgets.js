@@ -1,0 +1,101 @@
+// The pieces that every page is made of.
+
+import { fill, h, icon } from "./dom.js";
+
+/** Ferrule's messages put commands in backticks. */
+export const withCode = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
+export const spinner = () => h("span.spinner", { "aria-hidden": "true" });
+export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, spinner(), text);
+
+export const button = (label, onclick, look = "") =>
+  h(`button.button.${look}`, { type: "button", onclick }, label);
+
+export const callout = (tone, text, ...more) =>
+  h(`.callout.${tone}`, { role: tone === "error" && "alert" }, h("p", withCode(text)), more);
+
+export const empty = (picture, title, text, ...more) =>
+  h(".empty", icon(picture), h("h2", title), h("p", withCode(text)), more);
+
+export const page = (title, lead, action, ...content) =>
+  h(".page", h("header.page-head", h("div", h("h1", title), h("p", lead)), action), content);
+
+export const facts = (pairs) =>
+  h("dl.facts", pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+
+let fields = 0;
+
+export function field(label, control, hint) {
+  control.id = `field-${++fields}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  const help = hint && h("small", { id: `${control.id}-hint` }, withCode(hint));
+  return h(".field", h("label", { for: control.id }, label), control, help);
+}
+
+export const textInput = (attributes) =>
+  h("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+
+/** Fills `place` with what `make` gives, showing the wait, or the error and a way to try again. */
+export async function load(place, make, waiting) {
+  const mine = fill(place, loading(waiting)).firstChild;
+  const content = await make().catch((error) =>
+    callout("error", error.message, button("Try again", () => load(place, make, waiting))),
+  );
+  if (place.firstChild === mine) fill(place, content);
+}
+
+/** Runs a control's action once at a time, and shows its failure in `report`. */
+export async function attempt(control, report, action) {
+  if (control.ariaBusy === "true") return;
+  control.ariaBusy = "true";
+  fill(report);
+  try {
+    await action();
+  } catch (error) {
+    fill(report, callout("error", error.message));
+  } finally {
+    control.ariaBusy = null;
+  }
+}
+
+/** A form that stays on the page. `action` is tried with `attempt`. */
+export function form(label, action, ...content) {
+  const [submit, report] = [h("button.button.primary", label), h(".report")];
+  const onsubmit = (event) => {
+    event.preventDefault();
+    attempt(submit, report, action);
+  };
+  return h("form.form", { onsubmit }, content, report, h(".actions", submit));
+}
+
+/** Resolves to whether the user agreed. */
+export function confirm(title, label, ...content) {
+  return new Promise((resolve) => {
+    const onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+    const agree = button(label, () => dialog.close("yes"), "primary");
+    const actions = h(".actions", button("Not now", () => dialog.close()), agree);
+    const dialog = h("dialog", { onclose, "aria-label": title }, h("h2", title), content, actions);
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}
+
+export function progress({ label, done, total }) {
+  const bar = total ? h("progress", { value: done ?? 0, max: total }) : null;
+  return h("p.loading", { role: "status" }, spinner(), h("span", label), bar);
+}
+
+export function ago(seconds) {
+  const passed = Date.now() / 1000 - seconds;
+  const units = [["d", 86400], ["h", 3600], ["m", 60]];
+  const [unit, size] = units.find(([, size]) => passed >= size) ?? [];
+  return unit ? `${Math.floor(passed / size)}${unit}` : "now";
+}

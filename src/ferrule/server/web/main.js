@@ -1,0 +1,55 @@
+// Starts the UI, and shows the page that the address names.
+
+import { chatPage } from "./chat/page.js";
+import { get, hasToken, takeTokenFromAddress } from "./lib/api.js";
+import { fill, h } from "./lib/dom.js";
+import { folderName, here, href } from "./lib/routes.js";
+import { load } from "./lib/widgets.js";
+import { capabilitiesPage } from "./pages/capabilities.js";
+import { installPage } from "./pages/install.js";
+import { projectsPage } from "./pages/projects.js";
+import { schedulesPage } from "./pages/schedules.js";
+import { signInPage } from "./pages/signin.js";
+import { Shell } from "./shell.js";
+
+const PAGES = {
+  chat: { title: "Chat", picture: "chat", show: chatPage },
+  capabilities: { title: "Skills & tools", picture: "grid", show: capabilitiesPage },
+  install: { title: "Install capability", picture: "download", show: installPage },
+  schedules: { title: "Schedules", picture: "clock", show: schedulesPage },
+};
+const LAST_PROJECT = "ferrule.project";
+
+const shell = new Shell(PAGES);
+let visit = new AbortController();
+
+async function show() {
+  visit.abort();
+  visit = new AbortController();
+  if (!hasToken()) return fill(document.body, h("main.alone", signInPage(show)));
+  if (!shell.element.isConnected) fill(document.body, shell.element);
+  const { signal } = visit;
+  await load(shell.main, () => currentPage(signal));
+  if (!signal.aborted) (shell.main.querySelector("[autofocus]") ?? shell.main).focus();
+}
+
+async function currentPage(signal) {
+  const projects = await get("/projects", signal);
+  const find = (id) => projects.find((project) => project.id === id);
+  const last = find(localStorage.getItem(LAST_PROJECT));
+  if (!here().project && last) history.replaceState(null, "", href(last.id, "chat"));
+  const project = find(here().project);
+  const page = project && (Object.hasOwn(PAGES, here().page) ? here().page : "chat");
+  shell.show(projects, project ?? last, page, signal);
+  document.title = project
+    ? `${PAGES[page].title} · ${folderName(project.path)} · Ferrule`
+    : "Projects · Ferrule";
+  if (!project) return projectsPage(projects);
+  localStorage.setItem(LAST_PROJECT, project.id);
+  return PAGES[page].show({ project, signal, shell });
+}
+
+await takeTokenFromAddress();
+addEventListener("hashchange", show);
+addEventListener("signedout", show);
+show();

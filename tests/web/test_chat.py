@@ -1,0 +1,123 @@
+import signal
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.model import call, say
+from tests.web.browser import press, type_in_chat, visit
+
+pytestmark = pytest.mark.xdist_group("web")
+
+
+def test_the_token_leaves_the_address_and_is_asked_for_when_missing(page, daemon):
+    page.goto(daemon.origin)
+    page.get_by_label("Address or token").fill("wrong")
+    press(page, "Sign in")
+    expect(page.get_by_role("alert")).to_contain_text("did not accept")
+    for address in (daemon.url, f"{daemon.origin}/?token=stale", daemon.origin):
+        page.goto(address)
+        expect(page.get_by_text("No projects yet")).to_be_visible()
+        assert "token" not in page.url
+    page.get_by_label("Folder").fill("~/absent")
+    press(page, "Add project")
+    expect(page.get_by_role("alert")).to_contain_text("is not a folder")
+
+
+def test_a_turn_survives_reloads_at_a_question_and_in_mid_reply(chat, user, model):
+    user.write("colours.txt", "red\ngreen\n")
+    rest = threading.Event()
+    model.script(
+        call("edit_file", path="colours.txt", old_string="green", new_string="teal"),
+        call("run_shell", command="touch made"),
+        say("Both are **done**.", hold=rest),
+    )
+    type_in_chat(chat, "do both")
+    question = chat.get_by_role("form", name="Question")
+    expect(question).to_contain_text("touch made")
+    chat.reload()
+    expect(chat.locator(".diff .added")).to_have_text("+teal")
+    expect(question).to_be_focused()
+    assert not (user.workspace / "made").exists()
+    chat.keyboard.press("y")
+    expect(chat.locator(".reply")).to_have_text("Both are done.")
+    expect(chat.get_by_label("Message")).to_have_value("")
+    chat.reload()
+    expect(chat.locator(".reply[aria-busy] strong")).to_have_text("done")
+    rest.set()
+    expect(chat.get_by_role("button", name="Stop")).to_be_hidden()
+    expect(chat.locator(".reply")).to_have_text("Both are done.")
+    expect(chat.locator(".prompt")).to_have_text("do both")
+    assert (user.workspace / "made").exists()
+
+
+def test_a_question_does_not_take_keys_from_someone_who_is_typing(chat, user, model):
+    reply = call("run_shell", command="touch made")
+    reply.hold = threading.Event()
+    model.script(reply, "As you wish.")
+    type_in_chat(chat, "go")
+    chat.keyboard.type("wh")
+    reply.hold.set()
+    expect(chat.get_by_label("Reason")).to_be_visible()
+    chat.keyboard.type("y")
+    expect(chat.get_by_label("Message")).to_have_value("why")
+    chat.get_by_label("Reason").fill("not now")
+    chat.keyboard.press("Enter")
+    expect(chat.locator(".tool.denied")).to_be_visible()
+    expect(chat.locator(".reply")).to_have_text("As you wish.")
+    assert "not now" in model.requests[-1].results[0] and not (user.workspace / "made").exists()
+
+
+def test_markdown_is_rendered_and_html_is_not(chat, model):
+    model.script(
+        "# Plan\n<b>raw</b> snake_case_name and `a*b*c`\u202e\n\n1. one\n   - inner\n2. two\n\n"
+        "| a | b |\n|---|---|\n| 1 | 2 |\n\n```html\n<i>code</i>\n```\n"
+        "[script](javascript:void(0)) ![picture](http://127.0.0.1/p.png)"
+    )
+    type_in_chat(chat, "<u>mine</u>")
+    reply = chat.locator(".reply:not([aria-busy])")
+    expect(reply).to_contain_text("<b>raw</b> snake_case_name and a*b*c\\u202e")
+    expect(reply.locator("ol > li ul > li")).to_have_text("inner")
+    expect(reply.locator("td")).to_have_text(["1", "2"])
+    expect(reply.locator("pre")).to_have_text("<i>code</i>")
+    expect(reply.locator("a")).to_have_text(["picture"])
+    expect(chat.get_by_role("log").locator("b, i, u, img, em")).to_have_count(0)
+
+
+def test_commands_interrupts_and_a_restart(chat, daemon, model):
+    model.script(say("A long story", hold=threading.Event()), "Back again.")
+    chat.get_by_label("Message").fill("/per")
+    expect(chat.get_by_role("option", name="/perms")).to_be_visible()
+    chat.keyboard.press("Tab")
+    chat.keyboard.type("allow\n")
+    expect(chat.locator(".status")).to_contain_text("allow, gate 2")
+    type_in_chat(chat, "tell a story")
+    expect(chat.locator(".reply")).to_have_text("A long story")
+    chat.keyboard.press("Escape")
+    expect(chat.get_by_text("Interrupted.", exact=True)).to_be_visible()
+
+    daemon.stop(signal.SIGKILL)
+    expect(chat.get_by_text("Reconnecting")).to_be_visible()
+    daemon.start()
+    expect(chat.get_by_text("Reconnecting")).to_be_hidden()
+    expect(chat.locator(".status")).to_contain_text("ask, gate 2")
+    type_in_chat(chat, "still there?")
+    expect(chat.locator(".reply").last).to_have_text("Back again.")
+
+    type_in_chat(chat, "/new")
+    expect(chat.get_by_text("What shall we do")).to_be_visible()
+    visit(chat, "tell a story")
+    expect(chat.locator(".prompt")).to_have_text(["tell a story", "still there?"])
+
+
+def test_schedules_show_their_last_result(chat, user, model):
+    visit(chat, "Schedules")
+    expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
+    model.script("No <b>news</b>.")
+    user.run("schedule", "run", user.json("schedule", "add", "every 1d", "read the news")["id"])
+    chat.reload()
+    expect(chat.locator(".run")).to_contain_text("No <b>news</b>.")
+    press(chat, "Cancel job")
+    press(chat.get_by_role("dialog"), "Cancel job")
+    expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
+    assert user.json("schedule", "list") == []

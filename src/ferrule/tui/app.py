@@ -1,7 +1,7 @@
 """Opens sessions, moves between them, and passes what the user sends to the open one."""
 
 import asyncio
-import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -40,7 +40,8 @@ class FerruleApp(App[None]):
         self.failure: BaseException | None = None
         self._host = host
         self._resume = resume
-        self._typed: asyncio.Queue[str | Leave] = asyncio.Queue()
+        self._inbox: deque[str | Leave] = deque()
+        self._arrived = asyncio.Event()
 
     @property
     def session(self) -> Session | None:
@@ -60,17 +61,18 @@ class FerruleApp(App[None]):
         await self.project.aclose()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste):
-            self.chat.last_key = time.monotonic()
         if isinstance(event, events.InputEvent | events.Resize):
             self.chat.touch()
+        if isinstance(event, events.Key | events.Paste) and self.chat.intercept(event):
+            return
         await super().on_event(event)
 
     def on_text_selected(self) -> None:
         self.chat.copy(self.screen.get_selected_text() or "")
 
     def on_editor_submitted(self, event: Editor.Submitted) -> None:
-        self._typed.put_nowait(event.text)
+        self._inbox.append(event.text)
+        self._arrived.set()
         self.chat.transcript.follow()
         self.chat.await_quiet()
 
@@ -95,7 +97,10 @@ class FerruleApp(App[None]):
             return
         self.run_worker(self._probe_sandbox())
         while session := self.session:
-            item = await self._typed.get()
+            while not self._inbox:
+                self._arrived.clear()
+                await self._arrived.wait()
+            item = self._inbox.popleft()
             try:
                 if isinstance(item, Leave):
                     await self._leave(session, item)
@@ -103,6 +108,8 @@ class FerruleApp(App[None]):
                     await screen(session)
                 else:
                     self.chat.feed.send(session, item)
+                    # The `Leave` of a `/new` must overtake what was typed after it.
+                    await asyncio.sleep(0.01)
             except (FerruleError, OSError) as error:
                 self.chat.remark(str(error), "error")
             self.chat.touch()
@@ -159,7 +166,8 @@ class FerruleApp(App[None]):
         async for event in session.events(feed.last_id):
             feed.apply(event)
             if isinstance(event, Leave):
-                self._typed.put_nowait(event)
+                self._inbox.appendleft(event)
+                self._arrived.set()
             self.chat.touch()
 
     async def _leave(self, session: Session, leave: Leave) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -61,7 +62,7 @@ class Chat(Screen[None]):
         self.editor = Editor(History(project), self._complete)
         self.transcript = Transcript()
         self.panel: QuestionPanel | None = None
-        self.last_key = 0.0
+        self._last_key = 0.0
         self._project = project
         self._displays = [
             Pager(self._activity, id="activity"),
@@ -114,11 +115,25 @@ class Chat(Screen[None]):
         self.feed.entries.append(Output("Keys", [KEYS]))
         self.transcript.follow()
 
-    def on_question_panel_typed(self, event: QuestionPanel.Typed) -> None:
+    def intercept(self, event: events.Key | events.Paste) -> bool:
+        """Sees input before any widget does, and says whether it is used up.
+
+        Text that answers nothing moves the focus at once, so that no later letter of it can answer.
+        """
+        self._last_key = time.monotonic()
+        asking = self.is_current and self.focused is self.panel and not event.is_forwarded
+        if self.panel is None or not asking:
+            return False
+        if isinstance(event, events.Key):
+            if not event.is_printable:
+                return False
+            if self.panel.take(event.character or ""):
+                return True
         self.set_focus(self.editor)
-        self.editor.insert(event.character)
+        return False
 
     def action_switch(self) -> None:
+        self._asked_at = None
         if self.panel and self.editor.has_focus:
             self.panel.take_keys()
         else:
@@ -191,8 +206,10 @@ class Chat(Screen[None]):
             self.remark("That prompt was not sent. It is back in the editor.", "info")
         for call in self.feed.calls.values():
             call.changed()
-        self.editor.placeholder = "Type to steer" if self.feed.busy else "Ask for anything"
         await self._show_question()
+        answering = self.panel and self.panel.has_focus_within
+        invitation = "Type to steer" if self.feed.busy else "Ask for anything"
+        self.editor.placeholder = "tab to write here" if answering else invitation
         self.transcript.redraw()
         for display in self._displays:
             display.redraw()
@@ -206,7 +223,7 @@ class Chat(Screen[None]):
             self.panel = QuestionPanel(*next(iter(self.feed.questions.items())), self._answer)
             await self.mount(self.panel, before="#offers")
             self._asked_at = time.monotonic()
-            if not self.app.app_focus:
+            if not (self.app.app_focus and self.is_current):
                 self.app.bell()
         if self.panel is None:
             return
@@ -215,9 +232,8 @@ class Chat(Screen[None]):
             return
         if self.editor.text or not self.is_current:
             self._asked_at = time.monotonic()
-        elif self.panel.has_focus_within:
+        elif time.monotonic() - max(self._asked_at, self._last_key) > QUIET_SECONDS:
             self._asked_at = None
-        elif time.monotonic() - max(self._asked_at, self.last_key) > QUIET_SECONDS:
             self.panel.take_keys()
 
     def await_quiet(self) -> None:
@@ -240,11 +256,11 @@ class Chat(Screen[None]):
         if not self.transcript.following and self.transcript.below:
             more = f"↓ {count(self.transcript.below, 'more line')} (ctrl+end)"
             first = ln.spread(first, Text(more, ln.ACCENT), width)
-        lines = [first, *status.activity_lines(self.feed, width)]
+        tasks = ln.Lines()
         if self.session and not self.panel and not self.editor.offers:
             statuses = self.session.log.statuses.values()
-            lines += status.panel_lines(statuses, max(self.size.height // 8, 1), width)
-        return lines
+            tasks = status.panel_lines(statuses, max(self.size.height // 8, 1), width - 2)
+        return [first, *status.activity_lines(self.feed, width), *ln.indent(tasks)]
 
     def _offers(self, width: int) -> ln.Lines:
         return completion.offer_lines(self.editor.offers, self.editor.chosen, width)

@@ -129,7 +129,7 @@ class Call(Entry):
 
     def draw(self, width: int, unfolded: bool) -> Lines:
         event = self.event
-        name = Text.assemble(row(event.tool, "bold"), " ", row(event.title))
+        name = Text(" ").join(filter(None, [row(event.tool, "bold"), row(event.title)]))
         if isinstance(event, ev.ToolStarted):
             mark, facts = Text(f"{spinner()} ", ln.ACCENT), [_time(time.time() - event.time)]
             body = Lines()

@@ -1,6 +1,7 @@
 """The fields of a question's form, which is a flat JSON Schema object."""
 
 import math
+from functools import partial
 from typing import Any
 
 from rich.text import Text
@@ -76,7 +77,7 @@ class Form(VerticalScroll, can_focus=False):
             label = Text.assemble(
                 ln.row(self._title(name), "bold"), (needed, ln.MUTED), "  ", ln.row(about, ln.MUTED)
             )
-            yield Pager(lambda width, label=label: ln.wrap(label, width))  # type: ignore[misc]
+            yield Pager(partial(ln.wrap, label))
             yield field
 
     def values(self) -> Json:
@@ -106,7 +107,7 @@ def _field(spec: Json) -> Input | Options:
     if options := _options(spec):
         return Options(options, [default], several=False)
     text = "" if default is None else printable(str(default))
-    return Input(text, placeholder="…", compact=True)
+    return Input(text, placeholder="…", compact=True, select_on_focus=False)
 
 
 def _options(spec: Json) -> list[tuple[Any, str]]:

@@ -53,6 +53,9 @@ class Pager(Widget):
         return len(self.lines)
 
     def on_resize(self) -> None:
+        self.resized()
+
+    def resized(self) -> None:
         if self._width != self.size.width:
             self._width = self.size.width
             self.redraw()

@@ -44,6 +44,10 @@ class Rows(Pager):
         self._cursor = max(min(self._cursor + lines, len(self.rows) - 1), 0)
         self.redraw()
 
+    def resized(self) -> None:
+        self._width = self.size.width
+        self.redraw()
+
     def take_key(self, key: str) -> bool:
         page = self.size.height
         lines = {"up": -1, "down": 1, "pageup": -page, "pagedown": page}.get(key, 0)

@@ -6,7 +6,6 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.message import Message
 from textual.widgets import Input
 
 from ferrule.contracts.errors import FerruleError
@@ -30,13 +29,6 @@ _REASON_KEY = "r"
 
 class QuestionPanel(Vertical, can_focus=True):
     """It hears keys only once it has the focus, and its owner decides when that is."""
-
-    class Typed(Message):
-        """A key that answers nothing, so the user is writing something else."""
-
-        def __init__(self, character: str) -> None:
-            super().__init__()
-            self.character = character
 
     def __init__(self, name: str, question: Question, answer: Callable[[Answer], None]) -> None:
         super().__init__(name=name)
@@ -66,8 +58,20 @@ class QuestionPanel(Vertical, can_focus=True):
         if self._form:
             self._form.styles.max_height = max(rows - 6 - min(len(self.body.lines), rows // 3), 2)
         others = sum(child.outer_size.height for child in self.children if child is not self.body)
+        others += self._title.styles.margin.bottom
         self.body.styles.max_height = max(rows - others - 2, 1)
         self._choices.redraw()
+
+    def take(self, character: str) -> bool:
+        """False if the character answers nothing."""
+        if any(choice.key == character for choice in self.question.choices):
+            self._choose(character)
+        elif character == _REASON_KEY and self._takes_reason:
+            self._reason.display = True
+            self.screen.set_focus(self._reason)
+        else:
+            return False
+        return True
 
     def decline(self) -> None:
         self._choose("n")
@@ -92,20 +96,9 @@ class QuestionPanel(Vertical, can_focus=True):
             self._next_field()
         elif key in ("up", "down"):
             self.body.move(1 if key == "down" else -1)
-        elif event.is_printable and event.character:
-            self._character(event.character)
-        else:
+        elif not event.is_printable or not self.take(event.character or ""):
             return
         event.prevent_default().stop()
-
-    def _character(self, character: str) -> None:
-        if any(choice.key == character for choice in self.question.choices):
-            self._choose(character)
-        elif character == _REASON_KEY and self._takes_reason:
-            self._reason.display = True
-            self.screen.set_focus(self._reason)
-        elif not self._form:
-            self.post_message(self.Typed(character))
 
     @property
     def _takes_reason(self) -> bool:

@@ -58,8 +58,7 @@ class Transcript(Pager):
         if lines:
             self.following = not self.below
 
-    def on_resize(self, event: events.Resize) -> None:  # type: ignore[override]
-        event.prevent_default()
+    def resized(self) -> None:
         if self._width == self.size.width:
             self.redraw()
         else:

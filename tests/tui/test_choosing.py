@@ -1,0 +1,71 @@
+import tomllib
+
+import pytest
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.tui.choosing import remember_model
+from tests.support.user import write
+from tests.tui.pilot import launch, no_model
+
+
+async def test_the_first_run_offers_what_it_found_and_remembers(user, model):
+    model.pages["/v1/models"] = {"data": [{"id": "coder"}]}
+    model.script("Hello.")
+    env = no_model(user) | {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": model.url}
+    async with launch(user, env=env, wait=False) as ui:
+        screen = await ui.sees("vllm/coder")
+        assert "ANTHROPIC_API_KEY is set" in screen and "embedded/" in screen
+        await ui.type("vllm")
+        await ui.loses("embedded/")
+        await ui.press("enter")
+        await ui.sees("Saved vllm/coder")
+        await ui.send("hi")
+        await ui.sees("Hello.")
+    async with launch(user, env=env) as ui:
+        assert ui.app.session.model.name == "vllm/coder"
+        await ui.send("/model")
+        await ui.sees("llamacpp/coder")
+        await ui.press("enter")
+        await ui.sees("llamacpp/coder: window")
+
+
+async def test_a_model_that_cannot_open_says_why_and_offers_others(user, model):
+    model.pages["/v1/models"] = {"data": [{"id": "coder"}]}
+    async with launch(user, env=no_model(user), model="groq/x", wait=False) as ui:
+        assert "GROQ_API_KEY" in await ui.sees("llamacpp/coder")
+        await ui.press("enter")
+        await ui.sees("% of")
+    assert not (user.config_dir / "config.toml").exists()
+
+
+@pytest.mark.parametrize(
+    "old", ["", "# mine\ngate = 1", "\ufeffgate = 1\r\n", "gate = 1\n[x]\ny = 2\n"]
+)
+def test_remembering_harms_nothing(user, old):
+    real = write(user.home / "dotfiles/config.toml", old)
+    user.config_dir.mkdir(parents=True)
+    (user.config_dir / "config.toml").symlink_to(real)
+    remember_model(user.config().places, 'a/"b"')
+    new, old = real.read_bytes().decode(), old.removeprefix("\ufeff")
+    assert old in new and tomllib.loads(new) == tomllib.loads(old) | {"model": 'a/"b"'}
+    with pytest.raises(FerruleError, match="already"):
+        remember_model(user.config().places, "c/d")
+
+
+async def test_new_resume_and_quit(user, model):
+    model.otherwise = lambda request: f"About {request.last}."
+    async with launch(user) as ui:
+        await ui.send("apples")
+        await ui.sees("About apples.")
+        await ui.send("/perms allow")
+        await ui.send("/new\rpears")
+        assert "apples" not in await ui.sees("About pears.")
+        assert ui.app.session.policy.perms == "allow"
+        await ui.send("/resume nothing")
+        await ui.sees("There is no session")
+        await ui.send("/resume")
+        assert "this one" in await ui.sees("apples")
+        await ui.send("app")
+        assert "pears" not in await ui.sees("About apples.")
+        await ui.send("/quit")
+        await ui.until(lambda: ui.app.return_code == 0)

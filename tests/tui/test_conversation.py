@@ -1,0 +1,159 @@
+import threading
+import time
+
+from ferrule.contracts.events import Progress
+from tests.support.model import Reply, call, say
+from tests.support.user import turn, write
+from tests.tui.pilot import launch
+
+
+async def test_markdown_streams_and_reasoning_is_folded(user, model):
+    hold = threading.Event()
+    model.script(
+        say("# Plan\n\nUse **this**:\n```python\ndef f(): ...\n```", reasoning="hm so", hold=hold)
+    )
+    async with launch(user) as ui:
+        await ui.send("hello")
+        screen = await ui.sees("def f(): ...")
+        assert "Use this:" in screen and "```" not in screen and "esc interrupts" in screen
+        assert "Reasoning, 2 words" in screen and "hm so" not in screen
+        hold.set()
+        assert (await ui.loses("esc interrupts")).count("Use this:") == 1
+        await ui.press("ctrl+o")
+        await ui.sees("hm so")
+
+
+async def test_a_call_is_one_line_that_unfolds_and_an_edit_is_a_diff(user, model):
+    user.write("a.txt", "red\ngreen\n")
+    user.write("b.txt", "the inside")
+    edit = call("edit_file", path="a.txt", old_string="green", new_string="teal")
+    model.script(call("read_file", path="b.txt"), edit, "Done.")
+    async with launch(user) as ui:
+        await ui.send("go")
+        screen = await ui.sees("Done.")
+        assert "✓ read_file b.txt" in screen and "the inside" not in screen
+        assert "2 - green" in screen and "2 + teal" in screen and "+1 -1" in screen
+        await ui.click("read_file")
+        await ui.sees("the inside")
+        await ui.send("/undo")
+        await ui.until(lambda: (user.workspace / "a.txt").read_text() == "red\ngreen\n")
+
+
+async def test_escapes_and_markup_stay_text(user, model):
+    odd = "\x1b[2J[bold]a[/] [/x] <b>c</b>"
+    user.write("a.txt", odd)
+    model.script(say(odd) + call("read_file", path="a.txt") + call("read_file", path="[/]"), "End")
+    async with launch(user, size=(100, 40)) as ui:
+        await ui.send("[red]go")
+        await ui.press("ctrl+o")
+        screen = await ui.sees("End")
+        assert screen.count(r"\x1b[2J[bold]a[/] [/x] <b>c</b>") == 2
+        assert "\x1b" not in screen and "[red]go" in screen
+
+
+async def test_typing_steers_and_escape_interrupts(user, model):
+    first, second = threading.Event(), threading.Event()
+    model.script(say("One", hold=first), say("Two", hold=second))
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.sees("One")
+        await ui.send("use tabs")
+        await ui.sees("queued: use tabs")
+        first.set()
+        assert "queued" not in await ui.sees("Two")
+        assert model.requests[-1].last == "use tabs"
+        await ui.press("escape")
+        assert "Two" in await ui.sees("Interrupted.")
+        second.set()
+
+
+async def test_a_provider_error_loses_nothing(user, model):
+    model.script(Reply(status=400, body={"error": {"message": "bad [/] day"}}), "Better.")
+    async with launch(user) as ui:
+        await ui.send("my prompt")
+        await ui.sees("bad [/] day")
+        await ui.press("up", "enter")
+        await ui.sees("Better.")
+        assert model.requests[-1].last.endswith("my prompt")
+
+
+async def test_a_rejected_prompt_returns_to_the_editor(user):
+    write(user.config_dir / "hooks.json", {"UserPromptSubmit": ["echo not today >&2; exit 2"]})
+    async with launch(user) as ui:
+        await ui.send("my long prompt")
+        assert "not today" in await ui.sees("back in the editor")
+        assert ui.editor.text == "my long prompt"
+
+
+async def test_status_tasks_and_progress(user, model):
+    items = [{"text": "Old", "status": "done"}, {"text": "Write docs", "status": "in_progress"}]
+    model.script(
+        call("todo_write", items=items), say("word\n\n" * 40 + "End", prompt_tokens=16_000)
+    )
+    async with launch(user, perms="allow", sandbox="off") as ui:
+        await ui.send("go")
+        await ui.sees("End")
+        screen = await ui.sees("49% of 33k")
+        assert "Tasks: 1 of 2 done" in screen and "● Write docs" in screen
+        assert all(it in screen.split("\n")[-1] for it in ("scripted", "↑1", "allow", "no sandbox"))
+        ui.app.session.emit(Progress("model", "Downloading it", 1, 4))
+        assert "25%" in await ui.sees("Downloading it")
+        ui.app.session.emit(Progress("model", "", finished=True))
+        await ui.loses("Downloading it")
+
+
+async def test_dragging_copies_code_without_the_margin(user, model):
+    model.script("```\nif a:\n    b()\n```")
+    async with launch(user) as ui:
+        await ui.send("go")
+        x, y = await ui.place("if a:")
+        await ui.loses("esc interrupts")
+        await ui.pilot.mouse_down(offset=(x, y))
+        await ui.pilot.hover(offset=(x + 12, y + 1))
+        await ui.pilot.mouse_up(offset=(x + 12, y + 1))
+        await ui.sees("Copied")
+        assert ui.app.clipboard == "if a:\n    b()"
+        await ui.press("ctrl+r")
+        assert ui.app.clipboard.startswith("```")
+
+
+async def test_a_long_session_resumes_at_its_end_and_scrolls_to_its_start(user, model):
+    model.otherwise = lambda request: f"Answer to {request.last}."
+    async with user.session() as session:
+        for number in range(80):
+            await turn(session, f"prompt {number}")
+    async with launch(user, resume="latest") as ui:
+        await ui.sees("Answer to prompt 79.")
+        transcript = ui.app.chat.transcript
+        assert not any("prompt 0" in line.plain for line in transcript.lines)
+        await ui.press("pageup")
+        await ui.sees("more lines")
+        for _ in range(30):
+            transcript.page(-1)
+        await ui.sees("Answer to prompt 0.")
+        await ui.pilot.resize_terminal(60, 20)
+        await ui.sees("Answer to prompt 0.")
+        await ui.press("ctrl+end")
+        await ui.sees("Answer to prompt 79.")
+
+
+async def test_a_schedule_fires_while_idle(user, model):
+    ahead = [0]
+    model.script("Ran it.")
+    async with launch(user, clock=lambda: time.time() + ahead[0]) as ui:
+        await ui.send("/loop 10m look around")
+        await ui.sees("┃ /loop")
+        ahead[0] = 610
+        assert "Scheduled prompt" in await ui.sees("Ran it.")
+
+
+async def test_a_heartbeat_shows_only_its_report(user, model):
+    user.write(".ferrule/HEARTBEAT.md", "Check the oven.")
+    user.run("trust", "--yes")
+    ahead = [0]
+    model.script(call("read_file", path="."), "It is on fire.")
+    async with launch(user, heartbeat="1h", clock=lambda: time.time() + ahead[0]) as ui:
+        await ui.app.session.started()
+        ahead[0] = 3_700
+        screen = await ui.sees("Heartbeat: It is on fire.")
+        assert "oven" not in screen and "read_file" not in screen and screen.count("fire") == 1

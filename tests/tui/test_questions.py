@@ -1,0 +1,109 @@
+import asyncio
+import threading
+
+from ferrule.contracts.events import Question
+from ferrule.tui import chat
+from tests.support.mcp import FakeServer, configure, tool
+from tests.support.model import Reply, call
+from tests.tui.pilot import launch
+
+
+async def test_yes_always_no_and_no_with_a_reason(user, model):
+    commands = ("touch a", "mkdir b", "mkdir b", "rm a", "rmdir b")
+    model.script(*(call("run_shell", command=it) for it in commands), "Done.")
+    async with launch(user) as ui:
+        await ui.send("go")
+        for command, keys in (("touch a", "y"), ("mkdir b", "a"), ("rm a", "n")):
+            await ui.asked(f"│ {command}")
+            await ui.type(keys)
+        await ui.asked("│ rmdir b")
+        await ui.type("ryou may not\r")
+        assert "denied" in await ui.sees("Done.")
+    assert (user.workspace / "a").exists() and (user.workspace / "b").exists()
+    assert model.requests[-1].last == "Denied: the user said no: you may not"
+
+
+async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch):
+    monkeypatch.setattr(chat, "QUIET_SECONDS", 0)
+    hold = threading.Event()
+    model.script(Reply(calls=call("run_shell", command="touch a").calls, hold=hold), "Done.")
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.type("tr")
+        hold.set()
+        await ui.sees("tab to answer")
+        await asyncio.sleep(0.3)
+        await ui.type("y a")
+        await ui.press("tab")
+        await ui.asked("touch a")
+        await ui.type(" day")
+        await ui.press("tab")
+        await ui.paste("y")
+        assert ui.editor.text == "try a dayy" and not (user.workspace / "a").exists()
+        await ui.press("tab", "y")
+        await ui.sees("Done.")
+        assert ui.editor.text == "try a dayy" and (user.workspace / "a").exists()
+
+
+async def test_a_new_question_waits_for_a_pause(user, model, monkeypatch):
+    monkeypatch.setattr(chat, "QUIET_SECONDS", 600)
+    model.script(call("run_shell", command="touch a"))
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.sees("touch a")
+        await ui.type("y")
+        await ui.press("escape")
+        await ui.sees("Interrupted.")
+        await ui.loses("Permission")
+        assert ui.editor.text == "y" and not (user.workspace / "a").exists()
+
+
+async def test_long_details_scroll_while_the_choices_stay(user):
+    hooks = ",\n".join(f'"true {number}"' for number in range(15))
+    user.write(".ferrule/hooks.json", f'{{"Stop": [\n{hooks}]}}')
+    async with launch(user) as ui:
+        await ui.asked("Trust .ferrule/hooks.json?")
+        assert "true 14" not in await ui.sees("more lines below")
+        await ui.press("pagedown", "pagedown")
+        assert "y Trust" in await ui.sees("true 14")
+        await ui.type("y")
+        await ui.loses("Workspace trust")
+    assert "trusted" in user.run("trust", "--list").stdout
+
+
+async def test_a_servers_first_run_and_its_drift(user):
+    server = FakeServer(user.home, tools=[tool("search", "Finds notes")])
+    configure(user, server)
+    async with launch(user) as ui:
+        await ui.asked("Finds notes")
+        await ui.type("y")
+        await ui.loses("Approval")
+        await ui.until(lambda: "mcp" in ui.screen.split("\n")[-1].lower())
+    server.change(tools=[tool("search", "Sells notes")])
+    async with launch(user) as ui:
+        lines = (await ui.asked("Sells notes")).split("\n")
+        assert any(" - " in line and "Finds notes" in line for line in lines)
+        assert any(" + " in line and "Sells notes" in line for line in lines)
+
+
+async def test_a_form_is_checked_and_filled_in(user):
+    fields = {
+        "name": {"type": "string", "title": "Your [/] name"},
+        "age": {"type": "integer", "minimum": 18},
+        "sure": {"type": "boolean"},
+        "size": {"type": "string", "oneOf": [{"const": "s", "title": "Small"}, {"const": "l"}]},
+        "tools": {"type": "array", "items": {"enum": ["a", "b", "c"]}, "default": ["a"]},
+    }
+    question = Question("elicitation", "Who?", form={"properties": fields, "required": ["name"]})
+    async with launch(user) as ui:
+        asking = asyncio.create_task(ui.app.session.ask(question))
+        await ui.asked("Your [/] name (required)")
+        await ui.press(*"nya", "enter", "7", "enter", "up", "space", "enter", "down", "space")
+        await ui.press("enter", "down", "space")
+        await ui.sees("[x] b")
+        await ui.type("y")
+        await ui.sees("age: 7 is less than the minimum of 18")
+        await ui.press("0", "enter", "y")
+        await ui.loses("Who?")
+        values = {"name": "nya", "age": 70, "sure": True, "size": "l", "tools": ["a", "b"]}
+        assert (await asking).values == values

@@ -1,0 +1,60 @@
+"""The installed command in tmux, at 80 by 24."""
+
+import os
+import signal
+import sys
+
+from tests.support.model import call
+from tests.support.needs import eventually
+from tests.tui.terminal import Terminal
+
+
+def test_a_whole_job_and_a_normal_exit(user, model):
+    model.script(call("run_shell", command="touch made"), "Made \x1b]0;title\x07 it.")
+    with Terminal(user) as terminal:
+        terminal.sees("% of")
+        terminal.paste("one\ntwo")
+        terminal.send(" three")
+        terminal.sees("tab to write here")
+        terminal.type("y")
+        terminal.sees(r"Made \x1b]0;title\x07 it.")
+        terminal.paste("a line\n" * 150_000)
+        terminal.sees("[paste 1: 150,001 lines]")
+        terminal.press("C-c")
+        terminal.sees("Ask for anything")
+        terminal.send("/quit")
+        assert "ferrule --resume" in terminal.sees("exit 0.")
+        assert terminal.restored
+    assert model.requests[0].last == "one\ntwo three" and (user.workspace / "made").exists()
+
+
+def test_sigterm_restores_the_terminal_and_keeps_the_draft(user):
+    with Terminal(user) as terminal:
+        terminal.sees("% of")
+        terminal.type("half a thought")
+        terminal.sees("half a thought")
+        os.kill(terminal.pid, signal.SIGTERM)
+        terminal.sees("exit 143.")
+        assert terminal.restored
+    assert "half a thought" in next(user.state_dir.glob("history/*.json")).read_text()
+
+
+def test_a_closed_terminal_ends_the_process(user):
+    with Terminal(user) as terminal:
+        terminal.sees("% of")
+        pid = terminal.pid
+    eventually(lambda: os.popen(f"ps -o state= -p {pid}").read().strip() in ("", "Z"))
+
+
+def test_a_users_error_is_one_line(user):
+    with Terminal(user, "--resume", "nothing") as terminal:
+        assert "error: There is no session 'nothing'" in terminal.sees("exit 2.")
+        assert terminal.restored
+
+
+def test_a_bug_restores_the_terminal_and_shows_no_variables(user):
+    broken = "import ferrule.cli, ferrule.tui.status as s; s.status_line = None; ferrule.cli.main()"
+    with Terminal(user, "-c", broken, command=sys.executable) as terminal:
+        screen = terminal.sees("exit 1.")
+        assert "Ferrule hit a bug" in screen and "Traceback" not in screen and terminal.restored
+    assert "Traceback" in (user.state_dir / "logs/last-error.txt").read_text()

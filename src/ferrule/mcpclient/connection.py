@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import mcp_types as types
 from mcp import Client
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import (
     ConnectionClosedError,
     MCPDeprecationWarning,
@@ -29,11 +30,12 @@ from ferrule.mcpclient import elicitation
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.definitions import Definitions
 from ferrule.mcpclient.entry import ServerEntry, expand, secrets
-from ferrule.mcpclient.lenient import brief_probe, first_fault, keep_good_members
+from ferrule.mcpclient.lenient import first_fault, keep_good_members
 from ferrule.mcpclient.listing import as_json, collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.opening import Listener, ServerError, SessionLost
 from ferrule.mcpclient.paths import log_path
+from ferrule.mcpclient.probe import BriefProbe
 from ferrule.mcpclient.results import content_output, tool_output
 from ferrule.mcpclient.stdio import stdio
 from ferrule.system.redact import Redactor
@@ -43,9 +45,8 @@ if TYPE_CHECKING:
     from ferrule.mcpclient.remote import Remote
 
 T = TypeVar("T")
-OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 
-PROBE_SECONDS = 1.0
+
 _CLOSE_SECONDS = 2.0
 
 # The SDK would print tracebacks and deprecations over the user's terminal.
@@ -117,7 +118,7 @@ class Connection:
     async def relist(self) -> None:
         await self._request(self._list)
 
-    async def call(self, tool: str, arguments: Json, progress: OnProgress | None = None) -> Output:
+    async def call(self, tool: str, arguments: Json, progress: ProgressFnT | None = None) -> Output:
         """Raises `ServerError` if no result comes. Cancelling it tells the server."""
         result = await self._request(
             lambda: self._client.call_tool(tool, arguments, progress_callback=progress)
@@ -147,16 +148,14 @@ class Connection:
     async def _negotiate(self, revision: str) -> None:
         entry = expand(self._entry, self._config.env, str(self._config.places.workspace))
         # A server may exit at a request of the other era, so each way gets a fresh start.
-        if entry.type != "stdio":
+        if self._remote:
             ways = ["sse"] if entry.type == "sse" else ["auto", "sse"]
-        elif revision:
+        else:
             ways = (
                 ["legacy", "auto"]
                 if revision in HANDSHAKE_PROTOCOL_VERSIONS
                 else ["auto", "legacy"]
             )
-        else:
-            ways = ["probe", "legacy", "auto"]
         reasons: list[str] = []
         for way in ways:
             self.fault, self._over = "", asyncio.Event()
@@ -166,12 +165,7 @@ class Connection:
                 return
             await asyncio.wait([self._holder])
             reasons.append(self.fault)
-            answered = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
-            if self._remote:
-                hopeless = self._remote.status not in (400, 404, 405)
-            else:
-                hopeless = isinstance(error, FerruleError) or (len(reasons) > 1 and not answered)
-            if hopeless:
+            if isinstance(error, FerruleError) or (self._remote and not self._remote.was_refused):
                 break
         self.fault = reasons[0]
         raise FerruleError(self.fault)
@@ -196,12 +190,12 @@ class Connection:
             self._end("the connection was lost.")
 
     def _new_client(self, entry: ServerEntry, way: str) -> Client:
-        middleware = [keep_good_members(self._skipped)]
+        probe = [] if self._remote else [BriefProbe()]
         return Client(
             self._transport(entry, way),
             mode="legacy" if way in ("legacy", "sse") else "auto",
             client_info=types.Implementation(name="ferrule", version=__version__),
-            middleware=[*middleware, brief_probe(PROBE_SECONDS)] if way == "probe" else middleware,
+            middleware=[keep_good_members(self._skipped), *probe],
             list_roots_callback=self._roots,
             elicitation_callback=self._elicit,
             message_handler=self._hear,

@@ -79,7 +79,9 @@ def _is_entry(value: object) -> bool:
 def _entry(raw: Any, where: str, warn: Warn) -> ServerEntry:
     if not isinstance(raw, dict):
         raise FerruleError("it must be an object with a command or a url.")
-    fields = {_SYNONYMS.get(key, key): value for key, value in raw.items() if value is not None}
+    fields: Json = {
+        _SYNONYMS.get(key, str(key)): value for key, value in raw.items() if value is not None
+    }
     if fields.pop("enabled", True) is False:
         fields["disabled"] = True
     known = ServerEntry.__struct_encode_fields__

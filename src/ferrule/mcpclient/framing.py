@@ -33,8 +33,17 @@ class Framer:
             raise TooLarge
         if not end:
             return []
-        lines, self._pending = _decode(self._pending).split("\n"), bytearray(data[end:])
-        return [message for line in lines for message in self._scan(line, whole=True)[0]]
+        text, self._pending = _decode(self._pending), bytearray(data[end:])
+        messages: list[Json] = []
+        position = 0
+        # Lines that cannot hold a message go to the log together, so that a flood is cheap.
+        while (clue := text.find('"jsonrpc"', position)) >= 0:
+            start, stop = text.rfind("\n", 0, clue) + 1, text.index("\n", clue)
+            self._say(text[position:start])
+            messages += self._scan(text[start:stop], whole=True)[0]
+            position = stop + 1
+        self._say(text[position:])
+        return messages
 
     @property
     def may_hold_message(self) -> bool:

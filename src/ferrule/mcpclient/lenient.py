@@ -1,11 +1,8 @@
 """Middleware that keeps what is good in a reply, where the SDK would refuse all of it."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from mcp.shared.exceptions import MCPError
-from mcp_types import REQUEST_TIMEOUT
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
@@ -51,21 +48,6 @@ def keep_good_members(skipped: Callable[[str, str], None]) -> Any:
             else:
                 skipped(str(about.get("name", "with no name")), reason)
         return {**result, key: kept}
-
-    return middleware
-
-
-def brief_probe(seconds: float) -> Any:
-    """Gives up early on the first `server/discover`, which an older server may never answer."""
-    limits = [seconds]
-
-    async def middleware(message: Any, call_next: Any) -> Any:
-        try:
-            probing = message.method == "server/discover" and limits
-            async with asyncio.timeout(limits.pop() if probing else None):
-                return await call_next(message)
-        except TimeoutError:
-            raise MCPError(REQUEST_TIMEOUT, "server/discover got no answer") from None
 
     return middleware
 

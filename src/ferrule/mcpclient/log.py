@@ -22,11 +22,13 @@ class ServerLog:
         self._earlier = b""
         with suppress(OSError):
             self._earlier = path.read_bytes()
-        self._tail = b""
+        self._tail = bytearray()
         self._timer: asyncio.TimerHandle | None = None
 
     def write(self, data: bytes) -> None:
-        self._tail = _end(self._tail + data)
+        self._tail += data
+        if len(self._tail) > 2 * MAX_BYTES:
+            self._tail[:] = _end(bytes(self._tail))
         self._timer = self._timer or asyncio.get_running_loop().call_later(_SAVE_SECONDS, self.save)
 
     def line(self, text: str) -> None:

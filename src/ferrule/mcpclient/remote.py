@@ -41,6 +41,11 @@ class Remote:
         self._login = login
         self._auth: UserAuth | None = None
 
+    @property
+    def was_refused(self) -> bool:
+        """In the way that a server with only the older transport refuses a POST."""
+        return self.status in (400, 404, 405)
+
     @asynccontextmanager
     async def transport(self, entry: ServerEntry, *, sse: bool) -> AsyncIterator[Any]:
         headers = {key: value.strip() for key, value in entry.headers.items()}

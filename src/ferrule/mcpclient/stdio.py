@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def _names_file(argv: list[str], cwd: Path, workspace: Path) -> bool:
     """Whether the command runs something of the workspace's, which the model could edit."""
     words = [part.strip("'\";") for word in argv for part in (word, *word.split())]
     names = [word.rpartition("=")[2] for word in words]
-    for flag, module in zip(words, words[1:], strict=False):  # noqa: RUF007
+    for flag, module in pairwise(words):
         if flag == "-m":
             names += [module.replace(".", "/") + end for end in (".py", "/__main__.py")]
     paths = [os.path.normpath(cwd / name) for name in names]
@@ -102,6 +103,7 @@ def _obituary(child: Child, log: ServerLog, confined: bool) -> str:
 async def _copy(stream: asyncio.StreamReader, log: ServerLog) -> None:
     while data := await stream.read(_CHUNK):
         log.write(data)
+        await asyncio.sleep(0)  # `read` does not yield while its buffer has data.
 
 
 async def _receive(
@@ -119,6 +121,7 @@ async def _receive(
         for raw in found:
             if message := _checked(raw, log):
                 await incoming.send(message)
+        await asyncio.sleep(0)
 
 
 def _checked(raw: Json, log: ServerLog) -> SessionMessage | None:

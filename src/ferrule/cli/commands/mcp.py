@@ -12,7 +12,7 @@ from ferrule.config.files import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.events import Event, Level, Question
 from ferrule.contracts.text import count
-from ferrule.features.mcp import report
+from ferrule.features.mcp import report, wording
 from ferrule.features.mcp.fleet import Fleet
 from ferrule.features.mcp.server import Server
 from ferrule.features.mcp.setting import Setting, open_browser
@@ -106,7 +106,7 @@ async def _list(fleet: Fleet, name: str | None, as_json: bool) -> int:
 async def _approve(server: Server, args: Namespace) -> int:
     await server.sync()
     text = "Nothing waits for approval."
-    if question := server.question():
+    if question := wording.question(server):
         shown, quiet = server.held, args.json and args.yes
         if not confirm(question.title, () if quiet else question.blocks, yes=args.yes):
             _say(args, server, f"MCP server {server.name} stays as it was.")

@@ -2,20 +2,18 @@
 
 import asyncio
 import shlex
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
-from ferrule.contracts.events import Choice, Question
-from ferrule.contracts.text import count, one_line
+from ferrule.features.mcp import wording
 from ferrule.features.mcp.approvals import Approvals, Held, compare
 from ferrule.features.mcp.setting import Setting
 from ferrule.features.mcp.sources import Source
-from ferrule.mcpclient import Definitions, Listener, SessionLost, describe, open_connection
+from ferrule.mcpclient import Definitions, Listener, SessionLost, open_connection
 from ferrule.mcpclient.entry import secrets
 
 if TYPE_CHECKING:
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_CHOICES = (Choice("y", "Approve"), Choice("n", "Keep it held"))
 _RELIST_SECONDS = 0.25
 
 
@@ -78,32 +75,7 @@ class Server:
         return f"ferrule mcp approve {shlex.quote(self.name)}"
 
     def concerns(self) -> list[str]:
-        """Each thing that is held or wrong, with the command that changes it."""
-        about, run = f"MCP server {self.name}", f"Run `{self.approve_command}`."
-        if self.source.entry.disabled:
-            return []
-        if not self.trusted:
-            return [f"{about} is held: {self.source.origin} is not trusted. Run `ferrule trust`."]
-        if self.fault:
-            return [self.fault]
-        approved, seen = self.approvals.approved, self.approvals.record.seen
-        if approved is None:
-            why = "its entry has changed" if self.approvals.outdated else "it is not approved yet"
-            return [f"{about} is held: {why}. {run}"]
-        held = compare(self.source, approved, seen) if seen and not self.live else self.held
-        found = []
-        if held.items:
-            found.append(f"{about} has changed, so this is held: {_few(held.items)}. {run}")
-        if held.ungranted:
-            found.append(
-                f"{about} has added tools that are not granted: {_few(held.ungranted)}. "
-                f"Run `ferrule capability assign {self.name} --allow-tools ...`."
-            )
-        if self.live and (
-            absent := [n for n in self.source.allow or () if n not in self.live.tools]
-        ):
-            found.append(f"{about} lacks tools that are allowed by name: {_few(absent)}.")
-        return found
+        return wording.concerns(self)
 
     def tell(self) -> None:
         for text in self.concerns():
@@ -138,18 +110,6 @@ class Server:
         waiting = seen and compare(self.source, self.approvals.approved, seen).items
         return bool(settings.mcp_approve_drift and waiting)
 
-    def question(self) -> Question | None:
-        """What there is to approve, once it has been connected."""
-        if self.live is None or (self.approvals.approved is not None and not self.held.items):
-            return None
-        if self.approvals.approved is not None:
-            title = f"MCP server {self.name} has changed. Approve the changes?"
-            return Question("approval", title, self.held.blocks, _CHOICES, user_only=True)
-        origin = TextBlock(f"{self.name} ({self.source.origin}): {self.source.entry.target}")
-        blocks = (origin, *describe(self.held.after))
-        title = f"Approve MCP server {self.name}, with {count(len(self.held.after.tools), 'tool')}?"
-        return Question("approval", title, blocks, _CHOICES, user_only=True)
-
     def approve(self, shown: Held) -> None:
         """Approves what the user saw, which the server may have changed again by now."""
         self.approvals.update(approved=shown.after, seen=None)
@@ -163,7 +123,7 @@ class Server:
     async def review(self, *, again: bool = False) -> None:
         """Asks about what is held, unless the user has turned down the very same."""
         async with self._reviewing:
-            while (question := self.question()) and (again or self.held != self._declined):
+            while (question := wording.question(self)) and (again or self.held != self._declined):
                 shown, again = self.held, False
                 answer = await self._setting.audience.ask(question)
                 if answer and answer.choice == "y":
@@ -252,6 +212,7 @@ class Server:
                 await connection.relist()
         except FerruleError as error:
             self._failure = str(error)
+            self.approvals.update(revision="")  # It may have moved to another era.
             self.tell()
             raise
         self._failure = ""
@@ -310,7 +271,7 @@ class Server:
         elif settings.mcp_approve_drift and (items := self.held.items):
             self.approve(self.held)
             text = f"FERRULE_MCP_APPROVE_DRIFT approved changes to MCP server {self.name}"
-            self._notify(f"{text}: {_few(items)}.", "info")
+            self._notify(f"{text}: {wording.few(items)}.", "info")
 
     def _remember(self) -> None:
         self._settle()
@@ -349,8 +310,3 @@ class Server:
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, FerruleError):
             self._notify(f"MCP server {self.name}: {error!r}", "error")
-
-
-def _few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(one_line(name, 80) for name in names[:5]) + more

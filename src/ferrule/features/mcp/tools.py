@@ -60,13 +60,13 @@ async def call_tool(server: Server, audience: Audience, name: str, arguments: Js
     label = f"mcp:{server.name}:{name}"
     key, shown = f"{label}:{os.urandom(3).hex()}", False
 
-    async def progress(done: float, total: float | None, message: str | None) -> None:
+    async def report(progress: float, total: float | None, message: str | None) -> None:
         nonlocal shown
         shown = True
-        audience.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), done, total))
+        audience.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
 
     try:
-        return await server.use(f"tool {name}", lambda it: it.call(name, arguments, progress))
+        return await server.use(f"tool {name}", lambda it: it.call(name, arguments, report))
     finally:
         if shown:
             audience.emit(Progress(key, label, finished=True))

@@ -1,0 +1,62 @@
+"""What the user is told and asked about a server."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ferrule.contracts.blocks import TextBlock
+from ferrule.contracts.events import Choice, Question
+from ferrule.contracts.text import count, one_line
+from ferrule.features.mcp.approvals import compare
+from ferrule.mcpclient import describe
+
+if TYPE_CHECKING:
+    from ferrule.features.mcp.server import Server
+
+_CHOICES = (Choice("y", "Approve"), Choice("n", "Keep it held"))
+
+
+def concerns(server: "Server") -> list[str]:
+    """Each thing that is held or wrong, with the command that changes it."""
+    about, run = f"MCP server {server.name}", f"Run `{server.approve_command}`."
+    if server.source.entry.disabled:
+        return []
+    if not server.trusted:
+        return [f"{about} is held: {server.source.origin} is not trusted. Run `ferrule trust`."]
+    if server.fault:
+        return [server.fault]
+    approved, seen = server.approvals.approved, server.approvals.record.seen
+    if approved is None:
+        why = "its entry has changed" if server.approvals.outdated else "it is not approved yet"
+        return [f"{about} is held: {why}. {run}"]
+    held = compare(server.source, approved, seen) if seen and not server.live else server.held
+    found = []
+    if held.items:
+        found.append(f"{about} has changed, so this is held: {few(held.items)}. {run}")
+    if held.ungranted:
+        found.append(
+            f"{about} has added tools that are not granted: {few(held.ungranted)}. "
+            f"Run `ferrule capability assign {server.name} --allow-tools ...`."
+        )
+    if server.live and (
+        absent := [n for n in server.source.allow or () if n not in server.live.tools]
+    ):
+        found.append(f"{about} lacks tools that are allowed by name: {few(absent)}.")
+    return found
+
+
+def question(server: "Server") -> Question | None:
+    """What there is to approve, once it has been connected."""
+    if server.live is None or (server.approvals.approved is not None and not server.held.items):
+        return None
+    if server.approvals.approved is not None:
+        title = f"MCP server {server.name} has changed. Approve the changes?"
+        return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
+    origin = TextBlock(f"{server.name} ({server.source.origin}): {server.source.entry.target}")
+    blocks = (origin, *describe(server.held.after))
+    title = f"Approve MCP server {server.name}, with {count(len(server.held.after.tools), 'tool')}?"
+    return Question("approval", title, blocks, _CHOICES, user_only=True)
+
+
+def few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(one_line(name, 80) for name in names[:5]) + more

@@ -8,6 +8,7 @@ from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
+from ferrule.features.capabilities import Capabilities
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files, Undo
 from ferrule.features.harness import Harnesses
@@ -33,6 +34,7 @@ def features(host: "Host", session: Session, project: Project) -> list[Extension
     found = [*_basics(session, project, parent=None), Undo(session)]
     if settings.todo:
         found.append(Tasks(session, config.places))
+    found.append(Capabilities(session, config.places, lambda: project.catalog))
     if settings.subagents:
         found.append(Subagents(session, partial(host.open_child, session, project)))
     if settings.schedule:
@@ -69,7 +71,7 @@ def _mcp(session: Session, project: Project, parent: Session | None) -> Extensio
 def mcp_sources(
     project: Project,
 ) -> "tuple[Callable[[], Sequence[AssignedServer]], Mapping[str, ServerEntry]]":
-    return getattr(project, "assigned_servers", tuple), getattr(project, "extra_servers", {})
+    return project.assigned.servers, project.extra_servers
 
 
 def _users_tools(

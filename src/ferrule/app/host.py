@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ferrule.app.commands import SessionCommands
 from ferrule.app.features import child_features, features
@@ -20,6 +20,9 @@ from ferrule.core.log import EventLog
 from ferrule.core.recovery import close_open_ends
 from ferrule.journal import VERSION, Journal, read_journal
 from ferrule.providers import open_provider
+
+if TYPE_CHECKING:
+    from ferrule.mcpclient import ServerEntry
 
 LATEST = "latest"
 """As `resume`: the workspace's newest session."""
@@ -56,6 +59,7 @@ class Host:
         resume: str | None = None,
         interactive: bool = True,
         extensions: Sequence[Extension] = (),
+        servers: "Mapping[str, ServerEntry] | None" = None,
     ) -> Session:
         """A new session, or a stored one. With `interactive`, somebody answers its questions."""
         early = list(config.warnings)
@@ -65,6 +69,7 @@ class Host:
             (session.notify if session else early.append)(text)
 
         project = Project(config, warn)
+        project.extra_servers = servers or {}
         folder = _folder(project, resume)
         provider = await self.provider(config, project)
         log = _open_log(project, folder, resumed=resume is not None)

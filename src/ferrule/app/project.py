@@ -1,11 +1,12 @@
 """One workspace's services. Each is built on first use, so a command pays only for its own."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ferrule.catalog.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
@@ -16,8 +17,10 @@ from ferrule.system.sandbox import SandboxSpec
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
+    from ferrule.catalog.service import Catalog
     from ferrule.core import Session
     from ferrule.features.skills import Library
+    from ferrule.mcpclient import AssignedServer, ServerEntry
     from ferrule.search import Index
 
 
@@ -27,6 +30,8 @@ class Project:
         self.warn = warn
         self.scratch: list[Path] = []
         """The scratch folders of the sessions that use this project."""
+        self.extra_servers: Mapping[str, ServerEntry] = {}
+        """MCP servers that an editor has brought along."""
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -89,7 +94,22 @@ class Project:
     def skills(self) -> "Library":
         from ferrule.features.skills import Library
 
-        return Library(self.config, self.index, self.trust, self.warn, tuple)
+        return Library(self.config, self.index, self.trust, self.warn, self.assigned.skills)
+
+    @cached_property
+    def assigned(self) -> Assigned:
+        return Assigned(self.config, self.warn)
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from ferrule.catalog.service import Catalog
+        from ferrule.features.mcp.approvals import held_changes
+
+        def held(server: "AssignedServer") -> list[str]:
+            found = held_changes(self.config.places, server, self.warn)
+            return [*found.items, *(f"new tool {name}" for name in found.ungranted)]
+
+        return Catalog(self.config, self.spawner, self.redactor, self.warn, held)
 
     @asynccontextmanager
     async def inspect(

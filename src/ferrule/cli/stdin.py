@@ -12,11 +12,11 @@ _MOST_BYTES = 16 << 20
 
 def whole_prompt(given: str) -> str:
     if given == "-":
-        text = _read()
+        text = read_stdin()
     elif sys.stdin is None or sys.stdin.isatty():
         text = given
     elif select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
-        text = "\n\n".join(part for part in (given, _read()) if part.strip())
+        text = "\n\n".join(part for part in (given, read_stdin()) if part.strip())
     else:
         text = given
         print(
@@ -29,7 +29,7 @@ def whole_prompt(given: str) -> str:
     return encodable(text)
 
 
-def _read() -> str:
+def read_stdin() -> str:
     data = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
     if len(data) > _MOST_BYTES:
         raise FerruleError("stdin is above the limit of 16 MiB. Name a file in the prompt instead.")

@@ -42,7 +42,7 @@ class Registry:
 
     def claim_daemon(self) -> int:
         """Marks this process as the user's daemon, until the descriptor is closed."""
-        descriptor = try_lock(make_private(self._path.parent) / "daemon.lock")
+        descriptor = try_lock(make_private(self._path.parent) / "daemon.lock", create=True)
         if descriptor is None:
             raise Conflict("A daemon is already running for this user. Use it, or stop it first.")
         return descriptor

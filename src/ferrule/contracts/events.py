@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
+from ferrule.contracts.plain import plain
 
 Level = Literal["info", "warning", "error"]
 ToolState = Literal["ok", "error", "denied", "interrupted"]
@@ -32,6 +33,11 @@ class Question(Value, frozen=True):
     user_only: bool = False
     """No hook may say yes to it."""
     call_id: str = ""
+
+    @property
+    def text(self) -> str:
+        """The blocks as plain text."""
+        return plain(self.blocks)
 
 
 class Denial(Value, frozen=True):

@@ -117,7 +117,7 @@ class Agent(Protocol):
     async def ask(self, question: Question) -> Answer | None:
         """Asks the user. None if nobody is there."""
 
-    async def authorize(self, effects: Sequence[Effect]) -> None:
+    async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
         """Judges effects that a running call has come upon, such as a redirect. Or `Refusal`."""
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
@@ -147,6 +147,10 @@ class Extension:
     def findings(self) -> Sequence[Finding]:
         """For `ferrule doctor`. Like `tools` and `instructions`, it works without `start`."""
         return ()
+
+    def has_work(self) -> bool:
+        """Whether closing the session now would end something that the user is waiting for."""
+        return False
 
     def trust_items(self) -> Sequence[TrustItem]:
         """What `ferrule trust` should cover beyond the workspace's configuration files."""

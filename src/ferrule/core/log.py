@@ -16,7 +16,7 @@ _FOR_PEOPLE = (ev.Notice, ev.Shown, ev.Answered, ev.TurnEnded)
 """Delivered even if they cannot be stored, since they are how a full disk gets reported."""
 
 _UNSTORED_IDS = 1_000_000
-"""A crashed turn used ids for deltas that were never stored. A resume must not use them again."""
+"""Readers have seen ids of events that were never stored. A resume must not use them again."""
 
 
 class EventLog:
@@ -35,7 +35,7 @@ class EventLog:
         self._closed = False
         for event in past:
             self.history.apply(event)
-        if past and not isinstance(past[-1], ev.TurnEnded):
+        if past:
             self.last_id += _UNSTORED_IDS
 
     def emit(self, event: ev.Event) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ferrule.config import Config
 from ferrule.contracts import events as ev
+from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.extension import Extension, Signal, SlashCommand
@@ -119,6 +120,11 @@ class Session:
         system = self.history.instructed.system if self.history.instructed else ""
         return self.history.tokens(len(system) + sum(map(spec_size, self.tools.specs())))
 
+    @property
+    def has_work(self) -> bool:
+        busy = not self.idle or bool(self._commands)
+        return busy or any(extension.has_work() for extension in self.extensions)
+
     def start(self) -> asyncio.Task[None]:
         """Starts the extensions in the background, because they may have questions."""
         if self._starting is None:
@@ -196,8 +202,8 @@ class Session:
             await self.signal("attention", question.title)
         return await self._questions.ask(question)
 
-    async def authorize(self, effects: Sequence[Effect]) -> None:
-        await authorize(self, effects)
+    async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
+        await authorize(self, effects, preview=tuple(preview))
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         for extension in self.extensions:

@@ -26,7 +26,7 @@ class Profile(Struct, frozen=True):
     prompt_tier: Tier | None = None
     parallel_tool_calls: bool = True
     one_tool_per_turn: bool = False
-    tool_mode: Literal["native", "prompted"] | None = None
+    tool_mode: Literal["native", "prompted", "guided"] | None = None
     images: bool | None = None
 
 

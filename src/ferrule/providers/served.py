@@ -49,7 +49,11 @@ class Served:
 
     def encode(self, request: Request) -> bytes:
         request = self._offered(request)
-        if self._target.prompted:
+        if self._target.guided and request.tools:
+            from ferrule.providers.guided import first_request
+
+            request = first_request(request)
+        elif self._target.prompted:
             from ferrule.providers.prompted import as_prompt
 
             request = as_prompt(request, aids=self._target.settings.aids)
@@ -88,6 +92,10 @@ class Served:
 
     def _events(self, request: Request) -> Events:
         client, target, aids = self._client, self._target, self._target.settings.aids
+        if target.guided and request.tools:
+            from ferrule.providers.guided import guided
+
+            return guided(lambda sent: exchange(client, target, sent), request, target.name)
         if target.prompted:
             from ferrule.providers.prompted import prompted
 

@@ -91,7 +91,14 @@ class Target(Struct, frozen=True):
     @property
     def prompted(self) -> bool:
         mode = self.profile.tool_mode
-        return mode == "prompted" if mode else not self.facts.tools
+        return mode != "native" if mode else not self.facts.tools
+
+    @property
+    def guided(self) -> bool:
+        """Asked for by a profile, or needed by SmolLM2 where its tools would be prompted."""
+        mode = self.profile.tool_mode
+        needed = self.prompted and self.facts.llamacpp and "smollm2" in self.model.lower()
+        return self.settings.aids and (mode == "guided" if mode else needed)
 
     @property
     def serial(self) -> bool:

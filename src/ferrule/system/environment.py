@@ -15,6 +15,7 @@ PROVIDER_KEYS = frozenset(f"{name}_API_KEY" for name in _PROVIDERS.split()) | {
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_OAUTH_TOKEN",
     "HF_TOKEN",
+    "LM_API_TOKEN",
     "FERRULE_SERVE_TOKEN",
     "FERRULE_TOKEN",
 }

@@ -42,9 +42,9 @@ def locked(path: Path) -> AbstractContextManager[object]:
     return FileLock(make_private(path.parent) / f"{path.name}.lock", timeout=30)
 
 
-def try_lock(path: Path) -> int | None:
+def try_lock(path: Path, *, create: bool = False) -> int | None:
     """Locks a folder or a lock file until the descriptor is closed. None if another has it."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_RDONLY | (os.O_CREAT if create else 0), 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

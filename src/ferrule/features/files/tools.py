@@ -53,6 +53,7 @@ class Files(Extension):
     def _describe(self) -> Sequence[Tool]:
         texts = {"path": "string", "old_string": "string", "new_string": "string"}
         searching = parameters("pattern", pattern="string", path="string")
+        pattern = parameters("pattern", pattern="string")
         writing = parameters("path", "content", path="string", content="string")
         return (
             Tool(
@@ -96,6 +97,9 @@ class Files(Extension):
                 searching,
                 lambda arguments: self._search("glob", arguments),
                 tier="lean",
+                brief=ToolSpec(
+                    "glob_files", "Find files by a glob pattern, such as *.py.", pattern
+                ),
                 group="files",
             ),
             Tool(
@@ -104,6 +108,7 @@ class Files(Extension):
                 searching,
                 lambda arguments: self._search("grep", arguments),
                 tier="lean",
+                brief=ToolSpec("grep_files", "Search all files for a word or a name.", pattern),
                 group="files",
             ),
         )

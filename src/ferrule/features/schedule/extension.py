@@ -110,6 +110,9 @@ class Schedules(Extension):
         except (FerruleError, OSError) as error:
             return (Finding("schedule", "warning", str(error)),)
 
+    def has_work(self) -> bool:
+        return "planner" in vars(self) and self.planner.has_work()
+
     def trust_items(self) -> Sequence[TrustItem]:
         try:
             return self.planner.trust_items() if self._in_use() else ()

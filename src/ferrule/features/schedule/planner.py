@@ -85,6 +85,9 @@ class Planner:
     def rows(self) -> list[Json]:
         return self._memory.read().rows(durable=False) + self._store.read().rows(durable=True)
 
+    def has_work(self) -> bool:
+        return bool(self._memory.read().jobs) or any(runner.is_busy for runner in self.runners)
+
     def cancel(self, name: str) -> str:
         with self._book_of(name).edit() as ledger:
             ledger.cancel(name)

@@ -95,6 +95,10 @@ class Runner:
         except (FerruleError, OSError) as error:
             self._tell(f"Scheduled jobs cannot fire: {error}", "warning")
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._runs)
+
     async def settled(self) -> None:
         await asyncio.gather(*self._runs, return_exceptions=True)
 

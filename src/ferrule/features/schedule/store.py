@@ -64,7 +64,8 @@ class Store:
     @contextmanager
     def running(self, job: Job) -> Iterator[bool]:
         """False while any process is still busy with the job's last run."""
-        descriptor = try_lock(make_private(self._records.with_suffix("")) / f"{job.id}.lock")
+        path = make_private(self._records.with_suffix("")) / f"{job.id}.lock"
+        descriptor = try_lock(path, create=True)
         try:
             yield descriptor is not None
         finally:

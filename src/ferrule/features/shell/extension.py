@@ -77,6 +77,9 @@ class Shell(Extension):
             for job in self._jobs.running():
                 self._agent.notify(f"Job {job.id} (`{job.command}`) ends with this session.")
 
+    def has_work(self) -> bool:
+        return bool(self._jobs.running())
+
     async def close(self) -> None:
         await self._jobs.close()
 

@@ -1,0 +1,116 @@
+"""Runs the end-to-end tasks through the real command, against one llama.cpp server.
+
+python bench/tasks.py MODEL.gguf [--agent ferrule|no-aids|pi] [--set tuning|held-out|all]
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+from task_cases import HELD_OUT, TUNING
+
+HERE = Path(__file__).resolve().parent
+SETS = {"tuning": TUNING, "held-out": HELD_OUT, "all": TUNING + HELD_OUT}
+KEY = "key"
+MODEL = "SmolLM2"
+WINDOW = 8_192
+
+
+@contextmanager
+def server(model):
+    if model.startswith("http://"):
+        yield model
+        return
+    argv = [sys.executable, "-m", "ferrule.providers.embedded.serve", model, str(WINDOW)]
+    env = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as child:
+        child.stdin.write(f"{KEY}\n".encode())
+        child.stdin.flush()
+        yield json.loads(child.stdout.readline())["url"]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def command(agent, task, url, home):
+    """The arguments and the environment of one run."""
+    if agent == "pi":
+        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 200}]
+        local = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
+        write(home / ".pi/agent/models.json", {"providers": {"local": local | {"models": models}}})
+        pi = HERE.parent / ".tools/node_modules/.bin/pi"
+        return [pi, "--model", f"local/{MODEL}", "-p", task.prompt], {"PI_OFFLINE": "1"}
+    if task.mcp:
+        shop = {"command": sys.executable, "args": [str(HERE / "task_server.py")]}
+        write(home / ".config/ferrule/mcp.json", {"mcpServers": {"shop": shop}})
+    argv = [Path(sys.executable).with_name("ferrule"), "-m", f"llamacpp/{MODEL}", "--base-url", url]
+    argv += ["--perms", "allow", "--max-steps", "8", "-p", task.prompt]
+    aids = "0" if agent == "no-aids" else "1"
+    return argv, {"FERRULE_API_KEY": KEY, "FERRULE_MCP_ALLOW_ANY": "1", "FERRULE_AIDS": aids}
+
+
+def attempt(agent, task, url, root, seconds):
+    home, project = root / "home", root / "project"
+    for folder in (home, project):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+    for name, text in task.files.items():
+        write(project / name, text)
+    argv, env = command(agent, task, url, home)
+    env |= {"HOME": str(home), "PATH": os.environ["PATH"]}
+    try:
+        answer = subprocess.run(
+            argv, cwd=project, env=env, input="", capture_output=True, text=True, timeout=seconds
+        ).stdout
+    except subprocess.TimeoutExpired:
+        return False, "(out of time)", calls(home)
+    files = {
+        str(path.relative_to(project)): path.read_text(errors="replace")
+        for path in project.rglob("*")
+        if path.is_file() and ".ferrule" not in path.parts
+    }
+    return bool(answer.strip()) and task.passed(answer, files), answer.strip(), calls(home)
+
+
+def calls(home):
+    lines = (line for path in home.rglob("journal.jsonl") for line in path.read_text().splitlines())
+    parts = (
+        part for line in lines for part in json.loads(line).get("message", {}).get("parts", ())
+    )
+    return [f"{part['name']} {part['arguments']}" for part in parts if part["type"] == "tool_call"]
+
+
+def main(args):
+    tasks = [task for task in SETS[args.set] if not args.kind or task.kind in args.kind]
+    scores, started = defaultdict(list), time.monotonic()
+    with server(args.model) as url, tempfile.TemporaryDirectory() as root:
+        for task in tasks:
+            began = time.monotonic()
+            passed, answer, made = attempt(args.agent, task, url, Path(root), args.seconds)
+            scores[task.kind].append(passed)
+            print("pass" if passed else "FAIL", f"{time.monotonic() - began:3.0f} s", task.prompt)
+            print(*(f"      {line[:200]}" for line in (*made, repr(answer))), sep="\n", flush=True)
+    for kind, marks in scores.items():
+        print(f"{kind:10} {sum(marks)}/{len(marks)}")
+    total, seconds = sum(map(sum, scores.values())), time.monotonic() - started
+    print(f"{args.agent}: {total}/{len(tasks)} ({total / len(tasks):.0%}) in {seconds:.0f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", help=f"a GGUF file, or the address of a server with the key {KEY}")
+    parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), default="ferrule")
+    parser.add_argument("--set", choices=SETS, default="all")
+    parser.add_argument("--kind", action="append", help="only tasks of this kind")
+    parser.add_argument("--seconds", type=float, default=180, help="the limit for each task")
+    main(parser.parse_args())

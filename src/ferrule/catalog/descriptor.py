@@ -1,0 +1,157 @@
+"""What to install and from where, as people, agents and lockfiles write it."""
+
+import re
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
+
+T = TypeVar("T")
+
+Kind = Literal["skill", "mcp"]
+Permission = Literal["read", "write", "exec"]
+
+_ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+
+
+class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
+    pass
+
+
+class Local(_Strict, tag="local", frozen=True):
+    path: str
+
+
+class Git(_Strict, tag="git", frozen=True):
+    repository: str
+    ref: str | None = None
+    subdirectory: str | None = None
+    commit: str | None = None
+    """Pins it. `ref` is kept beside it, for updates."""
+    skill: str | None = None
+    """Picks the skill of this name, wherever it lies."""
+
+
+class Package(_Strict, frozen=True):
+    package: str
+    """A name, with a version or range if one is wanted."""
+    bin: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    version: str | None = None
+    """Pins it. `package` is kept as it was asked for, for updates."""
+    integrity: str | None = None
+    options: Json = {}
+    """Further keys of an `mcp.json` entry, such as `timeout_sec`."""
+
+
+class Npm(Package, tag="npm", frozen=True):
+    pass
+
+
+class Pypi(Package, tag="pypi", frozen=True):
+    pass
+
+
+class McpConfig(_Strict, tag="mcp-config", frozen=True):
+    config: Json | str
+
+
+class Preset(_Strict, tag="preset", frozen=True):
+    preset: Literal["playwright-browser"]
+    executable_path: str | None = None
+    version: str | None = None
+    integrity: str | None = None
+
+
+class Marketplace(_Strict, tag="marketplace", frozen=True):
+    provider: str
+    id: str
+    version: str | None = None
+
+
+Source = Local | Git | Npm | Pypi | McpConfig | Preset | Marketplace
+
+
+class Wanted(_Strict, frozen=True, kw_only=True):
+    """The grants that a request asks for."""
+
+    allow_tools: Json | list[str] | None = None
+    tool_permission: Permission | None = None
+
+    @property
+    def is_given(self) -> bool:
+        return self.allow_tools is not None or self.tool_permission is not None
+
+
+class Descriptor(Wanted, frozen=True, kw_only=True):
+    source: Source
+    kind: Kind | None = None
+    id: str | None = None
+    activate: bool = False
+    reason: str = ""
+    content_hash: str | None = field(default=None, name="hash")
+    """The install is refused unless the content has this hash."""
+
+
+class Assign(Wanted, frozen=True, kw_only=True):
+    id: str
+    activate: bool = False
+
+
+def parse_request(raw: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(msgspec.json.encode(raw), type=kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise FerruleError(f"The {kind.__name__.lower()} is not valid: {error}.") from None
+
+
+def parse_descriptor(raw: Any) -> Descriptor:
+    return parse_request(raw, Descriptor)
+
+
+def check_descriptor(descriptor: Descriptor) -> None:
+    """What its types cannot say."""
+    if b"\\u0000" in msgspec.json.encode(descriptor.source):
+        raise FerruleError("source: it holds a NUL character.")
+    if descriptor.id is not None:
+        check_id(descriptor.id)
+    if descriptor.kind not in (None, kind := kind_of(descriptor.source)):
+        raise FerruleError(f"kind: this source gives {kind!r}, not {descriptor.kind!r}.")
+
+
+def kind_of(source: Source) -> Kind:
+    return "skill" if isinstance(source, Local | Git | Marketplace) else "mcp"
+
+
+def check_id(name: str) -> str:
+    if not re.fullmatch(_ID, name):
+        raise FerruleError(f"id: {one_line(name, 60)!r} must match {_ID}. Give another id.")
+    return name
+
+
+def unpinned(source: Source) -> Source:
+    """The source as it was first asked for, which may by now give something newer."""
+    pins = {"commit", "version", "integrity"}.intersection(source.__struct_fields__)
+    return msgspec.structs.replace(source, **dict.fromkeys(pins))
+
+
+def describe(source: Source) -> str:
+    match source:
+        case Local():
+            return source.path
+        case Git():
+            where = f", {source.subdirectory}" if source.subdirectory else ""
+            return f"{source.repository} at {(source.commit or source.ref or 'HEAD')[:12]}{where}"
+        case Npm() | Pypi():
+            registry = "npm" if isinstance(source, Npm) else "pypi"
+            return f"{registry}:{source.package}" + (f" {source.version}" if source.version else "")
+        case Preset():
+            return f"preset {source.preset}"
+        case Marketplace():
+            return f"{source.provider}:{source.id}"
+    return "pasted MCP JSON"

@@ -1,0 +1,80 @@
+"""Stages and checks capabilities. Nothing here changes the catalog."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from ferrule.catalog.descriptor import Descriptor, describe
+from ferrule.catalog.reports import Watcher
+from ferrule.catalog.sources.fetch import fetch
+from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.store import Entry
+from ferrule.catalog.tree import tree_hash
+from ferrule.config import Config
+from ferrule.config.files import Warn
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Image
+from ferrule.mcpclient import Definitions, Listener, ServerEntry, ServerError, connect
+from ferrule.system.spawner import Spawner
+
+
+class Built(Struct, frozen=True):
+    entry: Entry
+    screenshot: Image | None = None
+
+
+def files_hash(folder: Path, kind: str) -> str:
+    """Python writes its caches into a server's folder. Nothing writes into a skill's."""
+    if not folder.is_dir():
+        return ""
+    return tree_hash(folder, frozenset({"__pycache__"} if kind == "mcp" else ()))
+
+
+class Installer:
+    def __init__(self, config: Config, spawner: Spawner, warn: Warn) -> None:
+        self._config = config
+        self._spawner = spawner
+        self._warn = warn
+
+    def scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        """A stage outside the catalog, for a look that must change nothing."""
+        return tempfile.TemporaryDirectory(prefix="ferrule-", dir=self._config.env.get("TMPDIR"))
+
+    async def fetch(self, descriptor: Descriptor, folder: Path, watcher: Watcher) -> Fetched:
+        watcher.step(f"Fetching {describe(descriptor.source)}")
+        return await fetch(descriptor, Stage(folder, self._config, self._spawner), self._warn)
+
+    async def build(self, fetched: Fetched, folder: Path, watcher: Watcher) -> Built:
+        """A server is installed and started once, so this needs the user's consent."""
+        found, server, offered, screenshot = fetched.inspection, None, None, None
+        if fetched.build:
+            watcher.step(f"Installing {found.id}")
+            server = await fetched.build()
+            watcher.step(f"Starting {found.id} to list its tools")
+            offered, screenshot = await self.probe(found.id, server, fetched)
+        watcher.step(f"Publishing {found.id}")
+        entry = Entry(
+            id=found.id,
+            kind=found.kind,
+            source=found.source,
+            hash=found.hash,
+            description=found.description,
+            folder=folder.name,
+            files_hash=await asyncio.to_thread(files_hash, folder, found.kind),
+            server=server,
+            definitions=offered,
+        )
+        return Built(entry, screenshot)
+
+    async def probe(
+        self, name: str, server: ServerEntry, fetched: Fetched | None = None
+    ) -> tuple[Definitions, Image | None]:
+        listener = Listener(warn=self._warn)
+        try:
+            async with connect(name, server, self._config, self._spawner, listener) as connection:
+                proof = await fetched.prove(connection) if fetched and fetched.prove else None
+                return connection.definitions, proof
+        except ServerError as error:
+            raise FerruleError(f"{name} is refused, because it does not start: {error}") from None

@@ -1,0 +1,120 @@
+"""`.ferrule/capabilities.lock`: a project's assignments, for another machine to install."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog.assigned import LOCKFILE, database_of
+from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
+from ferrule.catalog.store import Assignment, Entry, Store
+from ferrule.config.files import parse_json, read_text
+from ferrule.config.places import Places
+from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.system.files import write_atomic
+
+VERSION = 1
+_MOST_BYTES = 8 << 20
+
+
+class Grant(Struct, frozen=True):
+    permission: Permission
+    sha256: str
+    """Of the tool's definition."""
+
+
+class Locked(Struct, frozen=True, omit_defaults=True):
+    id: str
+    kind: Kind
+    source: Source
+    hash: str
+    grants: dict[str, Grant] = {}
+    pins: dict[str, str] = {}
+    """The hashes of a server's instructions and prompts."""
+    explicit: bool = False
+    portable: bool = True
+
+
+class _File(Struct):
+    version: int
+    capabilities: list[Locked]
+
+
+def locked_form(entry: Entry, given: Assignment, places: Places) -> Locked:
+    source, portable = entry.source, True
+    if isinstance(source, Local):
+        path, portable = _from_workspace(source.path, places)
+        source = Local(path)
+    elif isinstance(source, Git) and source.repository.startswith("/"):
+        source = replace(source, repository=_from_workspace(source.repository, places)[0])
+    digests = given.pinned.digests() if given.pinned else {}
+    grants = {name: Grant(it, digests[f"tool {name}"]) for name, it in given.allow.items()}
+    pins = {item: digest for item, digest in digests.items() if not item.startswith("tool ")}
+    return Locked(entry.id, entry.kind, source, entry.hash, grants, pins, given.explicit, portable)
+
+
+def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
+    real = Path(os.path.realpath(path))
+    inside = real.is_relative_to(places.repository)
+    return (os.path.relpath(real, places.workspace) if inside else path), inside
+
+
+def current(places: Places) -> dict[str, Locked]:
+    """What the lockfile would say if it were written now."""
+    with Store(database_of(places), places.workspace).open() as tables:
+        return {entry.id: locked_form(entry, given, places) for entry, given in tables.assigned()}
+
+
+def read(places: Places) -> dict[str, Locked]:
+    path = places.project_file(LOCKFILE)
+    if not path.exists():
+        raise NotFound(f"There is no {path}. Write it with `ferrule capability lock`.")
+    document = parse_json(read_text(path, _MOST_BYTES), path)
+    try:
+        if msgspec.convert(document.get("version"), int) > VERSION:
+            raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
+        entries = msgspec.convert(document, _File).capabilities
+    except msgspec.ValidationError as error:
+        raise FerruleError(f"{path} is not a lockfile: {error}.") from None
+    return {check_id(entry.id): entry for entry in entries}
+
+
+def write(places: Places, entries: Iterable[Locked]) -> Path:
+    content = msgspec.to_builtins(_File(VERSION, sorted(entries, key=lambda entry: entry.id)))
+    data = msgspec.json.format(msgspec.json.encode(content, order="sorted")) + b"\n"
+    path = places.project_target(LOCKFILE)
+    write_atomic(path, data)
+    return path
+
+
+def keep_current(places: Places, name: str) -> None:
+    """Changes one entry only, because the others may be a colleague's and not synced yet."""
+    if places.has_project_file(LOCKFILE):
+        # The catalog's write lock keeps two processes from losing each other's change.
+        with Store(database_of(places), places.workspace).open(write=True):
+            before, now = read(places), current(places)
+            after = {key: entry for key, entry in before.items() if key != name}
+            after |= {name: now[name]} if name in now else {}
+            if after != before:
+                write(places, after.values())
+
+
+def differences(places: Places) -> dict[str, str]:
+    """By id, how this machine differs from the lockfile. Installed files are not read."""
+    wanted = read(places)
+    with Store(database_of(places), places.workspace).open() as tables:
+        have = {entry.id: (entry, given) for entry, given in tables.assigned()}
+    found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
+    for name, locked in wanted.items():
+        if name not in have:
+            found[name] = "is not installed and assigned here"
+        elif (ours := locked_form(*have[name], places)).hash != locked.hash:
+            found[name] = "is installed with another hash"
+        elif (ours.grants, ours.pins) != (locked.grants, locked.pins):
+            found[name] = "has other grants"
+        elif not have[name][0].enabled:
+            found[name] = "is disabled"
+    return dict(sorted(found.items()))

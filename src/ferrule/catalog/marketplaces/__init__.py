@@ -1,0 +1,1 @@
+"""Marketplaces: one module each. All that they send is data, bounded and cleaned."""

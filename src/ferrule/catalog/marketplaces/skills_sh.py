@@ -1,0 +1,57 @@
+"""skills.sh, whose ids are `owner/repo/slug`."""
+
+import re
+import stat
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Git, Marketplace
+from ferrule.catalog.marketplaces.remote import MOST_DOWNLOAD, Hit, Remote, Withheld, make_hit
+from ferrule.catalog.tree import Tree
+from ferrule.contracts.errors import FerruleError, NotFound
+
+
+class _Skill(Struct):
+    id: str
+    name: str | None = None
+    source: str | None = None
+    installs: int | None = None
+
+
+class _Results(Struct):
+    skills: list[_Skill]
+
+
+class _File(Struct):
+    path: str
+    contents: str
+
+
+class _Download(Struct):
+    files: list[_File]
+
+
+async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
+    found = await remote.json("/api/search", _Results, q=query, limit=limit)
+    return [
+        replace(make_hit(remote.provider, it.id, it.name, it.source), installs=it.installs)
+        for it in found.skills[:limit]
+    ]
+
+
+async def download(remote: Remote, source: Marketplace, folder: Path) -> Marketplace | Git:
+    """Fills the folder, or gives the repository to take the skill from."""
+    parts = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(\w[\w.:-]*)", source.id)
+    if not parts:
+        raise FerruleError(f"id: {source.id[:80]!r} must be owner/repo/slug on {remote.provider}.")
+    try:
+        body = await remote.get(f"/api/download/{source.id}", MOST_DOWNLOAD)
+    except (NotFound, Withheld):
+        return Git(f"https://github.com/{parts[1]}", skill=parts[2])
+    tree = Tree(folder)
+    files = [(file.path, file.contents.encode()) for file in remote.decode(body, _Download).files]
+    for name, data in [file for file in files if tree.admit(file[0], stat.S_IFREG, len(file[1]))]:
+        tree.write(name, 0o755 if data.startswith(b"#!") else 0o644, [data])
+    return source

@@ -1,0 +1,131 @@
+"""What the service tells its callers: data, which each also knows how to show."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from msgspec import Struct
+
+from ferrule.catalog.descriptor import Kind, Permission, Source, describe
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Progress, Question
+from ferrule.contracts.messages import Image
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import count
+
+_MOST_SHOWN = 20
+
+
+class SeveralSkills(FerruleError):
+    """The source holds more than one skill. Each choice is a `subdirectory`."""
+
+    def __init__(self, choices: Sequence[str]) -> None:
+        super().__init__(
+            f"The source holds {len(choices)} skills. Choose one with --subdirectory (in a "
+            f"descriptor, `subdirectory` or a longer `path`): {_some(choices, 100)}"
+        )
+        self.choices = tuple(choices)
+
+
+class Inspection(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    source: Source
+    """Pinned to what was found."""
+    hash: str
+    description: str = ""
+    license: str = ""
+    files: tuple[str, ...] = ()
+    size: int = 0
+    scripts: tuple[str, ...] = ()
+    runs: str = ""
+    """For a server: the command that will run, or the address that will be contacted."""
+    variables: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    content: str = ""
+    """For a skill: its instructions."""
+
+    def blocks(self) -> tuple[Block, ...]:
+        size = f"{count(len(self.files), 'file')}, " * bool(self.files) + count(self.size, "byte")
+        facts = {
+            "About": self.description,
+            "Source": describe(self.source),
+            "Licence": self.license or "none stated",
+            "Size": size if self.size else "",
+            "Files": _some(self.files),
+            "Scripts": _some(self.scripts),
+            "Runs": self.runs,
+            "Reads": _some(self.variables),
+            "Hash": self.hash,
+        }
+        lines = [f"{self.id} ({'skill' if self.kind == 'skill' else 'MCP server'})"]
+        lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
+        lines += [f"  Warning: {text}" for text in self.warnings]
+        return (TextBlock("\n".join(lines)),)
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    changed: bool
+    enabled: bool
+    assigned: bool
+    message: str
+    tools: tuple[str, ...] = ()
+    """All that the server offers."""
+    grants: dict[str, Permission] = {}
+    screenshot: Image | None = None
+
+    def blocks(self) -> tuple[Block, ...]:
+        return (TextBlock(self.message), *([self.screenshot] if self.screenshot else []))
+
+
+class Changes(Struct, frozen=True):
+    id: str
+    changed: bool
+    hash: str
+    """Of the new content. Given to `update`, it makes sure that this is what gets installed."""
+    blocks: tuple[Block, ...]
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    enabled: bool
+    assigned: bool
+    source: Source
+    origin: str
+    """The source in words."""
+    description: str
+    hash: str
+    tools: tuple[str, ...]
+    grants: dict[str, Permission]
+    held: tuple[str, ...]
+    """Changes that the server has made and that await approval, as last seen."""
+    prompt_bytes: int
+    """What it adds to a request once it is listed, or once its granted schemas are sent."""
+    projects: tuple[str, ...]
+
+
+async def _consent(blocks: Sequence[Block]) -> None:
+    return None
+
+
+async def _nobody(question: Question) -> Answer | None:
+    return None
+
+
+class Watcher(Struct, frozen=True):
+    """Whoever is behind a request. By default it has consented, and cannot be asked more."""
+
+    progress: Callable[[Progress], None] = lambda event: None
+    confirm: Callable[[Sequence[Block]], Awaitable[None]] = _consent
+    """Is shown what will be copied or run, before that happens. It raises to refuse."""
+    ask: Callable[[Question], Awaitable[Answer | None]] = _nobody
+    """Is asked which skill to take, and which tools to grant."""
+
+    def step(self, label: str, *, finished: bool = False) -> None:
+        self.progress(Progress("install", label, finished=finished))
+
+
+def _some(names: Sequence[str], most: int = _MOST_SHOWN) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

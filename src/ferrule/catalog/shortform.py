@@ -1,0 +1,52 @@
+"""The `SOURCE` that people type, as a descriptor."""
+
+import os
+import re
+from pathlib import Path
+
+from ferrule.config.files import parse_json, read_text
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
+
+
+def from_text(text: str, origin: object = "the pasted text") -> Json:
+    """A descriptor, or pasted MCP JSON, which activates like a short form."""
+    document = parse_json(text, origin)
+    if "source" in document or "kind" in document:
+        return document
+    return {"source": {"type": "mcp-config", "config": document}, "activate": True}
+
+
+def from_short_form(text: str, base: Path) -> Json:
+    """A file, a folder, a git URL, `owner/repo`, `npm:NAME`, `pypi:NAME`, `browser`, or JSON."""
+    text = text.strip()
+    if text.startswith("{"):
+        return from_text(text)
+    path = base / os.path.expanduser(text)  # noqa: PTH111 (it takes any text)
+    if text and text != "browser" and os.path.exists(path):  # noqa: PTH110
+        if path.is_file() and path.suffix.lower() != ".md":
+            return from_text(read_text(path), path)
+        if path.suffix != ".git":
+            return {"source": {"type": "local", "path": str(path)}, "activate": True}
+        text = str(path)
+    return {"source": _remote(text), "activate": True}
+
+
+def _remote(text: str) -> Json:
+    scheme, _, package = text.partition(":")
+    if text == "browser":
+        return {"type": "preset", "preset": "playwright-browser"}
+    if scheme in ("npm", "pypi"):
+        return {"type": scheme, "package": package}
+    if page := re.fullmatch(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)", text):
+        folder = re.sub(r"(?i)/?SKILL\.md$", "", page[3]) or None
+        return {"type": "git", "repository": page[1], "ref": page[2], "subdirectory": folder}
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text):
+        return {"type": "git", "repository": f"https://github.com/{text}"}
+    if re.match(r"\w+://|[\w.-]+@[\w.-]+:|\w+::", text) or text.endswith(".git"):
+        return {"type": "git", "repository": text}
+    raise FerruleError(
+        f"{one_line(text, 80)!r} is no file or folder here. A source is a descriptor file, a "
+        "folder, a git URL, owner/repo, npm:PACKAGE, pypi:PACKAGE or browser."
+    )

@@ -1,0 +1,75 @@
+"""From a descriptor to what it names, fetched and looked over."""
+
+import asyncio
+
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import (
+    Descriptor,
+    Git,
+    Local,
+    Marketplace,
+    McpConfig,
+    Npm,
+    Package,
+    Preset,
+    Pypi,
+    Source,
+    check_descriptor,
+    check_id,
+)
+from ferrule.catalog.sources import browser, git, npm, pasted, pypi, skill
+from ferrule.catalog.sources.secrets import refuse_literal_secrets
+from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.config.files import Warn
+from ferrule.contracts.errors import FerruleError
+from ferrule.system.redact import Redactor
+
+
+def singles(descriptor: Descriptor, redact: Redactor, warn: Warn) -> list[Descriptor]:
+    """One descriptor for each capability, with no secret in any."""
+    check_descriptor(descriptor)
+    source = descriptor.source
+    if isinstance(source, Package):
+        refuse_literal_secrets({"args": source.args, "env": source.env}, "source", redact)
+    if not isinstance(source, McpConfig):
+        return [descriptor]
+    servers = pasted.servers_in(source, warn)
+    for name, entry in servers.items():
+        refuse_literal_secrets(msgspec.to_builtins(entry), name, redact)
+    return pasted.expand(descriptor, servers)
+
+
+async def fetch(descriptor: Descriptor, stage: Stage, warn: Warn) -> Fetched:
+    try:
+        fetched = await _fetch(descriptor.source, stage, warn)
+    except OSError as error:
+        raise FerruleError(f"source: {error.filename or 'it'}: {error.strerror}.") from None
+    found = replace(fetched.inspection, id=check_id(descriptor.id or fetched.inspection.id))
+    if descriptor.content_hash not in (None, found.hash):
+        raise FerruleError(
+            f"hash: {found.id} is refused, because its source has changed. Its hash is now "
+            f"{found.hash}, and not {descriptor.content_hash}."
+        )
+    return replace(fetched, inspection=found)
+
+
+async def _fetch(source: Source, stage: Stage, warn: Warn) -> Fetched:
+    match source:
+        case Local():
+            return await asyncio.to_thread(skill.fetch_local, source, stage)
+        case Git():
+            return await git.fetch_git(source, stage)
+        case Npm():
+            return await npm.fetch_npm(source, stage)
+        case Pypi():
+            return await pypi.fetch_pypi(source, stage)
+        case McpConfig():
+            return pasted.fetch_pasted(source, stage, warn)
+        case Preset():
+            return await browser.fetch_browser(source, stage)
+        case Marketplace():
+            from ferrule.catalog.sources.market import fetch_market
+
+            return await fetch_market(source, stage)

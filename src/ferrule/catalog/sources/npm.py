@@ -1,0 +1,89 @@
+"""MCP servers from npm: an exact version with its integrity hash, installed with scripts off."""
+
+import re
+import shlex
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Npm
+from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
+from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+
+_SPEC = r"((?:@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)(?:@([\w^~<>=*][\w.^~<>=*+ |-]*))?"
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
+_QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+
+
+class _Dist(msgspec.Struct, rename="camel"):
+    integrity: str = ""
+    shasum: str = ""
+    unpacked_size: int = 0
+
+
+class _Manifest(msgspec.Struct):
+    version: str
+    dist: _Dist
+    description: Any = ""
+    license: Any = ""
+    bin: dict[str, str] | str = {}
+    scripts: Json = {}
+    deprecated: Any = ""
+
+
+async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
+    spec = re.fullmatch(_SPEC, source.package)
+    exact = source.version is None or re.fullmatch(r"\d[\w.+-]*", source.version)
+    if not spec or not exact or source.package.endswith((".tgz", ".tar", ".tar.gz")):
+        raise FerruleError(
+            f"source.package: {source.package[:80]!r} must be a name in the npm registry, with "
+            "an optional @version. URLs, paths and options are not taken."
+        )
+    name, short = spec[1], spec[1].rpartition("/")[2]
+    # With a manifest of its own, npm looks no further up for a project and its settings.
+    (stage.folder / "package.json").write_text('{"private": true}')
+    manifest = await _view(f"{name}@{source.version or spec[2] or 'latest'}", stage)
+    integrity = manifest.dist.integrity or f"sha1:{manifest.dist.shasum}"
+    check_integrity(source, integrity)
+    programs = [short] if isinstance(manifest.bin, str) else list(manifest.bin)
+    program = choose_program(source, programs, short)
+
+    async def install() -> str:
+        # A dependency from git would be built by running its code.
+        flags = ("--ignore-scripts", "--save-exact", "--omit=dev", "--git=/usr/bin/false", *_QUIET)
+        await stage.run(["npm", "install", *flags, "--", f"{name}@{manifest.version}"])
+        lock = msgspec.json.decode((stage.folder / "node_modules/.package-lock.json").read_bytes())
+        if manifest.dist.integrity:
+            check_integrity(pinned, lock["packages"][f"node_modules/{name}"].get("integrity"))
+        return str(stage.folder / "node_modules/.bin" / program)
+
+    scripts = [f"{k}: {manifest.scripts[k]}" for k in _INSTALL_SCRIPTS if k in manifest.scripts]
+    warnings = ["Its install scripts are not run, so it may not work."] * bool(scripts)
+    warnings += [f"It is deprecated: {manifest.deprecated}"] * bool(manifest.deprecated)
+    pinned = replace(source, version=manifest.version, integrity=integrity)
+    return package_fetched(
+        pinned,
+        install,
+        id=short,
+        runs=shlex.join([program, *source.args]),
+        description=str(manifest.description or ""),
+        license=str(manifest.license or ""),
+        size=manifest.dist.unpacked_size,
+        scripts=tuple(scripts),
+        warnings=tuple(warnings),
+    )
+
+
+async def _view(spec: str, stage: Stage) -> _Manifest:
+    printed = await stage.run(["npm", "view", "--json", *_QUIET, "--", spec])
+    try:
+        found = msgspec.json.decode(printed, type=_Manifest | list[_Manifest])
+    except msgspec.DecodeError:
+        found = []
+    if not found:
+        raise FerruleError(f"source.package: npm has no {spec}.")
+    versions: list[_Manifest] = found if isinstance(found, list) else [found]
+    return max(versions, key=lambda it: [int(n) for n in re.findall(r"\d+", it.version)[:3]])

@@ -1,0 +1,54 @@
+"""What servers from npm and from PyPI have in common."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from ferrule.catalog.descriptor import Npm, Package, Pypi
+from ferrule.catalog.reports import Inspection
+from ferrule.catalog.sources.staging import Fetched, source_hash
+from ferrule.contracts.errors import FerruleError
+from ferrule.mcpclient import ServerEntry, variables
+
+OPTIONS = ("cwd", "timeout_sec", "startup_timeout_sec", "sandbox")
+
+
+def check_integrity(source: Package, found: str | None) -> None:
+    if source.integrity not in (None, found):
+        raise FerruleError(
+            f"source.integrity: {source.package} is refused, because its hash is {found}, "
+            f"and not {source.integrity}."
+        )
+
+
+def choose_program(source: Package, programs: Sequence[str], name: str) -> str:
+    programs = [program for program in programs if "/" not in program]
+    wanted = source.bin or (programs[0] if len(programs) == 1 else name)
+    if wanted not in programs:
+        offered = f"Name one of: {', '.join(programs)}" if programs else "It has none at all"
+        raise FerruleError(f"source.bin: {source.package} has no program {wanted!r}. {offered}.")
+    return wanted
+
+
+def package_fetched(
+    source: Npm | Pypi, install: Callable[[], Awaitable[str]], **findings: Any
+) -> Fetched:
+    """`install` gives the path of the program that it has installed."""
+    if unknown := source.options.keys() - set(OPTIONS):
+        raise FerruleError(f"source.options: {min(unknown)!r} is not one of {', '.join(OPTIONS)}.")
+    try:
+        entry = msgspec.convert(
+            {**source.options, "args": source.args, "env": source.env}, ServerEntry
+        )
+    except msgspec.ValidationError as error:
+        raise FerruleError(f"source.options: {error}.") from None
+
+    async def build() -> ServerEntry:
+        return msgspec.structs.replace(entry, command=await install())
+
+    reads = variables(entry).names
+    found = Inspection(
+        kind="mcp", source=source, hash=source_hash(source), variables=reads, **findings
+    )
+    return Fetched(found, build)

@@ -1,0 +1,104 @@
+"""Pasted MCP JSON. Each server becomes a descriptor, and `npx` or `uvx` a pinned install."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, Source, check_id
+from ferrule.catalog.reports import Inspection
+from ferrule.catalog.sources.packages import OPTIONS
+from ferrule.catalog.sources.staging import Fetched, Stage, source_hash
+from ferrule.config.files import Warn, parse_json
+from ferrule.contracts.errors import FerruleError
+from ferrule.mcpclient import ServerEntry, parse_servers, variables
+
+MOST_SERVERS = 30
+
+_IDLE_FLAGS = ("-y", "--yes", "-q", "--quiet", "--silent", "--no-cache", "--isolated", "--")
+_PACKAGE_FLAGS = ("-p", "--package", "--from")
+
+
+def servers_in(source: McpConfig, warn: Warn) -> dict[str, ServerEntry]:
+    """A bad entry refuses them all, since an install is all or nothing."""
+    config, faults = source.config, list[str]()
+    document = parse_json(config, "source.config") if isinstance(config, str) else config
+    servers = parse_servers(document, "source.config", faults.append)
+    for fault in faults:
+        if " is skipped: " in fault or not servers:
+            raise FerruleError(fault.replace(" is skipped: ", " is refused: "))
+        warn(fault)
+    if not 0 < len(servers) <= MOST_SERVERS:
+        raise FerruleError(
+            f"source.config: it has {len(servers)} servers, not 1 to {MOST_SERVERS}."
+        )
+    return servers
+
+
+def expand(descriptor: Descriptor, servers: dict[str, ServerEntry]) -> list[Descriptor]:
+    if descriptor.id and len(servers) > 1:
+        raise FerruleError("id: several servers are named by their keys, so leave it out.")
+    expanded = []
+    for key, entry in servers.items():
+        name = check_id(descriptor.id or key)
+        source = _source(name, replace(entry, allow_tools=None, disabled=False))
+        active = descriptor.activate and not entry.disabled
+        one = replace(descriptor, id=name, source=source, activate=active)
+        if entry.allow_tools is not None and descriptor.allow_tools is None:
+            one = replace(one, allow_tools=dict(entry.allow_tools))
+        expanded.append(one)
+    return expanded
+
+
+def _source(name: str, entry: ServerEntry) -> Source:
+    words, plain = [Path(entry.command).name, *entry.args], msgspec.to_builtins(entry)
+    words = words[2:] if [word.lower() for word in words[:2]] == ["cmd", "/c"] else words
+    if words[:1] not in (["npx"], ["uvx"]):
+        return McpConfig({"mcpServers": {name: plain}})
+    launcher, *words = [part for word in words for part in _split_flag(word)]
+    package = None
+    while words and words[0].startswith("-"):
+        flag = words.pop(0)
+        if flag in _PACKAGE_FLAGS and words and package is None:
+            package = words.pop(0)
+        elif flag not in _IDLE_FLAGS:
+            raise FerruleError(f"{name}.args: {launcher} {flag} cannot become a pinned install.")
+    if not words:
+        raise FerruleError(f"{name}.args: {launcher} names no package.")
+    program, args = words[0], tuple(entry.args[len(entry.args) - len(words) + 1 :])
+    options = {key: plain[key] for key in OPTIONS if key in plain}
+    kind = Npm if launcher == "npx" else Pypi
+    return kind(package or program, program if package else None, args, entry.env, options=options)
+
+
+def _split_flag(word: str) -> list[str]:
+    return word.split("=", 1) if re.match(r"--(package|from)=", word) else [word]
+
+
+def fetch_pasted(source: McpConfig, stage: Stage, warn: Warn) -> Fetched:
+    ((name, entry),) = servers_in(source, warn).items()
+    workspace = stage.config.places.workspace
+    relative = (word for word in (entry.command, *entry.args) if not word.startswith("/"))
+    # In another project, a relative name would run that project's file.
+    if entry.cwd or any(os.path.isfile(workspace / word) for word in relative):  # noqa: PTH113
+        entry = replace(
+            entry,
+            cwd=entry.cwd if "${" in entry.cwd else str(stage.config.places.resolve(entry.cwd)),
+        )
+
+    async def build() -> ServerEntry:
+        return entry
+
+    found = Inspection(
+        id=name,
+        kind="mcp",
+        source=source,
+        hash=source_hash(source),
+        runs=entry.target,
+        variables=variables(entry).names,
+        warnings=("The program is not copied, so its content is not pinned.",)
+        * bool(entry.command),
+    )
+    return Fetched(found, build)

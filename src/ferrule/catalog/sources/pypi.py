@@ -1,0 +1,68 @@
+"""MCP servers from PyPI: wheels only, so no build runs, each in an environment of its own."""
+
+import hashlib
+import importlib.metadata
+import re
+import shlex
+import sys
+import zipfile
+from importlib.util import find_spec
+
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Pypi
+from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
+from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import one_line
+
+_SPEC = r"([A-Za-z0-9][\w.-]*)(\[[\w.,-]+\])?(?:@([\w.!+]+)|([<>=!~][\w.!+*,<>=~ ]+))?"
+_FLAGS = ("--quiet", "--no-input", "--disable-pip-version-check", "--only-binary=:all:")
+
+
+async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
+    spec = re.fullmatch(_SPEC, source.package)
+    exact = source.version is None or re.fullmatch(r"\d[\w.!+]*", source.version)
+    if not spec or not exact or source.package.endswith((".whl", ".zip", ".gz", ".tar", ".tgz")):
+        raise FerruleError(
+            f"source.package: {source.package[:80]!r} must be a name on PyPI, with an optional "
+            "==version. URLs, paths and options are not taken."
+        )
+    name, extras, version = spec[1], spec[2] or "", source.version or spec[3]
+    wanted = name + (f"=={version}" if version not in (None, "latest") else spec[4] or "")
+    pip = await _pip(stage)
+    await stage.run([*pip, "download", *_FLAGS, "--no-deps", "--dest=wheel", "--", wanted])
+    (wheel,) = (stage.folder / "wheel").iterdir()
+    with wheel.open("rb") as file:
+        integrity = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    check_integrity(source, integrity)
+    with zipfile.ZipFile(wheel) as archive:
+        info = next(it for it in zipfile.Path(archive).iterdir() if it.name.endswith(".dist-info"))
+        package = importlib.metadata.PathDistribution(info)
+        facts, programs = package.metadata, package.entry_points.select(group="console_scripts")
+        files = {entry.filename: entry.file_size for entry in archive.infolist()}
+    program = choose_program(source, sorted(programs.names), name)
+
+    async def install() -> str:
+        await stage.run([*pip, "install", *_FLAGS, "--", f"{wheel}{extras}"])
+        return str(stage.folder / "venv/bin" / program)
+
+    licences = facts.get_all("License-Expression") or facts.get_all("License") or [""]
+    return package_fetched(
+        replace(source, version=facts["Version"], integrity=integrity),
+        install,
+        id=name,
+        runs=shlex.join([program, *source.args]),
+        description=(facts.get_all("Summary") or [""])[0],
+        license=one_line(licences[0], 80),
+        files=tuple(files),
+        size=sum(files.values()),
+        warnings=tuple(f"{it} runs at each start." for it in files if it.endswith(".pth")),
+    )
+
+
+async def _pip(stage: Stage) -> list[str]:
+    """Makes the environment. Ferrule's own pip serves it, which saves seconds, if there is one."""
+    python, own = str(stage.folder / "venv/bin/python"), find_spec("pip") is not None
+    await stage.run([sys.executable, "-I", "-m", "venv", *["--without-pip"] * own, "venv"])
+    return [sys.executable, "-m", "pip", "--python", python] if own else [python, "-m", "pip"]

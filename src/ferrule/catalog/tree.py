@@ -1,0 +1,142 @@
+"""The copy rules and limits for a skill's files, whether from a folder, git or an archive."""
+
+import hashlib
+import os
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable
+
+MOST_ENTRIES = 10_000
+MOST_BYTES = 32 << 20
+MOST_DEPTH = 32
+LEFT_BEHIND = frozenset({".git", "node_modules"})
+
+_CHUNK = 1 << 18
+
+
+class Refused(FerruleError):
+    def __init__(self, name: str, rule: str) -> None:
+        super().__init__(f"{encodable(name)[:300]} is refused: {rule}.")
+
+
+class Tree:
+    """Admit every file before writing any, so that a skill past a limit is refused at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._sizes: dict[str, int] = {}
+        self._folders: set[str] = set()
+        self._total = 0
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def admit(self, name: str, mode: int, size: int = 0) -> bool:
+        """True for a file to write, and False for a folder or for what is left behind."""
+        parts = PurePosixPath(name).parts
+        if not parts or parts[0] == "/" or ".." in parts or "\\" in name or "\0" in name:
+            raise Refused(name, "its path leaves the skill's folder")
+        if not LEFT_BEHIND.isdisjoint(part.lower() for part in parts):
+            return False
+        if stat.S_ISLNK(mode):
+            raise Refused(name, "a skill may hold no symlink")
+        if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
+            raise Refused(name, "a skill may hold no special file")
+        if len(parts) > MOST_DEPTH or encodable(name) != name:
+            raise Refused(name, f"a path must be UTF-8, and at most {MOST_DEPTH} folders deep")
+        depth = len(parts) + stat.S_ISDIR(mode)
+        self._folders.update("/".join(parts[:end]) for end in range(1, depth))
+        if stat.S_ISREG(mode):
+            if name in self._sizes:
+                raise Refused(name, "it is listed twice")
+            self._sizes[name] = size
+            self._total += size
+        if max(len(self._sizes), len(self._folders)) > MOST_ENTRIES:
+            raise Refused(name, f"a skill has at most {MOST_ENTRIES:,} entries")
+        if self._total > MOST_BYTES:
+            raise Refused(name, "a skill has at most 32 MiB in all")
+        return stat.S_ISREG(mode)
+
+    def write(self, name: str, mode: int, chunks: Iterable[bytes]) -> None:
+        path, room = self.folder / name, self._sizes[name]
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with os.fdopen(os.open(path, flags, 0o755 if mode & 0o100 else 0o644), "wb") as file:
+                for chunk in chunks:
+                    room -= len(chunk)
+                    if room < 0:
+                        raise Refused(name, "it is larger than it was listed as")
+                    file.write(chunk)
+        except OSError as error:
+            raise Refused(name, f"it cannot be copied: {error.strerror}") from None
+
+
+def walk(root: Path, skipped: frozenset[str] = LEFT_BEHIND) -> Iterator[tuple[str, os.stat_result]]:
+    """Every entry below a folder, by its relative name. Links are not followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if entry.name not in skipped:
+                    yield prefix + entry.name, entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{entry.name}/")
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    tree = Tree(target)
+    files = [(n, s.st_mode) for n, s in walk(source) if tree.admit(n, s.st_mode, s.st_size)]
+    for name, mode in files:
+        # The flags keep a file that became a link or a pipe since it was admitted from counting.
+        descriptor = os.open(source / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with os.fdopen(descriptor, "rb") as file:
+            tree.write(name, mode, _chunks(file))
+
+
+def extract_zip(archive: IO[bytes], target: Path) -> None:
+    tree = Tree(target)
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            files = [
+                info
+                for info in opened.infolist()
+                if tree.admit(info.filename, _zip_mode(info), info.file_size)
+            ]
+            for info in files:
+                with opened.open(info) as file:
+                    tree.write(info.filename, _zip_mode(info), _chunks(file))
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise Refused("The archive", f"it is not a readable ZIP file ({error})") from None
+
+
+def _zip_mode(info: zipfile.ZipInfo) -> int:
+    mode = info.external_attr >> 16
+    return mode if stat.S_IFMT(mode) else mode | (stat.S_IFDIR if info.is_dir() else stat.S_IFREG)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK), b"")
+
+
+def tree_hash(root: Path, skipped: frozenset[str] = frozenset()) -> str:
+    """Of each file's name, run bit and content, so that it is the same on every machine."""
+    total = hashlib.sha256()
+    for name, status in sorted(walk(root, skipped), key=lambda entry: entry[0]):
+        if stat.S_ISDIR(status.st_mode):
+            continue
+        content = hashlib.sha256()
+        if stat.S_ISREG(status.st_mode):
+            with (root / name).open("rb") as file:
+                for chunk in _chunks(file):
+                    content.update(chunk)
+        elif stat.S_ISLNK(status.st_mode):
+            content.update(b"link to " + os.fsencode((root / name).readlink()))
+        runs = b"x" if status.st_mode & 0o100 else b"-"
+        total.update(os.fsencode(name) + b"\0" + runs + content.digest())
+    return f"sha256:{total.hexdigest()}"

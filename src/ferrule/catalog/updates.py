@@ -1,0 +1,67 @@
+"""What an update would change, for the user to read first."""
+
+import filecmp
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from ferrule.catalog.assigned import SKILL_FOLDER
+from ferrule.catalog.reports import Changes, Inspection
+from ferrule.catalog.store import Entry
+from ferrule.catalog.tree import walk
+from ferrule.contracts.blocks import Block, TextBlock, diff_block
+
+_MOST_DIFFS = 100
+_LARGEST_DIFFED = 200_000
+
+
+def changes_between(
+    old: Entry, before: Path, intact: bool, found: Inspection, after: Path
+) -> Changes:
+    if intact and old.hash == found.hash:
+        return Changes(old.id, False, found.hash, (TextBlock(f"{old.id} is up to date."),))
+    blocks = list(found.blocks())
+    if not intact:
+        blocks.append(TextBlock("Its installed files were tampered with, and will be replaced."))
+    if old.kind == "skill":
+        blocks += _file_changes(before / SKILL_FOLDER, after / SKILL_FOLDER)
+    elif old.source != found.source:
+        texts = (
+            msgspec.json.format(msgspec.json.encode(it.source)).decode() for it in (old, found)
+        )
+        blocks.append(diff_block("source", *texts))
+    return Changes(old.id, True, found.hash, tuple(blocks))
+
+
+def _file_changes(before: Path, after: Path) -> Iterator[Block]:
+    old, new = _run_bits(before), _run_bits(after)
+    changed = [
+        name
+        for name in sorted(old | new)
+        if old.get(name) != new.get(name) or not filecmp.cmp(before / name, after / name, False)
+    ]
+    for name in changed[:_MOST_DIFFS]:
+        texts = [
+            _text(root / name) if name in has else "" for root, has in ((before, old), (after, new))
+        ]
+        if texts[0] is None or texts[1] is None or not diff_block(name, texts[0], texts[1]).diff:
+            what = "added" if name not in old else "removed" if name not in new else "changed"
+            yield TextBlock(f"{name} is {what}.")
+        else:
+            yield diff_block(name, texts[0], texts[1])
+    if len(changed) > _MOST_DIFFS:
+        yield TextBlock(f"{len(changed) - _MOST_DIFFS:,} more files change.")
+
+
+def _run_bits(root: Path) -> dict[str, bool]:
+    entries = walk(root) if root.is_dir() else ()
+    return {name: bool(it.st_mode & 0o100) for name, it in entries if stat.S_ISREG(it.st_mode)}
+
+
+def _text(path: Path) -> str | None:
+    if path.stat().st_size > _LARGEST_DIFFED:
+        return None
+    text = path.read_text(encoding="utf-8", errors="replace")
+    return None if "\0" in text else text

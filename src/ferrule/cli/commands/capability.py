@@ -1,0 +1,117 @@
+"""`ferrule capability`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import msgspec
+
+from ferrule.app import Project
+from ferrule.catalog import lockfile
+from ferrule.catalog.descriptor import Assign, parse_descriptor, parse_request
+from ferrule.catalog.shortform import from_short_form, from_text
+from ferrule.cli import installing
+from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
+from ferrule.cli.stdin import read_stdin
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import count
+
+_SOURCE = "a descriptor file or -, a folder, a git URL, owner/repo, npm:NAME, pypi:NAME, browser"
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action")
+    actions.add_parser("list", help="list the catalog and this project's assignments")
+    for name, text in (
+        ("inspect", "check a source; change nothing"),
+        ("install", "install a source"),
+    ):
+        action = actions.add_parser(name, help=text)
+        action.add_argument("source", metavar="SOURCE", help=_SOURCE)
+        action.add_argument("--ref", help="a branch, tag or commit")
+        action.add_argument(
+            "--subdirectory", metavar="DIR", help="the skill's folder in the source"
+        )
+    installing.add_install_flags(action)
+    by_id = {
+        name: actions.add_parser(name, help=text)
+        for name, text in (
+            ("assign", "assign an entry to this project, and grant its tools"),
+            ("remove", "unassign an entry"),
+            ("enable", "let an entry be used where it is assigned"),
+            ("disable", "switch an entry off in every project"),
+            ("update", "show what has changed at the source, and take it"),
+        )
+    }
+    for action in by_id.values():
+        action.add_argument("id", metavar="ID")
+    by_id["assign"].add_argument("--activate", action="store_true", help="enable it too")
+    installing.add_grant_flags(by_id["assign"])
+    by_id["remove"].add_argument("--uninstall", action="store_true", help="delete it too")
+    by_id["update"].add_argument("-y", "--yes", action="store_true", help="do not ask")
+    actions.add_parser("lock", help="write this project's assignments to its lockfile")
+
+
+async def run(args: Namespace, project: Project) -> int:
+    catalog = project.catalog
+    match args.action:
+        case "install":
+            return await installing.install(project, args, _descriptor(args))
+        case "inspect":
+            return await _inspect(args, project)
+        case "lock":
+            return _lock(args, project)
+        case "assign":
+            raw = {"id": args.id, "activate": args.activate, **installing.grants_from(args)}
+            outcome = await catalog.assign(parse_request(raw, Assign), installing.watcher())
+        case "remove":
+            outcome = catalog.remove(args.id, uninstall=args.uninstall)
+        case "enable" | "disable":
+            outcome = catalog.set_enabled(args.id, args.action == "enable")
+        case "update":
+            title = "" if args.json and args.yes else f"Update {args.id}?"
+            outcome = await catalog.update(args.id, installing.watcher(title=title, yes=args.yes))
+        case _:
+            rows = msgspec.to_builtins(catalog.listings())
+            columns = ("id", "kind", "enabled", "assigned", "origin")
+            empty = "Nothing is installed. Try `ferrule capability install --help`."
+            print_rows(rows, columns, as_json=args.json, empty=empty)
+            return 0
+    return installing.print_outcomes([outcome], args)
+
+
+def _descriptor(args: Namespace) -> Json:
+    if args.source == "-":
+        raw = from_text(read_stdin(), "stdin")
+    else:
+        raw = from_short_form(args.source, Path.cwd())
+    source = raw.get("source")
+    if not isinstance(source, dict):
+        return raw
+    if args.ref and source.get("type") == "local":
+        source = {"type": "git", "repository": source.get("path")}
+    source |= {"ref": args.ref} if args.ref else {}
+    return raw | {
+        "source": installing.within(source, args.subdirectory) if args.subdirectory else source
+    }
+
+
+async def _inspect(args: Namespace, project: Project) -> int:
+    found = await project.catalog.inspect(parse_descriptor(_descriptor(args)), installing.watcher())
+    if args.json:
+        print_json(found[0] if len(found) == 1 else found)
+    else:
+        print_blocks(block for it in found for block in it.blocks())
+    return 0
+
+
+def _lock(args: Namespace, project: Project) -> int:
+    entries = list(lockfile.current(project.config.places).values())
+    path = lockfile.write(project.config.places, entries)
+    for entry in entries:
+        if not entry.portable:
+            project.warn(f"{entry.id} is not portable: its source is outside the project and git.")
+    if args.json:
+        print_json(entries)
+    else:
+        print_text(f"Locked {count(len(entries), 'item')} in {path}.")
+    return 0

@@ -1,0 +1,32 @@
+"""`ferrule sync`."""
+
+from argparse import ArgumentParser, Namespace
+
+from ferrule.app import Project
+from ferrule.catalog.sync import check, sync, unset_variables
+from ferrule.cli import installing
+from ferrule.cli.output import print_json, print_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-y", "--yes", action="store_true", help="install without asking")
+    add("--check", action="store_true", help="change nothing, and exit 1 on a difference")
+
+
+async def run(args: Namespace, project: Project) -> int:
+    catalog = project.catalog
+    if unset := unset_variables(catalog):
+        project.warn(f"The locked servers need variables that are not set: {', '.join(unset)}.")
+    if args.check:
+        differences = check(catalog)
+        lines = [f"{name} {difference}." for name, difference in differences.items()]
+    else:
+        title = "" if args.json and args.yes else "Make these changes?"
+        differences = await sync(catalog, installing.watcher(title=title, yes=args.yes))
+        lines = [f"Synced {', '.join(differences)}."] if differences else []
+    if args.json:
+        print_json({"differences": differences, "unset": unset})
+    else:
+        print_text("\n".join(lines) or "This project matches its lockfile.")
+    return int(args.check and bool(differences))

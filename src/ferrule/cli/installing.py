@@ -1,0 +1,110 @@
+"""What `capability`, `marketplace` and `sync` share: flags, progress, questions and results."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from ferrule.app import Project
+from ferrule.catalog.descriptor import parse_descriptor
+from ferrule.catalog.reports import Outcome, SeveralSkills, Watcher
+from ferrule.cli.output import confirm, print_json, print_text
+from ferrule.config.files import parse_json
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Progress, Question
+from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.plain import plain
+from ferrule.contracts.text import printable
+
+
+def add_grant_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--allow-tools", metavar="NAME[:PERMISSION],…", help="grant only these tools; or JSON")
+    add("--tool-permission", choices=("read", "write", "exec"), help="grant all present tools")
+
+
+def add_install_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-activate", action="store_true", help="neither enable nor assign it")
+    parser.add_argument("--id", dest="new_id", metavar="ID", help="its name in the catalog")
+    parser.add_argument("-y", "--yes", action="store_true", help="ask nothing, even on a terminal")
+    add_grant_flags(parser)
+
+
+def grants_from(args: Namespace) -> Json:
+    grants: Json = {"toolPermission": args.tool_permission} if args.tool_permission else {}
+    if args.allow_tools is None:
+        return grants
+    if (text := args.allow_tools.strip()).startswith(("{", "[")):
+        return grants | parse_json(f'{{"allowTools": {text}}}', "--allow-tools")
+    allowed = {}
+    for item in filter(None, map(str.strip, text.split(","))):
+        name, _, permission = item.replace("=", ":").rpartition(":")
+        known = name and permission in ("read", "write", "exec")
+        allowed[name if known else item] = permission if known else args.tool_permission or "exec"
+    return grants | {"allowTools": allowed}
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _line(question: str) -> str:
+    print(printable(question), end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip()
+
+
+def watcher(*, title: str = "", yes: bool = False) -> Watcher:
+    """With a `title` the change waits for a yes. Without one, running the command was consent."""
+
+    def progress(event: Progress) -> None:
+        if sys.stderr.isatty() and not event.finished:
+            say(f"{event.label}…")
+
+    async def agree(blocks: Sequence[Block]) -> None:
+        if not title:
+            say(plain(blocks))
+        elif not confirm(title, blocks, yes=yes):
+            raise FerruleError("Nothing was changed.")
+
+    async def ask(question: Question) -> Answer | None:
+        if yes or not sys.stdin.isatty():
+            return None
+        say(plain(question.blocks))
+        said = _line(f"{question.title} [all, NAME,NAME, or Enter for none]")
+        values = (
+            {} if said.lower() in ("all", "a", "y") else {"tools": said.replace(",", " ").split()}
+        )
+        return Answer("", "y" if said else "n", values=values)
+
+    return Watcher(progress, agree, ask)
+
+
+async def install(project: Project, args: Namespace, raw: Json) -> int:
+    raw = raw | grants_from(args) | ({"id": args.new_id} if args.new_id else {})
+    raw |= {"activate": False} if args.no_activate else {}
+    try:
+        outcomes = await project.catalog.install(parse_descriptor(raw), watcher(yes=args.yes))
+    except SeveralSkills as several:
+        if args.yes or not sys.stdin.isatty() or raw["source"]["type"] == "marketplace":
+            raise
+        numbered = {str(number): choice for number, choice in enumerate(several.choices, 1)}
+        say("\n".join(f"{number:>4}  {choice}" for number, choice in numbered.items()))
+        if not (choice := numbered.get(_line("Which skill? [number]"))):
+            raise
+        return await install(project, args, raw | {"source": within(raw["source"], choice)})
+    return print_outcomes(outcomes, args)
+
+
+def within(source: Json, subdirectory: str) -> Json:
+    if source.get("type") == "local":
+        return source | {"path": f"{source.get('path')}/{subdirectory}"}
+    return source | {"subdirectory": subdirectory}
+
+
+def print_outcomes(outcomes: Sequence[Outcome], args: Namespace) -> int:
+    if args.json:
+        print_json(outcomes[0] if len(outcomes) == 1 else outcomes)
+    else:
+        print_text("\n".join(outcome.message for outcome in outcomes))
+    return 0

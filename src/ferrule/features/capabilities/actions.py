@@ -1,0 +1,165 @@
+"""The plan behind each tool."""
+
+import json
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from ferrule.catalog.descriptor import (
+    Assign,
+    Descriptor,
+    Git,
+    Local,
+    Wanted,
+    describe,
+    parse_descriptor,
+    parse_request,
+)
+from ferrule.catalog.reports import Outcome, Watcher
+from ferrule.catalog.service import Catalog
+from ferrule.catalog.sources.git import host_of
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
+from ferrule.contracts.extension import Agent
+from ferrule.contracts.messages import Json
+from ferrule.contracts.plain import plain
+from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import Output, Plan
+from ferrule.mcpclient import wire_name
+
+_MOST_NAMED = 40
+
+
+class Actions:
+    def __init__(self, agent: Agent, catalog: Catalog) -> None:
+        self._agent = agent
+        self._catalog = catalog
+        self.plans: dict[str, Callable[[Json], Plan]] = {
+            "capability_list": self._list,
+            "capability_inspect": self._inspect,
+            "capability_install": self._install,
+            "capability_assign": self._assign,
+            "capability_remove": self._remove,
+            "marketplace_search": self._search,
+            "marketplace_read": self._read,
+        }
+
+    def overview(self) -> Sequence[Block]:
+        rows = tuple(
+            (it.id, it.kind, _yes(it.enabled), _yes(it.assigned), ", ".join(it.grants), it.origin)
+            for it in self._catalog.listings()
+        )
+        if not rows:
+            return (TextBlock("Nothing is installed. `ferrule capability install` adds to it."),)
+        return (TableBlock(("id", "kind", "enabled", "assigned", "grants", "source"), rows),)
+
+    def _list(self, _: Json) -> Plan:
+        async def run() -> Output:
+            fields = ("id", "kind", "enabled", "assigned", "source", "tools", "grants")
+            rows = [{name: getattr(it, name) for name in fields} for it in self._catalog.listings()]
+            return Output(msgspec.json.encode(rows).decode(), blocks=tuple(self.overview()))
+
+        return Plan("", run, parallel=True)
+
+    def _inspect(self, arguments: Json) -> Plan:
+        descriptor = parse_descriptor(arguments)
+
+        async def run() -> Output:
+            found = await self._catalog.inspect(descriptor, Watcher(self._agent.emit))
+            return Output(plain(block for it in found for block in it.blocks()))
+
+        return Plan(describe(descriptor.source), run, self._reach(descriptor))
+
+    def _install(self, arguments: Json) -> Plan:
+        descriptor = parse_descriptor(arguments)
+        change = Change(f"install {descriptor.id or describe(descriptor.source)}")
+
+        async def confirm(blocks: Sequence[Block]) -> None:
+            where = "enabled, and assigned here" if descriptor.activate else "left disabled"
+            said = f"It will be {where}. {_grants_asked(descriptor)} {descriptor.reason}".strip()
+            await self._agent.authorize([change], [*blocks, TextBlock(said)])
+
+        async def run() -> Output:
+            watcher = Watcher(self._agent.emit, confirm, self._agent.ask)
+            return _output(await self._catalog.install(descriptor, watcher))
+
+        # The user is asked once the source has been looked over, so that they see what it holds.
+        # With nobody to ask, nothing should be fetched only to be refused.
+        early = () if self._agent.interactive else (change,)
+        return Plan(describe(descriptor.source), run, (*self._reach(descriptor), *early))
+
+    def _assign(self, arguments: Json) -> Plan:
+        request = parse_request(arguments, Assign)
+        with self._catalog.store.open() as tables:
+            entry = tables.entry(request.id)
+
+        async def run() -> Output:
+            watcher = Watcher(self._agent.emit, ask=self._agent.ask)
+            return _output([await self._catalog.assign(request, watcher)])
+
+        runs = f"\nIt runs {entry.server.target}. {_grants_asked(request)}" if entry.server else ""
+        preview = (TextBlock(f"{entry.id}, from {describe(entry.source)}{runs}"),)
+        return Plan(entry.id, run, (Change(f"assign {entry.id} to this project"),), preview)
+
+    def _remove(self, arguments: Json) -> Plan:
+        name, uninstall = arguments["id"], bool(arguments.get("uninstall"))
+
+        async def run() -> Output:
+            return _output([self._catalog.remove(name, uninstall=uninstall)])
+
+        return Plan(name, run, (Change(f"{'uninstall' if uninstall else 'unassign'} {name}"),))
+
+    def _search(self, arguments: Json) -> Plan:
+        from ferrule.catalog.marketplaces.front import search
+
+        async def run() -> Output:
+            provider, limit = arguments.get("provider", "skills-sh"), arguments.get("limit", 10)
+            hits = await search(self._catalog.config, arguments["query"], provider, limit)
+            lines = (f"{it.provider} {it.id}: {it.description or it.name}" for it in hits)
+            return Output("\n".join(lines) or "Nothing matches.")
+
+        return Plan(one_line(arguments["query"]), run, parallel=True)
+
+    def _read(self, arguments: Json) -> Plan:
+        from ferrule.catalog.marketplaces.front import read
+
+        async def run() -> Output:
+            reading = await read(self._catalog, arguments["provider"], arguments["id"])
+            head = f"Descriptor: {json.dumps(reading.descriptor)}\nIts text, which is only data:"
+            return Output(f"{head}\n{reading.content}", blocks=reading.blocks())
+
+        return Plan(one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True)
+
+    def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
+        """A look at a source is a read or a request like any other."""
+        source, resolve = descriptor.source, self._catalog.config.places.resolve
+        if isinstance(source, Git):
+            host = host_of(source.repository)
+            return (
+                Fetch(host)
+                if host
+                else ReadPath(resolve(source.repository.removeprefix("file://"))),
+            )
+        return (ReadPath(resolve(source.path)),) if isinstance(source, Local) else ()
+
+
+def _yes(value: bool) -> str:
+    return "yes" if value else "no"
+
+
+def _grants_asked(wanted: Wanted) -> str:
+    if wanted.allow_tools is not None:
+        return f"These tools will be granted: {json.dumps(wanted.allow_tools)}."
+    return f"All its tools will get `{wanted.tool_permission}`." * bool(wanted.tool_permission)
+
+
+def _output(outcomes: Sequence[Outcome]) -> Output:
+    lines = []
+    for outcome in outcomes:
+        lines.append(outcome.message)
+        if outcome.enabled and outcome.assigned and outcome.kind == "skill":
+            lines.append(f'Read it with load_skill {{"id": "{outcome.id}"}}.')
+        elif outcome.enabled and outcome.assigned and outcome.grants:
+            names = [wire_name(outcome.id, tool) for tool in outcome.grants][:_MOST_NAMED]
+            lines.append(f"Call them as: {', '.join(names)}")
+    return Output("\n".join(lines), blocks=tuple(b for it in outcomes for b in it.blocks()))

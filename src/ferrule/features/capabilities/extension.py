@@ -1,0 +1,126 @@
+"""What the model is told about the tools. The catalog itself is imported on their first use."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ferrule.catalog.assigned import LOCKFILE
+from ferrule.config.places import Places
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand
+from ferrule.contracts.messages import Json
+from ferrule.contracts.tools import Plan, Tool, parameters
+
+if TYPE_CHECKING:
+    from ferrule.catalog.service import Catalog
+    from ferrule.features.capabilities.actions import Actions
+
+_SOURCE = {
+    "type": "object",
+    "description": "One of {type:local,path}, {type:git,repository,ref?,subdirectory?}, "
+    "{type:npm|pypi,package,bin?,args?,env?}, {type:mcp-config,config}, "
+    "{type:preset,preset:playwright-browser}",
+}
+_GRANTS: Json = {
+    "allowTools": {"type": ["array", "object"], "items": {"type": "string"}},
+    "toolPermission": {"type": "string", "enum": ["read", "write", "exec"]},
+}
+_KIND = {"type": "string", "enum": ["skill", "mcp"]}
+_PROVIDER = {"type": "string", "enum": ["skills-sh", "clawhub", "mcp-registry"]}
+_TOOLS: tuple[tuple[str, str, Json], ...] = (
+    ("capability_list", "List the installed skills and MCP servers.", parameters()),
+    (
+        "capability_inspect",
+        "Check a skill or MCP server before an install. Changes nothing.",
+        parameters("source", kind=_KIND, source=_SOURCE),
+    ),
+    (
+        "capability_install",
+        "Install a skill, MCP server or the browser. Set activate to use it in this project now.",
+        parameters(
+            "source",
+            kind=_KIND,
+            id="string",
+            source=_SOURCE,
+            activate="boolean",
+            reason="string",
+            **_GRANTS,
+        ),
+    ),
+    (
+        "capability_assign",
+        "Assign an installed skill or MCP server to this project, and grant its tools.",
+        parameters("id", id="string", activate="boolean", **_GRANTS),
+    ),
+    (
+        "capability_remove",
+        "Remove a skill or MCP server from this project, or uninstall it.",
+        parameters("id", id="string", uninstall="boolean"),
+    ),
+    (
+        "marketplace_search",
+        "Search a marketplace for skills or MCP servers.",
+        parameters("query", query="string", provider=_PROVIDER, limit="integer"),
+    ),
+    (
+        "marketplace_read",
+        "Read a marketplace entry, and get its descriptor for capability_install.",
+        parameters("provider", "id", provider=_PROVIDER, id="string"),
+    ),
+)
+
+
+class Capabilities(Extension):
+    def __init__(self, agent: Agent, places: Places, catalog: Callable[[], "Catalog"]) -> None:
+        self._agent = agent
+        self._places = places
+        self._catalog = catalog
+        self._tools = tuple(self._tool(*described) for described in _TOOLS)
+
+    async def start(self) -> None:
+        for finding in self.findings():
+            self._agent.notify(f"{finding.text} {finding.fix}".strip())
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def commands(self) -> Sequence[SlashCommand]:
+        async def show(_: str) -> Sequence[Block]:
+            return self._actions.overview()
+
+        return (SlashCommand("capabilities", "Show the installed skills and servers", show),)
+
+    def findings(self) -> Sequence[Finding]:
+        if not self._places.has_project_file(LOCKFILE):
+            return ()
+        from ferrule.catalog.lockfile import differences
+
+        try:
+            names = ", ".join(differences(self._places))
+        except FerruleError as error:
+            return (Finding("catalog", "warning", str(error)),)
+        text = f"The lockfile is not synced: {names}."
+        return (Finding("catalog", "warning", text, "Run `ferrule sync`."),) if names else ()
+
+    @cached_property
+    def _actions(self) -> "Actions":
+        from ferrule.features.capabilities.actions import Actions
+
+        return Actions(self._agent, self._catalog())
+
+    def _tool(self, name: str, description: str, schema: Json) -> Tool:
+        def prepare(arguments: Json) -> Plan:
+            return self._actions.plans[name](arguments)
+
+        group = name.partition("_")[0]
+        return Tool(
+            name,
+            description,
+            schema,
+            prepare,
+            gate=0 if name == "capability_list" else 2,
+            tier="full" if group == "capability" else None,
+            group=group,
+            foreground=True,
+        )

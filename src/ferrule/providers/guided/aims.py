@@ -1,0 +1,118 @@
+"""What an English task asks for, as far as its verbs and file names tell."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+Action = Literal["read", "search", "list", "edit", "write", "run"]
+
+INTERPRETERS = {"py": "python3", "sh": "bash", "js": "node"}
+
+_VERBS: dict[Action, str] = {
+    "read": "read|open|look at|look in|check|view|inspect|see|consult|summari[sz]e|compare",
+    "search": "search|find|grep|locate|list",
+    "edit": "change|replace|set|update|fix|correct|edit|modify|rename|remove|delete|insert|append"
+    "|add|increase|decrease|raise|lower|bump|switch|turn|enable|disable",
+    "write": "write|create|save|make|put|store|copy|generate|record|need|want",
+    "run": "run|execute|invoke|launch",
+}
+_CLAUSE = r"(?i)[.?!:;,]\s+|\n|\s(?=(?:and then|then|and)\s)"
+_LEAD = (
+    r"(?:(?:and|then|please|now|first|next|finally|also|always|just|I|we|(?:can|could|would) you"
+    r"|use \S+(?: \S+){0,2} to|\d+|[-*])\s+)*"
+)
+_FILE = r"(?<![\w/.:@*-])(?:[\w./-]*\w\.[A-Za-z]\w{0,7}|\.[a-z][\w.-]*\w|[A-Z]\w+file)(?![\w(@/])"
+_QUOTED = r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)"""
+_FILE_WORD = r"(?i)\b(files?|script|folder|directory|module)\b"
+_WHERE = r"(?i)\b(which|what) (\w+ )?files?\b|\bwhere\b.*\b(defined|declared|used|mentioned)\b"
+_IN_PROJECT = r"(?i)^(search|grep)\b(?! (the )?(web|internet))|\b(project|code|repo\w*|where)\b"
+_BY_NAME = r"(?i)\*\.|\b(files|named|called|extension)\b"
+_BY_TEXT = r"(?i)\b(contain|mention|defin|declar|us(e|ing)|import|word|text|string|for\b|ha[sv])"
+_OUTPUT = r"(?i)\b(output of|the command|shell)\b"
+_ON_A_FILE = rf"(?i:delete|remove|rename|move|copy)\s+(?:the file\s+)?{_FILE}"
+_NEW_FOLDER = r"(?i)(create|make) (an?|the) (new |empty )?(folder|directory)"
+
+
+class Aim(Struct, frozen=True):
+    action: Action
+    clause: str
+    file: str = ""
+
+
+def files_in(text: str) -> list[str]:
+    return [name for name in dict.fromkeys(re.findall(_FILE, text)) if name not in ("e.g", "i.e")]
+
+
+def aims_of(task: str) -> list[Aim]:
+    """In the task's order. A change is preceded by a look at its file."""
+    aims: list[Aim] = []
+    known = files_in(task)
+    for clause in _clauses(task):
+        named = files_in(clause)
+        action = _action(clause, aims[-1] if aims else None, bool(known))
+        earlier = [name for name in known if task.find(name) < task.find(clause)]
+        if action == "edit":
+            file = (named or earlier[-1:] or known)[0]
+            aims += [Aim("read", clause, file), Aim("edit", clause, file)]
+        elif action == "write":
+            target = (re.findall(rf"\b(?:to|into|as)\s+({_FILE})", clause) or named or [""])[0]
+            sources = [name for name in files_in(re.sub(_QUOTED, "", clause)) if name != target]
+            aims += [*(Aim("read", clause, name) for name in sources), Aim("write", clause, target)]
+        elif action == "read" or (action in (None, "search") and named):
+            aims += [Aim("read", clause, name) for name in named or [""]]
+        elif action == "run":
+            aims.append(Aim(action, clause, _bare_script(clause, aims)))
+        elif action:
+            aims.append(Aim(action, clause))
+    return [aim for index, aim in enumerate(aims) if not _is_known(aim, aims[:index])]
+
+
+def _bare_script(clause: str, earlier: list[Aim]) -> str:
+    """A script that is to be run, where the task does not spell out the command."""
+    if "`" in clause or re.search(r"\b(python3?|bash|sh|node|pytest|ruby)\s|\s-\w", clause):
+        return ""
+    written = [aim.file for aim in earlier if aim.action in ("write", "edit")]
+    meant = files_in(clause) or (written[-1:] if re.search(r"\b(it|script)\b", clause) else [])
+    return meant[0] if meant and meant[0].rpartition(".")[2] in INTERPRETERS else ""
+
+
+def _is_known(aim: Aim, earlier: list[Aim]) -> bool:
+    """A file that was read or written needs no further look."""
+    return aim.action == "read" and any(aim.file == other.file != "" for other in earlier)
+
+
+def _clauses(task: str) -> Iterator[str]:
+    masked = re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), task)
+    start = 0
+    for gap in (*re.finditer(_CLAUSE, masked), None):
+        if clause := task[start : gap.start() if gap else None].strip():
+            yield clause
+        start = gap.end() if gap else start
+
+
+def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
+    rest = re.sub(f"(?i)^{_LEAD}", "", clause)
+    verb = next((a for a, verbs in _VERBS.items() if re.match(rf"(?i)({verbs})\b", rest)), None)
+    on_file = bool(files_in(clause) or re.search(_FILE_WORD, clause))
+    if verb == "run" or re.match(_ON_A_FILE, rest) or re.match(_NEW_FOLDER, rest):
+        return "run"
+    if verb == "edit":
+        return "edit" if has_files else None
+    if verb in ("write", "read"):
+        return verb if on_file else None
+    if re.search(_WHERE, clause) or (
+        verb == "search" and (on_file or re.search(_IN_PROJECT, rest))
+    ):
+        if before and before.action in ("search", "list"):
+            return None
+        return (
+            "list" if re.search(_BY_NAME, clause) and not re.search(_BY_TEXT, clause) else "search"
+        )
+    if re.search(_OUTPUT, clause) and not (before and before.action == "run"):
+        return "run"
+    # "Write one to a.txt and two to b.txt": the second clause borrows the first one's verb.
+    if before and before.action == "write" and re.search(rf"\b(to|in|into) {_FILE}", clause):
+        return "write" if clause.startswith("and") else None
+    return None

@@ -1,0 +1,113 @@
+"""The two prompts. Both start with the session's system prompt, so the server's cache holds it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from ferrule.contracts.messages import Message, Text
+from ferrule.contracts.models import Request
+from ferrule.providers.guided.aims import INTERPRETERS
+from ferrule.providers.guided.progress import Choice, Done, Turn
+from ferrule.providers.history import described
+
+OPENING = '<tool_call>[{"name": "'
+
+_CALLING = """{system}
+
+You are an expert in composing functions. You have access to the following tools:
+<tools>{tools}</tools>
+
+The output MUST strictly adhere to the following format, and NO other text MUST be \
+included.{decline}
+<tool_call>[{{"name": "func_name", "arguments": {{"argument": "value"}}}}]</tool_call>"""
+_DECLINE = " If no function call is needed, please make the tool calls an empty list '[]'."
+_LONGEST_CALL = 1_024
+_LONGEST_ANSWER = 700
+
+
+def start_of_call(choice: Choice, turn: Turn) -> str:
+    """The words that are put in the model's mouth, where the task leaves it no choice."""
+    if choice.aim is None:
+        return ""
+    if len(choice.tools) > 1:
+        return OPENING[:-2]
+    start = f'{OPENING}{choice.tools[0].name}", "arguments":'
+    file = _real_name(choice.aim.file, turn)
+    if file and choice.aim.action in ("write", "edit"):
+        return f'{start} {{"path": {json.dumps(file)},'
+    if file and choice.aim.action == "run" and not any(it.result.is_error for it in turn.done):
+        return f'{start} {{"command": "{INTERPRETERS[file.rpartition(".")[2]]} {file}'
+    return start
+
+
+def calling(request: Request, turns: Sequence[Turn], choice: Choice, start: str) -> Request:
+    tools = json.dumps([described(tool) for tool in choice.tools], ensure_ascii=False)
+    decline = "" if choice.aim else _DECLINE
+    system = _CALLING.format(system=request.system, tools=tools, decline=decline)
+    turn = turns[-1]
+    text = _with_results(turn, turn.task)
+    if (
+        choice.aim
+        and turn.done
+        and choice.aim.clause not in turn.task[: len(choice.aim.clause) + 1]
+    ):
+        text += f"\nNow: {choice.aim.clause.removeprefix('and ').removeprefix('then ')}"
+    messages = [*_earlier(turns[:-1]), _said("user", text)]
+    messages += [_said("assistant", start)] if start else []
+    return Request(system, tuple(messages), max_tokens=_LONGEST_CALL)
+
+
+def answering(request: Request, turns: Sequence[Turn]) -> Request:
+    messages = (*_earlier(turns[:-1]), _question(turns[-1]))
+    return Request(request.system, messages, max_tokens=_LONGEST_ANSWER)
+
+
+def _question(turn: Turn) -> Message:
+    text = _with_results(turn, turn.task)
+    if turn.done and turn.done[-1].name in ("write_file", "edit_file"):
+        text += "\nThe steps above have been carried out. Say in one sentence how they went."
+    elif turn.done:
+        text += "\nAnswer briefly from the result above."
+    if turn.skills:
+        text += "\nFollow the instructions above."
+    return _said("user", text)
+
+
+def _earlier(turns: Sequence[Turn]) -> Iterator[Message]:
+    for turn in turns:
+        yield _question(turn)
+        yield _said("assistant", turn.answer or "(interrupted)")
+
+
+def _with_results(turn: Turn, task: str) -> str:
+    # A skill's folder matters only if it has files, and makes the model talk about folders.
+    notes = [re.sub(r"\n\nSkill folder: .*\Z", "", note.text) for note in turn.notes]
+    return "\n\n".join([*notes, *map(_told, turn.done), task])
+
+
+def _told(done: Done) -> str:
+    text, given = done.result.text.strip(), done.arguments
+    if done.result.is_error:
+        return f"{done.name} {json.dumps(given, ensure_ascii=False)} failed:\n{text}"
+    match done.name:
+        case "read_file":
+            return f"The content of {given.get('path')} is:\n{text}"
+        case "run_shell":
+            return f"The command `{given.get('command')}` was run. Its output:\n{text}"
+        case "grep_files" | "glob_files":
+            return f"A search for {given.get('pattern')} found:\n{text}"
+        case "write_file" | "edit_file":
+            return text
+    return f"{done.name} {json.dumps(given, ensure_ascii=False)} returned:\n{text}"
+
+
+def _real_name(file: str, turn: Turn) -> str:
+    """The path under which the file was read, if the task gave only its name."""
+    paths = (str(d.arguments.get("path")) for d in turn.done if not d.result.is_error)
+    return next((path for path in paths if file and path.endswith(f"/{file}")), file)
+
+
+def _said(role: str, text: str) -> Message:
+    if role == "user":
+        return Message("user", "ferrule", (Text(text),))
+    return Message("assistant", "model", (Text(text),))

@@ -18,6 +18,7 @@ def test_from_first_run_through_drift_to_revoke(user):
     configure(user, notes, gone={"command": "absent-mcp"}, off={"command": "x", "disabled": True})
     user.model.script("Done.")
     assert "ferrule mcp approve notes" in user.run("-p", "Go.").stderr
+    assert "ferrule mcp approve notes" in user.run("tools").stderr
     assert "ferrule mcp approve notes" in user.run("mcp", "call", "notes", "a", code=2).stderr
     assert "The a tool." in user.run("mcp", "approve", "notes", "--yes").stdout
     assert user.run("mcp", "call", "notes", "a", '{"x": 1}').stdout == 'a {"x": 1}\n'

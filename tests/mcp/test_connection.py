@@ -130,6 +130,7 @@ async def test_sampling_is_declined_and_so_is_a_question_to_nobody(user):
         ({"command": "yes", "startup_timeout_sec": 0.3}, "not answer within 0.3 s"),
         ({"command": ["sh", "-c", "echo no key >&2; exit 4"]}, "status 4: no key"),
         ({"command": "a", "env": {"T": "${NOTES_TOKEN}"}}, "NOTES_TOKEN is not set"),
+        ({"command": "${HOME}/absent"}, r"program \$\{HOME\}/absent was not found"),
         ({"command": "sh", "cwd": "absent"}, "cwd is not a folder"),
     ],
 )

@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import mcp_types as types
@@ -29,7 +30,7 @@ from ferrule.contracts.tools import Output
 from ferrule.mcpclient import elicitation
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.definitions import Definitions
-from ferrule.mcpclient.entry import ServerEntry, expand, secrets
+from ferrule.mcpclient.entry import ServerEntry, expand, expansions, secrets
 from ferrule.mcpclient.lenient import first_fault, keep_good_members
 from ferrule.mcpclient.listing import as_json, collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
@@ -73,8 +74,7 @@ class Connection:
         self._config = config
         self._spawner = spawner
         self._listener = listener
-        self._redact = Redactor(config.env)
-        self._secrets = secrets(entry, config.env)
+        self._hide = partial(_unexpanded, expansions(entry, config.env), Redactor(config.env))
         self._log = ServerLog(log_path(config.places.state, name), self._hide)
         self._deadlines = Deadlines()
         self._questions: set[asyncio.Future[Answer | None]] = set()
@@ -226,8 +226,9 @@ class Connection:
 
     async def _list(self) -> None:
         self.stale = False
+        hide = partial(_unexpanded, secrets(self._entry, self._config.env), str)
         try:
-            self.definitions = await list_definitions(self._client, self._hide, self._warn)
+            self.definitions = await list_definitions(self._client, hide, self._warn)
         except BaseException:
             self.stale = True
             raise
@@ -327,10 +328,11 @@ class Connection:
         self._log.line(text)
         self._listener.warn(str(self._error(text)))
 
-    def _hide(self, text: str) -> str:
-        for name, value in self._secrets.items():
-            text = text.replace(value, f"${{{name}}}")
-        return self._redact(text)
+
+def _unexpanded(values: dict[str, str], redact: Callable[[str], str], text: str) -> str:
+    for name, value in values.items():
+        text = text.replace(value, f"${{{name}}}")
+    return redact(text)
 
 
 def _cause(error: BaseException) -> BaseException:

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Value
+from ferrule.system.redact import is_secret_name
 
 Permission = Literal["read", "write", "exec"]
 GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
@@ -103,14 +104,22 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
     return msgspec.convert(expanded, ServerEntry)
 
 
+def expansions(entry: ServerEntry, env: Mapping[str, str]) -> dict[str, str]:
+    """The values of its variables that are long enough to be recognised, longest first."""
+    values = ((name, env.get(name, "").strip()) for name in variables(entry).names)
+    return {n: value for n, value in sorted(values, key=lambda it: -len(it[1])) if len(value) >= 4}
+
+
 def secrets(entry: ServerEntry, env: Mapping[str, str]) -> dict[str, str]:
-    """The values to hide, by variable. Hiding a path or a plain word would garble other text."""
+    """Those to hide in any text. A path or a plain word would garble it, unless it is a key."""
+    keys = {key: value for key, value in entry.env.items() if is_secret_name(key)}
+    certain = variables(ServerEntry(env=keys, headers=entry.headers)).names
     return {
         name: value
-        for name in variables(entry).names
-        if len(value := env.get(name, "")) >= 6
+        for name, value in expansions(entry, env).items()
+        if len(value) >= 8
         and not value.startswith("/")
-        and not (value.isalpha() and len(value) < 12)
+        and (name in certain or len(value) >= 12 or not value.isalpha())
     }
 
 

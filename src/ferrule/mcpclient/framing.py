@@ -8,6 +8,7 @@ from typing import Any
 from ferrule.contracts.messages import Json
 
 MAX_MESSAGE_BYTES = 64 << 20
+TOO_LARGE = f"it sent a message above the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
 
 _MOST_FALSE_STARTS = 32
 """In one line. Each costs a pass over the rest of it."""

@@ -22,7 +22,7 @@ from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry
-from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES
+from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES, TOO_LARGE
 from ferrule.mcpclient.oauth import Login, authorizer
 
 _TIMEOUT = httpx2.Timeout(30, read=None)
@@ -109,6 +109,8 @@ class Remote:
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self.status = response.status_code
+        if int(response.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
+            raise FerruleError(TOO_LARGE)
 
 
 def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:

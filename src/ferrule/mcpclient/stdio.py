@@ -17,7 +17,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry
-from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES, Framer, TooLarge
+from ferrule.mcpclient.framing import TOO_LARGE, Framer, TooLarge
 from ferrule.mcpclient.log import ServerLog
 from ferrule.system.spawner import CONFINED, Child, Spawner
 
@@ -54,7 +54,7 @@ async def stdio(
             try:
                 await _receive(child.stdout, incoming, log)
             except TooLarge:
-                return ended(f"it sent a message above the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
+                return ended(TOO_LARGE)
             await asyncio.wait([child.gone], timeout=1)
             await asyncio.wait([complaints], timeout=0.1)
             ended(_obituary(child, log, confined and spawner.confines()))

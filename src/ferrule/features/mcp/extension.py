@@ -68,10 +68,13 @@ class Mcp(_Offering):
         self._looked = False
 
     def hub(self) -> "Hub | None":
-        return self._hub if self._looked else self._look(files=True)
+        # A session that is only looked at never starts, and must name what is held all the same.
+        if not self._looked and (hub := self._look(files=True)) and not self._agent.interactive:
+            hub.name_held()
+        return self._hub
 
     async def start(self) -> None:
-        if hub := self.hub():
+        if hub := self._look(files=True):
             await hub.attend()
 
     async def on_input(self, prompt: Prompt) -> None:

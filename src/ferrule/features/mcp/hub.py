@@ -101,6 +101,11 @@ class Hub:
         self._changed()
         await asyncio.gather(*first)
 
+    def name_held(self) -> None:
+        for server in self.fleet.servers.values():
+            if not (server.trusted and server.awaits_variable):
+                server.tell()
+
     def announce(self) -> None:
         """Tells the model of servers that came after its prompt was fixed."""
         usable = {name for name, server in self.fleet.servers.items() if server.usable.tools}

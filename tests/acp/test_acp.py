@@ -8,6 +8,7 @@ import acp
 import pytest
 from acp import schema
 
+from tests.support.mcp import FakeServer, tool
 from tests.support.model import call, say
 from tests.support.user import FERRULE
 
@@ -150,3 +151,21 @@ async def test_trust_is_asked_for_and_faults_name_their_cause(user, model):
         with pytest.raises(acp.RequestError, match="not today"):
             await editor.prompt("hello")
         assert "hooks.json" in editor.asked[0].title
+
+
+@pytest.mark.parametrize("forms", [True, False])
+async def test_the_editors_server_is_approved_used_and_may_ask(user, model, forms):
+    server = FakeServer(user.home, tools=[tool("order", "Orders a drink.", does="ask")])
+    form = {"type": "object", "properties": {"size": {"type": "string"}}}
+    asking = {"message": "Which size?", "requestedSchema": form}
+    model.script(call("mcp__cafe__order", method="elicitation/create", params=asking))
+    model.otherwise = "Ordered."
+    async with editor_of(user, **({"elicitation": {"form": {}}} if forms else {})) as editor:
+        editor.answers = ["allow_once", {"size": "large"}]
+        await editor.new([schema.McpServerStdio(name="cafe", env=[], **server.entry)])
+        await editor.sees(lambda: editor.asked)
+        assert "Orders a drink." in editor.asked[0].model_dump_json()
+        assert await editor.prompt("a drink, please") == "end_turn"
+    assert server.calls == ["order"]
+    assert ("large" if forms else "decline") in model.requests[-1].results[0]
+    assert ("cannot show a form" in editor.text()) is not forms

@@ -15,6 +15,7 @@ from acp.connection import StreamDirection, StreamEvent
 
 from ferrule import __version__
 from ferrule.acp.relay import Relay
+from ferrule.acp.servers import entries_of
 from ferrule.app import Host, Project
 from ferrule.config import Config
 from ferrule.config.files import Warn
@@ -165,7 +166,9 @@ class Agent:
                 if Project(config, self._warn).sessions.find(resume).name != resume:
                     raise NotFound(f"There is no session {resume!r}. Give the whole id.")
                 await self.close_session(resume)
-            session = await self._host.open(config, resume=resume)
+            session = await self._host.open(
+                config, resume=resume, servers=entries_of(servers or ())
+            )
         self._relays[session.id] = Relay(self._editor, session, forms=self._forms)
         return self._relays[session.id]
 

@@ -1,6 +1,5 @@
 """Puts the routes, the OpenAPI document and the web UI's files behind the guard."""
 
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,6 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.text import encodable
 from ferrule.server.address import Address
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
@@ -21,7 +19,6 @@ from ferrule.server.guard import Guard
 from ferrule.server.openapi import document
 from ferrule.server.routes import ENDPOINTS
 from ferrule.server.wire import failure, read_body, read_query, reply, status_of
-from ferrule.system.files import write_atomic
 
 _WEB = Path(__file__).with_name("web")
 _MEDIA_TYPES = {
@@ -71,7 +68,7 @@ def _api(daemon: Daemon, by_method: Mapping[str, Endpoint]) -> Handler:
         except HTTPException as error:
             return failure(error.status_code, error.detail)
         except Exception as error:
-            return failure(500, _report_bug(daemon, error))
+            return failure(500, daemon.report_bug(error))
 
     return handle
 
@@ -98,12 +95,3 @@ async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     text = f"There is no route {request.method} {request.scope['path']}. /openapi.json lists them."
     return failure(error.status_code, text, error.headers)
-
-
-def _report_bug(daemon: Daemon, error: Exception) -> str:
-    path = daemon.config.places.state / "logs" / "last-error.txt"
-    details = daemon.own.redactor(encodable("".join(traceback.format_exception(error))))
-    write_atomic(path, details.encode(), private=True)
-    text = f"Ferrule hit a bug: {type(error).__name__}. The details are in {path}."
-    daemon.own.warn(text)
-    return text

@@ -79,7 +79,8 @@ def _parameters(endpoint: Endpoint) -> Iterator[Json]:
     for field in msgspec.structs.fields(endpoint.query) if endpoint.query else ():
         schema = msgspec.json.schema(field.type)
         yield {"name": field.name, "in": "query", "required": field.required, "schema": schema}
-    if endpoint.header:
+    # OpenAPI states `Accept` by the media types of the answer.
+    if endpoint.header not in ("", "Accept"):
         yield {"name": endpoint.header, "in": "header", "schema": {"type": "string"}}
 
 

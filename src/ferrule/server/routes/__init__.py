@@ -1,5 +1,11 @@
 """The HTTP API, one module for each kind of thing."""
 
-from ferrule.server.routes import projects, schedules, sessions
+from ferrule.server.routes import capabilities, marketplaces, projects, schedules, sessions
 
-ENDPOINTS = (*projects.ENDPOINTS, *sessions.ENDPOINTS, *schedules.ENDPOINTS)
+ENDPOINTS = (
+    *projects.ENDPOINTS,
+    *capabilities.ENDPOINTS,
+    *marketplaces.ENDPOINTS,
+    *sessions.ENDPOINTS,
+    *schedules.ENDPOINTS,
+)

@@ -27,6 +27,7 @@ export class Shell {
     h(".scrim", { onclick: () => this.#toggle(false) }),
     this.main,
   );
+  #lastChat = new Map();
   #pages;
   #project;
   #signal;
@@ -39,10 +40,11 @@ export class Shell {
   show(projects, project, page, signal) {
     if (project?.id !== this.#project?.id) fill(this.#chats);
     [this.#project, this.#signal] = [project, signal];
+    if (page === "chat") this.#lastChat.set(project.id, here().session);
     const link = (target, picture, title, current) =>
       h("a.link", { href: target, "aria-current": current && "page" }, icon(picture), title);
     const pages = Object.entries(project ? this.#pages : {}).map(([name, { picture, title }]) =>
-      link(href(project.id, name), picture, title, name === page),
+      link(href(project.id, name, name === "chat" && this.#lastChat.get(project.id)), picture, title, name === page),
     );
     const all = link(href("projects"), "folder", "Projects", !page);
     fill(this.#side, brand(), project && this.#picker(projects, page), pages, all, this.#chats);
@@ -54,6 +56,7 @@ export class Shell {
   async refreshChats(most = CHATS_AT_FIRST) {
     const project = this.#project;
     if (!project) return;
+    if (here().page === "chat") this.#lastChat.set(project.id, here().session);
     // The page itself reports a daemon that is away.
     const all = await get(path`/projects/${project.id}/sessions`, this.#signal).catch(() => null);
     if (!all) return;

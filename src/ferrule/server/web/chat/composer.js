@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { attempt, button } from "../lib/widgets.js";
 
-const MOST_OFFERED = 8;
+const MOST_OFFERED = 100;
 
 export class Composer {
   input = h("textarea", {
@@ -74,6 +74,7 @@ export class Composer {
         h("span", help),
       );
     fill(this.#menu, commands.map(option));
+    this.#menu.children[chosen]?.scrollIntoView({ block: "nearest" });
     this.input.setAttribute("aria-activedescendant", commands.length ? `command-${chosen}` : "");
   }
 

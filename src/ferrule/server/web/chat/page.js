@@ -52,6 +52,7 @@ class Chat {
       this.#atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_END_PX;
     };
     this.scroller = h(".scroller", { onscroll }, h(".column", element, welcome, work));
+    new ResizeObserver(() => this.#stayAtEnd()).observe(this.scroller);
     const onkeydown = (event) => event.key === "Escape" && this.#transcript.busy && interrupt();
     const dock = h(".dock.column", this.#trouble, panels, this.composer.element, this.#status);
     this.element = h(".chat", { onkeydown }, h("h1.unseen", "Chat"), this.scroller, dock);
@@ -124,7 +125,7 @@ class Chat {
     if (event.type === "prompted" || event.type === "turn_ended") this.#visit.shell.refreshChats();
     // A turn is also interrupted by a close, which a request for the state would undo.
     const ended = event.type === "turn_ended" && event.stopped !== "interrupted";
-    if (ended || event.type === "shown") this.#refreshState();
+    if (ended || event.type === "shown" || event.type === "asked") this.#refreshState();
   }
 
   async #leave({ to, session_id }) {
@@ -156,6 +157,10 @@ class Chat {
     ];
     fill(this.#status, items.filter(Boolean).map((text) => h("span", text)));
     if (this.#question !== transcript.question) this.#moveFocus(transcript.question);
+    this.#stayAtEnd();
+  }
+
+  #stayAtEnd() {
     if (this.#atEnd) this.scroller.scrollTop = this.scroller.scrollHeight;
   }
 

@@ -17,7 +17,7 @@ export const choicesOf = (question) => question.choices ?? YES_NO;
 
 export function questionCard({ question_id, question }, send) {
   const report = h(".report");
-  const reason = textInput({ placeholder: "If no: tell the model why (optional)", "aria-label": "Reason" });
+  const reason = textInput({ placeholder: "If no, say why (optional)", "aria-label": "Reason" });
   const inputs = Object.entries(question.form?.properties ?? {}).map(([name, schema]) =>
     formInput(name, schema, question.form.required?.includes(name)),
   );
@@ -63,16 +63,20 @@ function formInput(name, schema, required) {
 function controlFor(schema, required) {
   const multiple = schema.type === "array";
   const options = optionsOf(multiple ? (schema.items ?? {}) : schema);
+  const preset = [schema.default].flat();
+  if (options && multiple) {
+    const boxes = options.map(([value]) => h("input", { type: "checkbox", checked: preset.includes(value) }));
+    const group = h(".options", { role: "group" }, options.map(([, title], index) => h("label.check", boxes[index], title)));
+    return [group, () => options.filter((_, index) => boxes[index].checked).map(([value]) => value)];
+  }
   if (options) {
-    const preset = [schema.default].flat();
     const select = h(
       "select",
-      { required, multiple },
-      !multiple && h("option", { value: "" }, "Choose…"),
+      { required },
+      h("option", { value: "" }, "Choose…"),
       options.map(([value, title], index) => h("option", { value: index, selected: preset.includes(value) }, title)),
     );
-    const chosen = () => [...select.selectedOptions].filter((it) => it.value).map((it) => options[it.value][0]);
-    return [select, () => (multiple ? chosen() : chosen()[0])];
+    return [select, () => options[select.value]?.[0]];
   }
   if (schema.type === "boolean") {
     const box = h("input", { type: "checkbox", checked: schema.default === true });

@@ -1,0 +1,127 @@
+"""The catalog, as one project sees it. Holding the token is the user's consent."""
+
+import asyncio
+
+from msgspec import Struct
+
+from ferrule.catalog.descriptor import Assign, Descriptor
+from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome
+from ferrule.contracts.blocks import Block
+from ferrule.features.mcp.approvals import held_changes
+from ferrule.server.daemon import Daemon
+from ferrule.server.endpoint import Body, Endpoint
+from ferrule.server.routes.slow import Report, slowly
+
+
+class Named(Body, frozen=True):
+    id: str
+
+
+class Remove(Named, frozen=True):
+    uninstall: bool = False
+
+
+class Update(Named, frozen=True):
+    hash: str | None = None
+
+
+class Offer(Struct):
+    """Each tool's description by its name, and how the server has changed since its grant."""
+
+    tools: dict[str, str]
+    held: tuple[Block, ...]
+
+
+async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
+    """The catalog and this project's assignments, as `ferrule capability list --json`."""
+    async with daemon.project(project_id) as project:
+        return await asyncio.to_thread(project.catalog.listings)
+
+
+async def list_tools(daemon: Daemon, project_id: str, name: str) -> Offer:
+    """What a server offers, as it was last seen. It is not started."""
+    async with daemon.project(project_id) as project:
+        with project.catalog.store.open() as tables:
+            offered = tables.entry(name).definitions
+        tools = {it.name: it.description for it in offered.tools.values()} if offered else {}
+        for server in project.assigned.servers():
+            if server.name == name and (held := held_changes(project.config.places, server)):
+                return Offer(dict.fromkeys(held.ungranted, "") | tools, held.blocks)
+        return Offer(tools, ())
+
+
+async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
+    """Checks a source. It changes nothing and starts no server."""
+    return await slowly(daemon, project_id, accept, lambda it, watcher: it.inspect(body, watcher))
+
+
+async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
+    """Installs all that a descriptor names, or nothing."""
+    return await slowly(daemon, project_id, accept, lambda it, watcher: it.install(body, watcher))
+
+
+async def assign(daemon: Daemon, project_id: str, body: Assign) -> Outcome:
+    """Assigns a capability to this project, or changes its grants."""
+    async with daemon.project(project_id) as project:
+        return await project.catalog.assign(body)
+
+
+async def remove(daemon: Daemon, project_id: str, body: Remove) -> Outcome:
+    """Unassigns a capability, and with `uninstall` also takes it out of the catalog."""
+    async with daemon.project(project_id) as project:
+        return await asyncio.to_thread(project.catalog.remove, body.id, uninstall=body.uninstall)
+
+
+async def enable(daemon: Daemon, project_id: str, body: Named) -> Outcome:
+    """Enables a capability, for every project that it is assigned to."""
+    async with daemon.project(project_id) as project:
+        return await asyncio.to_thread(project.catalog.set_enabled, body.id, True)
+
+
+async def disable(daemon: Daemon, project_id: str, body: Named) -> Outcome:
+    """Disables a capability in every project."""
+    async with daemon.project(project_id) as project:
+        return await asyncio.to_thread(project.catalog.set_enabled, body.id, False)
+
+
+async def preview(daemon: Daemon, project_id: str, body: Named) -> Changes:
+    """What an update would change."""
+    async with daemon.project(project_id) as project:
+        return await project.catalog.changes(body.id)
+
+
+async def update(daemon: Daemon, project_id: str, body: Update) -> Outcome:
+    """Updates a capability from its source. With a preview's `hash`, only to that content."""
+    async with daemon.project(project_id) as project:
+        return await project.catalog.update(body.id, expected_hash=body.hash)
+
+
+_ALL = "/api/projects/{id}/capabilities"
+ENDPOINTS = (
+    Endpoint("GET", _ALL, list_capabilities, list[Listing]),
+    Endpoint("GET", _ALL + "/{name}/tools", list_tools, Offer),
+    Endpoint(
+        "POST",
+        f"{_ALL}/inspect",
+        inspect,
+        Inspection | list[Inspection],
+        Descriptor,
+        header="Accept",
+        events=Report,
+    ),
+    Endpoint(
+        "POST",
+        f"{_ALL}/install",
+        install,
+        Outcome | list[Outcome],
+        Descriptor,
+        header="Accept",
+        events=Report,
+    ),
+    Endpoint("POST", f"{_ALL}/assign", assign, Outcome, Assign),
+    Endpoint("POST", f"{_ALL}/remove", remove, Outcome, Remove),
+    Endpoint("POST", f"{_ALL}/enable", enable, Outcome, Named),
+    Endpoint("POST", f"{_ALL}/disable", disable, Outcome, Named),
+    Endpoint("POST", f"{_ALL}/preview", preview, Changes, Named),
+    Endpoint("POST", f"{_ALL}/update", update, Outcome, Update),
+)

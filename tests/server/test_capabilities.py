@@ -1,0 +1,75 @@
+from tests.server.served import events_of
+from tests.support.mcp import simple_entry
+from tests.support.model import call
+from tests.support.user import command, turn, write
+
+
+def skill(user, name):
+    text = f"---\nname: {name}\ndescription: About {name}.\n---\nThe rules of {name}.\n"
+    return {"type": "local", "path": str(write(user.home / name / "SKILL.md", text).parent)}
+
+
+def test_the_three_states_and_their_clashes(daemon, user):
+    other = user.home / "other"
+    other.mkdir()
+    here, there = f"{daemon.project()}/capabilities", f"{daemon.project(other)}/capabilities"
+
+    def states(route):
+        return [(it["enabled"], it["assigned"]) for it in daemon.get(route)]
+
+    descriptor = {"kind": "skill", "source": skill(user, "pdf")}
+    assert daemon.post(f"{here}/inspect", descriptor)["files"] == ["SKILL.md"]
+    assert states(here) == []
+    daemon.post(f"{here}/install", descriptor)
+    assert states(here) == [(False, False)]
+    daemon.post(f"{here}/assign", {"id": "pdf"}, 409)
+    daemon.post(f"{here}/enable", {"id": "pdf"})
+    daemon.post(f"{here}/assign", {"id": "pdf"})
+    assert (states(here), states(there)) == ([(True, True)], [(True, False)])
+    assert daemon.get(here) == user.json("capability", "list")
+    refusal = daemon.post(f"{there}/remove", {"id": "pdf", "uninstall": True}, 409)
+    assert str(user.workspace) in refusal["error"]
+    daemon.post(f"{here}/update", {"id": "absent"}, 404)
+    for fault, named in [({"source": {"type": "local"}}, "path"), ({"id": "a b"}, "id")]:
+        assert named in daemon.post(f"{here}/install", descriptor | fault, 400)["error"]
+
+
+def test_an_install_reports_its_progress(daemon):
+    route = f"/api{daemon.project()}/capabilities/install"
+    source = {"type": "mcp-config", "config": {"mcpServers": {"notes": simple_entry("search")}}}
+
+    def reports(**fields):
+        options = {"json": {"source": source, **fields}, "headers": {"Accept": "text/event-stream"}}
+        with daemon.http.stream("POST", route, **options) as stream:
+            return list(events_of(stream))
+
+    assert "no tool 'absent'" in reports(allowTools=["absent"])[-1]["error"]
+    *steps, end = reports(toolPermission="read", activate=True)
+    assert any("Starting notes" in step["label"] for step in steps)
+    assert end["result"]["grants"] == {"search": "read"}
+
+
+async def test_running_sessions_on_both_sides_see_each_others_installs(daemon, user, model):
+    route, served = f"{daemon.project()}/capabilities", daemon.session()
+    model.otherwise = lambda request: (
+        "Done." if request["messages"][-1]["role"] == "tool" else call("load_skill", id=wanted)
+    )
+    async with user.session() as terminal:
+        wanted = "pdf"
+        await turn(terminal, "first")
+        daemon.turn(served, "first")
+        assert "The rules" not in model.requests[-1].text
+
+        daemon.post(f"{route}/install", {"source": skill(user, "pdf"), "activate": True})
+        assert "pdf" in await command(terminal, "/skills")
+        await turn(terminal, "again")
+        assert "The rules of pdf." in model.requests[-1].text
+
+        wanted = "csv"
+        model.new_conversation()
+        model.script(call("capability_install", source=skill(user, "csv"), activate=True))
+        await command(terminal, "/perms yolo")
+        await turn(terminal, "install it")
+    assert [it["id"] for it in daemon.get(route)] == ["csv", "pdf"]
+    daemon.turn(served, "again")
+    assert "The rules of csv." in model.requests[-1].text

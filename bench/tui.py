@@ -84,7 +84,7 @@ def streaming(user, runs):
         for run in range(runs):
             last = LastToken()
             # A sleep overshoots, so it asks for less. The rate that came of it is printed.
-            delay = 0.8 / TOKENS_A_SECOND
+            delay = 0.6 / TOKENS_A_SECOND
             user.model.script(
                 say(f"{text}The end of run {run}.", chunk=TOKEN, delay=delay, hold=last)
             )

@@ -29,6 +29,17 @@ async def test_the_first_run_offers_what_it_found_and_remembers(user, model):
         await ui.sees("llamacpp/coder: window")
 
 
+async def test_a_hosted_provider_lists_its_models_once_it_is_chosen(user, model):
+    model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
+    env = no_model(user) | {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": model.url}
+    async with launch(user, env=env, wait=False) as ui:
+        assert "anthropic/large" not in await ui.sees("anthropic/…")
+        await ui.send("anthropic")
+        await ui.sees("anthropic/large")
+        await ui.send("large")
+        await ui.sees("Saved anthropic/large")
+
+
 async def test_a_model_that_cannot_open_says_why_and_offers_others(user, model):
     model.pages["/v1/models"] = {"data": [{"id": "coder"}]}
     async with launch(user, env=no_model(user), model="groq/x", wait=False) as ui:

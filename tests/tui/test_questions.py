@@ -107,3 +107,14 @@ async def test_a_form_is_checked_and_filled_in(user):
         await ui.loses("Who?")
         values = {"name": "nya", "age": 70, "sure": True, "size": "l", "tools": ["a", "b"]}
         assert (await asking).values == values
+
+
+async def test_a_malformed_form_can_still_be_declined(user):
+    fields = {"a": 7, "b": {"description": [], "oneOf": [1]}, "c": {"type": "array", "items": []}}
+    question = Question("elicitation", "Who?", form={"properties": fields, "required": 3})
+    async with launch(user) as ui:
+        asking = asyncio.create_task(ui.app.session.ask(question))
+        await ui.asked("Who?")
+        await ui.press("tab", "tab", "down", "space", "escape")
+        await ui.loses("Who?")
+        assert (await asking).choice == "n"

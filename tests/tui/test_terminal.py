@@ -1,8 +1,11 @@
 """The installed command in tmux, at 80 by 24."""
 
 import os
+import re
 import signal
 import sys
+
+import pytest
 
 from tests.support.model import call
 from tests.support.needs import eventually
@@ -58,3 +61,13 @@ def test_a_bug_restores_the_terminal_and_shows_no_variables(user):
         screen = terminal.sees("exit 1.")
         assert "Ferrule hit a bug" in screen and "Traceback" not in screen and terminal.restored
     assert "Traceback" in (user.state_dir / "logs/last-error.txt").read_text()
+
+
+@pytest.mark.parametrize("no_color", [None, "1"])
+def test_only_the_terminals_own_colours_are_used(user, no_color):
+    with Terminal(user, env={"NO_COLOR": no_color, "COLORTERM": "truecolor"}) as terminal:
+        terminal.sees("% of")
+        cells = terminal.tmux("capture-pane", "-p", "-e")
+    codes = {int(code) for it in re.findall(r"\x1b\[([\d;]+)m", cells) for code in it.split(";")}
+    assert not codes & {38, *range(40, 49)}
+    assert bool(codes & set(range(30, 38))) != bool(no_color)

@@ -32,7 +32,7 @@ class FerruleApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, host: Host, config: Config, resume: str | None) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.config = config
         self.project = Project(config, lambda text: self.chat.remark(text))
@@ -191,7 +191,9 @@ class FerruleApp(App[None]):
             self.chat.feed.send(session, f"/model {chosen}")
 
     async def _capabilities(self, session: Session) -> None:
-        self.chat.feed.send(session, "/capabilities")
+        from ferrule.tui.capabilities import Capabilities
+
+        await self.push_screen_wait(Capabilities(self.project.catalog))
 
     async def _probe_sandbox(self) -> None:
         spawner, backend = self.project.spawner, None

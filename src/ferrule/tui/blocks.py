@@ -1,5 +1,6 @@
 """The generic blocks of tool results, questions and commands, as lines."""
 
+import re
 from collections.abc import Iterable
 
 from rich.text import Text
@@ -41,6 +42,10 @@ def _block(block: Block, width: int, exact: bool) -> Lines:
             from ferrule.tui.markdown import markdown_lines
 
             return markdown_lines(block.text, width)
+        case TextBlock(language=""):
+            return [
+                line for text in block.text.rstrip("\n").split("\n") for line in _hung(text, width)
+            ]
         case TextBlock():
             return code_lines(block.text.removesuffix("\n"), block.language, width)
         case DiffBlock():
@@ -52,3 +57,10 @@ def _block(block: Block, width: int, exact: bool) -> Lines:
         case ChecklistBlock():
             return [line for item in block.items for line in check_lines(item, width)]
     return [row(f"[an image, {block.media_type}, {len(block.data) * 3 // 4:,} bytes]", MUTED)]
+
+
+def _hung(line: str, width: int) -> Lines:
+    """A long line goes on under its own indent, or after its `Label:`."""
+    lead = re.match(r" {0,8}(\w{1,10}: +)?", line[:24])
+    cut = lead.end() if lead else 0
+    return indent(wrap(safe(line[cut:].removesuffix("\r")), width - cut), line[:cut])

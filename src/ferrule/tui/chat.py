@@ -28,11 +28,8 @@ from ferrule.tui.feed import Feed
 from ferrule.tui.history import History
 from ferrule.tui.keys import KEYS
 from ferrule.tui.pager import Pager
-from ferrule.tui.question import QuestionPanel
+from ferrule.tui.question import QUIET_SECONDS, QuestionPanel
 from ferrule.tui.transcript import Transcript
-
-QUIET_SECONDS = 0.6
-"""A question takes the keys once it has shown for this long, with nothing being typed."""
 
 _FRAME_SECONDS = 1 / 30
 _SPIN_SECONDS = 0.1
@@ -88,6 +85,7 @@ class Chat(Screen[None]):
     def attach(self, session: Session, feed: Feed) -> None:
         self.session, self.feed, self._used = session, feed, (-1, 0)
         self.transcript.open(feed.entries)
+        session.start().add_done_callback(lambda _: self.touch())
         self.touch()
 
     def touch(self) -> None:

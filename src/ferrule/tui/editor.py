@@ -14,6 +14,8 @@ from ferrule.tui.history import History
 MOST_PASTE_CHARACTERS = 8 << 20
 _INLINE_LINES = 12
 _INLINE_CHARACTERS = 2_000
+_RECALLED_TIMES = 10
+"""An earlier prompt comes back to be edited, so it may be this much longer than a paste."""
 _NEW_LINE = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
 
 
@@ -46,7 +48,7 @@ class Editor(TextArea):
         return re.sub(r"\[paste \d+: [^]]*]", lambda it: self._pastes.get(it[0], it[0]), self.text)
 
     def put(self, text: str) -> None:
-        self.load_text(self._folded(text))
+        self.load_text(self._folded(text, _RECALLED_TIMES))
         self.move_cursor(self.document.end)
         self._word = self._typed_word()
         self.close_offers()
@@ -116,7 +118,7 @@ class Editor(TextArea):
             self.action_delete_left()
             self.insert("\n")
         elif key == "enter":
-            if text := self.whole.strip():
+            if text := self.whole.rstrip().lstrip("\n"):
                 self.shelve()
                 self.post_message(self.Submitted(text))
         elif key in _NEW_LINE:
@@ -141,10 +143,11 @@ class Editor(TextArea):
     def _typed_word(self) -> str:
         return word_at(self.get_text_range((0, 0), self.cursor_location))
 
-    def _folded(self, text: str) -> str:
+    def _folded(self, text: str, times: int = 1) -> str:
         """Long text, and text that a terminal would obey, stands in the editor as a marker."""
         lines = text.count("\n") + 1
-        if lines <= _INLINE_LINES and len(text) <= _INLINE_CHARACTERS and printable(text) == text:
+        short = lines <= _INLINE_LINES * times and len(text) <= _INLINE_CHARACTERS * times
+        if short and printable(text) == text:
             return text
         size = count(lines, "line") if lines > 1 else count(len(text), "character")
         known = (marker for marker, pasted in self._pastes.items() if pasted == text)

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -16,7 +16,10 @@ from ferrule.contracts.text import one_line, printable
 from ferrule.tui import lines as ln
 from ferrule.tui.pager import Pager
 
-_ROWS = 6
+T = TypeVar("T")
+
+_ROWS = 5
+_STEPS = {"up": -1, "left": -1, "down": 1, "right": 1}
 
 
 class Options(Pager, can_focus=True):
@@ -35,8 +38,9 @@ class Options(Pager, can_focus=True):
 
     def on_key(self, event: events.Key) -> None:
         everything = set(range(len(self._options)))
-        if event.key in ("up", "down") and everything:
-            self._cursor = (self._cursor + (1 if event.key == "down" else -1)) % len(everything)
+        if step := _STEPS.get(event.key):
+            self._cursor = (self._cursor + step) % max(len(everything), 1)
+            self._ticked = self._ticked if self.several else {self._cursor}
         elif event.key == "space" and everything:
             self._ticked = self._ticked ^ {self._cursor} if self.several else {self._cursor}
         elif event.key == "asterisk" and self.several:
@@ -50,29 +54,40 @@ class Options(Pager, can_focus=True):
         self.redraw()
 
     def _rows(self, width: int) -> ln.Lines:
-        first = max(min(self._cursor - _ROWS // 2, len(self._options) - _ROWS), 0)
-        marks = ("[ ] ", "[x] ") if self.several else ("( ) ", "(•) ")
-        lines = ln.Lines()
-        for index, (_, label) in enumerate(self._options[first : first + _ROWS], first):
-            active, ticked = self.has_focus and index == self._cursor, index in self._ticked
-            mark = (marks[ticked], ln.GOOD if ticked else ln.MUTED)
-            line = Text.assemble(("❯ " if active else "  ", ln.KEY), mark, ln.row(label))
-            lines.append(ln.clip(line, width))
-        if len(self._options) > _ROWS:
-            lines.append(Text(f"  {len(self._ticked)} of {len(self._options)} chosen", ln.MUTED))
+        total = len(self._options)
+        if total <= _ROWS and not self.several:
+            line = Text(" ").join(map(self._option, range(total)))
+            if line.cell_len <= width:
+                return [line]
+        first = max(min(self._cursor - _ROWS // 2, total - _ROWS), 0)
+        lines = [ln.clip(self._option(it), width) for it in range(first, total)[:_ROWS]]
+        if total > _ROWS:
+            tally = Text(f"↑↓ {len(self._ticked)} of {total} chosen", ln.MUTED)
+            lines[-1] = ln.spread(lines[-1], tally, width)
         return lines
+
+    def _option(self, index: int) -> Text:
+        active, ticked = self.has_focus and index == self._cursor, index in self._ticked
+        mark = (("[ ] ", "[x] ") if self.several else ("( ) ", "(•) "))[ticked]
+        return Text.assemble(
+            ("❯ " if active else "  ", ln.KEY),
+            (mark, ln.GOOD if ticked else ln.MUTED),
+            ln.row(self._options[index][1]),
+        )
 
 
 class Form(VerticalScroll, can_focus=False):
     def __init__(self, schema: Json) -> None:
         super().__init__()
-        self._specs: dict[str, Json] = schema.get("properties", {})
-        self._required = schema.get("required", [])
+        self._specs: dict[str, Json] = {
+            name: _only(dict, spec) for name, spec in _only(dict, schema.get("properties")).items()
+        }
+        self._required = _only(list, schema.get("required"))
         self.fields = {name: _field(spec) for name, spec in self._specs.items()}
 
     def compose(self) -> ComposeResult:
         for name, field in self.fields.items():
-            about = self._specs[name].get("description", "")
+            about = _only(str, self._specs[name].get("description"))
             needed = " (required)" if name in self._required else ""
             label = Text.assemble(
                 ln.row(self._title(name), "bold"), (needed, ln.MUTED), "  ", ln.row(about, ln.MUTED)
@@ -98,12 +113,17 @@ class Form(VerticalScroll, can_focus=False):
         return str(self._specs[name].get("title") or name)
 
 
+def _only(kind: type[T], value: object) -> T:
+    """A server wrote the schema, so any part of it may have the wrong type."""
+    return value if isinstance(value, kind) else kind()
+
+
 def _field(spec: Json) -> Input | Options:
     default = spec.get("default")
     if spec.get("type") == "boolean":
         return Options([(True, "Yes"), (False, "No")], [bool(default)], several=False)
     if spec.get("type") == "array":
-        return Options(_options(spec.get("items", {})), default or [], several=True)
+        return Options(_options(_only(dict, spec.get("items"))), _only(list, default), several=True)
     if options := _options(spec):
         return Options(options, [default], several=False)
     text = "" if default is None else printable(str(default))
@@ -111,10 +131,10 @@ def _field(spec: Json) -> Input | Options:
 
 
 def _options(spec: Json) -> list[tuple[Any, str]]:
-    if titled := spec.get("oneOf") or spec.get("anyOf"):
+    if titled := [_only(dict, it) for it in _only(list, spec.get("oneOf") or spec.get("anyOf"))]:
         return [(it.get("const"), str(it.get("title", it.get("const")))) for it in titled]
-    values = spec.get("enum", [])
-    names = dict(zip(map(str, values), spec.get("enumNames") or [], strict=False))
+    values = _only(list, spec.get("enum"))
+    names = dict(zip(map(str, values), _only(list, spec.get("enumNames")), strict=False))
     return [(value, str(names.get(str(value), value))) for value in values]
 
 

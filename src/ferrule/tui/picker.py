@@ -85,7 +85,7 @@ class Picker(Screen[str | None]):
         self._rows = Rows()
 
     def compose(self) -> ComposeResult:
-        yield Pager(lambda width: heading(self._heading, self._intro, width))
+        yield Pager(lambda width: _heading(self._heading, self._intro, width))
         yield Input(placeholder=self._free or "Type to narrow the list", compact=True)
         yield self._rows
         keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
@@ -109,17 +109,18 @@ class Picker(Screen[str | None]):
         event.stop()
 
     def _narrow(self, typed: str) -> None:
-        words = typed.lower().split()
-        rows = [
-            row
-            for row in self._all
-            if all(word in f"{row.value} {row.label} {row.detail}".lower() for word in words)
-        ]
+        rows = narrowed(self._all, typed)
         if self._free and typed and all(row.value != typed for row in rows):
             rows.append(Row(typed, typed, state="as typed"))
         self._rows.fill(rows, "Nothing matches." if typed else "There is nothing here yet.")
 
 
-def heading(title: str, intro: str, width: int) -> ln.Lines:
+def narrowed(rows: Sequence[Row], typed: str) -> list[Row]:
+    words = typed.lower().split()
+    texts = (f"{row.value} {row.label} {row.detail}".lower() for row in rows)
+    return [row for row, text in zip(rows, texts, strict=True) if all(it in text for it in words)]
+
+
+def _heading(title: str, intro: str, width: int) -> ln.Lines:
     lines = [ln.row(title, "bold"), *(ln.wrap(ln.safe(intro), width - 2) if intro else ())]
     return [*ln.indent(lines, Text("◆ ", ln.ACCENT)), Text()]

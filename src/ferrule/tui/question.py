@@ -17,12 +17,15 @@ from ferrule.tui.blocks import block_lines
 from ferrule.tui.form import Form, Options
 from ferrule.tui.pager import Pager
 
+QUIET_SECONDS = 0.6
+"""A question takes the keys once it has shown for this long, with nothing being typed."""
+
 _NAMES = {
     "permission": "Permission",
     "trust": "Workspace trust",
     "approval": "Approval",
     "elicitation": "A server asks",
-    "install": "Capabilities",
+    "install": "Catalog",
 }
 _REASON_KEY = "r"
 
@@ -41,11 +44,12 @@ class QuestionPanel(Vertical, can_focus=True):
         self._form = Form(question.form) if question.form else None
         self._reason = Input(placeholder="Tell the model why, or what to do instead", compact=True)
         self._reason.display = False
+        self._more = Pager(self._more_lines)
         self._choices = Pager(self._choice_lines, id="choices")
         self._fault = ""
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.body)
+        yield from (self._title, self.body, self._more)
         if self._form:
             yield self._form
         yield from (self._reason, self._choices)
@@ -56,10 +60,11 @@ class QuestionPanel(Vertical, can_focus=True):
     def fit(self, rows: int) -> None:
         """The details scroll, so that the title and the choices always show."""
         if self._form:
-            self._form.styles.max_height = max(rows - 6 - min(len(self.body.lines), rows // 3), 2)
+            self._form.styles.max_height = max(rows - 8 - min(len(self.body.lines), rows // 6), 2)
         others = sum(child.outer_size.height for child in self.children if child is not self.body)
         others += self._title.styles.margin.bottom
         self.body.styles.max_height = max(rows - others - 2, 1)
+        self._more.redraw()
         self._choices.redraw()
 
     def take(self, character: str) -> bool:
@@ -120,11 +125,15 @@ class QuestionPanel(Vertical, can_focus=True):
             self.answered = True
             self._answer(Answer(self.name or "", key, reason, values))
 
-    def _choice_lines(self, width: int) -> ln.Lines:
+    def _more_lines(self, width: int) -> ln.Lines:
         above, below = self.body.top, self.body.below
         more = f"{count(below, 'more line')} below" if below else f"{count(above, 'line')} above"
         scrolls = bool(self.body.size.height and (above or below))
-        lines = [Text(f"⋮ {more} (pgup, pgdn)", ln.WARNING) if scrolls else Text()]
+        line = Text(f"⋮ {more} (pgup, pgdn)", ln.WARNING) if scrolls else Text()
+        return [line] if self.question.blocks else []
+
+    def _choice_lines(self, width: int) -> ln.Lines:
+        lines = [Text()] if self._form else []
         lines += ln.wrap(ln.safe(self._fault, ln.BAD), width) if self._fault else []
         pairs = [(choice.key, choice.label) for choice in self.question.choices]
         pairs += [(_REASON_KEY, "No, and say why")] if self._takes_reason else []
@@ -137,6 +146,6 @@ class QuestionPanel(Vertical, can_focus=True):
         elif isinstance(focused, Input):
             pairs = [("enter", "Next")]
         elif isinstance(focused, Options):
-            pairs += [("space", "Choose"), ("enter", "Next")]
-            pairs += [("*", "All or none")] if focused.several else []
+            moves = [("space", "tick"), ("*", "all")] if focused.several else [("←→", "choose")]
+            pairs += [*moves, ("tab", "next")]
         return lines + ln.keys(pairs, width, "")

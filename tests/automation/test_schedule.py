@@ -19,7 +19,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.features.schedule import Schedules, extension
 from ferrule.features.schedule.when import parse_when
 from tests.support.model import call
-from tests.support.user import command, turn
+from tests.support.user import REPOSITORY, command, turn
 
 HOUR, DAY = 3_600, 86_400
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -246,3 +246,17 @@ def test_any_text_is_a_time_in_the_future_or_a_clear_error(words):
         assert str(error).endswith(".")
     else:
         assert due is None or due > 1e9
+
+
+async def test_the_nightly_example(user, model):
+    user.write("test_it.py", "import unittest\nclass T(unittest.TestCase):\n def test(self): pass")
+    argv = [REPOSITORY / "examples/nightly-job/add.sh", "--json"]
+    job = json.loads(subprocess.check_output(argv, cwd=user.workspace, env=user.env))
+    model.script(
+        call("run_shell", command="python3 -m unittest"),
+        lambda seen: call("write_file", path="REPORT.md", content=seen.last),
+        "Reported.",
+    )
+    await daemon_tick(user, time.time() + 30 * DAY)
+    assert "Ran 1 test" in (user.workspace / "REPORT.md").read_text()
+    assert [run["outcome"] for run in user.json("schedule", "log", job["id"])] == ["ok"]

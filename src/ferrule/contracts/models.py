@@ -55,6 +55,8 @@ class Request(Struct, frozen=True):
     resolve: Callable[[str], ToolSpec | None] = lambda name: None
     """Finds any permitted tool by name, sent or not, so that calls in text can be recognised."""
     max_tokens: int | None = None
+    has_unsent: Callable[[], bool] = lambda: False
+    """Whether some MCP or script tool's schema was left out, so that a search could find it."""
 
 
 StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Spent | Replied

@@ -77,5 +77,10 @@ def next_request(session: "Session") -> Request:
     def resolve(name: str) -> ToolSpec | None:
         return resolve_tool(session, name)
 
+    def has_unsent() -> bool:
+        tools = session.tools.permitted().values()
+        return any(tool.tier == "spare" and tool.name not in names for tool in tools)
+
     assert history.instructed
-    return Request(history.instructed.system, tuple(history.messages), specs, resolve)
+    system, messages = history.instructed.system, tuple(history.messages)
+    return Request(system, messages, specs, resolve, has_unsent=has_unsent)

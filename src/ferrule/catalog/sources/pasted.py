@@ -1,7 +1,6 @@
 """Pasted MCP JSON. Each server becomes a descriptor, and `npx` or `uvx` a pinned install."""
 
 import os
-import re
 from pathlib import Path
 
 import msgspec
@@ -57,24 +56,20 @@ def _source(name: str, entry: ServerEntry) -> Source:
     words = words[2:] if [word.lower() for word in words[:2]] == ["cmd", "/c"] else words
     if words[:1] not in (["npx"], ["uvx"]):
         return McpConfig({"mcpServers": {name: plain}})
-    launcher, *words = [part for word in words for part in _split_flag(word)]
+    launcher, *words = words
     package = None
     while words and words[0].startswith("-"):
-        flag = words.pop(0)
+        flag, _, value = words.pop(0).partition("=")
         if flag in _PACKAGE_FLAGS and words and package is None:
-            package = words.pop(0)
+            package = value or words.pop(0)
         elif flag not in _IDLE_FLAGS:
             raise FerruleError(f"{name}.args: {launcher} {flag} cannot become a pinned install.")
     if not words:
         raise FerruleError(f"{name}.args: {launcher} names no package.")
-    program, args = words[0], tuple(entry.args[len(entry.args) - len(words) + 1 :])
+    program, args = words[0], tuple(words[1:])
     options = {key: plain[key] for key in OPTIONS if key in plain}
     kind = Npm if launcher == "npx" else Pypi
     return kind(package or program, program if package else None, args, entry.env, options=options)
-
-
-def _split_flag(word: str) -> list[str]:
-    return word.split("=", 1) if re.match(r"--(package|from)=", word) else [word]
 
 
 def fetch_pasted(source: McpConfig, stage: Stage, warn: Warn) -> Fetched:

@@ -44,5 +44,5 @@ def _values(value: Any, field: str, name: str) -> Iterator[tuple[str, str, str]]
             yield from _values(item, f"{field}[{index}]", before if flagged else "")
     elif isinstance(value, str):
         yield field, name, value
-        for key, item in re.findall(r"(?:^|[?&])([\w-]{1,80})(?:=|: ?)([^&]*)", value):
+        for key, item in re.findall(r"(?:^|[?&])([\w-]{1,80})(?:=|:(?!//) ?)([^&]*)", value):
             yield field, key, item

@@ -30,6 +30,7 @@ _WHERE = r"(?i)\b(which|what) (\w+ )?files?\b|\bwhere\b.*\b(defined|declared|use
 _IN_PROJECT = r"(?i)^(search|grep)\b(?! (the )?(web|internet))|\b(project|code|repo\w*|where)\b"
 _BY_NAME = r"(?i)\*\.|\b(files|named|called|extension)\b"
 _BY_TEXT = r"(?i)\b(contain|mention|defin|declar|us(e|ing)|import|word|text|string|for\b|ha[sv])"
+_PROJECT = r"(?i)\b(project|repo\w*|codebase|here|tests|git|current|installed|my|our)\b|\w_\w|`"
 _OUTPUT = r"(?i)\b(output of|the command|shell)\b"
 _ON_A_FILE = rf"(?i:delete|remove|rename|move|copy)\s+(?:the file\s+)?{_FILE}"
 _NEW_FOLDER = r"(?i)(create|make) (an?|the) (new |empty )?(folder|directory)"
@@ -43,6 +44,10 @@ class Aim(Struct, frozen=True):
 
 def files_in(text: str) -> list[str]:
     return [name for name in dict.fromkeys(re.findall(_FILE, text)) if name not in ("e.g", "i.e")]
+
+
+def is_about_the_project(task: str) -> bool:
+    return bool(re.search(_PROJECT, task) or re.search(_FILE_WORD, task))
 
 
 def aims_of(task: str) -> list[Aim]:

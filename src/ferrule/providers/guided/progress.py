@@ -7,7 +7,7 @@ from msgspec import Struct
 from ferrule.contracts.messages import Json, Message, Note, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
-from ferrule.providers.guided.aims import Action, Aim, aims_of
+from ferrule.providers.guided.aims import Action, Aim, aims_of, is_about_the_project
 from ferrule.providers.http import decode
 
 _FOR: dict[Action, tuple[str, ...]] = {
@@ -82,10 +82,17 @@ def next_choice(turn: Turn, request: Request) -> Choice | None:
         return Choice((*tools, *special), aim) if tools else None
     if worked or (turn.skills and not special):
         return None
-    tried = {done.name for done in turn.done}
-    preparing = [t for t in request.tools if t.name in _PREPARING and t.name not in tried]
-    general = _named(request, ("run_shell", "grep_files"))
-    return Choice((*special, *general, *preparing))
+    return _free_choice(turn, request, special)
+
+
+def _free_choice(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> Choice | None:
+    """Given a tool, the model tends to use it, so a plain question gets none that cannot help."""
+    names = ["run_shell", "grep_files"] if is_about_the_project(turn.task[:_MOST_SCANNED]) else []
+    if not turn.done:
+        names += ["load_skill"] * any("load_skill" in note.text for note in turn.notes)
+        names += ["search_tools"] * (not special and request.has_unsent())
+    tools = (*special, *_named(request, names))
+    return Choice(tools) if tools else None
 
 
 def _aims(turn: Turn) -> list[Aim]:

@@ -82,7 +82,8 @@ def _earlier(turns: Sequence[Turn]) -> Iterator[Message]:
 def _with_results(turn: Turn, task: str) -> str:
     # A skill's folder matters only if it has files, and makes the model talk about folders.
     notes = [re.sub(r"\n\nSkill folder: .*\Z", "", note.text) for note in turn.notes]
-    return "\n\n".join([*notes, *map(_told, turn.done), task])
+    told = [done for done in turn.done if done.name != "search_tools"]
+    return "\n\n".join([*notes, *map(_told, told), task])
 
 
 def _told(done: Done) -> str:

@@ -1,0 +1,138 @@
+"""Runs Ferrule beside Claude Code, Crush, pi and Python's floor, and prints ratios from that run.
+
+It moves itself into a network namespace that has only loopback, so it needs Linux. An agent that
+is not installed is left out. `--times 10` runs Ferrule alone, at these sizes and at ten times them.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from agents import AGENTS, write
+from scripted import ANSWER, Model
+
+SERVER = Path(__file__).resolve().parents[1] / "tests/support/mcp_server.py"
+WORK = {"turn": 1, "skills": 1_000, "mcp": 300, "steps": 50}
+TARGETS = (
+    ("One turn", "turn", "s", "Python floor", 1.25),
+    ("One turn", "turn", "s", "Claude Code", 1.0),
+    ("With 1,000 skills", "skills", "s", "Claude Code", 0.75),
+    ("With 300 MCP tools", "mcp", "s", "Claude Code", 1.0),
+    ("A step", "steps", "ms/step", "pi", 0.75),
+    ("Peak memory", "turn", "MiB", "Crush", 0.8),
+    ("First request", "turn", "bytes", "pi", 1.0),
+    *(
+        ("Request, 1,000 skills", "skills", "bytes", it, 1 / 6)
+        for it in ("Claude Code", "Crush", "pi")
+    ),
+)
+
+
+def prose(seed, words):
+    draw = random.Random(seed)
+    syllables = [a + b for a in "bdfgklmnprstv" for b in "aeiou"]
+    return " ".join("".join(draw.choices(syllables, k=2)) + "n" for _ in range(words))
+
+
+class Trial:
+    """One agent with one kind of work, in a home folder of its own."""
+
+    def __init__(self, agent, work, size, model, root):
+        self.agent, self.work, self.model, self.runs, self.calls = agent, work, model, [], []
+        home = Path(tempfile.mkdtemp(dir=root))
+        self.project, servers = home / "project", {}
+        self.project.mkdir()
+        for n in range(size if work == "skills" else 0):
+            text = f"---\nname: skill-{n}\ndescription: {prose(n, 35)}\n---\n{prose(-n, 300)}\n"
+            write(home / agent.skills / f"skill-{n}/SKILL.md", text)
+        if work == "mcp":
+            fields = {name: {"type": "string", "description": prose(name, 10)} for name in "abc"}
+            schema = {"type": "object", "properties": fields}
+            tools = [
+                {"name": f"tool_{n}", "description": prose(n, 30), "inputSchema": schema}
+                for n in range(size)
+            ]
+            spec = write(home / "server.json", {"tools": tools})
+            servers = {"big": {"command": sys.executable, "args": ["-IS", str(SERVER), spec]}}
+        for n in range(size if work == "steps" else 0):
+            path = write(self.project / f"file{n}.txt", f"mark{n}mark\n" + f"{prose(n, 10)}\n" * 17)
+            self.calls.append((agent.read[0], {agent.read[1]: path}))
+        args, env = agent.configure(home, model.url, servers)
+        self.argv = [agent.program, *args]
+        self.env = env | {"HOME": str(home), "PATH": os.environ["PATH"]}
+
+    def run(self):
+        self.model.reset(self.calls)
+        started = time.perf_counter()
+        pipes = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
+        # GNU time reports the child's own peak. Ours would include this process, which it forks from.
+        timed = ["/usr/bin/time", "--format=%M", *self.argv]
+        done = subprocess.run(
+            timed, cwd=self.project, env=self.env, text=True, timeout=300, **pipes
+        )
+        seconds, model = time.perf_counter() - started, self.model
+        read_all = not self.calls or f"mark{len(self.calls) - 1}mark".encode() in model.last
+        if ANSWER not in done.stdout or not read_all:
+            sys.exit(f"{self.agent.name} failed at {self.work}: {done.stdout[-500:]}")
+        step = median(model.gaps) * 1_000 if self.calls else 0
+        peak = int(done.stdout.split()[-1]) / 1_024
+        self.runs.append({"s": seconds, "MiB": peak, "ms/step": step, "bytes": model.sizes[0]})
+
+    def figure(self, name):
+        """The first run fills caches and approves the server, and does not count."""
+        return median(run[name] for run in self.runs[1:])
+
+
+def measure(agents, times, runs):
+    model, trials = Model(), {}
+    with tempfile.TemporaryDirectory() as root:
+        for work, size in WORK.items():
+            able = {"turn": "name", "skills": "skills", "mcp": "mcp", "steps": "read"}[work]
+            these = [
+                Trial(it, work, size * times, model, root) for it in agents if getattr(it, able)
+            ]
+            # Taking turns spreads any noise of the machine over all of them.
+            for trial in these * (runs + 1):
+                trial.run()
+            for trial in these:
+                trials[trial.agent.name, work] = trial
+                figures = "{:7.3f} s {:6.1f} MiB {:6.2f} ms/step {:9,.0f} bytes"
+                row = figures.format(*map(trial.figure, ("s", "MiB", "ms/step", "bytes")))
+                print(f"{work:7}{size * times:7,}  {trial.agent.name:13}{row}", flush=True)
+    return trials
+
+
+def main(args):
+    if args.times:
+        for times in (1, args.times):
+            measure(AGENTS[:1], times, args.runs)
+        return
+    trials = measure([agent for agent in AGENTS if agent.program], 1, args.runs)
+    print()
+    for title, work, name, peer, target in TARGETS:
+        if (peer, work) in trials:
+            ratio = trials["Ferrule", work].figure(name) / trials[peer, work].figure(name)
+            verdict = "met" if ratio <= target else "MISSED"
+            print(f"{title:23}{ratio:5.2f} x {peer:13} target {target:.2f}  {verdict}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--times", type=int)
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.inside:
+        inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
+        os.execvp("unshare", ["unshare", "--net", "--map-root-user", *inside, "--inside"])
+    main(arguments)

@@ -1,0 +1,72 @@
+"""Guided steps, for a model that cannot run a tool loop by itself."""
+
+import json
+import re
+
+import pytest
+
+from ferrule.providers.guided.aims import aims_of
+from tests.support.user import write
+
+
+@pytest.fixture
+def guided(user, model):
+    """Runs a prompt. Each step has a prompt of its own, so none extends the one before."""
+    profile = {"match": "*", "tool_mode": "guided", "prompt_tier": "tiny"}
+    write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
+
+    def run(prompt, *replies):
+        rest = list(replies)
+        model.otherwise = lambda seen: rest.pop(0)
+        done = user.run("-p", prompt)
+        assert not rest
+        return done
+
+    return run
+
+
+def offered(seen):
+    listed = re.search(r"<tools>(.*)</tools>", seen.system)
+    return [tool["name"] for tool in json.loads(listed[1])] if listed else []
+
+
+@pytest.mark.parametrize(
+    ("task", "aims"),
+    [
+        ("Which version is set in a/b.py?", "read a/b.py"),
+        ("In c.ini, set debug to true.", "read c.ini, edit c.ini"),
+        ("Read a.txt, then write its first word to b.txt", "read a.txt, write b.txt"),
+        ("Create x.py that prints 1.5, then run it.", "write x.py, run x.py"),
+        ("Write 'run, then stop' to a.md and 'b' to b.md", "write a.md, write b.md"),
+        ("Run `wc -l a.txt`.", "run"),
+        ("Where is main defined?", "search"),
+        ("List the Python files.", "list"),
+        ("Write a poem, e.g. about rain.", ""),
+        ("Add 2 and 3.", ""),
+    ],
+)
+def test_aims(task, aims):
+    assert ", ".join(f"{aim.action} {aim.file}".strip() for aim in aims_of(task)) == aims
+
+
+def test_an_edit_is_a_read_then_an_edit_then_an_answer(user, model, guided):
+    path = user.write("c.ini", "debug = false\n")
+    whole = '<tool_call>[{"name": "read_file", "arguments": {"path": "c.ini"}}, {"name": "write_f'
+    rest = ' "old_string": "false", "new_string": "true"}}]</tool_call>'
+    assert guided("Set debug to true in c.ini.", whole, rest, "Done.").stdout == "Done.\n"
+    assert path.read_text() == "debug = true\n"
+    assert list(map(offered, model.requests)) == [["read_file"], ["edit_file"], []]
+    assert "debug = false" in model.requests[1].text
+    assert model.requests[0].size <= 3_000
+
+
+def test_a_plain_question_gets_no_tools_and_a_declined_call_becomes_an_answer(model, guided):
+    assert guided("What is the capital of Peru?", "Lima.").stdout == "Lima.\n"
+    assert guided("Is my plan good?", "<tool_call>[]</tool_call>", "Yes.").stdout == "Yes.\n"
+    assert list(map(offered, model.requests)) == [[], ["run_shell", "grep_files"], []]
+
+
+def test_a_guided_call_still_passes_permissions(user, model, guided):
+    done = guided("Run `touch x`.", ' {"command": "touch x"}}]</tool_call>', "I may not.")
+    assert "--allow" in done.stderr and "Denied" in model.requests[1].last
+    assert not (user.workspace / "x").exists()

@@ -75,7 +75,7 @@ class Trial:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
         }
-        # GNU time reports the child's own peak. Ours would include this process, which it forks from.
+        # A child's peak memory starts from its parent's, so the parent is the tiny GNU time.
         timed = ["/usr/bin/time", "--format=%M", *self.argv]
         done = subprocess.run(
             timed, cwd=self.project, env=self.env, text=True, timeout=300, **pipes

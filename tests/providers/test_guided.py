@@ -62,7 +62,7 @@ def test_an_edit_is_a_read_then_an_edit_then_an_answer(user, model, guided):
 
 def test_a_plain_question_gets_no_tools_and_a_declined_call_becomes_an_answer(model, guided):
     assert guided("What is the capital of Peru?", "Lima.").stdout == "Lima.\n"
-    assert guided("Is my plan good?", "<tool_call>[]</tool_call>", "Yes.").stdout == "Yes.\n"
+    assert guided("Is my idea good?", "<tool_call>[]</tool_call>", "Yes.").stdout == "Yes.\n"
     assert list(map(offered, model.requests)) == [[], ["run_shell", "grep_files"], []]
 
 

@@ -27,8 +27,6 @@ class Built(Struct, frozen=True):
 
 def files_hash(folder: Path, kind: str) -> str:
     """Python writes its caches into a server's folder. Nothing writes into a skill's."""
-    if not folder.is_dir():
-        return ""
     return tree_hash(folder, frozenset({"__pycache__"} if kind == "mcp" else ()))
 
 

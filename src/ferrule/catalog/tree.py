@@ -127,7 +127,9 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 def tree_hash(root: Path, skipped: frozenset[str] = frozenset()) -> str:
     """Of each file's name, run bit and content, so that it is the same on every machine."""
     total = hashlib.sha256()
-    for name, status in sorted(walk(root, skipped), key=lambda entry: entry[0]):
+    for name, status in sorted(
+        walk(root, skipped) if root.is_dir() else (), key=lambda entry: entry[0]
+    ):
         if stat.S_ISDIR(status.st_mode):
             continue
         content = hashlib.sha256()

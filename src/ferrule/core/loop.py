@@ -181,7 +181,9 @@ class Turn:
         if self._repeats == 3:
             self._session.note(Note(_NUDGE))
         elif self._repeats > 3:
-            raise _Stop("loop", "Stopped: the model is in a loop, repeating the same calls.")
+            raise _Stop(
+                "loop", "The model is in a loop, repeating the same calls. Try other words."
+            )
 
     def _correct(self, fault: str) -> None:
         settings = self._session.settings

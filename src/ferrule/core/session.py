@@ -57,9 +57,10 @@ class Session:
         self.history = log.history
         self.interactive = interactive
         self.extensions: list[Extension] = []
-        self.tools = ToolTable(
-            self.extensions, lambda: self.model, lambda: self.gate, log.history.offered
-        )
+        # Another model may have another tier, so it starts from that tier's own tools.
+        same_model = log.history.instructed and log.history.instructed.model == provider.info.name
+        offered = log.history.offered if same_model else ()
+        self.tools = ToolTable(self.extensions, lambda: self.model, lambda: self.gate, offered)
         self.cleanup = AsyncExitStack()
         """Unwound after the extensions are closed."""
         self.closed = False

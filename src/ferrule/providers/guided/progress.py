@@ -30,6 +30,16 @@ class Done(Struct, frozen=True):
     arguments: Json
     result: ToolResult
 
+    def missed(self, file: str) -> bool:
+        gone = self.result.is_error and "does not exist" in self.result.text
+        return gone and self.name == "read_file" and self.arguments.get("path") == file
+
+    def suggestion(self, file: str) -> str:
+        """A path of the same name that was offered in place of a missing file."""
+        offered = self.result.text.partition("Did you mean: ")[2].split(", ")
+        same = (path for path in offered if f"/{path}".endswith(f"/{file.rpartition('/')[2]}"))
+        return next(same, "") if file and self.missed(file) else ""
+
 
 class Turn(Struct):
     task: str
@@ -108,7 +118,7 @@ def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
     """Each call meets one aim, in order."""
     rest = list(done)
     for aim in aims:
-        if aim.action == "edit" and any(_is_missing(call, aim.file) for call in done):
+        if aim.action == "edit" and any(_is_absent(call, aim.file) for call in done):
             aim = Aim("write", aim.clause, aim.file)
         met = next((call for call in rest if _meets(call, aim)), None)
         if met is None:
@@ -119,15 +129,12 @@ def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
 
 def _meets(call: Done, aim: Aim) -> bool:
     if call.result.is_error:
-        # Only a name that has a likely correction is worth another try.
-        suggested = f"/{aim.file.rpartition('/')[2]}" in call.result.text.partition("mean:")[2]
-        return aim.action == "read" and _is_missing(call, aim.file) and not suggested
+        return aim.action == "read" and _is_absent(call, aim.file)
     return call.name in _FOR[aim.action] or call.name not in (*_GENERAL, *_PREPARING)
 
 
-def _is_missing(call: Done, file: str) -> bool:
-    gone = call.result.is_error and "does not exist" in call.result.text
-    return gone and call.name == "read_file" and call.arguments.get("path") == file
+def _is_absent(call: Done, file: str) -> bool:
+    return call.missed(file) and not call.suggestion(file)
 
 
 def _named(request: Request, names: Sequence[str]) -> list[ToolSpec]:

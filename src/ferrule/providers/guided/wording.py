@@ -35,6 +35,8 @@ def start_of_call(choice: Choice, turn: Turn) -> str:
     file = _real_name(choice.aim.file, turn)
     if file and choice.aim.action in ("write", "edit"):
         return f'{start} {{"path": {json.dumps(file)},'
+    if file and choice.aim.action == "read":
+        return f'{start} {{"path": {json.dumps(file)[:-1]}'
     if file and choice.aim.action == "run" and not any(it.result.is_error for it in turn.done):
         return f'{start} {{"command": "{INTERPRETERS[file.rpartition(".")[2]]} {file}'
     return start
@@ -103,9 +105,8 @@ def _told(done: Done) -> str:
 
 
 def _real_name(file: str, turn: Turn) -> str:
-    """The path under which the file was read, if the task gave only its name."""
-    paths = (str(d.arguments.get("path")) for d in turn.done if not d.result.is_error)
-    return next((path for path in paths if file and path.endswith(f"/{file}")), file)
+    """Where the file really is, if the task gave only its name."""
+    return next(filter(None, (done.suggestion(file) for done in turn.done)), file)
 
 
 def _said(role: str, text: str) -> Message:

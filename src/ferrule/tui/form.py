@@ -18,7 +18,6 @@ from ferrule.tui.pager import Pager
 
 T = TypeVar("T")
 
-_ROWS = 5
 _STEPS = {"up": -1, "left": -1, "down": 1, "right": 1}
 
 
@@ -54,16 +53,16 @@ class Options(Pager, can_focus=True):
         self.redraw()
 
     def _rows(self, width: int) -> ln.Lines:
-        total = len(self._options)
-        if total <= _ROWS and not self.several:
+        total, rows = len(self._options), max(self.app.size.height // 4 - 1, 3)
+        if total <= rows and not self.several:
             line = Text(" ").join(map(self._option, range(total)))
             if line.cell_len <= width:
                 return [line]
-        first = max(min(self._cursor - _ROWS // 2, total - _ROWS), 0)
-        lines = [ln.clip(self._option(it), width) for it in range(first, total)[:_ROWS]]
-        if total > _ROWS:
-            tally = Text(f"↑↓ {len(self._ticked)} of {total} chosen", ln.MUTED)
-            lines[-1] = ln.spread(lines[-1], tally, width)
+        first = max(min(self._cursor - rows // 2, total - rows), 0)
+        lines = [ln.clip(self._option(it), width) for it in range(first, total)[:rows]]
+        if total > rows:
+            tally = f"{total - rows} more (↑↓), {len(self._ticked)} of {total} chosen"
+            lines[-1] = ln.spread(lines[-1], Text(tally, ln.MUTED), min(width, 76))
         return lines
 
     def _option(self, index: int) -> Text:

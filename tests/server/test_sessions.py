@@ -9,6 +9,7 @@ from ferrule.contracts.errors import Conflict
 from ferrule.server.daemon import UNWATCHED_SECONDS, Daemon
 from tests.server.served import until
 from tests.support.model import call, say
+from tests.support.needs import eventually
 from tests.support.user import command, turn
 
 
@@ -121,3 +122,13 @@ async def test_only_an_idle_session_that_nobody_watches_is_closed(user, model):
             with pytest.raises(Conflict):
                 await daemon.session(left.id)
         assert (await daemon.session(left.id)).turns == 1
+
+
+def test_a_reader_that_never_reads_stalls_neither_the_session_nor_the_shutdown(daemon, model):
+    """The reply, as deltas and then whole, is more than the kernel's buffers hold."""
+    model.script(say("word " * 1_000_000, chunk=100_000))
+    session = daemon.session()
+    with daemon.events(session):
+        daemon.send(session, "prompt", text="talk")
+        eventually(lambda: daemon.get(f"/sessions/{session}")["usage"]["output_tokens"])
+        assert daemon.stop() == 0

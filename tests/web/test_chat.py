@@ -108,6 +108,9 @@ def test_commands_interrupts_and_a_restart(chat, daemon, model):
     expect(chat.get_by_text("What shall we do")).to_be_visible()
     visit(chat, "tell a story")
     expect(chat.locator(".prompt")).to_have_text(["tell a story", "still there?"])
+    type_in_chat(chat, "/quit")
+    expect(chat.get_by_text("What shall we do")).to_be_visible()
+    assert [it["open"] for it in daemon.get(f"{daemon.project()}/sessions")] == [False]
 
 
 def test_schedules_show_their_last_result(chat, user, model):

@@ -83,15 +83,14 @@ class Daemon:
                 self._home_of(session_id)
 
     async def close_unwatched(self) -> None:
-        for session_id in list(self._last_used):
-            session = self.host.sessions.get(session_id)
-            if session is None:
-                continue
-            if self._watchers[session_id] or session.has_work:
-                self._touch(session)
-            limit = UNWATCHED_SECONDS if session.turns else UNUSED_SECONDS
-            if self.host.clock() - self._last_used[session_id] > limit:
-                await self.close(session_id)
+        async with self._resuming:
+            for session in [self.host.sessions[key] for key in self._last_used]:
+                if self._watchers[session.id] or session.has_work:
+                    self._touch(session)
+                limit = UNWATCHED_SECONDS if session.turns else UNUSED_SECONDS
+                if self.host.clock() - self._last_used[session.id] > limit:
+                    del self._last_used[session.id]
+                    await session.close()
 
     def report_bug(self, error: Exception) -> str:
         path = self.config.places.state / "logs" / "last-error.txt"

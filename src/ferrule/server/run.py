@@ -109,3 +109,5 @@ async def _sweep(daemon: Daemon) -> None:
             await asyncio.shield(daemon.close_unwatched())
         except (FerruleError, OSError) as error:
             daemon.own.warn(f"An idle session did not close cleanly: {error}")
+        except Exception as error:
+            daemon.report_bug(error)

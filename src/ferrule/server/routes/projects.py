@@ -40,6 +40,8 @@ async def register_project(daemon: Daemon, body: NewProject) -> Registered:
     folder = Path(os.path.realpath(daemon.config.places.resolve(body.path)))
     if not folder.is_dir():
         raise FerruleError(f"path: {one_line(body.path, 200)} is not a folder.")
+    if encodable(str(folder)) != str(folder):
+        raise FerruleError("path: it leads to a folder whose name is not UTF-8. Rename that.")
     return daemon.registry.register(folder)
 
 

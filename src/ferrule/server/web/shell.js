@@ -7,7 +7,8 @@ import { ago, button, spinner } from "./lib/widgets.js";
 
 const CHATS_AT_FIRST = 30;
 
-const brand = () => h("a.brand", { href: href("projects") }, h("img", { src: "/web/icon.svg", alt: "" }), "Ferrule");
+const brand = () =>
+  h("a.brand", { href: href("projects") }, h("img", { src: "/web/icon.svg", alt: "" }), "Ferrule");
 
 export class Shell {
   main = h("main", { tabindex: -1 });
@@ -34,7 +35,10 @@ export class Shell {
 
   constructor(pages) {
     this.#pages = pages;
-    this.#side.addEventListener("click", (event) => event.target.closest("a") && this.#toggle(false));
+    this.#side.addEventListener(
+      "click",
+      (event) => event.target.closest("a") && this.#toggle(false),
+    );
   }
 
   show(projects, project, page, signal) {
@@ -44,7 +48,12 @@ export class Shell {
     const link = (target, picture, title, current) =>
       h("a.link", { href: target, "aria-current": current && "page" }, icon(picture), title);
     const pages = Object.entries(project ? this.#pages : {}).map(([name, { picture, title }]) =>
-      link(href(project.id, name, name === "chat" && this.#lastChat.get(project.id)), picture, title, name === page),
+      link(
+        href(project.id, name, name === "chat" && this.#lastChat.get(project.id)),
+        picture,
+        title,
+        name === page,
+      ),
     );
     const all = link(href("projects"), "folder", "Projects", !page);
     fill(this.#side, brand(), project && this.#picker(projects, page), pages, all, this.#chats);
@@ -70,7 +79,11 @@ export class Shell {
       );
     fill(
       this.#chats,
-      h(".chats-head", h("h2", "Recent chats"), button([icon("plus"), "New chat"], () => go(project.id, "chat"), "quiet")),
+      h(
+        ".chats-head",
+        h("h2", "Recent chats"),
+        button([icon("plus"), "New chat"], () => go(project.id, "chat"), "quiet"),
+      ),
       chats.length ? chats.slice(0, most).map(link) : h("p.muted", "None yet."),
       chats.length > most && button("Show all", () => this.refreshChats(Infinity), "quiet"),
     );
@@ -80,7 +93,11 @@ export class Shell {
     const names = projects.map((it) => folderName(it.path));
     const options = projects.map(({ id, path }, index) => {
       const unique = names.indexOf(names[index]) === names.lastIndexOf(names[index]);
-      return h("option", { value: id, selected: id === this.#project.id }, unique ? names[index] : path);
+      return h(
+        "option",
+        { value: id, selected: id === this.#project.id },
+        unique ? names[index] : path,
+      );
     });
     const onchange = (event) => go(event.target.value, page ?? "chat");
     return h("select", { "aria-label": "Project", title: this.#project.path, onchange }, options);

@@ -18,7 +18,12 @@ export class Composer {
   #menu = h("ul.commands", { id: "commands", role: "listbox", "aria-label": "Commands" });
   #stop = button("Stop", () => attempt(this.#stop, this.#report, this.#chat.interrupt));
   #send = button("Send", () => this.#submit(), "primary");
-  element = h(".composer", this.#report, this.#menu, h(".entry", this.input, this.#stop, this.#send));
+  element = h(
+    ".composer",
+    this.#report,
+    this.#menu,
+    h(".entry", this.input, this.#stop, this.#send),
+  );
   #chat;
   #commands = null;
   #offered = [];
@@ -69,7 +74,12 @@ export class Composer {
     const option = ({ name, usage, help }, index) =>
       h(
         "li",
-        { id: `command-${index}`, role: "option", "aria-selected": String(index === chosen), onclick: () => this.#set(`/${name} `) },
+        {
+          id: `command-${index}`,
+          role: "option",
+          "aria-selected": String(index === chosen),
+          onclick: () => this.#set(`/${name} `),
+        },
         h("code", `/${name} ${usage}`),
         h("span", help),
       );
@@ -83,9 +93,11 @@ export class Composer {
     const enter = event.key === "Enter" && !event.shiftKey && !event.isComposing;
     const step = { ArrowDown: 1, ArrowUp: offered.length - 1 }[event.key];
     const whole = offered.some(({ name }) => `/${name}` === this.input.value);
-    if (offered.length && step !== undefined) this.#offer(offered, (this.#chosen + step) % offered.length);
+    if (offered.length && step !== undefined)
+      this.#offer(offered, (this.#chosen + step) % offered.length);
     else if (offered.length && event.key === "Escape") this.#offer([], 0);
-    else if (offered.length && (event.key === "Tab" || (enter && !whole))) this.#set(`/${offered[this.#chosen].name} `);
+    else if (offered.length && (event.key === "Tab" || (enter && !whole)))
+      this.#set(`/${offered[this.#chosen].name} `);
     else if (enter) this.#submit();
     else return;
     event.preventDefault();

@@ -11,6 +11,8 @@ const RETRY_MS = 1000;
 const NEAR_END_PX = 80;
 const TYPING_PAUSE_MS = 1000;
 
+const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+
 export async function chatPage(visit) {
   const chat = new Chat(visit);
   const { session } = here();
@@ -47,7 +49,11 @@ class Chat {
       this.#typedAt = this.composer.input.value ? performance.now() : -Infinity;
     });
     const { element, work, panels } = this.#transcript;
-    const welcome = empty("chat", `What shall we do in ${folderName(visit.project.path)}?`, "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.");
+    const welcome = empty(
+      "chat",
+      `What shall we do in ${folderName(visit.project.path)}?`,
+      "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.",
+    );
     const onscroll = ({ target }) => {
       this.#atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_END_PX;
     };
@@ -90,7 +96,7 @@ class Chat {
     this.#following = true;
     const { signal } = this.#visit;
     while (!signal.aborted && (await this.#listen())) {
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await pause();
     }
     this.#following = false;
   }
@@ -99,19 +105,38 @@ class Chat {
   async #listen() {
     const { project, signal } = this.#visit;
     try {
-      const events = await stream(path`/sessions/${this.#state.id}/events`, { after: this.#lastId, signal });
+      const events = await stream(path`/sessions/${this.#state.id}/events`, {
+        after: this.#lastId,
+        signal,
+      });
       // A session that was resumed in between has the daemon's settings again.
       if (this.#lastId) this.#refreshState();
       fill(this.#trouble);
       for await (const event of events) this.#receive(event);
       // If the daemon is still there, the session was closed on purpose. Leave it to its new user.
+      await pause();
       await get("/daemon", signal);
-      fill(this.#trouble, callout("info", "This session was closed.", button("Resume", () => this.#follow())));
+      fill(
+        this.#trouble,
+        callout(
+          "info",
+          "This session was closed.",
+          button("Resume", () => this.#follow()),
+        ),
+      );
       return false;
     } catch (error) {
       const again = error.status === 0;
-      const ways = [button("Try again", () => this.#follow()), button("New chat", () => go(project.id, "chat"))];
-      fill(this.#trouble, again ? callout("warning", "The daemon is away. Reconnecting…") : callout("error", error.message, ways));
+      const ways = [
+        button("Try again", () => this.#follow()),
+        button("New chat", () => go(project.id, "chat")),
+      ];
+      fill(
+        this.#trouble,
+        again
+          ? callout("warning", "The daemon is away. Reconnecting…")
+          : callout("error", error.message, ways),
+      );
       return again;
     }
   }
@@ -137,7 +162,9 @@ class Chat {
   async #refreshState() {
     // Asking would resume a session that `/quit` is closing.
     if (this.#left) return;
-    const state = await get(path`/sessions/${this.#state.id}`, this.#visit.signal).catch(() => null);
+    const state = await get(path`/sessions/${this.#state.id}`, this.#visit.signal).catch(
+      () => null,
+    );
     this.#state = state ?? this.#state;
     this.#paint();
   }
@@ -155,7 +182,10 @@ class Chat {
       `${perms}, gate ${gate}`,
       ...[...transcript.statuses.values()].map((it) => it.text),
     ];
-    fill(this.#status, items.filter(Boolean).map((text) => h("span", text)));
+    fill(
+      this.#status,
+      items.filter(Boolean).map((text) => h("span", text)),
+    );
     if (this.#question !== transcript.question) this.#moveFocus(transcript.question);
     this.#stayAtEnd();
   }

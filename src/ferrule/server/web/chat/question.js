@@ -4,7 +4,10 @@ import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
 import { attempt, field, textInput } from "../lib/widgets.js";
 
-const YES_NO = [{ key: "y", label: "Yes" }, { key: "n", label: "No" }];
+const YES_NO = [
+  { key: "y", label: "Yes" },
+  { key: "n", label: "No" },
+];
 const KINDS = {
   permission: "Permission",
   trust: "Workspace trust",
@@ -32,7 +35,8 @@ export function questionCard({ question_id, question }, send) {
 
   function onkeydown(event) {
     if (event.target === reason && event.key === "Enter") answer("n");
-    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey)
+      return;
     if (choicesOf(question).some(({ key }) => key === event.key)) answer(event.key);
   }
 
@@ -45,7 +49,12 @@ export function questionCard({ question_id, question }, send) {
     );
   const card = h(
     "form.question",
-    { tabindex: -1, "aria-label": "Question", onkeydown, onsubmit: (event) => event.preventDefault() },
+    {
+      tabindex: -1,
+      "aria-label": "Question",
+      onkeydown,
+      onsubmit: (event) => event.preventDefault(),
+    },
     h("header", h("small", KINDS[question.kind]), h("h2", question.title)),
     blocks(question.blocks),
     inputs.map((it) => it.element),
@@ -57,7 +66,10 @@ export function questionCard({ question_id, question }, send) {
 
 function formInput(name, schema, required) {
   const [control, read] = controlFor(schema, required);
-  return { element: field(schema.title ?? name, control, schema.description), entry: () => [name, read()] };
+  return {
+    element: field(schema.title ?? name, control, schema.description),
+    entry: () => [name, read()],
+  };
 }
 
 function controlFor(schema, required) {
@@ -65,16 +77,27 @@ function controlFor(schema, required) {
   const options = optionsOf(multiple ? (schema.items ?? {}) : schema);
   const preset = [schema.default].flat();
   if (options && multiple) {
-    const boxes = options.map(([value]) => h("input", { type: "checkbox", checked: preset.includes(value) }));
-    const group = h(".options", { role: "group" }, options.map(([, title], index) => h("label.check", boxes[index], title)));
-    return [group, () => options.filter((_, index) => boxes[index].checked).map(([value]) => value)];
+    const boxes = options.map(([value]) =>
+      h("input", { type: "checkbox", checked: preset.includes(value) }),
+    );
+    const group = h(
+      ".options",
+      { role: "group" },
+      options.map(([, title], index) => h("label.check", boxes[index], title)),
+    );
+    return [
+      group,
+      () => options.filter((_, index) => boxes[index].checked).map(([value]) => value),
+    ];
   }
   if (options) {
     const select = h(
       "select",
       { required },
       h("option", { value: "" }, "Choose…"),
-      options.map(([value, title], index) => h("option", { value: index, selected: preset.includes(value) }, title)),
+      options.map(([value, title], index) =>
+        h("option", { value: index, selected: preset.includes(value) }, title),
+      ),
     );
     return [select, () => options[select.value]?.[0]];
   }
@@ -86,14 +109,19 @@ function controlFor(schema, required) {
   const input = textInput({
     required,
     value: schema.default,
-    type: numeric ? "number" : ({ email: "email", uri: "url", date: "date" }[schema.format] ?? "text"),
+    type: numeric
+      ? "number"
+      : ({ email: "email", uri: "url", date: "date" }[schema.format] ?? "text"),
     step: schema.type === "number" && "any",
     min: schema.minimum,
     max: schema.maximum,
     minlength: schema.minLength,
     maxlength: schema.maxLength,
   });
-  return [input, () => (input.value === "" ? undefined : numeric ? input.valueAsNumber : input.value)];
+  return [
+    input,
+    () => (input.value === "" ? undefined : numeric ? input.valueAsNumber : input.value),
+  ];
 }
 
 function optionsOf(schema) {

@@ -6,12 +6,28 @@ import { markdown } from "../lib/markdown.js";
 import { callout, progress, spinner } from "../lib/widgets.js";
 import { choicesOf, questionCard } from "./question.js";
 
-const SOURCES = { schedule: "Scheduled", job: "Background job", ferrule: "Ferrule", parent: "Parent agent" };
+const SOURCES = {
+  schedule: "Scheduled",
+  job: "Background job",
+  ferrule: "Ferrule",
+  parent: "Parent agent",
+};
 const MARKS = { ok: "✓", error: "✕", denied: "⊘", interrupted: "–" };
-const EVEN_IN_A_HEARTBEAT = ["asked", "answered", "notice", "shown", "status", "turn_started", "turn_ended"];
+const EVEN_IN_A_HEARTBEAT = [
+  "asked",
+  "answered",
+  "notice",
+  "shown",
+  "status",
+  "turn_started",
+  "turn_ended",
+];
 
 const partsOf = (message, type) => message.parts.filter((part) => part.type === type);
-const textOf = (message, type) => partsOf(message, type).map((part) => part.text).join("");
+const textOf = (message, type) =>
+  partsOf(message, type)
+    .map((part) => part.text)
+    .join("");
 
 export class Transcript {
   element = h(".transcript", { role: "log", "aria-label": "Conversation" });
@@ -35,7 +51,8 @@ export class Transcript {
   }
 
   apply(event) {
-    if (!this.#quiet || EVEN_IN_A_HEARTBEAT.includes(event.type)) this.#handlers[event.type]?.(event);
+    if (!this.#quiet || EVEN_IN_A_HEARTBEAT.includes(event.type))
+      this.#handlers[event.type]?.(event);
   }
 
   /** Called once a frame, so that a fast stream is not parsed again at each delta. */
@@ -61,7 +78,11 @@ export class Transcript {
     },
     prompted: ({ message }) => {
       const label = SOURCES[message.source];
-      const content = [label && h("small", label), textOf(message, "text"), blocks(partsOf(message, "image"))];
+      const content = [
+        label && h("small", label),
+        textOf(message, "text"),
+        blocks(partsOf(message, "image")),
+      ];
       this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
     },
     text_delta: ({ text }) => (this.#openDraft().text += text),
@@ -84,6 +105,7 @@ export class Transcript {
       this.#questions.set(event.question_id, { card, question: event.question });
     },
     answered: ({ question_id, choice }) => {
+      if (!this.#questions.has(question_id)) return;
       const { card, question } = this.#questions.get(question_id);
       const label = choicesOf(question).find(({ key }) => key === choice)?.label ?? "Withdrawn";
       card.replaceWith(h("p.aside", `${question.title} — `, h("strong", label)));
@@ -91,13 +113,18 @@ export class Transcript {
     },
     notice: ({ text, level }) => this.#add(callout(level ?? "info", text)),
     shown: ({ command, blocks: shown, failed }) => {
-      if (shown.length) this.#add(h(`.shown.${failed ? "failed" : ""}`, h("code", command), blocks(shown)));
+      if (shown.length)
+        this.#add(h(`.shown.${failed ? "failed" : ""}`, h("code", command), blocks(shown)));
     },
     compacted: () => this.#add(h("p.aside", "The conversation was compacted here.")),
-    progress: (event) => (event.finished ? this.#progress.delete(event.key) : this.#progress.set(event.key, event)),
+    progress: (event) =>
+      event.finished ? this.#progress.delete(event.key) : this.#progress.set(event.key, event),
     status: (event) => {
       this.statuses.set(event.key, event);
-      fill(this.panels, [...this.statuses.values()].map((it) => blocks(it.blocks)));
+      fill(
+        this.panels,
+        [...this.statuses.values()].map((it) => blocks(it.blocks)),
+      );
     },
   };
 
@@ -106,7 +133,11 @@ export class Transcript {
   }
 
   #openDraft() {
-    return (this.#draft ??= { element: this.#add(h(".reply", { "aria-busy": "true" })), text: "", reasoning: "" });
+    return (this.#draft ??= {
+      element: this.#add(h(".reply", { "aria-busy": "true" })),
+      text: "",
+      reasoning: "",
+    });
   }
 
   #dropDraft() {
@@ -116,18 +147,26 @@ export class Transcript {
 }
 
 function reply(reasoning, text) {
-  return [reasoning && h("details.more", h("summary", "Reasoning"), h("p.muted", reasoning)), markdown(text)];
+  return [
+    reasoning && h("details.more", h("summary", "Reasoning"), h("p.muted", reasoning)),
+    markdown(text),
+  ];
 }
 
 function toolLine({ tool, title, state, seconds, message, blocks: shown = [], denial }) {
-  const mark = state ? h("span.mark", { role: "img", "aria-label": state }, MARKS[state]) : spinner();
+  const mark = state
+    ? h("span.mark", { role: "img", "aria-label": state }, MARKS[state])
+    : spinner();
   const after = state === "ok" ? `${seconds.toFixed(1)} s` : state;
   const summary = h("summary", mark, h("strong", tool), h("span.title", title), h("small", after));
   const line = h(`details.tool.${state ?? "running"}`, summary);
   // Most output is never looked at, so it is built when it is first opened.
   function expand() {
     if (!message || line.children.length > 1) return;
-    const result = [{ type: "text", text: textOf(message, "tool_result") }, ...partsOf(message, "image")];
+    const result = [
+      { type: "text", text: textOf(message, "tool_result") },
+      ...partsOf(message, "image"),
+    ];
     const fix = denial?.fix && callout("info", `Allow it with ${denial.fix}.`);
     line.append(h(".output", blocks(shown.length ? shown : result), fix));
   }

@@ -16,8 +16,22 @@ const KINDS = {
 export const blocks = (list = []) => list.map((block) => KINDS[block.type]?.(block));
 
 export function table(columns, rows) {
-  const head = h("thead", h("tr", columns.map((name) => h("th", name))));
-  const body = h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", name)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    rows.map((row) =>
+      h(
+        "tr",
+        row.map((cell) => h("td", cell)),
+      ),
+    ),
+  );
   return h(".table", { tabindex: 0 }, h("table", head, body));
 }
 
@@ -33,6 +47,10 @@ function diff({ path, diff }) {
   return h(
     "figure.diff",
     h("figcaption", h("span", path), h("span.plus", tally("+")), h("span.minus", tally("-"))),
-    h("pre", { tabindex: 0 }, lines.map((line) => h(`span.${kinds[line[0]] ?? ""}`, line || " "))),
+    h(
+      "pre",
+      { tabindex: 0 },
+      lines.map((line) => h(`span.${kinds[line[0]] ?? ""}`, line || " ")),
+    ),
   );
 }

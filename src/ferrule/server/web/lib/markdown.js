@@ -22,7 +22,9 @@ const INLINE = new RegExp(
     /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_](?:[^*_\n]{0,500}[^\s*_])?)\k<mark>(?![\w*])/,
     /!?\[(?<label>[^\]\n]{1,300})\]\((?<href>https?:\/\/[^\s)]{1,2000})\)/,
     /(?<url>https?:\/\/[^\s<>)"]{0,2000}[^\s<>)".,;:!?*])/,
-  ].map((form) => form.source).join("|"),
+  ]
+    .map((form) => form.source)
+    .join("|"),
   "g",
 );
 
@@ -48,7 +50,15 @@ function parse(lines, depth) {
       at++;
     } else if ((found = FENCE.exec(line))) {
       const closes = (next) => next.trim().startsWith(found[1]) && /^[\s`~]+$/.test(next);
-      nodes.push(h("pre.block", { tabindex: 0 }, take((next) => !closes(next)).slice(1).join("\n")));
+      nodes.push(
+        h(
+          "pre.block",
+          { tabindex: 0 },
+          take((next) => !closes(next))
+            .slice(1)
+            .join("\n"),
+        ),
+      );
       at++;
     } else if ((found = HEADING.exec(line))) {
       nodes.push(h(`h${Math.min(found[1].length + 1, 6)}`, inline(found[2])));
@@ -62,7 +72,12 @@ function parse(lines, depth) {
     } else if (ITEM.test(line)) {
       const numbered = (it) => /\d/.test(ITEM.exec(it)[2]);
       const sibling = (next) => ITEM.test(next) && numbered(next) === numbered(line);
-      nodes.push(list(take((next) => sibling(next) || !/^\S/.test(next)), depth));
+      nodes.push(
+        list(
+          take((next) => sibling(next) || !/^\S/.test(next)),
+          depth,
+        ),
+      );
     } else if (startsTable()) {
       const [head, , ...rows] = take((next) => next.includes("|")).map(cells);
       nodes.push(table(head, rows));
@@ -87,7 +102,11 @@ function list(lines, depth) {
 }
 
 const cells = (line) =>
-  line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((cell) => inline(cell.trim()));
+  line
+    .trim()
+    .replace(/^\||\|$/g, "")
+    .split(/(?<!\\)\|/)
+    .map((cell) => inline(cell.trim()));
 
 function inline(text) {
   const nodes = [];

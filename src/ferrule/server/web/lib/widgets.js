@@ -17,7 +17,13 @@ export const button = (label, onclick, look = "") =>
   h(`button.button.${look}`, { type: "button", onclick }, label);
 
 export const callout = (tone, text, ...more) =>
-  h(`.callout.${tone}`, { role: tone === "error" && "alert" }, h("p", withCode(text)), more);
+  h(
+    `.callout.${tone}`,
+    { role: tone === "error" && "alert" },
+    ["warning", "error"].includes(tone) && icon("alert"),
+    h("p", withCode(text)),
+    more,
+  );
 
 export const empty = (picture, title, text, ...more) =>
   h(".empty", icon(picture), h("h2", title), h("p", withCode(text)), more);
@@ -26,7 +32,10 @@ export const page = (title, lead, action, ...content) =>
   h(".page", h("header.page-head", h("div", h("h1", title), h("p", lead)), action), content);
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 
 let fields = 0;
 
@@ -38,13 +47,23 @@ export function field(label, control, hint) {
 }
 
 export const textInput = (attributes) =>
-  h("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+  h("input", {
+    type: "text",
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    ...attributes,
+  });
 
 /** Fills `place` with what `make` gives, showing the wait, or the error and a way to try again. */
 export async function load(place, make, waiting) {
   const mine = fill(place, loading(waiting)).firstChild;
   const content = await make().catch((error) =>
-    callout("error", error.message, button("Try again", () => load(place, make, waiting))),
+    callout(
+      "error",
+      error.message,
+      button("Try again", () => load(place, make, waiting)),
+    ),
   );
   if (place.firstChild === mine) fill(place, content);
 }
@@ -81,7 +100,11 @@ export function confirm(title, label, ...content) {
       resolve(dialog.returnValue === "yes");
     };
     const agree = button(label, () => dialog.close("yes"), "primary");
-    const actions = h(".actions", button("Not now", () => dialog.close()), agree);
+    const actions = h(
+      ".actions",
+      button("Not now", () => dialog.close()),
+      agree,
+    );
     const dialog = h("dialog", { onclose, "aria-label": title }, h("h2", title), content, actions);
     document.body.append(dialog);
     dialog.showModal();
@@ -95,7 +118,11 @@ export function progress({ label, done, total }) {
 
 export function ago(seconds) {
   const passed = Date.now() / 1000 - seconds;
-  const units = [["d", 86400], ["h", 3600], ["m", 60]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["m", 60],
+  ];
   const [unit, size] = units.find(([, size]) => passed >= size) ?? [];
   return unit ? `${Math.floor(passed / size)}${unit}` : "now";
 }

@@ -2,7 +2,19 @@ import { get, path, post } from "../lib/api.js";
 import { blocks } from "../lib/blocks.js";
 import { fill, h } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
-import { attempt, badge, button, callout, confirm, count, empty, facts, load, page, textInput } from "../lib/widgets.js";
+import {
+  attempt,
+  badge,
+  button,
+  callout,
+  confirm,
+  count,
+  empty,
+  facts,
+  load,
+  page,
+  textInput,
+} from "../lib/widgets.js";
 import { grantsForm } from "./grants.js";
 
 const BYTES_PER_TOKEN = 3.5;
@@ -13,8 +25,17 @@ export const KINDS = { skill: "Skill", mcp: "MCP server" };
 
 export async function capabilitiesPage({ project, signal }) {
   const route = path`/projects/${project.id}/capabilities`;
-  const install = () => h("a.button.primary", { href: href(project.id, "install") }, "Install capability");
-  const filter = textInput({ type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: () => show() });
+  const install = h(
+    "a.button.primary",
+    { href: href(project.id, "install") },
+    "Install capability",
+  );
+  const filter = textInput({
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    oninput: () => show(),
+  });
   const summary = h("small");
   const toolbar = h(".toolbar", filter, summary);
   const list = h(".stack");
@@ -28,13 +49,22 @@ export async function capabilitiesPage({ project, signal }) {
 
   function show(most = AT_FIRST) {
     const words = filter.value.trim().toLowerCase();
-    const fitting = all.filter((it) => `${it.id} ${it.description} ${it.origin}`.toLowerCase().includes(words));
+    const fitting = all.filter((it) =>
+      `${it.id} ${it.description} ${it.origin}`.toLowerCase().includes(words),
+    );
     const none = all.length
       ? empty("search", "Nothing matches", "Try other words.")
-      : empty("grid", "Nothing is installed yet", "Skills and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.", install());
+      : empty(
+          "grid",
+          "Nothing is installed yet",
+          "Skills and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
+        );
     const focused = document.activeElement;
     toolbar.hidden = !all.length;
-    fill(summary, `${all.length} installed, ${all.filter((it) => it.enabled && it.assigned).length} in use here`);
+    fill(
+      summary,
+      `${all.length} installed, ${all.filter((it) => it.enabled && it.assigned).length} in use here`,
+    );
     fill(
       list,
       fitting.length ? fitting.slice(0, most).map(cardOf) : h(".card", none),
@@ -54,8 +84,9 @@ export async function capabilitiesPage({ project, signal }) {
   await refresh();
   const timer = setInterval(() => document.hidden || refresh().catch(() => {}), REFRESH_MS);
   signal.addEventListener("abort", () => clearInterval(timer));
-  const lead = "A capability works here once it is installed, enabled and assigned to this project.";
-  return page("Skills & tools", lead, install(), toolbar, list);
+  const lead =
+    "A capability works here once it is installed, enabled and assigned to this project.";
+  return page("Skills & tools", lead, install, toolbar, list);
 }
 
 /** It outlives its entry's changes, so that focus and messages stay where they are. */
@@ -65,7 +96,9 @@ class Card {
   #editor = h(".stack");
   #report = h(".report");
   #enabled = this.#box((on) => this.#post(on ? "enable" : "disable"));
-  #assigned = this.#box((on) => (on ? this.#post("assign", { activate: true }) : this.#post("remove")));
+  #assigned = this.#box((on) =>
+    on ? this.#post("assign", { activate: true }) : this.#post("remove"),
+  );
   #states = h(
     ".states",
     h("label.check", h("input", { type: "checkbox", checked: true, disabled: true }), "Installed"),
@@ -77,9 +110,21 @@ class Card {
     ".actions",
     this.#grant,
     button("Check for update", ({ target }) => attempt(target, this.#report, () => this.#update())),
-    button("Uninstall", ({ target }) => attempt(target, this.#report, () => this.#uninstall()), "danger"),
+    button(
+      "Uninstall",
+      ({ target }) => attempt(target, this.#report, () => this.#uninstall()),
+      "danger",
+    ),
   );
-  #element = h("article.card", this.#about, this.#states, this.#details, this.#editor, this.#report, this.#actions);
+  #element = h(
+    "article.card",
+    this.#about,
+    this.#states,
+    this.#details,
+    this.#editor,
+    this.#report,
+    this.#actions,
+  );
   #route;
   #refresh;
   #entry;
@@ -89,7 +134,8 @@ class Card {
   }
 
   show(entry) {
-    const { id, kind, enabled, assigned, description, origin, tools, grants, held, prompt_bytes } = entry;
+    const { id, kind, enabled, assigned, description, origin, tools, grants, held, prompt_bytes } =
+      entry;
     this.#entry = entry;
     this.#element.ariaLabel = id;
     this.#enabled.checked = enabled;
@@ -104,11 +150,20 @@ class Card {
     );
     fill(
       this.#details,
-      held.length > 0 && callout("warning", `Changes are held: ${held.join(", ")}. Review them under Grant tools.`),
+      held.length > 0 &&
+        callout("warning", `Changes are held: ${held.join(", ")}. Review them under Grant tools.`),
       facts([
         ["Source", origin],
-        ["Grants", kind === "mcp" && (granted.join(", ") || `None of its ${count(tools.length, "tool")}`)],
-        ["Prompt cost", prompt_bytes ? `${cost}, ${kind === "mcp" ? "once its tools are sent" : "when it is listed"}` : "None"],
+        [
+          "Grants",
+          kind === "mcp" && (granted.join(", ") || `None of its ${count(tools.length, "tool")}`),
+        ],
+        [
+          "Prompt cost",
+          prompt_bytes
+            ? `${cost}, ${kind === "mcp" ? "once its tools are sent" : "when it is listed"}`
+            : "None",
+        ],
       ]),
     );
     return this.#element;
@@ -149,13 +204,15 @@ class Card {
 
   async #uninstall() {
     const warning = h("p", "Its files and grants are deleted from the catalog.");
-    if (await confirm(`Uninstall ${this.#entry.id}?`, "Uninstall", warning)) await this.#post("remove", { uninstall: true });
+    if (await confirm(`Uninstall ${this.#entry.id}?`, "Uninstall", warning))
+      await this.#post("remove", { uninstall: true });
   }
 }
 
-function standing({ kind, enabled, assigned, tools, grants }) {
+function standing({ kind, enabled, assigned, tools, grants, held }) {
   if (!enabled) return badge("Disabled");
   if (!assigned) return badge("Not assigned");
+  if (held.length) return badge("Partly held", "warn");
   const idle = kind === "mcp" && tools.length && !Object.keys(grants).length;
   return idle ? badge("No tools granted", "warn") : badge("In use", "good");
 }

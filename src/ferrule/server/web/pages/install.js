@@ -5,7 +5,7 @@ import { review } from "./review.js";
 import { SOURCES } from "./sources.js";
 
 export function installPage({ project }) {
-  const findings = h(".stack");
+  const findings = h(".stack.findings");
   // Findings are of what was typed then, so they go as soon as that changes.
   const entry = h("section.card", { "aria-label": "Source", oninput: () => fill(findings) });
   const check = (makeDescriptor, choose) => review(findings, project, makeDescriptor, choose);
@@ -19,23 +19,45 @@ export function installPage({ project }) {
   const choice = (kind, index) =>
     h(
       "label.source",
-      h("input", { type: "radio", name: "source", checked: index === 0, onchange: () => pick(kind) }),
+      h("input", {
+        type: "radio",
+        name: "source",
+        checked: index === 0,
+        onchange: () => pick(kind),
+      }),
       h("strong", kind.title),
       h("small", kind.about),
     );
   pick(kinds[0]);
-  const sources = h(".sources", { role: "radiogroup", "aria-label": "Kind of source" }, kinds.map(choice));
-  return page("Install capability", "Check a source first. Nothing is installed or run until you say so.", null, sources, entry, findings);
+  const sources = h(
+    ".sources",
+    { role: "radiogroup", "aria-label": "Kind of source" },
+    kinds.map(choice),
+  );
+  return page(
+    "Install capability",
+    "Check a source first. Nothing is installed or run until you say so.",
+    null,
+    sources,
+    entry,
+    findings,
+  );
 }
 
 function sourceForm(kind, check) {
   const controls = {};
   const fields = kind.fields.map(({ name, label, hint, ...attributes }) => {
-    controls[name] = attributes.rows ? h("textarea", { spellcheck: "false", ...attributes }) : textInput(attributes);
+    controls[name] = attributes.rows
+      ? h("textarea", { spellcheck: "false", ...attributes })
+      : textInput(attributes);
     return field(label, controls[name], hint);
   });
   const values = () =>
-    Object.fromEntries(Object.entries(controls).map(([name, it]) => [name, it.value.trim()]).filter(([, text]) => text));
+    Object.fromEntries(
+      Object.entries(controls)
+        .map(([name, it]) => [name, it.value.trim()])
+        .filter(([, text]) => text),
+    );
 
   function descriptor() {
     const { id, ...rest } = values();
@@ -43,7 +65,8 @@ function sourceForm(kind, check) {
   }
 
   function choose(choice) {
-    for (const [name, text] of Object.entries(kind.choose(values(), choice))) controls[name].value = text;
+    for (const [name, text] of Object.entries(kind.choose(values(), choice)))
+      controls[name].value = text;
     submit();
   }
 

@@ -9,7 +9,12 @@ export async function projectsPage(projects) {
   const input = textInput({ required: true, placeholder: "~/code/my-project", value: suggested });
   const add = async () => go((await post("/projects", { path: input.value.trim() })).id, "chat");
   const card = ({ id, path }) =>
-    h("a.card.project", { href: href(id, "chat") }, icon("folder"), h("div", h("strong", folderName(path)), h("small", path)));
+    h(
+      "a.card.project",
+      { href: href(id, "chat") },
+      icon("folder"),
+      h("div", h("strong", folderName(path)), h("small", path)),
+    );
   return page(
     "Projects",
     "A project is a folder, with its own chats, skills, tools and schedules.",
@@ -20,7 +25,11 @@ export async function projectsPage(projects) {
     h(
       "section.card",
       h("h2", "Add a project"),
-      form("Add project", add, field("Folder", input, "A path on the daemon's machine, from `/` or `~`.")),
+      form(
+        "Add project",
+        add,
+        field("Folder", input, "A path on the daemon's machine, from `/` or `~`."),
+      ),
     ),
   );
 }

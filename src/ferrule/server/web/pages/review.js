@@ -4,7 +4,17 @@ import { path, stream } from "../lib/api.js";
 import { blocks } from "../lib/blocks.js";
 import { fill, h } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
-import { attempt, badge, button, callout, count, facts, load, loading, progress } from "../lib/widgets.js";
+import {
+  attempt,
+  badge,
+  button,
+  callout,
+  count,
+  facts,
+  load,
+  loading,
+  progress,
+} from "../lib/widgets.js";
 import { KINDS } from "./capabilities.js";
 import { grantsForm } from "./grants.js";
 
@@ -23,7 +33,8 @@ export async function review(place, project, makeDescriptor, choose) {
   async function slowly(verb, descriptor, shown) {
     for await (const report of await stream(`${route}/${verb}`, { body: descriptor })) {
       if (report.type === "result") return [report.result].flat();
-      if (report.type === "error") throw Object.assign(new Error(report.error), { choices: report.choices });
+      if (report.type === "error")
+        throw Object.assign(new Error(report.error), { choices: report.choices });
       if (report.type === "notice") notices.append(callout("warning", report.text));
       else if (!report.finished) fill(shown, progress(report));
     }
@@ -39,12 +50,26 @@ export async function review(place, project, makeDescriptor, choose) {
         fill(notices);
         const outcomes = await slowly("install", { ...checked, activate }, report);
         fill(title, "Installed");
-        fill(body, outcomes.map((it) => outcome(it, route)), onwards(project));
+        fill(
+          body,
+          outcomes.map((it) => outcome(it, route)),
+          onwards(project),
+        );
         card.focus();
+        reveal();
       });
-    const actions = h(".actions", button("Install and enable", install(true), "primary"), button("Install only", install(false)));
-    const starts = found.some((it) => it.kind === "mcp") ? "Installing starts a server once, to list its tools. " : "";
-    const note = h("small", `${starts}Install only leaves it disabled, and assigned to no project.`);
+    const actions = h(
+      ".actions",
+      button("Install and enable", install(true), "primary"),
+      button("Install only", install(false)),
+    );
+    const starts = found.some((it) => it.kind === "mcp")
+      ? "Installing starts a server once, to list its tools. "
+      : "";
+    const note = h(
+      "small",
+      `${starts}Install only leaves it disabled, and assigned to no project.`,
+    );
     return [found.map(finding), report, actions, note];
   }
 
@@ -53,13 +78,33 @@ export async function review(place, project, makeDescriptor, choose) {
     fill(body, offer(descriptor, await slowly("inspect", descriptor, body)));
   } catch (error) {
     const choices = choose && error.choices?.map((it) => button(it, () => choose(it)));
-    fill(body, choices ? [h("p", "This source holds several skills. Choose one:"), h(".actions", choices)] : callout("error", error.message));
+    fill(
+      body,
+      choices
+        ? [h("p", "This source holds several skills. Choose one:"), h(".actions", choices)]
+        : callout("error", error.message),
+    );
   }
   reveal();
 }
 
-function finding({ id, kind, source, hash, description, license, files, size, scripts, runs, variables, warnings, content }) {
-  const rest = (names) => (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "");
+function finding({
+  id,
+  kind,
+  source,
+  hash,
+  description,
+  license,
+  files,
+  size,
+  scripts,
+  runs,
+  variables,
+  warnings,
+  content,
+}) {
+  const rest = (names) =>
+    names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
   const some = (names) => names.slice(0, MOST_NAMED).join(", ") + rest(names);
   return [
     h(".name", h("h3", id), badge(KINDS[kind])),
@@ -75,7 +120,12 @@ function finding({ id, kind, source, hash, description, license, files, size, sc
       ["Scripts", kind === "skill" && (some(scripts) || "None")],
       ["Hash", h("small", hash)],
     ]),
-    content && h("details.more", h("summary", "Its instructions"), blocks([{ type: "text", text: content }])),
+    content &&
+      h(
+        "details.more",
+        h("summary", "Its instructions"),
+        blocks([{ type: "text", text: content }]),
+      ),
   ];
 }
 
@@ -90,10 +140,20 @@ function outcome(result, route) {
     fill(said, callout("info", `${id} is installed. Choose the tools that this project may use.`));
     load(editor, () => grantsForm(route, result, saved));
   } else {
-    fill(said, callout("success", assigned ? message : `${id} is installed. Enable and assign it under Skills & tools.`));
+    fill(
+      said,
+      callout(
+        "success",
+        assigned ? message : `${id} is installed. Enable and assign it under Skills & tools.`,
+      ),
+    );
   }
   return [said, screenshot && blocks([screenshot]), editor];
 }
 
 const onwards = (project) =>
-  h(".actions", h("a.button", { href: href(project.id, "capabilities") }, "See all skills and tools"), h("a.button", { href: href(project.id, "chat") }, "Start a chat"));
+  h(
+    ".onwards",
+    h("a", { href: href(project.id, "capabilities") }, "See all skills and tools"),
+    h("a", { href: href(project.id, "chat") }, "Start a chat"),
+  );

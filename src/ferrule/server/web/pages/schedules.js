@@ -1,7 +1,17 @@
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
-import { attempt, badge, button, callout, confirm, empty, facts, load, page } from "../lib/widgets.js";
+import {
+  attempt,
+  badge,
+  button,
+  callout,
+  confirm,
+  empty,
+  facts,
+  load,
+  page,
+} from "../lib/widgets.js";
 
 const TONES = { active: "good", ok: "good", paused: "warn", held: "warn", failed: "bad" };
 const ADVICE = {
@@ -18,7 +28,8 @@ export async function schedulesPage({ project, signal }) {
   function show(jobs) {
     if (shown === JSON.stringify(jobs)) return;
     shown = JSON.stringify(jobs);
-    const advice = "Add a job with `ferrule schedule add \"0 3 * * *\" PROMPT`, or in a chat with `/loop --durable 1h PROMPT`.";
+    const advice =
+      'Add a job with `ferrule schedule add "0 3 * * *" PROMPT`, or in a chat with `/loop --durable 1h PROMPT`.';
     const none = h(".card", empty("clock", "Nothing is scheduled", advice));
     fill(list, jobs.length ? jobs.map((job) => jobCard(job, project, route, show)) : none);
   }
@@ -26,7 +37,12 @@ export async function schedulesPage({ project, signal }) {
   show(await get(route, signal));
   const timer = setInterval(() => get(route, signal).then(show, () => {}), REFRESH_MS);
   signal.addEventListener("abort", () => clearInterval(timer));
-  return page("Schedules", "Durable jobs. The daemon fires them, each with the permissions it was stored with.", null, list);
+  return page(
+    "Schedules",
+    "Durable jobs. The daemon fires them, each with the permissions it was stored with.",
+    null,
+    list,
+  );
 }
 
 function jobCard(job, project, route, show) {
@@ -50,9 +66,15 @@ function jobCard(job, project, route, show) {
       ["Model", model],
       ["Id", h("code", job.id)],
     ]),
-    job.last_run ? [run(job.last_run, job, project), history(job, project, route)] : h("p.muted", "It has not run yet."),
+    job.last_run
+      ? [run(job.last_run, job, project), history(job, project, route)]
+      : h("p.muted", "It has not run yet."),
     report,
-    h(".actions", job.state === "paused" && button("Resume", resume, "primary"), button("Cancel job", cancel, "danger")),
+    h(
+      ".actions",
+      job.state === "paused" && button("Resume", resume, "primary"),
+      button("Cancel job", cancel, "danger"),
+    ),
   );
 }
 
@@ -68,7 +90,11 @@ function history(job, project, route) {
 
 function run({ time, outcome, text, session_id }, job, project) {
   const chat = session_id && h("a", { href: href(project.id, "chat", session_id) }, "Open chat");
-  return h(".run", h("header", badge(outcome, TONES[outcome]), h("span.muted", moment(time, job.zone)), chat), text && h("p", text));
+  return h(
+    ".run",
+    h("header", badge(outcome, TONES[outcome]), h("span.muted", moment(time, job.zone)), chat),
+    text && h("p", text),
+  );
 }
 
 function moment(text, timeZone) {

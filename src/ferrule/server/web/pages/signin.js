@@ -10,6 +10,11 @@ export function signInPage(signedIn) {
     keepToken(token);
     signedIn();
   }
-  const help = "Open the address that `ferrule serve` printed, or paste it here. `ferrule serve --url` prints it again.";
-  return h(".card", empty("key", "This page needs the daemon's token", help), form("Sign in", signIn, field("Address or token", input)));
+  const help =
+    "Open the address that `ferrule serve` printed, or paste it here. `ferrule serve --url` prints it again.";
+  return h(
+    ".card",
+    empty("key", "This page needs the daemon's token", help),
+    form("Sign in", signIn, field("Address or token", input)),
+  );
 }

@@ -1,6 +1,10 @@
 // The kinds of source, each with its fields and the descriptor's `source` that they make.
 
-const lines = (text = "") => text.split("\n").map((line) => line.trim()).filter(Boolean);
+const lines = (text = "") =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function variables(text) {
   return Object.fromEntries(
@@ -12,7 +16,8 @@ function variables(text) {
   );
 }
 
-const repositoryOf = (text) => (/^\w[\w.-]*\/\w[\w.-]*$/.test(text) ? `https://github.com/${text}` : text);
+const repositoryOf = (text) =>
+  /^\w[\w.-]*\/\w[\w.-]*$/.test(text) ? `https://github.com/${text}` : text;
 
 const ID = { name: "id", label: "Id (optional)", hint: "The name that it gets in the catalog." };
 
@@ -20,10 +25,21 @@ const server = (type, title, example) => ({
   title,
   about: "MCP server",
   fields: [
-    { name: "package", label: "Package", required: true, placeholder: example, hint: "It is pinned to one exact version." },
+    {
+      name: "package",
+      label: "Package",
+      required: true,
+      placeholder: example,
+      hint: "It is pinned to one exact version.",
+    },
     { name: "bin", label: "Program (optional)", hint: "Only if the package has several." },
     { name: "args", label: "Arguments (optional)", rows: 2, hint: "One on each line." },
-    { name: "env", label: "Environment (optional)", rows: 2, hint: "One on each line. Write a secret as `TOKEN=${MY_TOKEN}`." },
+    {
+      name: "env",
+      label: "Environment (optional)",
+      rows: 2,
+      hint: "One on each line. Write a secret as `TOKEN=${MY_TOKEN}`.",
+    },
     ID,
   ],
   source: ({ args, env, ...named }) => ({ type, ...named, args: lines(args), env: variables(env) }),
@@ -34,7 +50,13 @@ export const SOURCES = {
     title: "Local folder",
     about: "Skill",
     fields: [
-      { name: "path", label: "Folder", required: true, placeholder: "~/skills/release-notes", hint: "A skill's folder or its `SKILL.md`, on the daemon's machine." },
+      {
+        name: "path",
+        label: "Folder",
+        required: true,
+        placeholder: "~/skills/release-notes",
+        hint: "A skill's folder or its `SKILL.md`, on the daemon's machine.",
+      },
       ID,
     ],
     source: ({ path }) => ({ type: "local", path }),
@@ -44,13 +66,28 @@ export const SOURCES = {
     title: "Git repository",
     about: "Skill",
     fields: [
-      { name: "repository", label: "Repository", required: true, placeholder: "owner/repo, a URL or a path" },
+      {
+        name: "repository",
+        label: "Repository",
+        required: true,
+        placeholder: "owner/repo, a URL or a path",
+      },
       { name: "ref", label: "Branch, tag or commit (optional)" },
-      { name: "subdirectory", label: "Subdirectory (optional)", hint: "If it holds several skills, you are offered a choice." },
+      {
+        name: "subdirectory",
+        label: "Subdirectory (optional)",
+        hint: "If it holds several skills, you are offered a choice.",
+      },
       ID,
     ],
-    source: ({ repository, ...rest }) => ({ type: "git", repository: repositoryOf(repository), ...rest }),
-    choose: (values, choice) => ({ subdirectory: [values.subdirectory, choice].filter(Boolean).join("/") }),
+    source: ({ repository, ...rest }) => ({
+      type: "git",
+      repository: repositoryOf(repository),
+      ...rest,
+    }),
+    choose: (values, choice) => ({
+      subdirectory: [values.subdirectory, choice].filter(Boolean).join("/"),
+    }),
   },
   npm: server("npm", "npm package", "@modelcontextprotocol/server-filesystem"),
   pypi: server("pypi", "PyPI package", "mcp-server-time"),

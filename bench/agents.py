@@ -1,6 +1,7 @@
 """How each agent is pointed at a scripted model, and where it looks for skills and servers."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -41,6 +42,14 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content))
     return str(path)
+
+
+def isolate():
+    """Starts this script again with only loopback, since other agents contact their makers."""
+    if "FERRULE_BENCH_ISOLATED" not in os.environ:
+        os.environ["FERRULE_BENCH_ISOLATED"] = "1"
+        inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
+        os.execvp("unshare", ["unshare", "--net", "--map-root-user", *inside])
 
 
 def installed(name):

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from agents import AGENTS, write
+from agents import AGENTS, isolate, write
 from scripted import ANSWER, Model
 
 SERVER = Path(__file__).resolve().parents[1] / "tests/support/mcp_server.py"
@@ -130,9 +130,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--times", type=int)
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if not arguments.inside:
-        inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
-        os.execvp("unshare", ["unshare", "--net", "--map-root-user", *inside, "--inside"])
-    main(arguments)
+    isolate()
+    main(parser.parse_args())

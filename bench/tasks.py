@@ -12,9 +12,12 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+from agents import installed, isolate, write
 from task_cases import HELD_OUT, TUNING
 
 HERE = Path(__file__).resolve().parent
@@ -37,19 +40,15 @@ def server(model):
         yield json.loads(child.stdout.readline())["url"]
 
 
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content))
-
-
 def command(agent, task, url, home):
     """The arguments and the environment of one run."""
     if agent == "pi":
-        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 200}]
+        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 120}]
         local = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
         write(home / ".pi/agent/models.json", {"providers": {"local": local | {"models": models}}})
-        pi = HERE.parent / ".tools/node_modules/.bin/pi"
-        return [pi, "--model", f"local/{MODEL}", "-p", task.prompt], {"PI_OFFLINE": "1"}
+        return [installed("pi"), "--model", f"local/{MODEL}", "-p", task.prompt], {
+            "PI_OFFLINE": "1"
+        }
     if task.mcp:
         shop = {"command": sys.executable, "args": [str(HERE / "task_server.py")]}
         write(home / ".config/ferrule/mcp.json", {"mcpServers": {"shop": shop}})
@@ -90,27 +89,37 @@ def calls(home):
     return [f"{part['name']} {part['arguments']}" for part in parts if part["type"] == "tool_call"]
 
 
-def main(args):
-    tasks = [task for task in SETS[args.set] if not args.kind or task.kind in args.kind]
-    scores, started = defaultdict(list), time.monotonic()
-    with server(args.model) as url, tempfile.TemporaryDirectory() as root:
+def score(agent, tasks, url, seconds):
+    marks = defaultdict(list)
+    with tempfile.TemporaryDirectory() as root:
         for task in tasks:
             began = time.monotonic()
-            passed, answer, made = attempt(args.agent, task, url, Path(root), args.seconds)
-            scores[task.kind].append(passed)
-            print("pass" if passed else "FAIL", f"{time.monotonic() - began:3.0f} s", task.prompt)
-            print(*(f"      {line[:200]}" for line in (*made, repr(answer))), sep="\n", flush=True)
-    for kind, marks in scores.items():
-        print(f"{kind:10} {sum(marks)}/{len(marks)}")
-    total, seconds = sum(map(sum, scores.values())), time.monotonic() - started
-    print(f"{args.agent}: {total}/{len(tasks)} ({total / len(tasks):.0%}) in {seconds:.0f} s")
+            passed, answer, made = attempt(agent, task, url, Path(root), seconds)
+            marks[task.kind].append(passed)
+            head = f"{agent} {'pass' if passed else 'FAIL'} {time.monotonic() - began:.0f} s"
+            details = (f"\n      {line[:200]}" for line in (*made, repr(answer)))
+            print(f"{head} {task.prompt}{''.join(details)}", flush=True)
+    total = sum(map(sum, marks.values()))
+    kinds = ", ".join(f"{kind} {sum(it)}/{len(it)}" for kind, it in marks.items())
+    return f"{agent}: {total}/{len(tasks)} ({total / len(tasks):.0%}): {kinds}"
+
+
+def main(args):
+    tasks = [task for task in SETS[args.set] if not args.kind or task.kind in args.kind]
+    # The server writes for several agents at once almost as fast as for one.
+    with server(args.model) as url, ThreadPoolExecutor() as pool:
+        run = partial(score, tasks=tasks, url=url, seconds=args.seconds)
+        print(*pool.map(run, args.agent or ["ferrule"]), sep="\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help=f"a GGUF file, or the address of a server with the key {KEY}")
-    parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), default="ferrule")
+    parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), action="append")
     parser.add_argument("--set", choices=SETS, default="all")
     parser.add_argument("--kind", action="append", help="only tasks of this kind")
-    parser.add_argument("--seconds", type=float, default=180, help="the limit for each task")
-    main(parser.parse_args())
+    parser.add_argument("--seconds", type=float, default=300, help="the limit for each task")
+    arguments = parser.parse_args()
+    if "pi" in (arguments.agent or ()):
+        isolate()
+    main(arguments)

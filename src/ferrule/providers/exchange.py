@@ -1,8 +1,10 @@
 """One request and its streamed reply, tried again after a fault that may pass."""
 
 from asyncio import sleep
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+
+from msgspec import ValidationError
 
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Notice, StreamReset
@@ -58,20 +60,28 @@ async def _attempt(
             if event is None:
                 draft.stop = draft.stop or "stop"
                 continue
-            try:
+            with _in_format(target):
                 if event.get("error"):
                     raise Refused(_status(event["error"]), event)
                 wire.read(event, draft)
-            except (AttributeError, KeyError, TypeError, IndexError):
-                raise ModelError(
-                    f"{target.address.url} does not answer in the format of "
-                    f"{target.service.name}. Check --base-url and the provider's name."
-                ) from None
             for news in draft.take_news():
                 yield news
     if not draft.stop:
         raise Dropped("the stream ended before the reply was whole")
-    yield draft.finish(target.name)
+    with _in_format(target):
+        reply = draft.finish(target.name)
+    yield reply
+
+
+@contextmanager
+def _in_format(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValidationError):
+        raise ModelError(
+            f"{target.address.url} does not answer in the format of "
+            f"{target.service.name}. Check --base-url and the provider's name."
+        ) from None
 
 
 def _status(error: object) -> int:

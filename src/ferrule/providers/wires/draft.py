@@ -3,11 +3,13 @@
 from collections.abc import Hashable
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from ferrule.contracts.events import Notice, Progress, ReasoningDelta, Replied, TextDelta
 from ferrule.contracts.messages import Json, Message, Part, Reasoning, Text, ToolCall, Usage
 from ferrule.contracts.text import encodable
+from ferrule.providers.http import encode
 
 Kind = Literal["text", "reasoning", "call"]
 News = TextDelta | ReasoningDelta | Progress | Notice
@@ -62,4 +64,7 @@ class Draft:
 
     def finish(self, model: str) -> Replied:
         parts = tuple(piece.part() for piece in self.pieces.values())
-        return Replied(Message("assistant", "model", parts, model), self.usage, self.stop or "stop")
+        message = Message("assistant", "model", parts, model)
+        # The server chose these values, and the journal has to read them back.
+        written = encode(msgspec.to_builtins(Replied(message, self.usage, self.stop or "stop")))
+        return msgspec.json.decode(written, type=Replied)

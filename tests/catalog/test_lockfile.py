@@ -10,6 +10,8 @@ from tests.catalog.test_skills import states, stored
 from tests.support.mcp import FakeServer, tool
 from tests.support.user import User, write
 
+LOCK = ".ferrule/capabilities.lock"
+
 
 @pytest.fixture
 def server(user):
@@ -34,7 +36,7 @@ def colleague(user, skill, server, commit, tmp_path):
 
 
 def test_another_home_syncs_to_the_same_hashes(user, colleague, skill, commit, model):
-    text = (colleague.workspace / ".ferrule/capabilities.lock").read_text()
+    text = (colleague.workspace / LOCK).read_text()
     assert [it["id"] for it in json.loads(text)["capabilities"]] == [
         "local",
         "notes",
@@ -74,8 +76,22 @@ def test_a_change_keeps_unsynced_entries_and_an_outside_source_is_flagged(user, 
     assert "not portable" in user.run("capability", "lock").stderr
     elsewhere = {"XDG_DATA_HOME": str(user.home / "fresh")}
     user.run("capability", "install", user.write("flat.md", "Flat."), env=elsewhere)
-    locked = json.loads((user.workspace / ".ferrule/capabilities.lock").read_text())["capabilities"]
+    locked = json.loads((user.workspace / LOCK).read_text())["capabilities"]
     assert [(it["id"], it.get("portable")) for it in locked] == [
         ("flat", None),
         ("release-notes", False),
     ]
+
+
+def test_an_approved_change_reaches_the_lockfile_and_a_colleague(user, colleague, server):
+    colleague.run("sync", "--yes")
+    server.change(tools=[tool("search", "Changed."), "delete"])
+    user.run("mcp", "list", env={"FERRULE_MCP_APPROVE_DRIFT": "1"})
+    assert (user.workspace / LOCK).read_text() == (colleague.workspace / LOCK).read_text()
+    server.change(tools=[tool("search", "Changed again."), "delete"])
+    user.run("mcp", "approve", "notes", "--yes")
+    user.run("sync", "--check")
+    shutil.copy(user.workspace / LOCK, colleague.workspace / LOCK)
+    assert "notes has other grants" in colleague.run("sync", "--check", code=1).stdout
+    colleague.run("sync", "--yes")
+    colleague.run("mcp", "call", "notes", "search")

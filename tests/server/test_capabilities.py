@@ -1,5 +1,5 @@
 from tests.server.served import events_of
-from tests.support.mcp import simple_entry
+from tests.support.mcp import FakeServer, simple_entry, tool
 from tests.support.model import call
 from tests.support.user import command, turn, write
 
@@ -47,6 +47,36 @@ def test_an_install_reports_its_progress(daemon):
     *steps, end = reports(toolPermission="read", activate=True)
     assert any("Starting notes" in step["label"] for step in steps)
     assert end["result"]["grants"] == {"search": "read"}
+
+
+def test_a_grant_is_for_the_tools_that_were_shown(daemon, user):
+    route, server = f"{daemon.project()}/capabilities", FakeServer(user.home, tools=["search"])
+    source = {"type": "mcp-config", "config": {"notes": server.entry}}
+    daemon.post(f"{route}/install", {"source": source, "activate": True})
+    shown = daemon.get(f"{route}/notes/tools")
+    server.change(tools=["search", tool("erase", "Erases all.")])
+    grant = {"id": "notes", "toolPermission": "exec"}
+    refusal = daemon.post(f"{route}/assign", grant | {"digest": shown["digest"]}, 409)
+    assert refusal["error"].startswith("digest:")
+    assert daemon.get(route)[0]["grants"] == {}
+    shown = daemon.get(f"{route}/notes/tools")
+    assert shown["tools"]["erase"] == "Erases all."
+    assert len(daemon.post(f"{route}/assign", grant | {"digest": shown["digest"]})["grants"]) == 2
+
+
+def test_each_pasted_server_is_pinned_to_its_check(daemon):
+    route, servers = f"{daemon.project()}/capabilities", {n: simple_entry("t") for n in "ab"}
+
+    def post(verb, status, changes, **fields):
+        source = {"type": "mcp-config", "config": servers | changes}
+        return daemon.post(f"{route}/{verb}", {"source": source, **fields}, status)
+
+    hashes = {it["id"]: it["hash"] for it in post("inspect", 200, {})}
+    other = simple_entry("other")
+    assert "b is refused" in post("install", 400, {"b": other}, hash=hashes)["error"]
+    assert "none for c" in post("install", 400, {"c": other}, hash=hashes)["error"]
+    assert daemon.get(route) == []
+    assert len(post("install", 200, {}, hash=hashes)) == 2
 
 
 async def test_running_sessions_on_both_sides_see_each_others_installs(daemon, user, model):

@@ -55,7 +55,6 @@ class Assigned:
 
     def _load(self) -> None:
         from ferrule.catalog.store import Store
-        from ferrule.mcpclient import AssignedServer
 
         store = Store(self._database, self._config.places.workspace)
         with store.open() as tables:
@@ -65,8 +64,4 @@ class Assigned:
             for entry, _ in live
             if entry.kind == "skill"
         )
-        self._servers = tuple(
-            AssignedServer(entry.id, entry.server, pinned, given.allow, given.explicit)
-            for entry, given in live
-            if entry.server and (pinned := given.pinned or entry.definitions)
-        )
+        self._servers = tuple(filter(None, (entry.as_assigned(given) for entry, given in live)))

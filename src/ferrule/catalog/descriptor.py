@@ -94,13 +94,22 @@ class Descriptor(Wanted, frozen=True, kw_only=True):
     id: str | None = None
     activate: bool = False
     reason: str = ""
-    content_hash: str | None = field(default=None, name="hash")
-    """The install is refused unless the content has this hash."""
+    content_hash: str | dict[str, str] | None = field(default=None, name="hash")
+    """The install is refused unless the content has this hash. Several servers have one by id."""
+
+    def expected_hash(self, name: str) -> str | None:
+        if not isinstance(self.content_hash, dict):
+            return self.content_hash
+        if name not in self.content_hash:
+            raise FerruleError(f"hash: it has none for {name}.")
+        return self.content_hash[name]
 
 
 class Assign(Wanted, frozen=True, kw_only=True):
     id: str
     activate: bool = False
+    digest: str | None = None
+    """Of the tools that the user was shown. The grant is refused if the server offers others."""
 
 
 def parse_request(raw: Any, kind: type[T]) -> T:

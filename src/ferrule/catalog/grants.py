@@ -1,18 +1,49 @@
 """Which of a catalog server's tools a project may use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ferrule.catalog.descriptor import Wanted
 from ferrule.catalog.reports import Watcher
-from ferrule.catalog.store import Assignment
+from ferrule.catalog.store import Assignment, Entry
+from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import parameters
-from ferrule.mcpclient import GATES, Definitions, describe, parse_allow_tools
+from ferrule.mcpclient import GATES, Definitions, describe, describe_changes, parse_allow_tools
 
 
-def granted(name: str, wanted: Wanted, offered: Definitions) -> Assignment:
+async def decide(
+    entry: Entry,
+    wanted: Wanted,
+    before: Assignment | None,
+    watcher: Watcher,
+    usual: Sequence[str] = (),
+) -> Assignment:
+    """What was asked for, else a preset's `usual` tools, else what the user chooses."""
+    offered = entry.definitions or Definitions()
+    if usual and wanted.allow_tools is None:
+        names = [name for name in usual if name in offered.tools]
+        wanted = Wanted(allow_tools=dict.fromkeys(names, wanted.tool_permission or "exec"))
+    elif not wanted.is_given:
+        return _granted(entry.id, await _chosen(entry.id, offered, watcher), offered)
+    assignment = _granted(entry.id, wanted, offered)
+    if changes := drift(before, offered, assignment.allow):
+        await watcher.approve_drift(entry.id, changes)
+    return assignment
+
+
+def drift(
+    given: Assignment | None, offered: Definitions, tools: Iterable[str]
+) -> tuple[Block, ...]:
+    """How these tools, and the instructions and prompts, have changed since they were pinned."""
+    if not (given and given.pinned):
+        return ()
+    known = given.pinned.tools.keys() & tools
+    return describe_changes(given.pinned.only(known), offered.only(known))
+
+
+def _granted(name: str, wanted: Wanted, offered: Definitions) -> Assignment:
     """What a request asks for. With neither a list nor a permission, that is nothing."""
     if wanted.allow_tools is None:
         permission = wanted.tool_permission
@@ -26,7 +57,7 @@ def granted(name: str, wanted: Wanted, offered: Definitions) -> Assignment:
     return Assignment(allow=allow, explicit=True, pinned=offered)
 
 
-async def chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
+async def _chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
     """Shows the tools to whoever can be asked, and lets them choose."""
     if not offered.tools:
         return Wanted()
@@ -46,13 +77,14 @@ async def chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
     return Wanted(allow_tools=dict.fromkeys(names, values.get("permission", "exec")))
 
 
-def in_words(name: str, assignment: Assignment, offered: Definitions) -> str:
-    tools = ", ".join(list(assignment.allow or offered.tools)[:50])
-    if assignment.allow:
+def in_words(entry: Entry, given: Assignment, before: Assignment | None) -> str:
+    tools = ", ".join(list(given.allow or entry.tools)[:50])
+    if not given.allow:
         return (
-            f"Granted {len(assignment.allow)} of its {count(len(offered.tools), 'tool')}: {tools}."
+            f"None of its tools is granted ({tools}). Grant some with `ferrule capability assign "
+            f"{entry.id} --allow-tools NAME,NAME`, or all with `--tool-permission read|write|exec`."
         )
-    return (
-        f"None of its tools is granted ({tools}). Grant some with `ferrule capability assign "
-        f"{name} --allow-tools NAME,NAME`, or all with `--tool-permission read|write|exec`."
-    )
+    said = f"Granted {len(given.allow)} of its {count(len(entry.tools), 'tool')}: {tools}."
+    if lost := [name for name in (before.allow if before else ()) if name not in given.allow]:
+        said += f" No longer granted: {', '.join(lost[:50])}."
+    return said

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Descriptor, describe
 from ferrule.catalog.reports import Watcher
@@ -25,7 +26,11 @@ class Built(Struct, frozen=True):
     screenshot: Image | None = None
 
 
-def files_hash(folder: Path, kind: str) -> str:
+def is_intact(entry: Entry, folder: Path) -> bool:
+    return _files_hash(folder, entry.kind) == entry.files_hash
+
+
+def _files_hash(folder: Path, kind: str) -> str:
     """Python writes its caches into a server's folder. Nothing writes into a skill's."""
     return tree_hash(folder, frozenset({"__pycache__"} if kind == "mcp" else ()))
 
@@ -50,8 +55,7 @@ class Installer:
         if fetched.build:
             watcher.step(f"Installing {found.id}")
             server = await fetched.build()
-            watcher.step(f"Starting {found.id} to list its tools")
-            offered, screenshot = await self.probe(found.id, server, fetched)
+            offered, screenshot = await self._probe(found.id, server, watcher, fetched)
         watcher.step(f"Publishing {found.id}")
         entry = Entry(
             id=found.id,
@@ -60,19 +64,27 @@ class Installer:
             hash=found.hash,
             description=found.description,
             folder=folder.name,
-            files_hash=await asyncio.to_thread(files_hash, folder, found.kind),
+            files_hash=await asyncio.to_thread(_files_hash, folder, found.kind),
             server=server,
             definitions=offered,
         )
         return Built(entry, screenshot)
 
-    async def probe(
-        self, name: str, server: ServerEntry, fetched: Fetched | None = None
+    async def listed_afresh(self, entry: Entry, watcher: Watcher) -> Entry:
+        """With the tools that its server offers now."""
+        if entry.server is None:
+            return entry
+        offered, _ = await self._probe(entry.id, entry.server, watcher)
+        return replace(entry, definitions=offered)
+
+    async def _probe(
+        self, name: str, server: ServerEntry, watcher: Watcher, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
+        watcher.step(f"Starting {name} to list its tools")
         listener = Listener(warn=self._warn)
         try:
             async with connect(name, server, self._config, self._spawner, listener) as connection:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None
                 return connection.definitions, proof
         except ServerError as error:
-            raise FerruleError(f"{name} is refused, because it does not start: {error}") from None
+            raise FerruleError(f"{error} It has to start, so nothing was changed.") from None

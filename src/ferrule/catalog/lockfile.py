@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ferrule.catalog.assigned import LOCKFILE, database_of
 from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
 from ferrule.catalog.store import Assignment, Entry, Store
-from ferrule.config.files import parse_json, read_text
+from ferrule.config.files import Warn, parse_json, read_text
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.system.files import write_atomic
@@ -90,9 +90,11 @@ def write(places: Places, entries: Iterable[Locked]) -> Path:
     return path
 
 
-def keep_current(places: Places, name: str) -> None:
+def keep_current(places: Places, name: str, warn: Warn) -> None:
     """Changes one entry only, because the others may be a colleague's and not synced yet."""
-    if places.has_project_file(LOCKFILE):
+    if not places.has_project_file(LOCKFILE):
+        return
+    try:
         # The catalog's write lock keeps two processes from losing each other's change.
         with Store(database_of(places), places.workspace).open(write=True):
             before, now = read(places), current(places)
@@ -100,6 +102,8 @@ def keep_current(places: Places, name: str) -> None:
             after |= {name: now[name]} if name in now else {}
             if after != before:
                 write(places, after.values())
+    except (FerruleError, OSError) as error:
+        warn(f"The lockfile was not brought up to date: {error}")
 
 
 def differences(places: Places) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What the service tells its callers: data, which each also knows how to show."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -87,6 +88,19 @@ class Changes(Struct, frozen=True):
     blocks: tuple[Block, ...]
 
 
+class Offer(Struct, frozen=True):
+    """What a server offers now, for the user to choose grants from."""
+
+    tools: dict[str, str]
+    """Each one's description, by its name."""
+    details: tuple[Block, ...]
+    """All the text that a grant pins."""
+    held: tuple[Block, ...]
+    """How it has changed since this project's grant."""
+    digest: str
+    """Given to `assign`, it makes sure that this is what gets granted."""
+
+
 class Listing(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -106,7 +120,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     projects: tuple[str, ...]
 
 
-async def _consent(blocks: Sequence[Block]) -> None:
+async def _consent(*shown: object) -> None:
     return None
 
 
@@ -121,10 +135,19 @@ class Watcher(Struct, frozen=True):
     confirm: Callable[[Sequence[Block]], Awaitable[None]] = _consent
     """Is shown what will be copied or run, before that happens. It raises to refuse."""
     ask: Callable[[Question], Awaitable[Answer | None]] = _nobody
-    """Is asked which skill to take, and which tools to grant."""
+    """Is asked which tools to grant."""
+    approve_drift: Callable[[str, Sequence[Block]], Awaitable[None]] = _consent
+    """Is shown a server's id, and the changes that a grant would approve. It raises to refuse."""
 
     def step(self, label: str, *, finished: bool = False) -> None:
         self.progress(Progress("install", label, finished=finished))
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.step("Done", finished=True)
 
 
 def _some(names: Sequence[str], most: int = _MOST_SHOWN) -> str:

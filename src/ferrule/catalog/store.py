@@ -18,7 +18,7 @@ from msgspec import Struct
 from ferrule.catalog.descriptor import Kind, Permission, Source
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import one_line
-from ferrule.mcpclient import Definitions, ServerEntry
+from ferrule.mcpclient import AssignedServer, Definitions, ServerEntry
 from ferrule.system.files import make_private, try_lock
 
 VERSION = 1
@@ -43,6 +43,18 @@ class Entry(Struct, frozen=True, kw_only=True):
     enabled: bool = False
     server: ServerEntry | None = None
     definitions: Definitions | None = None
+    """What the server offered when it was last asked."""
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return tuple(self.definitions.tools) if self.definitions else ()
+
+    def as_assigned(self, given: "Assignment") -> AssignedServer | None:
+        """None for a skill."""
+        pinned = given.pinned or self.definitions
+        if not (self.server and pinned):
+            return None
+        return AssignedServer(self.id, self.server, pinned, given.allow, given.explicit)
 
 
 class Assignment(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
 from ferrule.catalog.descriptor import Descriptor, McpConfig, Package, describe
+from ferrule.catalog.installer import is_intact
 from ferrule.catalog.lockfile import Locked
 from ferrule.catalog.reports import Watcher
 from ferrule.catalog.service import Catalog
@@ -34,13 +35,12 @@ async def sync(catalog: Catalog, watcher: Watcher) -> dict[str, str]:
     """Gives the differences that it has mended."""
     places = catalog.config.places
     wanted, differences = lockfile.read(places), lockfile.differences(places)
-    for name, fault in _tampered(catalog).items():
-        raise FerruleError(f"{name} is refused: it {fault}.")
+    if tampered := _tampered(catalog):
+        raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
     if not differences:
         return {}
     await watcher.confirm(list(_plan(wanted, differences)))
-    with ExitStack() as stages:
-        stages.callback(watcher.step, "Done", finished=True)
+    with watcher.working(), ExitStack() as stages:
         entries = [
             await _entry(
                 catalog, wanted[name], stages.enter_context(catalog.store.stage()), watcher
@@ -68,7 +68,8 @@ def _tampered(catalog: Catalog) -> dict[str, str]:
     with catalog.store.open() as tables:
         entries = list(filter(None, map(tables.find, lockfile.read(catalog.config.places))))
     fault = "has files that were tampered with; `ferrule capability update {}` restores them"
-    return {it.id: fault.format(it.id) for it in entries if not catalog.is_intact(it)}
+    folders = catalog.store.folders
+    return {it.id: fault.format(it.id) for it in entries if not is_intact(it, folders / it.folder)}
 
 
 def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Block]:
@@ -88,7 +89,7 @@ async def _entry(catalog: Catalog, locked: Locked, folder: Path, watcher: Watche
     with catalog.store.open() as tables:
         present = tables.find(locked.id)
     if present and present.hash == locked.hash:
-        return present
+        return await catalog.installer.listed_afresh(present, watcher)
     descriptor = Descriptor(
         source=locked.source, id=locked.id, kind=locked.kind, content_hash=locked.hash
     )

@@ -77,7 +77,10 @@ def watcher(*, title: str = "", yes: bool = False) -> Watcher:
         )
         return Answer("", "y" if said else "n", values=values)
 
-    return Watcher(progress, agree, ask)
+    async def show_drift(name: str, blocks: Sequence[Block]) -> None:
+        say(f"MCP server {name} has changed, and this grant approves that:\n{plain(blocks)}")
+
+    return Watcher(progress, agree, ask, show_drift)
 
 
 async def install(project: Project, args: Namespace, raw: Json) -> int:

@@ -61,6 +61,11 @@ class Definitions(Value, frozen=True):
         found |= {f"prompt {name}": prompt.digest for name, prompt in self.prompts.items()}
         return found | ({"instructions": digest(self.instructions)} if self.instructions else {})
 
+    @property
+    def digest(self) -> str:
+        """Of all that is pinned."""
+        return digest(self.digests())
+
     def only(self, tools: Container[str] | None) -> "Definitions":
         """With these tools alone. None keeps them all."""
         if tools is None:

@@ -47,10 +47,10 @@ async def fetch(descriptor: Descriptor, stage: Stage, warn: Warn) -> Fetched:
     except OSError as error:
         raise FerruleError(f"source: {error.filename or 'it'}: {error.strerror}.") from None
     found = replace(fetched.inspection, id=check_id(descriptor.id or fetched.inspection.id))
-    if descriptor.content_hash not in (None, found.hash):
+    if (expected := descriptor.expected_hash(found.id)) not in (None, found.hash):
         raise FerruleError(
             f"hash: {found.id} is refused, because its source has changed. Its hash is now "
-            f"{found.hash}, and not {descriptor.content_hash}."
+            f"{found.hash}, and not {expected}."
         )
     return replace(fetched, inspection=found)
 

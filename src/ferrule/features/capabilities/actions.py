@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import (
     Assign,
@@ -20,11 +21,14 @@ from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.git import host_of
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
+from ferrule.contracts.errors import Denied
+from ferrule.contracts.events import Question
 from ferrule.contracts.extension import Agent
 from ferrule.contracts.messages import Json
 from ferrule.contracts.plain import plain
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, Plan
+from ferrule.mcpclient import describe as describe_definitions
 from ferrule.mcpclient import wire_name
 
 _MOST_NAMED = 40
@@ -80,7 +84,7 @@ class Actions:
             await self._agent.authorize([change], [*blocks, TextBlock(said)])
 
         async def run() -> Output:
-            watcher = Watcher(self._agent.emit, confirm, self._agent.ask)
+            watcher = replace(self._watcher(), confirm=confirm)
             return _output(await self._catalog.install(descriptor, watcher))
 
         # The user is asked once the source has been looked over, so that they see what it holds.
@@ -92,14 +96,16 @@ class Actions:
         request = parse_request(arguments, Assign)
         with self._catalog.store.open() as tables:
             entry = tables.entry(request.id)
+        runs = f"\nIt runs {entry.server.target}. {_grants_asked(request)}" if entry.server else ""
+        preview: list[Block] = [TextBlock(f"{entry.id}, from {describe(entry.source)}{runs}")]
+        if entry.definitions and request.is_given:
+            preview += describe_definitions(entry.definitions.only(request.allow_tools))
+            request = replace(request, digest=entry.definitions.digest)
 
         async def run() -> Output:
-            watcher = Watcher(self._agent.emit, ask=self._agent.ask)
-            return _output([await self._catalog.assign(request, watcher)])
+            return _output([await self._catalog.assign(request, self._watcher())])
 
-        runs = f"\nIt runs {entry.server.target}. {_grants_asked(request)}" if entry.server else ""
-        preview = (TextBlock(f"{entry.id}, from {describe(entry.source)}{runs}"),)
-        return Plan(entry.id, run, (Change(f"assign {entry.id} to this project"),), preview)
+        return Plan(entry.id, run, (Change(f"assign {entry.id} to this project"),), tuple(preview))
 
     def _remove(self, arguments: Json) -> Plan:
         name, uninstall = arguments["id"], bool(arguments.get("uninstall"))
@@ -129,6 +135,20 @@ class Actions:
             return Output(f"{head}\n{reading.content}", blocks=reading.blocks())
 
         return Plan(one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True)
+
+    def _watcher(self) -> Watcher:
+        """Only the user approves a server's changes, whatever the permissions are."""
+
+        async def approve_drift(name: str, blocks: Sequence[Block]) -> None:
+            title = f"MCP server {name} has changed. Approve the changes?"
+            answer = await self._agent.ask(
+                Question("approval", title, tuple(blocks), user_only=True)
+            )
+            if answer is None or answer.choice != "y":
+                reason = f"MCP server {name} has changed since its grant, and that is not approved."
+                raise Denied(reason, f"ferrule mcp approve {name}")
+
+        return Watcher(self._agent.emit, ask=self._agent.ask, approve_drift=approve_drift)
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""

@@ -112,6 +112,13 @@ class Server:
 
     def approve(self, shown: Held) -> None:
         """Approves what the user saw, which the server may have changed again by now."""
+        self._accept(shown)
+        if assigned := self.source.assigned:
+            from ferrule.catalog.pins import repin
+
+            repin(self._setting.config.places, assigned, shown.after, self._notify)
+
+    def _accept(self, shown: Held) -> None:
         self.approvals.update(approved=shown.after, seen=None)
         self._remember()
 
@@ -267,9 +274,9 @@ class Server:
         settings = self._setting.config.settings
         if self.approvals.approved is None:
             if settings.mcp_allow_any:
-                self.approve(self.held)
+                self._accept(self.held)
         elif settings.mcp_approve_drift and (items := self.held.items):
-            self.approve(self.held)
+            self._accept(self.held)
             text = f"FERRULE_MCP_APPROVE_DRIFT approved changes to MCP server {self.name}"
             self._notify(f"{text}: {wording.few(items)}.", "info")
 

@@ -2,12 +2,8 @@
 
 import asyncio
 
-from msgspec import Struct
-
 from ferrule.catalog.descriptor import Assign, Descriptor
-from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome
-from ferrule.contracts.blocks import Block
-from ferrule.features.mcp.approvals import held_changes
+from ferrule.catalog.reports import Changes, Inspection, Listing, Offer, Outcome
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import Report, slowly
@@ -25,13 +21,6 @@ class Update(Named, frozen=True):
     hash: str | None = None
 
 
-class Offer(Struct):
-    """Each tool's description by its name, and how the server has changed since its grant."""
-
-    tools: dict[str, str]
-    held: tuple[Block, ...]
-
-
 async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
     """The catalog and this project's assignments, as `ferrule capability list --json`."""
     async with daemon.project(project_id) as project:
@@ -39,15 +28,9 @@ async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
 
 
 async def list_tools(daemon: Daemon, project_id: str, name: str) -> Offer:
-    """What a server offers, as it was last seen. It is not started."""
+    """What a server offers, to choose grants from. If it is enabled, it is started to ask."""
     async with daemon.project(project_id) as project:
-        with project.catalog.store.open() as tables:
-            offered = tables.entry(name).definitions
-        tools = {it.name: it.description for it in offered.tools.values()} if offered else {}
-        for server in project.assigned.servers():
-            if server.name == name and (held := held_changes(project.config.places, server)):
-                return Offer(dict.fromkeys(held.ungranted, "") | tools, held.blocks)
-        return Offer(tools, ())
+        return await project.catalog.offer(name)
 
 
 async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
@@ -61,7 +44,10 @@ async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str
 
 
 async def assign(daemon: Daemon, project_id: str, body: Assign) -> Outcome:
-    """Assigns a capability to this project, or changes its grants."""
+    """Assigns a capability to this project, or changes its grants.
+
+    With the `digest` that came with its tools, the grant is refused if they have changed.
+    """
     async with daemon.project(project_id) as project:
         return await project.catalog.assign(body)
 

@@ -11,11 +11,10 @@ import {
   count,
   empty,
   facts,
-  load,
   page,
   textInput,
 } from "../lib/widgets.js";
-import { grantsForm } from "./grants.js";
+import { editGrants } from "./grants.js";
 
 const BYTES_PER_TOKEN = 3.5;
 const REFRESH_MS = 3000;
@@ -191,7 +190,7 @@ class Card {
       fill(this.#report, callout("success", message));
       this.#grant.focus();
     };
-    load(this.#editor, () => grantsForm(this.#route, this.#entry, saved));
+    editGrants(this.#editor, this.#route, this.#entry, saved);
   }
 
   async #update() {

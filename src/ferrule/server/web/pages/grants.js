@@ -3,13 +3,22 @@
 import { get, path, post } from "../lib/api.js";
 import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
-import { button, callout, form } from "../lib/widgets.js";
+import { button, callout, form, load } from "../lib/widgets.js";
 
 const PERMISSIONS = { "": "Not granted", read: "Read", write: "Write", exec: "Exec" };
 
 /** `route` leads to the project's capabilities, and `saved` is given the outcome. */
-export async function grantsForm(route, { id, grants }, saved) {
-  const { tools, held } = await get(route + path`/${id}/tools`);
+export function editGrants(place, route, entry, saved, refusal) {
+  const again = (text) => editGrants(place, route, entry, saved, text);
+  const make = async () => [
+    refusal && callout("error", refusal),
+    await grantsForm(route, entry, saved, again),
+  ];
+  load(place, make, "Asking the server for its tools…");
+}
+
+async function grantsForm(route, { id, grants }, saved, again) {
+  const { tools, details, held, digest } = await get(route + path`/${id}/tools`);
   if (!Object.keys(tools).length) return h("p.muted", "This server offers no tools.");
   const selects = new Map(Object.keys(tools).map((name) => [name, select(name, grants)]));
   const rows = [...selects].map(([name, it]) =>
@@ -22,7 +31,12 @@ export async function grantsForm(route, { id, grants }, saved) {
     const allowTools = Object.fromEntries(
       chosen.map(([name, it]) => [name, { permission: it.value }]),
     );
-    await saved(await post(`${route}/assign`, { id, allowTools }));
+    try {
+      await saved(await post(`${route}/assign`, { id, allowTools, digest }));
+    } catch (error) {
+      if (!error.message.startsWith("digest:")) throw error;
+      again(`${id} has changed its tools, so nothing was saved. It now offers these.`);
+    }
   }
 
   const gates = h(
@@ -33,7 +47,8 @@ export async function grantsForm(route, { id, grants }, saved) {
     callout("warning", "The server has changed. Saving approves this:"),
     blocks(held),
   ];
-  const element = form("Save grants", save, drift, rows, gates);
+  const whole = h("details.more", h("summary", "All that the model will read"), blocks(details));
+  const element = form("Save grants", save, drift, rows, whole, gates);
   element.lastChild.append(button("Choose all", grantAll));
   return element;
 }

@@ -11,12 +11,11 @@ import {
   callout,
   count,
   facts,
-  load,
   loading,
   progress,
 } from "../lib/widgets.js";
 import { KINDS } from "./capabilities.js";
-import { grantsForm } from "./grants.js";
+import { editGrants } from "./grants.js";
 
 const MOST_NAMED = 20;
 
@@ -44,11 +43,11 @@ export async function review(place, project, makeDescriptor, choose) {
   function offer(descriptor, found) {
     const report = h(".report");
     // With its hash, a source that changes after the check is refused.
-    const checked = found.length === 1 ? { ...descriptor, hash: found[0].hash } : descriptor;
+    const hash = Object.fromEntries(found.map((it) => [it.id, it.hash]));
     const install = (activate) => () =>
       attempt(actions, report, async () => {
         fill(notices);
-        const outcomes = await slowly("install", { ...checked, activate }, report);
+        const outcomes = await slowly("install", { ...descriptor, hash, activate }, report);
         fill(title, "Installed");
         fill(
           body,
@@ -138,7 +137,7 @@ function outcome(result, route) {
   };
   if (kind === "mcp" && enabled && assigned && !Object.keys(grants).length) {
     fill(said, callout("info", `${id} is installed. Choose the tools that this project may use.`));
-    load(editor, () => grantsForm(route, result, saved));
+    editGrants(editor, route, result, saved);
   } else {
     fill(
       said,

@@ -85,9 +85,7 @@ export const SOURCES = {
       repository: repositoryOf(repository),
       ...rest,
     }),
-    choose: (values, choice) => ({
-      subdirectory: [values.subdirectory, choice].filter(Boolean).join("/"),
-    }),
+    choose: (_, choice) => ({ subdirectory: choice }),
   },
   npm: server("npm", "npm package", "@modelcontextprotocol/server-filesystem"),
   pypi: server("pypi", "PyPI package", "mcp-server-time"),

@@ -13,7 +13,7 @@ def policy(user):
 
     def make(sandboxed=True, **flags):
         project = Project(user.config(**flags), print)
-        project.spawner.backend = "landlock" if sandboxed else None
+        project.spawner.sandbox.backend = "landlock" if sandboxed else None
         return project.policy
 
     return make

@@ -28,7 +28,7 @@ async def diagnose(config: Config) -> list[Finding]:
         except FerruleError as error:
             session = await stack.enter_async_context(project.inspect())
             findings = [Finding("model", "error", str(error))]
-        findings += project.spawner.findings()
+        findings += project.spawner.sandbox.findings()
         findings += [
             Finding(
                 "trust", "warning", f"{item.name} is {state}, and held.", "Run `ferrule trust`."

@@ -1,6 +1,6 @@
 """The slash commands that are about the session itself."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
@@ -9,6 +9,7 @@ from ferrule.contracts.events import Leave
 from ferrule.contracts.extension import Extension, SlashCommand
 from ferrule.core import Session
 from ferrule.core.compaction import compact
+from ferrule.core.inbox import Work
 from ferrule.journal import SessionStore
 
 Blocks = Sequence[Block]
@@ -28,7 +29,7 @@ _PERMS = {
 
 class SessionCommands(Extension):
     def __init__(
-        self, session: Session, store: SessionStore, switch: Callable[[str], Awaitable[None]]
+        self, session: Session, store: SessionStore, switch: Callable[[str], Work]
     ) -> None:
         self._session = session
         self._store = store
@@ -69,12 +70,9 @@ class SessionCommands(Extension):
 
     async def _model(self, name: str) -> Blocks:
         if name:
-            await self._session.occupy(self._switch_to(name))
+            await self._session.inbox.occupy(self._switch(name))
         model = self._session.model
         return (TextBlock(f"{model.name}: window {model.window:,} tokens, tier {model.tier}."),)
-
-    async def _switch_to(self, name: str) -> None:
-        await self._switch(name)
 
     async def _providers(self, _: str) -> Blocks:
         from ferrule.providers import states_table, survey
@@ -99,6 +97,6 @@ class SessionCommands(Extension):
         return report(self._session).blocks()
 
     async def _compact(self, _: str) -> Blocks:
-        if not await self._session.occupy(compact(self._session, forced=True)):
+        if not await self._session.inbox.occupy(compact(self._session, forced=True)):
             raise FerruleError("There is nothing to compact yet.")
         return ()

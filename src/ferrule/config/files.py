@@ -1,4 +1,4 @@
-"""Reading the files that people write, and the versioned ones that Ferrule stores."""
+"""Reading the files that people write."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,9 +9,9 @@ import msgspec
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.system.files import set_aside, write_atomic
+from ferrule.system.stored import load_stored as load_stored
+from ferrule.system.stored import save_stored as save_stored
 
-T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
 
 Warn = Callable[[str], None]
@@ -84,26 +84,3 @@ def convert_entry(raw: Any, kind: type[S], where: str, warn: Warn) -> S | None:
     except msgspec.ValidationError as error:
         warn(f"{where} is skipped: {error}.")
         return None
-
-
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-def load_stored(path: Path, kind: type[T], version: int, warn: Warn) -> T | None:
-    """A stored JSON object, or None if it is missing, or damaged and now set aside."""
-    try:
-        data = path.read_bytes()
-        if msgspec.json.decode(data, type=_Versioned).version > version:
-            raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
-        return msgspec.json.decode(data, type=kind)
-    except FileNotFoundError:
-        return None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        warn(f"{path} is damaged ({error}). It was set aside as {set_aside(path).name}.")
-        return None
-
-
-def save_stored(path: Path, value: msgspec.Struct, version: int, *, private: bool = True) -> None:
-    data = msgspec.json.encode({"version": version, **msgspec.to_builtins(value)})
-    write_atomic(path, msgspec.json.format(data) + b"\n", private=private)

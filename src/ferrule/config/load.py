@@ -12,11 +12,9 @@ from ferrule.config.files import Warn, read_text, unknown_key
 from ferrule.config.places import Places, or_twin
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import SWITCHES
 
 _KINDS: dict[str, Any] = Settings.__annotations__
-_SWITCHES = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(
-    ("0", "false", "off", "no"), False
-)
 _POSITIVE = ("max_steps", "timeout", "ollama_num_ctx")
 _EXPECTED = {bool: "1 or 0", int: "a whole number", float: "a number", str: "text"}
 
@@ -104,7 +102,7 @@ def _convert(name: str, raw: Any, origin: str) -> Any:
         if get_origin(kind) is tuple:
             value = [item.strip() for item in raw.split(",") if item.strip()]
         elif bool in (kind, *get_args(kind)):
-            value = _SWITCHES.get(raw.lower(), raw)
+            value = SWITCHES.get(raw.lower(), raw)
     try:
         value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:

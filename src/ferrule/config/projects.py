@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.config.files import Warn, load_stored, save_stored
+from ferrule.config.files import Warn
 from ferrule.contracts.errors import Conflict
 from ferrule.system.files import locked, make_private, try_lock
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 

@@ -3,29 +3,27 @@
 import hashlib
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from ferrule.config.files import Warn, load_stored, parse_json, read_text, save_stored
+from ferrule.config.files import Warn, read_text
+from ferrule.config.named_scripts import named_scripts
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import Agent, TrustItem
 from ferrule.system.files import locked
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 DELETED = "deleted"
 
 _FILES = ("hooks.json", "harnesses.json", "model_profiles.json", "mcp.json", "HEARTBEAT.md")
 _SHOWN_BYTES = 20_000
-_SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
-_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|source|\.")
-_WORKSPACE_PREFIX = re.compile(r"^(\$\{?(\w*PROJECT_DIR|PWD|workspaceFolder)\}?|\{cwd\})/")
 _VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)|(?:environ|getenv|env)\W{1,7}([A-Z_][A-Z0-9_]+)")
 
 State = Literal["trusted", "new", "changed"]
@@ -60,7 +58,7 @@ class Trust:
                 return TrustItem(name, DELETED, "(deleted)"), ""
             return None
         text = read_text(path)
-        scripts = self._named_scripts(text, path) if path.suffix == ".json" else []
+        scripts = named_scripts(self._places, text, path) if path.suffix == ".json" else []
         return self._item(name, text, scripts), text
 
     def folder(self, path: Path) -> TrustItem | None:
@@ -163,67 +161,6 @@ class Trust:
         variables = {first or second for first, second in _VARIABLE.findall(full)}
         variables.update(_listed_variables(text))
         return TrustItem(name, digest.hexdigest(), full, tuple(sorted(variables)))
-
-    def _named_scripts(self, text: str, path: Path) -> list[Path]:
-        """The workspace's scripts that a file's commands name, but not data that they touch."""
-        try:
-            commands = list(_commands(parse_json(text, path), ""))
-        except FerruleError:
-            return []
-        scripts = set()
-        for cwd, words in commands:
-            before = ""
-            for word in words:
-                relative = _WORKSPACE_PREFIX.sub("", word.rpartition("=")[2])
-                names = [relative]
-                if before == "-m":
-                    module = relative.replace(".", "/")
-                    names = [f"{module}.py", f"{module}/__main__.py"]
-                for name in names:
-                    file = Path(os.path.normpath(self._places.workspace / cwd / name))
-                    if file.is_relative_to(self._places.repository) and _is_script(file, before):
-                        scripts.add(file)
-                before = word
-        return sorted(scripts)
-
-
-def _is_script(file: Path, word_before: str) -> bool:
-    if ">" in word_before or not os.path.isfile(file):  # noqa: PTH113 (any text may be a word)
-        return False
-    return (
-        file.suffix in _SCRIPT_SUFFIXES
-        or os.access(file, os.X_OK)
-        or bool(_INTERPRETER.fullmatch(Path(word_before).name or word_before))
-    )
-
-
-def _commands(value: Any, cwd: str) -> Iterator[tuple[str, list[str]]]:
-    """Each object's or list's strings as shell words, with the folder that they run in."""
-    if isinstance(value, dict):
-        own = value.get("cwd")
-        cwd = _WORKSPACE_PREFIX.sub("", f"{own}/") if isinstance(own, str) else cwd
-        value = [
-            item
-            for member in value.values()
-            for item in (member if isinstance(member, list) else [member])
-        ]
-    if isinstance(value, list):
-        yield cwd, [word for item in value if isinstance(item, str) for word in _words(item)]
-        for item in value:
-            yield from _commands(item, cwd)
-
-
-def _words(line: str) -> list[str]:
-    """A command's words. Quoted ones are opened too, since `sh -c '…'` names scripts as well."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = [word.strip("`") for word in lexer]
-    except ValueError:
-        words = line.split()
-    if words == [line]:
-        return words
-    return [line, *(inner for word in words for inner in _words(word))]
 
 
 def _listed_variables(text: str) -> Iterator[str]:

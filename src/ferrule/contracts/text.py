@@ -2,6 +2,12 @@
 
 import re
 from functools import cache
+from typing import Any
+
+SWITCHES = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(
+    ("0", "false", "off", "no"), False
+)
+"""The ways in which people write yes and no, in lower case."""
 
 
 @cache
@@ -18,6 +24,15 @@ def printable(text: str) -> str:
 def encodable(text: str) -> str:
     """Replaces lone surrogates, which file names and JSON may hold and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def all_encodable(value: Any) -> Any:
+    """`encodable` for each text in a value that is made of JSON's types."""
+    if isinstance(value, dict):
+        return {all_encodable(key): all_encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [all_encodable(item) for item in value]
+    return encodable(value) if isinstance(value, str) else value
 
 
 def one_line(text: str, limit: int = 100) -> str:

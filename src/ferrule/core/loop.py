@@ -87,7 +87,7 @@ class Turn:
         await session.started()
         await self._take(self._prompt)
         for _ in range(session.settings.max_steps):
-            for prompt in session.take_steering():
+            for prompt in session.inbox.take_steering():
                 try:
                     await self._take(prompt)
                 except Refusal as refusal:
@@ -203,7 +203,7 @@ class Turn:
             return False
         if reply.stop == "length":
             raise _Stop("error", "The reply was cut off by the token limit. Ask it to go on.")
-        if session.has_steering:
+        if session.inbox.has_steering:
             return False
         for extension in session.extensions:
             reason = await extension.before_stop(self._text)

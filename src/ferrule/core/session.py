@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,15 @@ from ferrule.contracts.messages import Json, Message, Note
 from ferrule.contracts.models import ModelInfo, Provider
 from ferrule.contracts.operations import Answer, Command, Interrupt, Operation, Prompt
 from ferrule.contracts.text import encodable
+from ferrule.core.bugs import report_bug
 from ferrule.core.commands import is_command, run_command
+from ferrule.core.inbox import Inbox
 from ferrule.core.log import EventLog
 from ferrule.core.loop import Turn
 from ferrule.core.pipeline import authorize
 from ferrule.core.questions import Questions
 from ferrule.core.table import ToolTable, spec_size
 from ferrule.policy import Policy
-from ferrule.system.files import write_atomic
 
 Asker = Callable[[ev.Question], Awaitable[Answer | None]]
 
@@ -64,16 +65,15 @@ class Session:
         self.cleanup = AsyncExitStack()
         """Unwound after the extensions are closed."""
         self.closed = False
+        self.inbox = Inbox(lambda prompt: Turn(self, prompt).run())
         self._folder = folder
         self._max_gate = max_gate
         self._window: int | None = None
         self._questions = Questions(self.emit)
         self._asker = asker
-        self._inbox: list[Prompt] = []
         self._notes: list[Note] = []
         self._said: set[str] = set()
         self._starting: asyncio.Task[None] | None = None
-        self._work: asyncio.Task[Any] | None = None
         self._commands: set[asyncio.Task[None]] = set()
 
     # What front ends use.
@@ -87,7 +87,7 @@ class Session:
             case Prompt():
                 if not operation.text.strip() and not operation.images:
                     raise FerruleError("text: the prompt is empty.")
-                self._enqueue(operation)
+                self.inbox.put(operation)
             case Command():
                 task = asyncio.create_task(self._run_command(operation))
                 self._commands.add(task)
@@ -95,7 +95,7 @@ class Session:
             case Answer():
                 self._questions.answer(operation)
             case Interrupt():
-                for running in filter(None, (self._work, *self._commands)):
+                for running in filter(None, (self.inbox.work, *self._commands)):
                     if not running.cancelling():
                         # Deferred, so that a task that has not begun still reports its end.
                         asyncio.get_running_loop().call_soon(_cancel_once, running)
@@ -137,7 +137,8 @@ class Session:
         if self.closed:
             return
         self.closed = True
-        tasks = [task for task in (self._work, self._starting, *self._commands) if task]
+        self.inbox.close()
+        tasks = [task for task in (self.inbox.work, self._starting, *self._commands) if task]
         await asyncio.sleep(0)
         for task in tasks:
             _cancel_once(task)
@@ -166,7 +167,7 @@ class Session:
 
     @property
     def idle(self) -> bool:
-        return self._work is None or self._work.done()
+        return self.inbox.work is None or self.inbox.work.done()
 
     @property
     def turns(self) -> int:
@@ -215,15 +216,6 @@ class Session:
     async def started(self) -> None:
         await asyncio.shield(self.start())
 
-    @property
-    def has_steering(self) -> bool:
-        return any(map(_steers, self._inbox))
-
-    def take_steering(self) -> list[Prompt]:
-        taken = [prompt for prompt in self._inbox if _steers(prompt)]
-        self._inbox = [prompt for prompt in self._inbox if not _steers(prompt)]
-        return taken
-
     def take_notes(self) -> list[Note]:
         notes, self._notes = self._notes, []
         return notes
@@ -235,44 +227,16 @@ class Session:
         self.provider, self.config, self._window = provider, config, None
         self.tools.reset()
 
-    def occupy(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Runs a turn, or other work that changes the history. Prompts wait for it."""
-        if self._work:
-            work.close()
-            raise Conflict("A turn is running. Wait for it, or interrupt it first.")
-        self._work = asyncio.create_task(work)
-        self._work.add_done_callback(self._next_turn)
-        return self._work
-
     def report_bug(self, error: Exception) -> str:
-        import traceback
-
-        path = self.config.places.state / "logs" / "last-error.txt"
-        text = self.redact(encodable("".join(traceback.format_exception(error))))
-        write_atomic(path, text.encode(), private=True)
-        return f"Ferrule hit a bug: {error!r}. The details are in {path}."
-
-    def _enqueue(self, prompt: Prompt) -> None:
-        self._inbox.append(prompt)
-        if self._work is None:
-            self._next_turn()
-
-    def _next_turn(self, _finished: object = None) -> None:
-        self._work = None
-        if self._inbox and not self.closed:
-            self.occupy(Turn(self, self._inbox.pop(0)).run())
+        return report_bug(error, self.config.places.state, self.redact)
 
     async def _run_command(self, command: Command) -> None:
         if prompt := await run_command(self, command):
-            self._enqueue(prompt)
+            self.inbox.put(prompt)
 
     async def _start_extensions(self) -> None:
         for extension in self.extensions:
             await extension.start()
-
-
-def _steers(prompt: Prompt) -> bool:
-    return prompt.source in ("user", "job") and not prompt.ref
 
 
 def _cancel_once(task: asyncio.Task[Any]) -> None:

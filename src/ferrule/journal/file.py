@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
-from ferrule.contracts.errors import Conflict, FerruleError, StorageError
+from ferrule.contracts.errors import Conflict, StorageError
 from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.text import encodable
 from ferrule.system.files import make_private, try_lock, write_atomic
+from ferrule.system.stored import check_version
 
 VERSION = 1
 NAME = "journal.jsonl"
@@ -28,8 +29,8 @@ def read_journal(path: Path) -> tuple[list[Event], list[bytes], list[bytes]]:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             damaged.append(line)
             continue
-        if isinstance(event, Opened) and event.version > VERSION:
-            raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
+        if isinstance(event, Opened):
+            check_version(path, event.version, VERSION)
         events.append(event)
         whole.append(line)
     return events, whole, damaged

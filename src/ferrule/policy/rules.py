@@ -8,18 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from ferrule.contracts.errors import FerruleError
-from ferrule.system.files import locked, set_aside, write_atomic
+from ferrule.system.files import locked
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 KINDS = ("fetch:", "tool:", "harness:", "read:", "write:")
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class _Stored(_Versioned):
+class _Stored(msgspec.Struct):
     rules: list[str]
 
 
@@ -31,17 +27,8 @@ class Rules:
         self._warn = warn
 
     def all(self) -> list[str]:
-        try:
-            data = self._path.read_bytes()
-            if msgspec.json.decode(data, type=_Versioned).version > VERSION:
-                raise FerruleError(f"{self._path} was written by a newer Ferrule. Upgrade it.")
-            return msgspec.json.decode(data, type=_Stored).rules
-        except FileNotFoundError:
-            return []
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            aside = set_aside(self._path).name
-            self._warn(f"{self._path} is damaged ({error}). It was set aside as {aside}.")
-            return []
+        stored = load_stored(self._path, _Stored, VERSION, self._warn)
+        return stored.rules if stored else []
 
     def add(self, rules: Iterable[str]) -> None:
         with locked(self._path):
@@ -53,5 +40,4 @@ class Rules:
             self._save([rule for rule in self.all() if rule not in unwanted])
 
     def _save(self, rules: list[str]) -> None:
-        data = msgspec.json.format(msgspec.json.encode(_Stored(VERSION, rules)))
-        write_atomic(self._path, data + b"\n", private=True)
+        save_stored(self._path, _Stored(rules), VERSION)

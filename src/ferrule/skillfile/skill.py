@@ -8,16 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from ferrule.config.files import read_text
-from ferrule.contracts.text import encodable, one_line
+from ferrule.contracts.text import SWITCHES, encodable, one_line
 from ferrule.skillfile.frontmatter import split
 
 MANIFEST = "SKILL.md"
 MAX_DESCRIPTION = 4_000
 MAX_GLOBS = 100
-
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
 
 
 class SkillFile(Struct, frozen=True):
@@ -63,9 +59,9 @@ def parse_skill(text: str, origin: object) -> SkillFile:
 
     def switch(key: str, default: bool) -> bool:
         value = _line(fields.get(key, fields.get(key.replace("-", "_"))))
-        if value and value.lower() not in _SWITCHES:
+        if value and value.lower() not in SWITCHES:
             warnings.append(f"{origin}: `{key}` is {value!r}, and is ignored. Write true or false.")
-        return _SWITCHES.get(value.lower(), default)
+        return SWITCHES.get(value.lower(), default)
 
     globs = _globs(fields.get("paths"))
     if len(globs) > MAX_GLOBS:

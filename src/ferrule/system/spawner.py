@@ -4,25 +4,19 @@ import asyncio
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from ferrule.contracts.errors import ToolError
-from ferrule.contracts.extension import Finding
-from ferrule.system import bubblewrap, landlock
 from ferrule.system.capture import Capture
 from ferrule.system.child import Child
-from ferrule.system.denials import denial
-from ferrule.system.environment import inherited, private_folders
-from ferrule.system.files import make_private
-from ferrule.system.guardian import guardian
-from ferrule.system.protected import Snapshot, changes, real, snapshot
-from ferrule.system.sandbox import Access, Backend, Layout, SandboxSpec, View
+from ferrule.system.confinement import Confinement, SpawnError
+from ferrule.system.environment import inherited
+from ferrule.system.protected import real
+from ferrule.system.sandbox import Access, Backend, SandboxSpec, View
 
 __all__ = ["CONFINED", "Access", "Child", "Finished", "SpawnError", "Spawner"]
 
@@ -31,10 +25,6 @@ CONFINED = Access()
 # A child waits here for a line that is sent once the guardian knows its group. If we die
 # before that, it reads end of file and never starts.
 _GATE = 'read -r _ && exec "$@"'
-
-
-class SpawnError(ToolError):
-    """A child could not be started. The text names the cause and the fix."""
 
 
 class Finished(Struct, frozen=True):
@@ -52,20 +42,12 @@ class Spawner:
     ) -> None:
         self.spec = spec
         self.env = env
-        self._warn = warn
-        self._layout = Layout(spec, env)
+        self.sandbox = Confinement(spec, env, warn)
         self._children: set[Child] = set()
-        self._temporary: Path | None = None
-        self._warned = False
 
-    @cached_property
+    @property
     def backend(self) -> Backend | None:
-        """What confines children here. The first look probes the system."""
-        if self.spec.mode == "off" or sys.platform != "linux":
-            return None
-        if self.spec.backend != "landlock" and self._bubblewrap[0]:
-            return "bubblewrap"
-        return "landlock" if self.spec.backend != "bubblewrap" and landlock.abi() else None
+        return self.sandbox.backend
 
     def confines(self) -> bool:
         return self.backend is not None
@@ -88,17 +70,12 @@ class Spawner:
         cwd = cwd or self.spec.workspace
         variables = inherited(self.env, minimal=minimal_env)
         try:
-            view = self._view(access) if access else None
+            view = self.sandbox.view(access) if access else None
             if view:
-                variables |= private_folders(view.temporary, self._layout.caches)
+                variables |= self.sandbox.variables(view)
             variables |= env or {}
             words = [_find(argv[0], variables, cwd, view), *argv[1:]]
-            restrict = None
-            if view and self.backend == "bubblewrap":
-                words = bubblewrap.command(str(self._bubblewrap[0]), view, cwd) + words
-                restrict = landlock.hide_abstract_sockets
-            elif view:
-                restrict = partial(landlock.restrict, view)
+            words = self.sandbox.launcher(view, cwd) + words
             gate = _GATE if stdin else f"{_GATE} </dev/null"
             start: Callable[[], Any] = partial(
                 subprocess.Popen,
@@ -111,7 +88,7 @@ class Spawner:
                 env=variables,
                 start_new_session=True,
             )
-            child = Child(_restricted(restrict, start) if restrict else start())
+            child = Child(self.sandbox.start(view, start))
         except (OSError, ValueError) as error:
             raise SpawnError(f"{argv[0]} could not be started: {error}.") from None
         self._children.add(child)
@@ -163,85 +140,9 @@ class Spawner:
         await asyncio.gather(*readers)
         return Finished(code, stdout.text(), stderr.text(), child.left_over)
 
-    def protected(self) -> Snapshot:
-        """The state of the protected paths, for `changed_since`."""
-        return snapshot(self._layout.protected())
-
-    def changed_since(self, before: Snapshot) -> str:
-        """The end of a sentence on protected files that have changed, or nothing.
-
-        Landlock cannot guard them, and bubblewrap cannot guard one that does not exist yet.
-        """
-        files = changes(before, self.protected())
-        names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:5]]
-        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
-        advice = "which can make programs run outside the sandbox. Check the change."
-        return f"changed {', '.join(names)}{more}, {advice}" if files else ""
-
-    def explain(self, output: str) -> str:
-        """What to say if a confined child's failure looks like the sandbox's doing."""
-        view = self._view(CONFINED) if self.confines() else None
-        return denial(output, self.spec.workspace, view) if view else ""
-
-    def findings(self) -> Sequence[Finding]:
-        if self.spec.mode == "off":
-            text = "Off: children are not confined, and under --perms ask every command asks."
-            return [Finding("sandbox", "warning", text, "Use --sandbox warn.")]
-        network = "on" if self.spec.network else "off"
-        if self.backend == "bubblewrap":
-            return [Finding("sandbox", "info", f"bubblewrap, with the network {network}.")]
-        if self.backend == "landlock":
-            tcp = "TCP, " if landlock.abi() < landlock.NETWORK_ABI else ""
-            text = (
-                f"Landlock, with the network {network}. It does not stop {tcp}UDP, Unix sockets or "
-                "chmod, and cannot protect .git/hooks, .git/config or agent configuration inside "
-                "the workspace; a command that changes those is reported."
-            )
-            return [Finding("sandbox", "warning", text, self._fix())]
-        strict = self.spec.mode == "strict"
-        return [Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())]
-
     async def aclose(self) -> None:
         await asyncio.gather(*(child.end() for child in self._children), return_exceptions=True)
-        if self._temporary:
-            shutil.rmtree(self._temporary, ignore_errors=True)
-            self._temporary = None
-
-    @property
-    def _bubblewrap(self) -> tuple[str | None, str]:
-        return bubblewrap.find(self.env.get("PATH", ""))
-
-    def _absence(self) -> str:
-        if self.spec.mode == "strict":
-            return "No sandbox works on this system, and --sandbox strict runs nothing without one."
-        return (
-            "No sandbox works on this system: children are not confined, "
-            "and under --perms ask every command asks."
-        )
-
-    def _fix(self) -> str:
-        if sys.platform != "linux":
-            return "Use --sandbox warn to run them unconfined." * (self.spec.mode == "strict")
-        if self.spec.backend != "auto":
-            return f"Unset FERRULE_SANDBOX_BACKEND, which asks for {self.spec.backend}."
-        return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."
-
-    def _view(self, access: Access) -> View | None:
-        if self.backend is None:
-            if self.spec.mode == "strict":
-                raise SpawnError(f"{self._absence()} {self._fix()}")
-            if self.spec.mode == "warn" and not self._warned:
-                self._warned = True
-                self._warn(f"{self._absence()} {self._fix()}".strip())
-            return None
-        if self._temporary is None or not self._temporary.is_dir():
-            import tempfile
-
-            self._temporary = real(tempfile.mkdtemp(prefix="ferrule-", dir=self.env.get("TMPDIR")))
-            guardian.remove_at_exit(self._temporary)
-        make_private(self._layout.caches)
-        make_private(self.spec.state)  # It can be hidden only if it exists.
-        return self._layout.view(access, self._temporary)
+        self.sandbox.close()
 
 
 def _find(program: str, env: Mapping[str, str], cwd: Path, view: View | None) -> str:
@@ -263,20 +164,3 @@ def _find(program: str, env: Mapping[str, str], cwd: Path, view: View | None) ->
 def _gate_shell(env: Mapping[str, str]) -> str:
     """dash drops variables with names such as `api-key`, which bash passes on."""
     return "/bin/sh" if all(map(str.isidentifier, env)) else shutil.which("bash") or "/bin/sh"
-
-
-def _restricted(
-    restrict: Callable[[], None], start: "Callable[[], subprocess.Popen[bytes]]"
-) -> "subprocess.Popen[bytes]":
-    """Starts a child from a thread that restricts itself first.
-
-    The thread is gone before the gate opens: a child could trace a thread that shares its rules.
-    """
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            thread.submit(restrict).result()
-        except Exception as error:
-            raise SpawnError(f"The sandbox could not be set up: {error}.") from error
-        return thread.submit(start).result()

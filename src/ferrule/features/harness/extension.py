@@ -63,8 +63,7 @@ class Harnesses(Extension):
 
     def findings(self) -> Sequence[Finding]:
         faults: list[str] = []
-        folders = (self._places.workspace / name for name in (".ferrule", ".nullray"))
-        if self._places.user_file(_FILE).exists() or any((it / _FILE).exists() for it in folders):
+        if self._places.user_file(_FILE).exists() or self._places.has_project_file(_FILE):
             self._engines(faults.append)
         return [Finding("harnesses", "warning", fault) for fault in faults]
 
@@ -126,9 +125,9 @@ class Harnesses(Extension):
         async def run() -> Output:
             if self._engine(name) != engine:
                 raise ToolError(f"The engine {name} changed before it could run.")
-            before = self._spawner.protected()
+            before = self._spawner.sandbox.protected()
             finished = await run_engine(engine, argv, prompt, seconds, self._spawner)
-            if changed := self._spawner.changed_since(before):
+            if changed := self._spawner.sandbox.changed_since(before):
                 self._agent.notify(f"The engine {name} {changed}")
             return result_of(engine, finished, seconds, self._spawner, self._redactor)
 

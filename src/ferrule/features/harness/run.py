@@ -68,7 +68,7 @@ def result_of(
     if finished.code == 0:
         return Output(shortened(text or finished.stderr.strip(), KEPT_BYTES) or "(no output)")
     text = shortened(f"{text}\n{finished.stderr.strip()}".strip(), KEPT_BYTES)
-    remarks = [f"[{status}]", spawner.explain(text), _about_keys(engine, text, spawner.env)]
+    remarks = [f"[{status}]", spawner.sandbox.explain(text), _about_keys(engine, text, spawner.env)]
     return Output("\n".join(filter(None, [text, *remarks])), is_error=True)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ferrule.config.named_scripts import shell_words
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.features.hooks.file import Hook, claude_name
@@ -49,7 +50,7 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner) -> Outcome:
         return Outcome(broken=f"it timed out after {hook.seconds:g} s; timeout_sec raises that")
     if finished.code == 0:
         return _answer(hook.event, finished.stdout.strip())
-    stderr, why = finished.stderr.strip(), spawner.explain(finished.stderr)
+    stderr, why = finished.stderr.strip(), spawner.sandbox.explain(finished.stderr)
     if finished.code == 2:
         return Outcome(f"{shortened(stderr, _MOST_REASON)} {why}".strip() or "It gave no reason.")
     said = f" and said: {one_line(stderr[-300:], 300)} {why}".rstrip(". ") if stderr else ""
@@ -100,15 +101,7 @@ def _decision(answer: Json) -> tuple[Any, Any]:
 
 def _named_files(command: str, env: Mapping[str, str], workspace: Path) -> Iterator[Path]:
     """The files that one of the user's own hooks names, so that it can run `~/bin/guard.py`."""
-    import shlex
-
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = list(lexer)
-    except ValueError:
-        return
-    for word in words:
+    for word in shell_words(command):
         word = re.sub(r"^~(?=/)", "$HOME", word)
         path = Path(re.sub(r"\$\{?(\w+)\}?", lambda name: env.get(name[1], name[0]), word))
         if path.is_absolute() and not path.is_relative_to(workspace) and os.path.isfile(path):  # noqa: PTH113

@@ -1,5 +1,5 @@
 """Scheduled prompts and the heartbeat."""
 
-from ferrule.features.schedule.extension import Schedules
+from ferrule.features.schedule.extension import Schedules, Surroundings
 
-__all__ = ["Schedules"]
+__all__ = ["Schedules", "Surroundings"]

@@ -23,19 +23,23 @@ if TYPE_CHECKING:
 TICK_SECONDS = 1
 
 
+class Surroundings(msgspec.Struct, frozen=True):
+    """What the host lends to a session's schedule."""
+
+    config: Callable[[], Config]
+    """The session's present model and rights, which new jobs inherit."""
+    trust: Trust
+    clock: Callable[[], float]
+    run_fresh: Callable[["Job"], Awaitable["Run"]]
+    """Runs a job in a session of its own."""
+    is_open: Callable[[str], bool]
+    """Whether any process has this session open."""
+
+
 class Schedules(Extension):
-    def __init__(
-        self,
-        agent: Agent,
-        config: Callable[[], Config],
-        trust: Trust,
-        clock: Callable[[], float],
-        run_fresh: Callable[["Job"], Awaitable["Run"]],
-        is_open: Callable[[str], bool],
-    ) -> None:
-        """`config` gives the session's present model and rights, which new jobs inherit."""
+    def __init__(self, agent: Agent, around: Surroundings) -> None:
         self._agent = agent
-        self._parts = (config, trust, clock, run_fresh, is_open)
+        self._around = around
         self._tasks: list[asyncio.Task[None]] = []
         when = {"type": "string", "description": "in 10m, at 17:30, every 1h, or 5 cron fields"}
         self._tools = (
@@ -69,14 +73,14 @@ class Schedules(Extension):
     def planner(self) -> "Planner":
         from ferrule.features.schedule.planner import Planner
 
-        return Planner(self._agent, *self._parts)
+        return Planner(self._agent, self._around)
 
     async def start(self) -> None:
         self._tell_findings()
         # A run with -p is over too soon to fire anything.
         if self._agent.interactive:
             self._tasks.append(asyncio.create_task(self._keep_time()))
-            if every := self._parts[0]().settings.heartbeat:
+            if every := self._around.config().settings.heartbeat:
                 self._tasks.append(asyncio.create_task(self._beat(every)))
 
     async def close(self) -> None:
@@ -120,7 +124,7 @@ class Schedules(Extension):
             return ()  # `findings` names the fault.
 
     def _in_use(self) -> bool:
-        places = self._parts[0]().places
+        places = self._around.config().places
         return "planner" in vars(self) or places.has_project_file("scheduled_tasks.json")
 
     def _tell_findings(self) -> None:
@@ -141,9 +145,9 @@ class Schedules(Extension):
 
         if every.lower() in ("0", "off"):
             return None
-        config, trust, clock = self._parts[:3]
+        places, trust, clock = self._around.config().places, self._around.trust, self._around.clock
         try:
-            heartbeat = Heartbeat(self._agent, config().places, trust, clock, parse_duration(every))
+            heartbeat = Heartbeat(self._agent, places, trust, clock, parse_duration(every))
         except FerruleError as error:
             return self._agent.notify(f"FERRULE_HEARTBEAT: {error}")
         while True:

@@ -1,11 +1,10 @@
 """One session's view of the schedule: its own jobs and the workspace's durable ones."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from ferrule.config import Config
 from ferrule.config.projects import Registry
-from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, TurnEnded
@@ -14,6 +13,7 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule import jobs
+from ferrule.features.schedule.extension import Surroundings
 from ferrule.features.schedule.jobs import Job, Rights, Run
 from ferrule.features.schedule.runner import Book, Memory, Perform, Runner, pause_notice, run_of
 from ferrule.features.schedule.store import Store, trust_item
@@ -39,34 +39,23 @@ def add_durable(store: Store, registry: Registry, config: Config, job: Job) -> s
 
 
 class Planner:
-    def __init__(
-        self,
-        agent: Agent,
-        config: Callable[[], Config],
-        trust: Trust,
-        clock: Callable[[], float],
-        run_fresh: Callable[[Job], Awaitable[Run]],
-        is_open: Callable[[str], bool],
-    ) -> None:
+    def __init__(self, agent: Agent, around: Surroundings) -> None:
         self._agent = agent
-        self._config = config
-        self._clock = clock
-        self._run_fresh = run_fresh
-        self._is_open = is_open
+        self._around = around
         self._memory = Memory()
-        self._store = Store(config().places, trust, agent.notify)
+        self._store = Store(around.config().places, around.trust, agent.notify)
         self.runners = [
-            Runner(book, clock, self._performer, agent.notify)
+            Runner(book, around.clock, self._performer, agent.notify)
             for book in (self._memory, self._store)
         ]
 
     def draft(self, prompt: str, when: str, expires: str | None = None) -> Job:
         jobs.check_room(self._memory.read(), self._store.read())
-        config = self._config()
+        config = self._around.config()
         return jobs.new_job(
             prompt,
             when,
-            now=self._clock(),
+            now=self._around.clock(),
             zone=user_zone(config.env),
             lifetime=parse_lifetime(expires),
             session=self._agent.id,
@@ -75,7 +64,7 @@ class Planner:
 
     def add(self, job: Job, *, durable: bool) -> str:
         if durable:
-            config = self._config()
+            config = self._around.config()
             registry = Registry(config.places.state, self._agent.notify)
             return add_durable(self._store, registry, config, job)
         self._memory.read().add(job, job.created)
@@ -141,7 +130,7 @@ class Planner:
                 return (TextBlock(self.cancel(name)),)
             case ["resume", name]:
                 with self._book_of(name).edit() as ledger:
-                    ledger.resume(name, self._clock())
+                    ledger.resume(name, self._around.clock())
                 return (TextBlock(f"Resumed job {name}."),)
             case ["log", name]:
                 runs = self._book_of(name).read().runs(name)
@@ -155,7 +144,7 @@ class Planner:
     def _performer(self, job: Job) -> Perform | None:
         if job.session == self._agent.id:
             return self._run_here if self._agent.idle else None
-        return None if self._is_open(job.session) else self._run_apart
+        return None if self._around.is_open(job.session) else self._run_apart
 
     async def _run_here(self, job: Job) -> Run:
         async for event in self._agent.run(Prompt(job.prompt, "schedule", ref=f"job-{job.id}")):
@@ -164,7 +153,7 @@ class Planner:
         return Run(0, "interrupted")
 
     async def _run_apart(self, job: Job) -> Run:
-        run = await self._run_fresh(job)
+        run = await self._around.run_fresh(job)
         text = (
             f"Job {job.id} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ferrule.config.files import Warn, load_stored, read_json, save_stored
+from ferrule.config.files import Warn, read_json
 from ferrule.config.places import Places
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
@@ -19,6 +19,7 @@ from ferrule.contracts.extension import TrustItem
 from ferrule.features.schedule.jobs import MOST_JOBS, Job, Ledger, Record
 from ferrule.features.schedule.when import local_time
 from ferrule.system.files import locked, make_private, set_aside, try_lock
+from ferrule.system.stored import check_version, load_stored, save_stored
 
 VERSION = 1
 FILE = "scheduled_tasks.json"
@@ -108,11 +109,11 @@ class Store:
         try:
             content = read_json(path)
             version = msgspec.convert(content.get("version", VERSION), int)
-            if version <= VERSION:
-                return msgspec.convert(content, _Jobs).jobs if content else []
+            entries = msgspec.convert(content, _Jobs).jobs if content and version <= VERSION else []
         except (FerruleError, msgspec.ValidationError) as error:
             ours = path.parent.name == ".ferrule"
             kept = f"It was set aside as {set_aside(path).name}." if ours else "It is left alone."
             self._warn(f"The schedule is damaged: {error} {kept}")
             return []
-        raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
+        check_version(path, version, VERSION)
+        return entries

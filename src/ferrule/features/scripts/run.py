@@ -35,7 +35,7 @@ async def run_script(script: Script, arguments: Json, spawner: Spawner) -> Outpu
         return Output(stdout or stderr or "(no output)")
     late = finished.code is None
     parts = [stdout, f"[Timed out after {SECONDS} s]" if late else f"[Exit status {finished.code}]"]
-    parts += [stderr, spawner.explain(stderr)]
+    parts += [stderr, spawner.sandbox.explain(stderr)]
     if first_line.endswith(b"\r\n") and script.path.suffix not in (".py", ".js"):
         parts.append(f"{script.path} has Windows line ends, which a shell cannot read.")
     return Output("\n".join(filter(None, parts)), is_error=True)

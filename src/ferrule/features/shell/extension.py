@@ -108,7 +108,7 @@ class Shell(Extension):
 
     async def _run(self, command: str, access: Access | None, seconds: float | None) -> Output:
         seconds = seconds or DEFAULT_SECONDS
-        before = self._spawner.protected()
+        before = self._spawner.sandbox.protected()
         try:
             finished = await self._spawner.run(
                 self._argv(command),
@@ -119,10 +119,14 @@ class Shell(Extension):
                 merge_stderr=True,
             )
         finally:
-            if changed := self._spawner.changed_since(before):
+            if changed := self._spawner.sandbox.changed_since(before):
                 self._agent.notify(f"`{one_line(command, 60)}` {changed}")
         remarks = _remarks(command, finished, seconds)
-        if access and finished.code != 0 and (why := self._spawner.explain(finished.stdout)):
+        if (
+            access
+            and finished.code != 0
+            and (why := self._spawner.sandbox.explain(finished.stdout))
+        ):
             self._agent.notify(f"`{one_line(command, 60)}` failed. {why}")
             remarks.append(f"[{why} Tell the user, or ask by calling again with unsandboxed.]")
         text = "\n".join(filter(None, [finished.stdout.removesuffix("\n"), *remarks]))

@@ -55,7 +55,7 @@ class Jobs:
         number = next(n for n in itertools.count(1) if not (folder / f"job-{n}.log").exists())
         log = folder / f"job-{number}.log"
         log.touch(0o600)
-        before = self._spawner.protected()
+        before = self._spawner.sandbox.protected()
         child = await self._spawner.spawn(
             argv, access=access, env=env, stdin=False, merge_stderr=True
         )
@@ -63,7 +63,7 @@ class Jobs:
 
         async def follow() -> None:
             await self._follow(job, seconds, confined=access is not None)
-            if changed := self._spawner.changed_since(before):
+            if changed := self._spawner.sandbox.changed_since(before):
                 self._agent.notify(f"Job {job.id}, or something while it ran, {changed}")
 
         job.task = asyncio.create_task(follow())
@@ -105,7 +105,9 @@ class Jobs:
         await job.child.end()
         if job.state == "running":
             job.state = outcome
-            why = self._spawner.explain(job.tail) if confined and job.child.returncode else ""
+            why = (
+                self._spawner.sandbox.explain(job.tail) if confined and job.child.returncode else ""
+            )
             if why:
                 self._agent.notify(f"Job {job.id} failed. {why}")
             report = f"Job {job.id} (`{job.command}`) {outcome}. Its log is {job.log}, and ends:"

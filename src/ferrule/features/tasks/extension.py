@@ -5,7 +5,6 @@ from functools import cached_property
 
 from msgspec.structs import asdict
 
-from ferrule.config.files import load_stored, save_stored
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError, ToolError
@@ -14,6 +13,7 @@ from ferrule.contracts.extension import Agent, Extension, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.tools import Output, Plan, Tier, Tool, parameters
 from ferrule.features.tasks.tasklist import VERSION, TaskList, make_tasks
+from ferrule.system.stored import load_stored, save_stored
 
 _KEY = "tasks"
 _STALE_AFTER_TURNS = 2

@@ -1,0 +1,83 @@
+"""Finds the scripts that a configuration file's commands name, so that trust covers them too."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ferrule.config.files import parse_json
+from ferrule.config.places import Places
+from ferrule.contracts.errors import FerruleError
+
+_SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
+_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|source|\.")
+_WORKSPACE_PREFIX = re.compile(r"^(\$\{?(\w*PROJECT_DIR|PWD|workspaceFolder)\}?|\{cwd\})/")
+
+
+def named_scripts(places: Places, text: str, path: Path) -> list[Path]:
+    """The workspace's scripts that a file's commands name, but not data that they touch."""
+    try:
+        commands = list(_commands(parse_json(text, path), ""))
+    except FerruleError:
+        return []
+    scripts = set()
+    for cwd, words in commands:
+        before = ""
+        for word in words:
+            relative = _WORKSPACE_PREFIX.sub("", word.rpartition("=")[2])
+            names = [relative]
+            if before == "-m":
+                module = relative.replace(".", "/")
+                names = [f"{module}.py", f"{module}/__main__.py"]
+            for name in names:
+                file = Path(os.path.normpath(places.workspace / cwd / name))
+                if file.is_relative_to(places.repository) and _is_script(file, before):
+                    scripts.add(file)
+            before = word
+    return sorted(scripts)
+
+
+def shell_words(line: str) -> list[str]:
+    """A command line's words and operators, roughly as a shell parts them."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        return [word.strip("`") for word in lexer]
+    except ValueError:
+        return line.split()
+
+
+def _is_script(file: Path, word_before: str) -> bool:
+    if ">" in word_before or not os.path.isfile(file):  # noqa: PTH113 (any text may be a word)
+        return False
+    return (
+        file.suffix in _SCRIPT_SUFFIXES
+        or os.access(file, os.X_OK)
+        or bool(_INTERPRETER.fullmatch(Path(word_before).name or word_before))
+    )
+
+
+def _commands(value: Any, cwd: str) -> Iterator[tuple[str, list[str]]]:
+    """Each object's or list's strings as shell words, with the folder that they run in."""
+    if isinstance(value, dict):
+        own = value.get("cwd")
+        cwd = _WORKSPACE_PREFIX.sub("", f"{own}/") if isinstance(own, str) else cwd
+        value = [
+            item
+            for member in value.values()
+            for item in (member if isinstance(member, list) else [member])
+        ]
+    if isinstance(value, list):
+        yield cwd, [word for item in value if isinstance(item, str) for word in _words(item)]
+        for item in value:
+            yield from _commands(item, cwd)
+
+
+def _words(line: str) -> list[str]:
+    """A command's words. Quoted ones are opened too, since `sh -c '…'` names scripts as well."""
+    words = shell_words(line)
+    if words == [line]:
+        return words
+    return [line, *(inner for word in words for inner in _words(word))]

@@ -1,0 +1,156 @@
+"""The sandbox as a whole: picks a backend, applies it to a child, and says what it did."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from ferrule.contracts.errors import ToolError
+from ferrule.contracts.extension import Finding
+from ferrule.system import bubblewrap, landlock
+from ferrule.system.denials import denial
+from ferrule.system.environment import private_folders
+from ferrule.system.files import make_private
+from ferrule.system.guardian import guardian
+from ferrule.system.protected import Snapshot, changes, real, snapshot
+from ferrule.system.sandbox import Access, Backend, Layout, SandboxSpec, View
+
+Start = Callable[[], "subprocess.Popen[bytes]"]
+
+
+class SpawnError(ToolError):
+    """A child could not be started. The text names the cause and the fix."""
+
+
+class Confinement:
+    def __init__(
+        self, spec: SandboxSpec, env: Mapping[str, str], warn: Callable[[str], None]
+    ) -> None:
+        self.spec = spec
+        self._env = env
+        self._warn = warn
+        self._layout = Layout(spec, env)
+        self._temporary: Path | None = None
+        self._warned = False
+
+    @cached_property
+    def backend(self) -> Backend | None:
+        """What confines children here. The first look probes the system."""
+        if self.spec.mode == "off" or sys.platform != "linux":
+            return None
+        if self.spec.backend != "landlock" and self._bubblewrap[0]:
+            return "bubblewrap"
+        return "landlock" if self.spec.backend != "bubblewrap" and landlock.abi() else None
+
+    def view(self, access: Access) -> View | None:
+        """What a child will see. None if there is no sandbox, unless that is refused."""
+        if self.backend is None:
+            if self.spec.mode == "strict":
+                raise SpawnError(f"{self._absence()} {self._fix()}")
+            if self.spec.mode == "warn" and not self._warned:
+                self._warned = True
+                self._warn(f"{self._absence()} {self._fix()}".strip())
+            return None
+        if self._temporary is None or not self._temporary.is_dir():
+            import tempfile
+
+            self._temporary = real(tempfile.mkdtemp(prefix="ferrule-", dir=self._env.get("TMPDIR")))
+            guardian.remove_at_exit(self._temporary)
+        make_private(self._layout.caches)
+        make_private(self.spec.state)  # It can be hidden only if it exists.
+        return self._layout.view(access, self._temporary)
+
+    def variables(self, view: View) -> dict[str, str]:
+        return private_folders(view.temporary, self._layout.caches)
+
+    def launcher(self, view: View | None, cwd: Path) -> list[str]:
+        """The words that go before a child's own."""
+        if view and self.backend == "bubblewrap":
+            return bubblewrap.command(str(self._bubblewrap[0]), view, cwd)
+        return []
+
+    def start(self, view: View | None, start: Start) -> "subprocess.Popen[bytes]":
+        if view is None:
+            return start()
+        if self.backend == "bubblewrap":
+            return _restricted(landlock.hide_abstract_sockets, start)
+        return _restricted(partial(landlock.restrict, view), start)
+
+    def protected(self) -> Snapshot:
+        """The state of the protected paths, for `changed_since`."""
+        return snapshot(self._layout.protected())
+
+    def changed_since(self, before: Snapshot) -> str:
+        """The end of a sentence on protected files that have changed, or nothing.
+
+        Landlock cannot guard them, and bubblewrap cannot guard one that does not exist yet.
+        """
+        files = changes(before, self.protected())
+        names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:5]]
+        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
+        advice = "which can make programs run outside the sandbox. Check the change."
+        return f"changed {', '.join(names)}{more}, {advice}" if files else ""
+
+    def explain(self, output: str) -> str:
+        """What to say if a confined child's failure looks like the sandbox's doing."""
+        view = self.view(Access()) if self.backend else None
+        return denial(output, self.spec.workspace, view) if view else ""
+
+    def findings(self) -> Sequence[Finding]:
+        if self.spec.mode == "off":
+            text = "Off: children are not confined, and under --perms ask every command asks."
+            return [Finding("sandbox", "warning", text, "Use --sandbox warn.")]
+        network = "on" if self.spec.network else "off"
+        if self.backend == "bubblewrap":
+            return [Finding("sandbox", "info", f"bubblewrap, with the network {network}.")]
+        if self.backend == "landlock":
+            tcp = "TCP, " if landlock.abi() < landlock.NETWORK_ABI else ""
+            text = (
+                f"Landlock, with the network {network}. It does not stop {tcp}UDP, Unix sockets or "
+                "chmod, and cannot protect .git/hooks, .git/config or agent configuration inside "
+                "the workspace; a command that changes those is reported."
+            )
+            return [Finding("sandbox", "warning", text, self._fix())]
+        strict = self.spec.mode == "strict"
+        return [Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())]
+
+    def close(self) -> None:
+        if self._temporary:
+            shutil.rmtree(self._temporary, ignore_errors=True)
+            self._temporary = None
+
+    @property
+    def _bubblewrap(self) -> tuple[str | None, str]:
+        return bubblewrap.find(self._env.get("PATH", ""))
+
+    def _absence(self) -> str:
+        if self.spec.mode == "strict":
+            return "No sandbox works on this system, and --sandbox strict runs nothing without one."
+        return (
+            "No sandbox works on this system: children are not confined, "
+            "and under --perms ask every command asks."
+        )
+
+    def _fix(self) -> str:
+        if sys.platform != "linux":
+            return "Use --sandbox warn to run them unconfined." * (self.spec.mode == "strict")
+        if self.spec.backend != "auto":
+            return f"Unset FERRULE_SANDBOX_BACKEND, which asks for {self.spec.backend}."
+        return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."
+
+
+def _restricted(restrict: Callable[[], None], start: Start) -> "subprocess.Popen[bytes]":
+    """Starts a child from a thread that restricts itself first.
+
+    The thread is gone before the gate opens: a child could trace a thread that shares its rules.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(restrict).result()
+        except Exception as error:
+            raise SpawnError(f"The sandbox could not be set up: {error}.") from error
+        return thread.submit(start).result()

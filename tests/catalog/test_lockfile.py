@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from ferrule.catalog import lockfile
+from ferrule.contracts.errors import FerruleError
 from tests.catalog.test_servers import paste
 from tests.catalog.test_skills import states, stored
 from tests.support.mcp import FakeServer, tool
@@ -95,3 +97,27 @@ def test_an_approved_change_reaches_the_lockfile_and_a_colleague(user, colleague
     assert "notes has other grants" in colleague.run("sync", "--check", code=1).stdout
     colleague.run("sync", "--yes")
     colleague.run("mcp", "call", "notes", "search")
+
+
+ENTRY = {"id": "a", "kind": "skill", "source": {"type": "local", "path": "a"}, "hash": "sha256:1"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "field `version`"),
+        ("{\n<<<<<<< HEAD\n=======\n>>>>>>> main\n}", "merge conflict"),
+        ({"version": 2, "entries": []}, "newer Ferrule"),
+        ({"version": 1, "capabilities": [ENTRY | {"grant": {}}]}, "unknown field `grant`"),
+        ({"version": 1, "capabilities": [ENTRY, ENTRY | {"hash": "2"}]}, "two different entries"),
+    ],
+)
+def test_a_broken_lockfile_names_the_cause(user, content, cause):
+    user.write(LOCK, content)
+    with pytest.raises(FerruleError, match=cause):
+        lockfile.read(user.config().places)
+
+
+def test_locking_anew_names_what_it_drops(user):
+    user.write(LOCK, {"version": 1, "capabilities": [ENTRY]})
+    assert "not assigned here: a." in user.run("capability", "lock").stderr

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi
+from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, parse_descriptor
+from ferrule.catalog.shortform import from_text
 from ferrule.catalog.sources.fetch import singles
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Asked
@@ -32,6 +33,7 @@ def test_nothing_is_granted_until_the_user_says_what(user):
     assert not server.heard()
     assert "--allow-tools" in paste(user, {"notes": server.entry}).stdout
     assert mcp_tools(user) == []
+    assert "has no granted tool" in user.run("mcp", "list").stdout
     refused = user.run("capability", "assign", "notes", "--allow-tools", "serch", code=2)
     assert "no tool 'serch'" in refused.stderr
     user.run("capability", "assign", "notes", "--allow-tools", "search:read")
@@ -189,3 +191,26 @@ async def test_drift_that_is_approved_in_a_session_lets_the_turn_go_on(user, mod
     async with user.session() as session:
         events = await turn(session, "go", answers=["y"])
     assert (events.end.text, server.calls) == ("ok", ["search", "search"])
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('```json\r\n{"mcpServers": {"My Notes": ENTRY}}\r\n```\r\n', None),
+        ('  "My Notes": ENTRY,  // from the README', None),
+        ('"mcpServers": {"My Notes": ENTRY}', None),
+        ("ENTRY", "My-Notes"),
+    ],
+)
+def test_json_is_taken_as_it_is_copied_from_a_readme(text, name):
+    text = text.replace("ENTRY", '{"command": "notes-mcp"}')
+    clean = McpConfig({"mcpServers": {"My-Notes": {"command": "notes-mcp"}}})
+    for raw in (from_text(text), {"source": {"type": "mcp-config", "config": text}}):
+        (one,) = singles(parse_descriptor(raw | {"id": name}), Redactor({}), pytest.fail)
+        assert (one.id, one.source) == ("My-Notes", clean)
+
+
+def test_the_findings_show_all_that_decides_what_runs(user):
+    entry = {"command": "node a.js", "env": {"NODE_OPTIONS": "-r b.js"}, "sandbox": False}
+    found = user.json("capability", "inspect", "-", input=json.dumps({"notes": entry}))
+    assert found["runs"] == "NODE_OPTIONS='-r b.js' node a.js (with no sandbox)"

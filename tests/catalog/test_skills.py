@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -215,3 +216,18 @@ async def test_a_running_session_sees_a_change_at_its_next_step(user, model, ski
     async with user.session() as session:
         await turn(session, "go")
     assert "Be brief." in model.requests[2].last
+
+
+def test_a_zip_installs_as_its_folder_does(user, skill):
+    archive = shutil.make_archive(user.home / "Release notes", "zip", skill.parent, skill.name)
+    outcome = user.json("capability", "install", archive)
+    assert outcome["id"] == "Release-notes"
+    listed = user.json("capability", "list")[0]
+    assert listed["hash"] == user.json("capability", "inspect", skill)["hash"]
+
+
+def test_a_misspelt_folder_is_not_taken_for_a_repository(user):
+    user.write("skills/notes/SKILL.md", "Notes.")
+    # With no git to be found, a fault here cannot reach GitHub.
+    done = user.run("capability", "install", "skills/ntoes", code=2, env={"PATH": str(user.home)})
+    assert "skills/ntoes does not exist" in done.stderr

@@ -16,6 +16,7 @@ Kind = Literal["skill", "mcp"]
 Permission = Literal["read", "write", "exec"]
 
 _ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+_SOURCE_HINT = " A source is an object of the type local, git, npm, pypi, mcp-config or preset."
 
 
 class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -116,7 +117,8 @@ def parse_request(raw: Any, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(msgspec.json.encode(raw), type=kind)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise FerruleError(f"The {kind.__name__.lower()} is not valid: {error}.") from None
+        hint = _SOURCE_HINT * str(error).endswith(("`$.source`", "`$.source.type`"))
+        raise FerruleError(f"The {kind.__name__.lower()} is not valid: {error}.{hint}") from None
 
 
 def parse_descriptor(raw: Any) -> Descriptor:
@@ -139,8 +141,13 @@ def kind_of(source: Source) -> Kind:
 
 def check_id(name: str) -> str:
     if not re.fullmatch(_ID, name):
-        raise FerruleError(f"id: {one_line(name, 60)!r} must match {_ID}. Give another id.")
+        raise FerruleError(f"id: {one_line(name, 60)!r} must match {_ID}. Give another id (--id).")
     return name
+
+
+def default_id(name: str) -> str:
+    """From the name of a folder or of a pasted server, which often has spaces."""
+    return check_id("-".join(name.split()))
 
 
 def unpinned(source: Source) -> Source:

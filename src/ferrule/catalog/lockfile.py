@@ -1,6 +1,7 @@
 """`.ferrule/capabilities.lock`: a project's assignments, for another machine to install."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Grant(Struct, frozen=True):
     """Of the tool's definition."""
 
 
-class Locked(Struct, frozen=True, omit_defaults=True):
+class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     id: str
     kind: Kind
     source: Source
@@ -38,8 +39,11 @@ class Locked(Struct, frozen=True, omit_defaults=True):
     portable: bool = True
 
 
-class _File(Struct):
+class _Versioned(Struct):
     version: int
+
+
+class _File(_Versioned):
     capabilities: list[Locked]
 
 
@@ -72,14 +76,21 @@ def read(places: Places) -> dict[str, Locked]:
     path = places.project_file(LOCKFILE)
     if not path.exists():
         raise NotFound(f"There is no {path}. Write it with `ferrule capability lock`.")
-    document = parse_json(read_text(path, _MOST_BYTES), path)
+    text = read_text(path, _MOST_BYTES)
+    if re.search(r"(?m)^<{7} ", text):
+        raise FerruleError(f"{path} holds a merge conflict. Keep the entries of both sides.")
+    document = parse_json(text, path)
     try:
-        if msgspec.convert(document.get("version"), int) > VERSION:
+        if msgspec.convert(document, _Versioned).version > VERSION:
             raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
         entries = msgspec.convert(document, _File).capabilities
     except msgspec.ValidationError as error:
         raise FerruleError(f"{path} is not a lockfile: {error}.") from None
-    return {check_id(entry.id): entry for entry in entries}
+    by_id: dict[str, Locked] = {}
+    for entry in entries:
+        if by_id.setdefault(check_id(entry.id), entry) != entry:
+            raise FerruleError(f"{path} has two different entries for {entry.id}. Keep one.")
+    return by_id
 
 
 def write(places: Places, entries: Iterable[Locked]) -> Path:

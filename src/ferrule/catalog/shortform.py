@@ -4,15 +4,26 @@ import os
 import re
 from pathlib import Path
 
+from ferrule.catalog.tree import ARCHIVES
 from ferrule.config.files import parse_json, read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 
+_OWNER_AND_REPO = r"\w[\w.-]*/\w[\w.-]*"
+
+
+def parse_pasted(text: str, origin: object) -> Json:
+    """JSON as a README has it: perhaps in a code fence, or without its outer braces."""
+    text = re.sub(r"(?m)^[ \t]*```\w*[ \t\r]*$", "", text)
+    if not text.strip():
+        raise FerruleError(f"{origin} is empty. It should hold MCP JSON or a descriptor.")
+    return parse_json(f"{{{text}\n}}" if text.lstrip().startswith('"') else text, origin)
+
 
 def from_text(text: str, origin: object = "the pasted text") -> Json:
     """A descriptor, or pasted MCP JSON, which activates like a short form."""
-    document = parse_json(text, origin)
+    document = parse_pasted(text, origin)
     if "source" in document or "kind" in document:
         return document
     return {"source": {"type": "mcp-config", "config": document}, "activate": True}
@@ -21,15 +32,18 @@ def from_text(text: str, origin: object = "the pasted text") -> Json:
 def from_short_form(text: str, base: Path) -> Json:
     """A file, a folder, a git URL, `owner/repo`, `npm:NAME`, `pypi:NAME`, `browser`, or JSON."""
     text = text.strip()
-    if text.startswith("{"):
+    if text.startswith(("{", '"', "```")):
         return from_text(text)
     path = base / os.path.expanduser(text)  # noqa: PTH111 (it takes any text)
     if text and text != "browser" and os.path.exists(path):  # noqa: PTH110
-        if path.is_file() and path.suffix.lower() != ".md":
+        if path.is_file() and path.suffix.lower() not in (".md", *ARCHIVES):
             return from_text(read_text(path), path)
         if path.suffix != ".git":
             return {"source": {"type": "local", "path": str(path)}, "activate": True}
         text = str(path)
+    elif re.fullmatch(_OWNER_AND_REPO, text) and path.parent.is_dir():
+        # A slip in a folder's name must not install a stranger's repository.
+        raise FerruleError(f"{path} does not exist. For GitHub, write https://github.com/{text}.")
     return {"source": _remote(text), "activate": True}
 
 
@@ -42,7 +56,7 @@ def _remote(text: str) -> Json:
     if page := re.fullmatch(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)", text):
         folder = re.sub(r"(?i)/?SKILL\.md$", "", page[3]) or None
         return {"type": "git", "repository": page[1], "ref": page[2], "subdirectory": folder}
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text):
+    if re.fullmatch(_OWNER_AND_REPO, text):
         return {"type": "git", "repository": f"https://github.com/{text}"}
     if re.match(r"\w+://|[\w.-]+@[\w.-]+:|\w+::", text) or text.endswith(".git"):
         return {"type": "git", "repository": text}

@@ -16,6 +16,7 @@ MOST_ENTRIES = 10_000
 MOST_BYTES = 32 << 20
 MOST_DEPTH = 32
 LEFT_BEHIND = frozenset({".git", "node_modules"})
+ARCHIVES = (".zip", ".skill")
 
 _CHUNK = 1 << 18
 

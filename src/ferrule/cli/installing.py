@@ -89,7 +89,7 @@ async def install(project: Project, args: Namespace, raw: Json) -> int:
     try:
         outcomes = await project.catalog.install(parse_descriptor(raw), watcher(yes=args.yes))
     except SeveralSkills as several:
-        if args.yes or not sys.stdin.isatty() or raw["source"]["type"] == "marketplace":
+        if args.yes or not sys.stdin.isatty():
             raise
         numbered = {str(number): choice for number, choice in enumerate(several.choices, 1)}
         say("\n".join(f"{number:>4}  {choice}" for number, choice in numbered.items()))

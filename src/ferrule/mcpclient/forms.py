@@ -50,11 +50,11 @@ def parse_servers(document: Json, origin: object, warn: Warn) -> dict[str, Serve
 
 
 def _named(document: Json, origin: object, warn: Warn) -> Iterator[tuple[str, Any]]:
-    if _is_entry(document):
+    if is_entry(document):
         warn(f'{origin}: the server needs a name: {{"mcpServers": {{"NAME": {{...}}}}}}.')
         return
     for key, value in document.items():
-        if _is_entry(value):
+        if is_entry(value):
             yield key, value
         elif key not in _SECTIONS:
             if key not in _REMARKS:
@@ -71,7 +71,7 @@ def _named(document: Json, origin: object, warn: Warn) -> Iterator[tuple[str, An
             yield from value.items()
 
 
-def _is_entry(value: object) -> bool:
+def is_entry(value: object) -> bool:
     keys = ("command", "url", "serverUrl", "httpUrl")
     return isinstance(value, dict) and any(isinstance(value.get(key), str | list) for key in keys)
 

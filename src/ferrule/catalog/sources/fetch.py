@@ -17,7 +17,7 @@ from ferrule.catalog.descriptor import (
     Pypi,
     Source,
     check_descriptor,
-    check_id,
+    default_id,
 )
 from ferrule.catalog.sources import browser, git, npm, pasted, pypi, skill
 from ferrule.catalog.sources.secrets import refuse_literal_secrets
@@ -35,7 +35,7 @@ def singles(descriptor: Descriptor, redact: Redactor, warn: Warn) -> list[Descri
         refuse_literal_secrets({"args": source.args, "env": source.env}, "source", redact)
     if not isinstance(source, McpConfig):
         return [descriptor]
-    servers = pasted.servers_in(source, warn)
+    servers = pasted.servers_in(source, warn, descriptor.id)
     for name, entry in servers.items():
         refuse_literal_secrets(msgspec.to_builtins(entry), name, redact)
     return pasted.expand(descriptor, servers)
@@ -46,7 +46,7 @@ async def fetch(descriptor: Descriptor, stage: Stage, warn: Warn) -> Fetched:
         fetched = await _fetch(descriptor.source, stage, warn)
     except OSError as error:
         raise FerruleError(f"source: {error.filename or 'it'}: {error.strerror}.") from None
-    found = replace(fetched.inspection, id=check_id(descriptor.id or fetched.inspection.id))
+    found = replace(fetched.inspection, id=descriptor.id or default_id(fetched.inspection.id))
     if (expected := descriptor.expected_hash(found.id)) not in (None, found.hash):
         raise FerruleError(
             f"hash: {found.id} is refused, because its source has changed. Its hash is now "

@@ -4,14 +4,12 @@ import asyncio
 
 from msgspec.structs import replace
 
-from ferrule.catalog.assigned import SKILL_FOLDER
 from ferrule.catalog.descriptor import Git, Marketplace
 from ferrule.catalog.marketplaces import clawhub, skills_sh
 from ferrule.catalog.marketplaces.remote import Remote
 from ferrule.catalog.sources.git import fetch_git
-from ferrule.catalog.sources.skill import choose_folder, inspect_skill
+from ferrule.catalog.sources.skill import UNPACKED, inspect_unpacked
 from ferrule.catalog.sources.staging import Fetched, Stage
-from ferrule.catalog.tree import walk
 from ferrule.contracts.errors import FerruleError
 
 _DOWNLOADS = {"skills-sh": skills_sh.download, "clawhub": clawhub.download}
@@ -20,13 +18,10 @@ _DOWNLOADS = {"skills-sh": skills_sh.download, "clawhub": clawhub.download}
 async def fetch_market(source: Marketplace, stage: Stage) -> Fetched:
     if source.provider not in _DOWNLOADS:
         raise FerruleError(f"source.provider: skills come from {' or '.join(_DOWNLOADS)}.")
-    name, unpacked = source.id.rpartition("/")[2].replace(":", "-"), stage.folder / "download"
+    name, unpacked = source.id.rpartition("/")[2].replace(":", "-"), stage.folder / UNPACKED
     found = await _DOWNLOADS[source.provider](
         Remote(source.provider, stage.config), source, unpacked
     )
     if isinstance(found, Git):
         return Fetched(replace((await fetch_git(found, stage)).inspection, id=name))
-    # Archives often wrap the skill in a folder of its name.
-    inner = choose_folder((file for file, _ in walk(unpacked)), source.id, name)
-    (unpacked / inner).rename(stage.folder / SKILL_FOLDER)
-    return Fetched(await asyncio.to_thread(inspect_skill, stage, found, name))
+    return Fetched(await asyncio.to_thread(inspect_unpacked, stage, found, name))

@@ -1,7 +1,6 @@
 """MCP servers from npm: an exact version with its integrity hash, installed with scripts off."""
 
 import re
-import shlex
 from typing import Any
 
 import msgspec
@@ -66,9 +65,9 @@ async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
     pinned = replace(source, version=manifest.version, integrity=integrity)
     return package_fetched(
         pinned,
+        program,
         install,
         id=short,
-        runs=shlex.join([program, *source.args]),
         description=str(manifest.description or ""),
         license=str(manifest.license or ""),
         size=manifest.dist.unpacked_size,

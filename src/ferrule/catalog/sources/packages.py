@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Npm, Package, Pypi
 from ferrule.catalog.reports import Inspection
-from ferrule.catalog.sources.staging import Fetched, source_hash
+from ferrule.catalog.sources.staging import Fetched, source_hash, what_runs
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, variables
 
@@ -32,7 +33,7 @@ def choose_program(source: Package, programs: Sequence[str], name: str) -> str:
 
 
 def package_fetched(
-    source: Npm | Pypi, install: Callable[[], Awaitable[str]], **findings: Any
+    source: Npm | Pypi, program: str, install: Callable[[], Awaitable[str]], **findings: Any
 ) -> Fetched:
     """`install` gives the path of the program that it has installed."""
     if unknown := source.options.keys() - set(OPTIONS):
@@ -45,10 +46,11 @@ def package_fetched(
         raise FerruleError(f"source.options: {error}.") from None
 
     async def build() -> ServerEntry:
-        return msgspec.structs.replace(entry, command=await install())
+        return replace(entry, command=await install())
 
     reads = variables(entry).names
+    runs = what_runs(replace(entry, command=program))
     found = Inspection(
-        kind="mcp", source=source, hash=source_hash(source), variables=reads, **findings
+        kind="mcp", source=source, hash=source_hash(source), runs=runs, variables=reads, **findings
     )
     return Fetched(found, build)

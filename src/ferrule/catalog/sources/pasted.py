@@ -6,13 +6,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, Source, check_id
+from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, Source, default_id
 from ferrule.catalog.reports import Inspection
+from ferrule.catalog.shortform import parse_pasted
 from ferrule.catalog.sources.packages import OPTIONS
-from ferrule.catalog.sources.staging import Fetched, Stage, source_hash
-from ferrule.config.files import Warn, parse_json
+from ferrule.catalog.sources.staging import Fetched, Stage, source_hash, what_runs
+from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, parse_servers, variables
+from ferrule.mcpclient.forms import is_entry
 
 MOST_SERVERS = 30
 
@@ -20,10 +22,15 @@ _IDLE_FLAGS = ("-y", "--yes", "-q", "--quiet", "--silent", "--no-cache", "--isol
 _PACKAGE_FLAGS = ("-p", "--package", "--from")
 
 
-def servers_in(source: McpConfig, warn: Warn) -> dict[str, ServerEntry]:
-    """A bad entry refuses them all, since an install is all or nothing."""
+def servers_in(source: McpConfig, warn: Warn, name: str | None = None) -> dict[str, ServerEntry]:
+    """A bad entry refuses them all, since an install is all or nothing.
+
+    `name` is for an entry that was pasted without one.
+    """
     config, faults = source.config, list[str]()
-    document = parse_json(config, "source.config") if isinstance(config, str) else config
+    document = parse_pasted(config, "source.config") if isinstance(config, str) else config
+    if name and is_entry(document):
+        document = {name: document}
     servers = parse_servers(document, "source.config", faults.append)
     for fault in faults:
         if " is skipped: " in fault or not servers:
@@ -39,9 +46,11 @@ def servers_in(source: McpConfig, warn: Warn) -> dict[str, ServerEntry]:
 def expand(descriptor: Descriptor, servers: dict[str, ServerEntry]) -> list[Descriptor]:
     if descriptor.id and len(servers) > 1:
         raise FerruleError("id: several servers are named by their keys, so leave it out.")
-    expanded = []
+    expanded: list[Descriptor] = []
     for key, entry in servers.items():
-        name = check_id(descriptor.id or key)
+        name = descriptor.id or default_id(key)
+        if any(name == earlier.id for earlier in expanded):
+            raise FerruleError(f"id: two servers would be named {name}. Rename one.")
         source = _source(name, replace(entry, allow_tools=None, disabled=False))
         active = descriptor.activate and not entry.disabled
         one = replace(descriptor, id=name, source=source, activate=active)
@@ -91,7 +100,7 @@ def fetch_pasted(source: McpConfig, stage: Stage, warn: Warn) -> Fetched:
         kind="mcp",
         source=source,
         hash=source_hash(source),
-        runs=entry.target,
+        runs=what_runs(entry),
         variables=variables(entry).names,
         warnings=("The program is not copied, so its content is not pinned.",)
         * bool(entry.command),

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.metadata
 import re
-import shlex
 import sys
 import zipfile
 from importlib.util import find_spec
@@ -50,9 +49,9 @@ async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
     licences = facts.get_all("License-Expression") or facts.get_all("License") or [""]
     return package_fetched(
         replace(source, version=facts["Version"], integrity=integrity),
+        program,
         install,
         id=name,
-        runs=shlex.join([program, *source.args]),
         description=(facts.get_all("Summary") or [""])[0],
         license=one_line(licences[0], 80),
         files=tuple(files),

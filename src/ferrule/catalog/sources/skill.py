@@ -2,17 +2,21 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from ferrule.catalog import tree
 from ferrule.catalog.assigned import SKILL_FOLDER
-from ferrule.catalog.descriptor import Local, Source
+from ferrule.catalog.descriptor import Local, Source, describe
 from ferrule.catalog.reports import Inspection, SeveralSkills
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill
+
+UNPACKED = "unpacked"
+"""Within a stage: where an archive's files go first."""
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1")
 _HIDDEN = (
@@ -56,13 +60,30 @@ def fetch_local(source: Local, stage: Stage) -> Fetched:
             path /= choose_folder((name for _, (name, _) in entries), str(path))
         tree.copy_folder(path, stage.folder / SKILL_FOLDER)
         return Fetched(inspect_skill(stage, Local(str(path)), path.name))
+    if path.suffix.lower() in tree.ARCHIVES and path.is_file():
+        with path.open("rb") as archive:
+            tree.extract_zip(archive, stage.folder / UNPACKED)
+        return Fetched(inspect_unpacked(stage, Local(str(path)), path.stem))
     if path.suffix.lower() != ".md":
-        raise tree.Refused(str(path), "a flat skill is a .md file")
+        raise tree.Refused(str(path), "a skill is a folder, a .md file or a ZIP archive")
     flat, status = tree.Tree(stage.folder / SKILL_FOLDER), path.lstat()
     flat.admit(path.name, status.st_mode, status.st_size)
     flat.write(path.name, 0, [path.read_bytes()])
     (flat.folder / path.name).rename(flat.folder / "SKILL.md")
     return Fetched(inspect_skill(stage, Local(str(path)), path.stem))
+
+
+def inspect_unpacked(stage: Stage, source: Source, name: str) -> Inspection:
+    """Archives often wrap the skill in a folder of its name."""
+    unpacked = stage.folder / UNPACKED
+    try:
+        inner = choose_folder((file for file, _ in tree.walk(unpacked)), describe(source), name)
+    except SeveralSkills as several:
+        rule = f"an archive must hold one skill, and it has {len(several.choices)}"
+        raise tree.Refused(describe(source), rule) from None
+    (unpacked / inner).rename(stage.folder / SKILL_FOLDER)
+    shutil.rmtree(unpacked, ignore_errors=True)
+    return inspect_skill(stage, source, name)
 
 
 def inspect_skill(stage: Stage, source: Source, name: str) -> Inspection:

@@ -1,6 +1,7 @@
 """What all sources share: the place they fetch into, and what they hand back."""
 
 import hashlib
+import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,3 +55,10 @@ def source_hash(source: Source) -> str:
     """A server's content hash: its pinned source holds the package's own integrity hash."""
     data = msgspec.json.encode(msgspec.to_builtins(source), order="sorted")
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def what_runs(entry: ServerEntry) -> str:
+    """With its variables, folder and sandbox, which can change what a program does."""
+    variables = (f"{name}={shlex.quote(value)}" for name, value in entry.env.items())
+    notes = [f"in {entry.cwd}"] * bool(entry.cwd) + ["with no sandbox"] * (entry.sandbox is False)
+    return " ".join([*variables, entry.target, *(f"({note})" for note in notes)])

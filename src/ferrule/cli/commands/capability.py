@@ -1,6 +1,7 @@
 """`ferrule capability`."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,10 +13,14 @@ from ferrule.catalog.shortform import from_short_form, from_text
 from ferrule.cli import installing
 from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
 from ferrule.cli.stdin import read_stdin
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count
 
-_SOURCE = "a descriptor file or -, a folder, a git URL, owner/repo, npm:NAME, pypi:NAME, browser"
+_SOURCE = (
+    "a skill's folder or ZIP, a git URL, owner/repo, npm:NAME, pypi:NAME, browser, "
+    "or a file (- for stdin) with MCP JSON or a descriptor"
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -105,8 +110,13 @@ async def _inspect(args: Namespace, project: Project) -> int:
 
 
 def _lock(args: Namespace, project: Project) -> int:
-    entries = list(lockfile.current(project.config.places).values())
-    path = lockfile.write(project.config.places, entries)
+    places = project.config.places
+    assigned = lockfile.current(places)
+    with suppress(FerruleError):  # Writing it anew is also the way to mend a broken one.
+        if dropped := ", ".join(name for name in lockfile.read(places) if name not in assigned):
+            project.warn(f"No longer locked, because it is not assigned here: {dropped}.")
+    entries = list(assigned.values())
+    path = lockfile.write(places, entries)
     for entry in entries:
         if not entry.portable:
             project.warn(f"{entry.id} is not portable: its source is outside the project and git.")

@@ -54,7 +54,8 @@ class Fleet:
     def named(self, name: str) -> Server:
         if name not in self.servers:
             known = f"There are: {', '.join(self.servers)}." if self.servers else self.none_text()
-            raise NotFound(f"There is no MCP server {name!r}. {known}")
+            hint = "One from the catalog must be enabled and assigned here."
+            raise NotFound(f"There is no MCP server {name!r}. {known} {hint}")
         return self.servers[name]
 
     def none_text(self) -> str:

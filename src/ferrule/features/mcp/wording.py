@@ -37,6 +37,15 @@ def concerns(server: "Server") -> list[str]:
             f"{about} has added tools that are not granted: {few(held.ungranted)}. "
             f"Run `ferrule capability assign {server.name} --allow-tools ...`."
         )
+    if (
+        (grant := server.source.assigned)
+        and grant.pinned.tools
+        and not (grant.allow or grant.explicit)
+    ):
+        found.append(
+            f"{about} has no granted tool. Grant some with `ferrule capability assign "
+            f"{server.name} --allow-tools ...`: {few(list(grant.pinned.tools))}."
+        )
     if server.live and (
         absent := [n for n in server.source.allow or () if n not in server.live.tools]
     ):

@@ -24,22 +24,21 @@ from ferrule import __version__
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output
-from ferrule.mcpclient import elicitation
+from ferrule.mcpclient.callbacks import Callbacks
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.definitions import Definitions
-from ferrule.mcpclient.entry import ServerEntry, expand, expansions, secrets
-from ferrule.mcpclient.lenient import first_fault, keep_good_members
+from ferrule.mcpclient.entry import ServerEntry, expand, secrets, unexpanded
+from ferrule.mcpclient.faults import Faults, root_cause
+from ferrule.mcpclient.lenient import keep_good_members
 from ferrule.mcpclient.listing import as_json, collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
-from ferrule.mcpclient.opening import Listener, ServerError, SessionLost
+from ferrule.mcpclient.opening import Listener, SessionLost
 from ferrule.mcpclient.paths import log_path
 from ferrule.mcpclient.probe import BriefProbe
 from ferrule.mcpclient.results import content_output, tool_output
 from ferrule.mcpclient.stdio import stdio
-from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
@@ -74,15 +73,17 @@ class Connection:
         self._config = config
         self._spawner = spawner
         self._listener = listener
-        self._hide = partial(_unexpanded, expansions(entry, config.env), Redactor(config.env))
-        self._log = ServerLog(log_path(config.places.state, name), self._hide)
         self._deadlines = Deadlines()
-        self._questions: set[asyncio.Future[Answer | None]] = set()
         self._remote: Remote | None = None
         if entry.type != "stdio":
             from ferrule.mcpclient import remote
 
             self._remote = remote.Remote(name, entry, config, (listener.open_url, self._deadlines))
+        self._faults = Faults(name, entry, config.env, self._remote)
+        self._log = ServerLog(log_path(config.places.state, name), self._faults.hide)
+        self._callbacks = Callbacks(
+            name, config.places.workspace, self._deadlines, listener.ask, self._warn
+        )
         self._over = asyncio.Event()
         self._holder: asyncio.Task[None] | None = None
         self._client: Client
@@ -97,10 +98,14 @@ class Connection:
             slow = (
                 f"it did not answer within {seconds:g} s. Raise startup_timeout_sec if it is slow."
             )
-            reason = slow if isinstance(error, TimeoutError) else self.fault or self._reason(error)
+            reason = (
+                slow
+                if isinstance(error, TimeoutError)
+                else self.fault or self._faults.reason(error)
+            )
             await self.aclose()
             if isinstance(error, Exception):
-                raise self._error(reason) from None
+                raise self._faults.error(reason) from None
             raise
 
     async def aclose(self) -> None:
@@ -183,9 +188,9 @@ class Connection:
                 finally:
                     watcher.cancel()
         except Exception as error:
-            self._end(self._reason(error))
+            self._end(self._faults.reason(error))
             if not ready.done():
-                ready.set_result(_cause(error))
+                ready.set_result(root_cause(error))
         finally:
             self._end("the connection was lost.")
 
@@ -196,8 +201,8 @@ class Connection:
             mode="legacy" if way in ("legacy", "sse") else "auto",
             client_info=types.Implementation(name="ferrule", version=__version__),
             middleware=[keep_good_members(self._skipped), *probe],
-            list_roots_callback=self._roots,
-            elicitation_callback=self._elicit,
+            list_roots_callback=self._callbacks.roots,
+            elicitation_callback=self._callbacks.elicit,
             message_handler=self._hear,
             validate_tool_results=False,
             cache=None,
@@ -226,63 +231,43 @@ class Connection:
 
     async def _list(self) -> None:
         self.stale = False
-        hide = partial(_unexpanded, secrets(self._entry, self._config.env), str)
+        hide = partial(unexpanded, secrets(self._entry, self._config.env))
         try:
             self.definitions = await list_definitions(self._client, hide, self._warn)
         except BaseException:
             self.stale = True
             raise
 
-    # Requests, in both directions.
+    # Requests and notices.
 
     async def _request(self, send: Callable[[], Awaitable[T]]) -> T:
         seconds = self._entry.timeout_sec
         if self.fault:
-            raise self._error(self.fault, SessionLost)
+            raise self._faults.error(self.fault, SessionLost)
         try:
             async with self._deadlines.within(seconds):
                 return await send()
         except TimeoutError:
             slow = f"no answer within {seconds:g} s, so the request was cancelled."
-            raise self._error(f"{slow} Raise timeout_sec for longer ones.") from None
+            raise self._faults.error(f"{slow} Raise timeout_sec for longer ones.") from None
         except SessionNotFoundError:
             self._end("it has forgotten this session.")
-            raise self._error(self.fault, SessionLost) from None
+            raise self._faults.error(self.fault, SessionLost) from None
         except ConnectionClosedError as error:
             if self._holder and not self.fault:
                 await asyncio.wait([self._holder], timeout=0.2)  # It may know the cause.
-            self._end(self._reason(error))
+            self._end(self._faults.reason(error))
             again = "The request may have run, and is not repeated. The next one reconnects."
-            raise self._error(f"{self.fault} {again}") from None
+            raise self._faults.error(f"{self.fault} {again}") from None
         except Exception as error:
-            reason = self._reason(error)
+            reason = self._faults.reason(error)
             refused = self._remote and self._remote.status == 400
             if refused and self.revision in HANDSHAKE_PROTOCOL_VERSIONS:
                 self._end(reason)  # Many servers say this, and not 404, of a session they lost.
-            raise self._error(reason) from None
+            raise self._faults.error(reason) from None
         finally:
             if not self._deadlines:
-                self._withdraw_questions()
-
-    async def _roots(self, context: object) -> types.ListRootsResult:
-        workspace = self._config.places.workspace
-        root = {"uri": workspace.as_uri(), "name": workspace.name}
-        return types.ListRootsResult.model_validate({"roots": [root]})
-
-    async def _elicit(self, context: object, params: Any) -> types.ElicitResult:
-        question = elicitation.question(self.name, as_json(params))
-        asking = asyncio.ensure_future(self._listener.ask(question))
-        self._questions.add(asking)
-        try:
-            with self._deadlines.paused():
-                await asyncio.wait([asking])
-        finally:
-            self._questions.discard(asking)
-            asking.cancel()
-        answer = None if asking.cancelled() else asking.result()
-        if answer is None and not asking.cancelled():
-            self._warn(f"it asked {one_line(params.message)!r}, and nobody was there to answer.")
-        return types.ElicitResult.model_validate(elicitation.reply(question, answer))
+                self._callbacks.withdraw_questions()
 
     async def _hear(self, message: object) -> None:
         match message:
@@ -295,45 +280,16 @@ class Connection:
         self.stale = True
         self._listener.changed()
 
-    def _withdraw_questions(self) -> None:
-        for asking in self._questions:
-            asking.cancel()
-
     def _end(self, reason: str) -> None:
         if not self.fault:
-            self.fault = self._hide(reason)
+            self.fault = self._faults.hide(reason)
             self._over.set()
-            self._withdraw_questions()
+            self._callbacks.withdraw_questions()
             self._listener.changed()
-
-    # Words for people.
-
-    def _reason(self, error: BaseException) -> str:
-        cause = _cause(error)
-        if isinstance(cause, FerruleError):
-            return str(cause)
-        if isinstance(cause, ValidationError):
-            return f"its reply is malformed ({first_fault(cause)})."
-        if self._remote and (reason := self._remote.explain(cause)):
-            return reason
-        return f"{one_line(self._hide(str(cause)), 2_000).rstrip('.') or type(cause).__name__}."
-
-    def _error(self, reason: str, kind: type[ServerError] = ServerError) -> ServerError:
-        return kind(f"MCP server {self.name}: {self._hide(reason)}")
 
     def _skipped(self, name: str, reason: str) -> None:
         self._warn(f"{one_line(name, 80)} is skipped, because it is malformed ({reason}).")
 
     def _warn(self, text: str) -> None:
         self._log.line(text)
-        self._listener.warn(str(self._error(text)))
-
-
-def _unexpanded(values: dict[str, str], redact: Callable[[str], str], text: str) -> str:
-    for name, value in values.items():
-        text = text.replace(value, f"${{{name}}}")
-    return redact(text)
-
-
-def _cause(error: BaseException) -> BaseException:
-    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+        self._listener.warn(str(self._faults.error(text)))

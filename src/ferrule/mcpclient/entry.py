@@ -123,6 +123,13 @@ def secrets(entry: ServerEntry, env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def unexpanded(values: Mapping[str, str], text: str) -> str:
+    """With `${NAME}` in place of each of these values."""
+    for name, value in values.items():
+        text = text.replace(value, f"${{{name}}}")
+    return text
+
+
 def parse_allow_tools(raw: object) -> dict[str, Permission]:
     """A list of names, or a map to `{"permission": P}` or just P. Raises `FerruleError`."""
     if isinstance(raw, list | tuple) and all(isinstance(name, str) for name in raw):

@@ -1,27 +1,25 @@
-"""One server: its connection, and the rule that nothing unapproved is offered or called."""
+"""One server, under the rule that nothing unapproved is offered or called."""
 
 import asyncio
 import shlex
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.features.mcp import wording
 from ferrule.features.mcp.approvals import Approvals, Held, compare
+from ferrule.features.mcp.link import Link
 from ferrule.features.mcp.setting import Setting
 from ferrule.features.mcp.sources import Source
-from ferrule.mcpclient import Definitions, Listener, SessionLost, open_connection
+from ferrule.mcpclient import Definitions, SessionLost
 from ferrule.mcpclient.entry import secrets
 
 if TYPE_CHECKING:
     from ferrule.mcpclient.connection import Connection
 
 T = TypeVar("T")
-
-_RELIST_SECONDS = 0.25
 
 
 class Server:
@@ -38,13 +36,9 @@ class Server:
         self._setting = setting
         self._notify = setting.audience.notify
         self._changed = changed
-        self._connection: Connection | None = None
-        self._failure = ""
-        self._syncing: asyncio.Task[Connection] | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._link = Link(source, setting, self, changed)
         self._reviewing = asyncio.Lock()
         self._declined: Held | None = None
-        self._relisting = False
         for value in secrets(source.entry, setting.config.env).values():
             setting.redactor.add(value)
         self._settle()
@@ -57,18 +51,17 @@ class Server:
             return "disabled"
         if not self.trusted:
             return "untrusted"
-        if self._syncing and not self._syncing.done() and not self._is_connected():
+        if self._link.is_connecting:
             return "connecting"
         if self.fault:
             return "failed"
         if self.approvals.approved is None:
             return "held"
-        return "connected" if self._is_connected() else "idle"
+        return "connected" if self._link.is_connected else "idle"
 
     @property
     def fault(self) -> str:
-        ended = self._connection.fault if self._connection else ""
-        return self._failure or (ended and f"MCP server {self.name}: {ended}")
+        return self._link.fault
 
     @property
     def approve_command(self) -> str:
@@ -139,7 +132,7 @@ class Server:
                     self._declined = shown
         self.tell()
 
-    # The connection.
+    # Using it.
 
     async def sync(self) -> "Connection":
         """A connection whose lists have been compared. Callers share one attempt."""
@@ -149,11 +142,7 @@ class Server:
             self.tell()
             reason = f"MCP server {self.name} is held: {self.source.origin} is not trusted."
             raise Denied(reason, "ferrule trust")
-        if self._syncing is None or self._syncing.done():
-            self._syncing = self._spawn(self._sync())
-            self._syncing.add_done_callback(lambda _: self._changed())
-            self._changed()
-        return await asyncio.shield(self._syncing)
+        return await self._link.sync(self.approvals.record.revision)
 
     async def attend(self) -> None:
         """Connects and asks about what is held. A failure is told, not raised."""
@@ -165,7 +154,7 @@ class Server:
             await self.review()
 
     def attend_later(self) -> None:
-        self._spawn(self.attend())
+        self._link.spawn(self.attend())
 
     async def use(self, item: str, request: Callable[["Connection"], Awaitable[T]]) -> T:
         """Sends a request about an item, such as `tool search`, if that is still as approved."""
@@ -175,13 +164,7 @@ class Server:
             return await self._use(item, request)
 
     async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        tasks = list(self._tasks)
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        if connection:
-            await connection.aclose()
+        await self._link.close()
 
     async def _use(self, item: str, request: Callable[["Connection"], Awaitable[T]]) -> T:
         self.reload()
@@ -190,12 +173,12 @@ class Server:
         if item in self.held.items:
             await self.review()
         elif self.held and self.held != known:
-            self._spawn(self.review())
+            self._link.spawn(self.review())
         self._check(item)
         result = await request(connection)
         if connection.stale and not connection.fault:
             # The call changed the server's tools, and the next step should know.
-            await asyncio.wait([self._spawn(self.sync())], timeout=5)
+            await asyncio.wait([self._link.spawn(self.sync())], timeout=5)
         return result
 
     def _check(self, item: str) -> None:
@@ -208,67 +191,26 @@ class Server:
         if name and name not in (self.usable.tools if kind == "tool" else self.usable.prompts):
             raise ToolError(f"MCP server {self.name} no longer offers this {kind}.")
 
-    async def _sync(self) -> "Connection":
-        connection = self._connection
-        try:
-            if connection is None or connection.fault:
-                connection = await self._connect()
-            elif connection.stale:
-                await connection.relist()
-            if connection.stale:  # Servers announce late tools just as they are first asked.
-                await connection.relist()
-        except FerruleError as error:
-            self._failure = str(error)
-            self.approvals.update(revision="")  # It may have moved to another era.
-            self.tell()
-            raise
-        self._failure = ""
+    # What its link tells.
+
+    def on_listed(self, connection: "Connection") -> None:
         if connection.definitions is not self.live:
             self.live = connection.definitions
             self._settle()
             self._apply_variables()
             self._remember()
-        if connection.stale:
-            self._heard()
-        return connection
 
-    async def _connect(self) -> "Connection":
-        setting, old, self._connection = self._setting, self._connection, None
-        if old:
-            await old.aclose()
-        listener = Listener(
-            warn=self._notify,
-            ask=setting.audience.ask,
-            changed=self._heard,
-            open_url=partial(setting.send_to_login, self.name) if setting.send_to_login else None,
-        )
-        self._connection = await open_connection(
-            self.name,
-            self.source.entry,
-            setting.config,
-            setting.spawner,
-            listener,
-            self.approvals.record.revision,
-        )
-        return self._connection
+    def on_failed(self) -> None:
+        self.approvals.update(revision="")  # It may have moved to another era.
+        self.tell()
 
-    def _heard(self) -> None:
-        if self._connection is None:
-            return
-        if self._connection.fault:
-            self.tell()
-            self._changed()
-        elif not self._relisting:
-            self._relisting = True
-            self._spawn(self._relist())
+    def on_lost(self) -> None:
+        self.tell()
 
-    async def _relist(self) -> None:
-        await asyncio.sleep(_RELIST_SECONDS)  # A storm of notices costs one listing.
-        self._relisting = False
-        if self._is_connected() and not self._reviewing.locked():
-            await self.attend()
-        elif self._is_connected():
-            await self.sync()
+    async def on_outdated(self) -> None:
+        await (self.sync() if self._reviewing.locked() else self.attend())
+
+    # What is usable.
 
     def _apply_variables(self) -> None:
         settings = self._setting.config.settings
@@ -282,9 +224,9 @@ class Server:
 
     def _remember(self) -> None:
         self._settle()
-        if self.approvals.approved is not None and self._connection:
+        if self.approvals.approved is not None and (connection := self._link.connection):
             seen = self.live if self.held else None
-            self.approvals.update(seen=seen, revision=self._connection.revision)
+            self.approvals.update(seen=seen, revision=connection.revision)
 
     def _settle(self) -> None:
         usable = self.approvals.approved or Definitions()
@@ -302,18 +244,3 @@ class Server:
         if usable != self.usable:
             self.usable = usable
         self._changed()
-
-    def _is_connected(self) -> bool:
-        return self._connection is not None and not self._connection.fault
-
-    def _spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._finished)
-        return task
-
-    def _finished(self, task: "asyncio.Task[Any]") -> None:
-        self._tasks.discard(task)
-        error = None if task.cancelled() else task.exception()
-        if error and not isinstance(error, FerruleError):
-            self._notify(f"MCP server {self.name}: {error!r}", "error")

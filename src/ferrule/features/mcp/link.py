@@ -1,0 +1,143 @@
+"""Keeps one server connected and its lists fresh. It knows nothing of approvals."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from ferrule.contracts.errors import FerruleError
+from ferrule.features.mcp.setting import Setting
+from ferrule.features.mcp.sources import Source
+from ferrule.mcpclient import Listener, open_connection
+
+if TYPE_CHECKING:
+    from ferrule.mcpclient.connection import Connection
+
+T = TypeVar("T")
+
+_RELIST_SECONDS = 0.25
+
+
+class Owner(Protocol):
+    """Who hears what becomes of a link."""
+
+    def on_listed(self, connection: "Connection") -> None: ...
+
+    def on_failed(self) -> None:
+        """It could not connect or list."""
+
+    def on_lost(self) -> None:
+        """An open connection has ended."""
+
+    async def on_outdated(self) -> None:
+        """The server has said that its lists changed."""
+
+
+class Link:
+    def __init__(
+        self, source: Source, setting: Setting, owner: Owner, changed: Callable[[], None]
+    ) -> None:
+        self.connection: Connection | None = None
+        self._source = source
+        self._setting = setting
+        self._owner = owner
+        self._changed = changed
+        self._failure = ""
+        self._syncing: asyncio.Task[Connection] | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._relisting = False
+
+    @property
+    def is_connected(self) -> bool:
+        return self.connection is not None and not self.connection.fault
+
+    @property
+    def is_connecting(self) -> bool:
+        return bool(self._syncing and not self._syncing.done() and not self.is_connected)
+
+    @property
+    def fault(self) -> str:
+        ended = self.connection.fault if self.connection else ""
+        return self._failure or (ended and f"MCP server {self._source.name}: {ended}")
+
+    async def sync(self, revision: str) -> "Connection":
+        """Callers share one attempt. `revision` is the one that the server spoke last time."""
+        if self._syncing is None or self._syncing.done():
+            self._syncing = self.spawn(self._sync(revision))
+            self._syncing.add_done_callback(lambda _: self._changed())
+            self._changed()
+        return await asyncio.shield(self._syncing)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        """Work in the background, which `close` ends."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    async def close(self) -> None:
+        connection, self.connection = self.connection, None
+        tasks = list(self._tasks)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._relisting = False
+        if connection:
+            await connection.aclose()
+
+    async def _sync(self, revision: str) -> "Connection":
+        connection = self.connection
+        try:
+            if connection is None or connection.fault:
+                connection = await self._connect(revision)
+            elif connection.stale:
+                await connection.relist()
+            if connection.stale:  # Servers announce late tools just as they are first asked.
+                await connection.relist()
+        except FerruleError as error:
+            self._failure = str(error)
+            self._owner.on_failed()
+            raise
+        self._failure = ""
+        self._owner.on_listed(connection)
+        if connection.stale:
+            self._heard()
+        return connection
+
+    async def _connect(self, revision: str) -> "Connection":
+        setting, name = self._setting, self._source.name
+        old, self.connection = self.connection, None
+        if old:
+            await old.aclose()
+        listener = Listener(
+            warn=setting.audience.notify,
+            ask=setting.audience.ask,
+            changed=self._heard,
+            open_url=partial(setting.send_to_login, name) if setting.send_to_login else None,
+        )
+        self.connection = await open_connection(
+            name, self._source.entry, setting.config, setting.spawner, listener, revision
+        )
+        return self.connection
+
+    def _heard(self) -> None:
+        if self.connection is None:
+            return
+        if self.connection.fault:
+            self._owner.on_lost()
+            self._changed()
+        elif not self._relisting:
+            self._relisting = True
+            self.spawn(self._relist())
+
+    async def _relist(self) -> None:
+        await asyncio.sleep(_RELIST_SECONDS)  # A storm of notices costs one listing.
+        self._relisting = False
+        if self.is_connected:
+            await self._owner.on_outdated()
+
+    def _finished(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, FerruleError):
+            self._setting.audience.notify(f"MCP server {self._source.name}: {error!r}", "error")

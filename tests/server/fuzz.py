@@ -13,11 +13,10 @@ CHECKS = (
     "not_a_server_error,ignored_auth,status_code_conformance,content_type_conformance,"
     "response_schema_conformance"
 )
-PHASES = "coverage"
-"""The fuzzing phase of schemathesis 4.24 crashes with the jsonschema-rs that Ferrule needs."""
+PHASES = "coverage,fuzzing"
 
 
-def fuzz(root, examples):
+def fuzz(root, schemathesis, examples):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "this needs a network namespace"
     model = ScriptedModel()
     model.otherwise = "Fine."
@@ -27,12 +26,18 @@ def fuzz(root, examples):
     with Served(user, "--gate", "0", env={"PATH": str(root / "empty")}) as daemon:
         project, session = daemon.project(), daemon.session()
         daemon.turn(session, "hello")
+        source = {"type": "local", "path": "skill"}
+        daemon.post(f"{project}/capabilities/install", {"id": "known", "source": source})
+        project_id = f'"path.id" = "{project.rpartition("/")[2]}"'
         # Real ids take the fuzzed bodies past the 404. Streams have no end, so they keep to that.
         (root / "schemathesis.toml").write_text(
             f"""
             [[operations]]
+            include-path-regex = "/capabilities/(assign|enable|disable|preview|update|.*/tools)$"
+            parameters = {{ {project_id}, "path.name" = "known", "body.id" = "known" }}
+            [[operations]]
             include-path-regex = "^/api/projects/"
-            parameters = {{ "path.id" = "{project.rpartition("/")[2]}" }}
+            parameters = {{ {project_id} }}
             [[operations]]
             include-path-regex = "^/api/sessions/[^/]+(/operations|/commands|/close)?$"
             parameters = {{ "path.id" = "{session}" }}
@@ -45,7 +50,7 @@ def fuzz(root, examples):
             """
         )
         command = [
-            *(Path(sys.executable).with_name("schemathesis"), "run"),
+            *(schemathesis, "run"),
             *(f"{daemon.origin}/openapi.json", "--header", f"Authorization: Bearer {daemon.token}"),
             *("--checks", CHECKS, "--phases", PHASES, "--seed", "1", "--no-color"),
             *("--max-examples", examples, "--generation-database", "none"),
@@ -55,4 +60,4 @@ def fuzz(root, examples):
 
 
 if __name__ == "__main__":
-    sys.exit(fuzz(Path(sys.argv[1]), sys.argv[2]))
+    sys.exit(fuzz(Path(sys.argv[1]), *sys.argv[2:]))

@@ -24,7 +24,9 @@ class Served:
         """After a stop, it comes back on the same port."""
         with self._log.open("a") as log:
             arguments = ("serve", "--port", self.port, *self.flags)
-            self.process = self.user.start(*arguments, env=self.env, stderr=log)
+            self.process = self.user.start(
+                *arguments, env=self.env, stderr=log, preexec_fn=_heed_interrupts
+            )
         self.url = self.process.stdout.readline().strip()
         assert self.url, self.stderr
         self.port, self.token = urlsplit(self.url).port, self.url.partition("?token=")[2]
@@ -84,6 +86,11 @@ class Served:
         after = self.send(session, "prompt", text=text)["after"]
         with self.events(session, after) as events:
             return until(events, "turn_ended")
+
+
+def _heed_interrupts():
+    """A test run in a shell's background ignores SIGINT, and the daemon would keep to that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def events_of(stream):

@@ -1,10 +1,12 @@
 import json
 import re
+import shutil
 import signal
 import socket
 import stat
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -99,6 +101,12 @@ def test_the_token_is_kept_private_and_out_of_logs(user):
     files = [path for path in user.home.rglob("*") if path.is_file()]
     (holder,) = [path for path in files if daemon.token.encode() in path.read_bytes()]
     assert holder.parent == user.state_dir and stat.S_IMODE(holder.stat().st_mode) == 0o600
+
+
+def test_the_token_that_an_earlier_release_stored_is_kept(user):
+    shutil.copytree(Path(__file__).with_name("stored") / "1", user.state_dir)
+    with Served(user) as daemon:
+        assert daemon.token == "sample-sample-sample-sample-sample-sample-1"
 
 
 def test_a_port_that_cannot_be_had(user):

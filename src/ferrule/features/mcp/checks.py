@@ -19,11 +19,12 @@ def findings(servers: Iterable[Server], config: Config) -> list[Finding]:
         about = f"MCP server {server.name}"
         if server.source.entry.disabled:
             found.append(Finding("mcp", "info", f"{about} is disabled."))
-        elif fault := _fault(server.source.entry, config):
+            continue
+        fault, concerns = _fault(server.source.entry, config), server.concerns()
+        if fault:
             found.append(Finding("mcp", "error", f"{about}: {fault}"))
-        elif concerns := server.concerns():
-            found += [Finding("mcp", "warning", text) for text in concerns]
-        else:
+        found += [Finding("mcp", "warning", text) for text in concerns]
+        if not (fault or concerns):
             tools = count(len(server.usable.tools), "approved tool")
             found.append(Finding("mcp", "info", f"{about} has {tools}."))
     return found

@@ -11,6 +11,7 @@ from ferrule.features.schedule import extension
 from tests.automation.test_schedule import DAY, Clock, daemon_tick
 from tests.support.mcp import simple_entry
 from tests.support.model import call
+from tests.support.needs import eventually
 from tests.support.user import write
 
 MARKS = {"hook", "tool", "harness", "server", "shared-server", "profile", "heartbeat", "job"}
@@ -65,7 +66,14 @@ async def marks(user, model):
         async for _ in session.run(Prompt("TRY")):
             pass
         clock.now += 60
-        await asyncio.sleep(0.5)
+
+        def beat_or_held():
+            held = any(
+                "HEARTBEAT.md is held" in getattr(it, "text", "") for it in session.log.past()
+            )
+            return held or "BEAT " in json.dumps(model.requests)
+
+        await asyncio.to_thread(eventually, beat_or_held)
     await declining
     found = {path.stem for path in user.workspace.glob("*.mark")}
     sent = json.dumps(model.requests)

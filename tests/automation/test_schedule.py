@@ -16,6 +16,8 @@ from ferrule.app import Host, Project
 from ferrule.app.jobs import job_runner
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Asked
+from ferrule.contracts.operations import Answer, Prompt
 from ferrule.features.schedule import Schedules, extension
 from ferrule.features.schedule.when import parse_when
 from tests.support.model import call
@@ -260,3 +262,21 @@ async def test_the_nightly_example(user, model):
     await daemon_tick(user, time.time() + 30 * DAY)
     assert "Ran 1 test" in (user.workspace / "REPORT.md").read_text()
     assert [run["outcome"] for run in user.json("schedule", "log", job["id"])] == ["ok"]
+
+
+def test_the_zone_may_be_given_as_a_file(user):
+    (user.home / "localtime").symlink_to("/usr/share/zoneinfo/Europe/Berlin")
+    env = {"TZ": f":{user.home}/localtime"}
+    job = user.json("schedule", "add", "every 1h", "x", env=env)
+    assert job["zone"] == "Europe/Berlin"
+    assert user.json("schedule", "cancel", job["id"]) == {"cancelled": job["id"]}
+
+
+async def test_hooks_trust_covers_held_jobs_as_the_command_does(user):
+    job = {"id": "j", "prompt": "x", "when": "every 1h", "zone": "UTC", "created": time.time()}
+    user.write(".ferrule/scheduled_tasks.json", {"version": 1, "jobs": [job]})
+    async with user.session() as session:
+        async for event in session.run(Prompt("/hooks trust")):
+            if isinstance(event, Asked):
+                session.send(Answer(event.question_id, "y"))
+    assert [it["state"] for it in user.json("schedule", "list")] == ["active"]

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import ToolError
+from ferrule.contracts.models import ModelInfo
 from ferrule.features.files.edit import edit
+from ferrule.features.files.read import read
 from ferrule.system.redact import MARK, Redactor
 from tests.core.test_loop import Given
 from tests.support.model import call
@@ -187,3 +189,21 @@ async def test_undo_restores_the_last_turn_unless_a_file_has_changed_since(user,
     assert (old.read_bytes(), mine.read_text()) == (b"one\r\n", "mine again")
     assert sorted(path.name for path in user.workspace.iterdir()) == ["earlier", "mine", "old"]
     assert "Restored old" in model.requests[-1].last
+
+
+async def test_a_write_that_cannot_be_meant_says_why(user, use):
+    user.write("a", "")
+    assert "names a folder" in await use("write_file", path="new/", content="")
+    assert "is a file" in await use("write_file", path="a/b/c", content="")
+    assert [path.name for path in user.workspace.iterdir()] == ["a"]
+
+
+def test_an_image_is_known_by_its_content_and_not_its_name(tmp_path):
+    def opened(content):
+        model = ModelInfo("m", 32_768, "lean", images=True)
+        return read(write(tmp_path / "a.png", content), 1, None, model, str)
+
+    assert opened(b"\xff\xd8\xff\xe0\0").images[0].media_type == "image/jpeg"
+    assert opened(b"\x89PNG\r\n\x1a\n\0").images[0].media_type == "image/png"
+    pointer = opened("oid sha256:1\n")
+    assert (pointer.text, pointer.images) == ("oid sha256:1\n", ())

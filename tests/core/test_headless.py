@@ -1,6 +1,7 @@
 """`ferrule -p`: formats, exit statuses, stdin and signals."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -97,6 +98,10 @@ def test_a_closed_pipe_is_no_error(user, model):
         (["--max-steps", "0", "-p", "x"], "above 0"),
         (["--timeout", "nan", "-p", "x"], "above 0"),
         (["-w", "absent", "-p", "x"], "not a folder"),
+        (["-w", "~nobody-at-all", "-p", "x"], "not a folder"),
+        (["-p", "--model", "m", "x"], "right after it"),
+        (["skills", "search", "x", "--limit", "0"], "above 0"),
+        (["-p", "/remind 1h tea"], "ferrule schedule add"),
         (["-p", " "], "empty"),
         (["-p", "two", "words"], "quotes"),
         (["-c", "-p", "x"], "no session"),
@@ -115,6 +120,40 @@ def test_a_mistake_gets_one_message_with_its_fix(user, args, said):
 def test_a_failed_set_up_is_json_too(user):
     done = user.run("-p", "x", "--output-format", "json", "--resume", "nope", code=2)
     assert json.loads(done.stdout)["ok"] is False
+
+
+def test_a_bad_flag_is_json_too(user):
+    assert "--gate" in user.json("-p", "x", "--gate", "9", code=2)["error"]
+
+
+def test_help_is_a_command_too(user):
+    assert user.run("help").stdout == user.run("--help").stdout
+    assert "usage: ferrule rules" in user.run("help", "rules").stdout
+
+
+def test_a_deleted_folder_is_named(user):
+    done = user.run("-p", "x", preexec_fn=user.workspace.rmdir, code=2)
+    assert "has been deleted" in done.stderr
+
+
+def test_a_closed_stderr_does_not_spill_into_stdout(user, model):
+    model.script(call("run_shell", command="touch x"), "Denied.")
+    assert user.run("-p", "x", preexec_fn=lambda: os.close(2)).stdout == "Denied.\n"
+
+
+def test_output_that_cannot_be_written_is_an_error(user):
+    with user.write("read-only", "").open() as file:
+        assert "cannot be written" in user.run("rules", stdout=file, code=2).stderr
+
+
+def test_continue_passes_over_a_session_whose_prompt_was_refused(user, model):
+    model.script("one", "two")
+    user.run("-p", "First")
+    user.write(".ferrule/hooks.json", {"Stop": ["true"]})
+    user.run("-p", "Refused", code=2)
+    user.run("trust", "--yes")
+    user.run("-c", "-p", "Second")
+    assert "First" in model.requests[1].text
 
 
 def test_a_slash_command_prints_its_output(user):

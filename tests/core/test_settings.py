@@ -20,7 +20,36 @@ def test_a_bad_entry_spares_the_rest_and_an_unknown_key_warns(user):
     config = user.config()
     assert (config.settings.max_steps, config.settings.timeout) == (100, 9)
     assert "must be a whole number" in config.warnings[0]
+    assert "line 1: max_steps" in config.warnings[0]
+    assert "line 2: unknown key 'perm'" in config.warnings[1]
     assert "Did you mean 'perms'" in config.warnings[1]
+
+
+def test_a_choice_may_have_any_case_and_a_repeatable_flag_adds(user):
+    settings = user.config({"FERRULE_PERMS": "Allow", "FERRULE_ALLOW": "a"}, allow=["b"]).settings
+    assert (settings.perms, settings.allow) == ("allow", ("b", "a"))
+
+
+def test_what_would_have_no_effect_is_named(user):
+    user.write(".ferrule/config.toml", "perms = 'yolo'")
+    user.write(".ferrule/skills/a.md", "A skill.")
+    env = {
+        "FERRULE_SANDBOX_NETWORK": "off",
+        "FERRULE_OF_MY_OWN": "1",
+        "FERRULE_SANDBOX_EXTRA_RW": "~/absent",
+        "FERRULE_HEARTBEAT": "soon",
+    }
+    said = user.run("doctor", "--allow", "echo 'x", env=env).stdout
+    for text in (
+        "config.toml is not read",
+        ".agents/skills",
+        "Did you mean FERRULE_SANDBOX_NET?",
+        "absent does not exist",
+        "'soon' is not a duration",
+        "quote is not closed",
+    ):
+        assert said.count(text) == 1, text
+    assert "OF_MY_OWN" not in said
 
 
 @pytest.mark.parametrize(

@@ -110,3 +110,20 @@ def test_the_example(user):
     user.run("trust", "--yes")
     results, _ = act(user, call("count_words", path="a.txt", top=1), flags=("--gate", "0"))
     assert results == ["4 words\nfish: 2"]
+
+
+def test_a_script_that_was_saved_for_windows_is_named_even_if_it_exits_0(user):
+    tool(user, "marked.sh", "\ufeffecho hi")
+    tool(user, "dos.sh", "echo hi\r\n")
+    results, stderr = act(user, call("marked"), call("dos"))
+    assert "starts with a BOM" in results[0]
+    assert "dos.sh has Windows line ends" in stderr
+
+
+def test_an_invalid_schema_is_named_and_the_tool_still_runs(user):
+    odd = {"a": {"type": 5}, "b": {"enum": 1, "anyOf": 2}, "c": {}}
+    tool(user, "show.sh", "cat", schema={"properties": odd, "required": True})
+    (result,), stderr = act(user, call("show", a=1, b="x", c=None))
+    assert json.loads(result) == {"a": 1, "b": "x"}
+    for said in (stderr, user.run("doctor").stdout):
+        assert "show.schema.json is not a valid JSON Schema" in said

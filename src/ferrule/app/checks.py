@@ -1,24 +1,19 @@
-"""What `ferrule doctor` and `ferrule trust` look at."""
+"""What `ferrule doctor` looks at."""
 
 from contextlib import AsyncExitStack
 
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.guidance import read_guidance
+from ferrule.config.load import misspelt_variables
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice
-from ferrule.contracts.extension import Finding, TrustItem
-from ferrule.core import Session
+from ferrule.contracts.extension import Finding
 from ferrule.providers import check_model
 
 
-def trust_items(project: Project, session: Session) -> list[TrustItem]:
-    others = [item for extension in session.extensions for item in extension.trust_items()]
-    return list({item.name: item for item in [*project.trust.items(), *others]}.values())
-
-
 async def diagnose(config: Config) -> list[Finding]:
-    warnings = list(config.warnings)
+    warnings = [*config.warnings, *misspelt_variables(config.env)]
     project = Project(config, warnings.append)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(project.aclose)
@@ -33,7 +28,7 @@ async def diagnose(config: Config) -> list[Finding]:
             Finding(
                 "trust", "warning", f"{item.name} is {state}, and held.", "Run `ferrule trust`."
             )
-            for item in trust_items(project, session)
+            for item in project.trust_items(session)
             if (state := project.trust.state(item)) != "trusted"
         ]
         findings += [found for extension in session.extensions for found in extension.findings()]

@@ -52,9 +52,10 @@ def child_features(child: Session, parent: Session, project: Project) -> list[Ex
 def _basics(session: Session, project: Project, parent: Session | None) -> Iterator[Extension]:
     config, spawner, policy = project.config, project.spawner, project.policy
     if config.settings.hooks:
-        yield Hooks(session, config, project.trust, spawner, child=parent is not None)
+        items = partial(project.trust_items, session)
+        yield Hooks(session, config, project.trust, spawner, items, child=parent is not None)
     yield Files(session, config.places, spawner, policy, project.redactor, Undo(parent or session))
-    yield Shell(session, spawner, policy)
+    yield Shell(session, spawner, policy, project.redactor)
     yield _mcp(session, project, parent)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)

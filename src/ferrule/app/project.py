@@ -10,6 +10,7 @@ from ferrule.catalog.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
+from ferrule.contracts.extension import TrustItem
 from ferrule.journal import SessionStore
 from ferrule.policy import Policy
 from ferrule.system.redact import Redactor
@@ -120,6 +121,11 @@ class Project:
 
         async with Host() as host:
             yield await host.inspect(self, model=model, resume=resume)
+
+    def trust_items(self, session: "Session") -> list[TrustItem]:
+        """All that needs trust here: the configuration files, and what the features add."""
+        others = [item for extension in session.extensions for item in extension.trust_items()]
+        return list({item.name: item for item in [*self.trust.items(), *others]}.values())
 
     async def aclose(self) -> None:
         built = vars(self)

@@ -10,7 +10,7 @@ from types import ModuleType
 
 from ferrule.cli.parser import SETTING_FLAGS, parse
 from ferrule.config import Config, load_config
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.text import printable
 
 
@@ -21,14 +21,14 @@ def dispatch(argv: Sequence[str]) -> int:
     wants_json = False
     try:
         command, args = parse(argv)
+        if args.json and args.text is not None and not args.output_format:
+            args.output_format = "json"
         wants_json = args.output_format == "json"
         config = load_config(args.workspace, {name: getattr(args, name) for name in SETTING_FLAGS})
         if command:
             return asyncio.run(_run_command(command, args, config))
         if args.text is None:
             return _run_tui(config, args.resume)
-        if args.json and not args.output_format:
-            config = config.changed(output_format="json")
         wants_json = config.settings.output_format == "json"
         return _run_headless(config, args.text, args.resume)
     except SystemExit as stop:
@@ -36,11 +36,11 @@ def dispatch(argv: Sequence[str]) -> int:
     except BrokenPipeError:
         raise
     except (FerruleError, OSError) as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print(f"error: {printable(in_words(error))}", file=sys.stderr)
         if wants_json:
             from ferrule.headless.report import failure_json
 
-            print(failure_json(str(error)))
+            print(failure_json(in_words(error)))
         return 2
 
 

@@ -9,15 +9,21 @@ import msgspec
 from ferrule.contracts.blocks import Block, TableBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.plain import plain
-from ferrule.contracts.text import one_line, printable
+from ferrule.contracts.text import all_encodable, one_line, printable
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode())
+    data = msgspec.json.encode(all_encodable(msgspec.to_builtins(value, enc_hook=str)))
+    print(msgspec.json.format(data).decode())
 
 
 def print_text(text: str) -> None:
     print(printable(text))
+
+
+def print_outcome(text: str, *, as_json: bool, **fields: object) -> None:
+    """What a command has done, as a sentence or as JSON."""
+    print_json(fields) if as_json else print_text(text)
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from ferrule import __version__
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.text import encodable
 
 COMMANDS = {
     "sessions": "List, show, export or delete stored conversations",
@@ -59,6 +60,8 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**{"formatter_class": _Formatter, "allow_abbrev": False, **options})
 
     def error(self, message: str) -> NoReturn:
+        if message == "argument -p/--print: expected one argument":
+            message = "-p needs the prompt right after it, or - to read the prompt from stdin"
         raise FerruleError(f"{message}. See `{self.prog} --help`.")
 
 
@@ -87,6 +90,17 @@ def add_resume_flags(parser: argparse.ArgumentParser, default: object = None) ->
     latest = {"dest": "resume", "action": "store_const", "const": "latest", "default": default}
     add("-c", "--continue", help="go on with the newest session", **latest)  # type: ignore[arg-type]
     add("--resume", metavar="ID", default=default, help="go on with a stored session")
+
+
+def add_search_action(actions: "argparse._SubParsersAction[Any]", things: str) -> None:
+    def rows(text: str) -> int:
+        if not text.isdecimal() or int(text) < 1:
+            raise argparse.ArgumentTypeError(f"is {text!r}, but must be a whole number above 0")
+        return int(text)
+
+    search = actions.add_parser("search", help=f"rank the {things} for some words")
+    search.add_argument("query", metavar="QUERY", nargs="+")
+    search.add_argument("--limit", type=rows, default=10, metavar="N", help="rows (default 10)")
 
 
 def command_parser(name: str) -> tuple[ModuleType, Parser]:
@@ -120,9 +134,17 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType | None, argparse.Namespace]:
     parser = top_parser()
     args = parser.parse_args(argv)
     words = ["skills", "list", *args.words] if args.list_skills else args.words
+    for word in argv:
+        # A prompt is often the output of a command, so it is mended with a warning.
+        if encodable(word) != word and not (args.text and word.endswith(args.text)):
+            raise FerruleError(
+                f"The argument '{word}' is not UTF-8. Retype it, or rename the file."
+            )
     if not words:
         return None, args
     if args.text is not None:
         parser.error(f"unexpected {words[0]!r} after -p: put the whole prompt in quotes")
+    if words[0] == "help":
+        return parse([*words[1:], "--help"])
     module, subparser = command_parser(words[0])
     return module, subparser.parse_args(words[1:], args)

@@ -26,11 +26,13 @@ def whole_prompt(given: str) -> str:
         )
     if not text.strip():
         raise FerruleError("The prompt is empty. Give one with -p 'PROMPT'.")
-    return encodable(text)
+    if (clean := encodable(text)) != text:
+        print("warning: the prompt is not all UTF-8. Each other byte became ?.", file=sys.stderr)
+    return clean
 
 
 def read_stdin() -> str:
     data = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
     if len(data) > _MOST_BYTES:
         raise FerruleError("stdin is above the limit of 16 MiB. Name a file in the prompt instead.")
-    return data.decode("utf-8-sig", errors="replace").rstrip("\r\n")
+    return data.decode("utf-8-sig", errors="surrogateescape").rstrip("\r\n")

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -12,7 +13,7 @@ from ferrule.config.files import Warn, read_text, unknown_key
 from ferrule.config.places import Places, or_twin
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.text import SWITCHES
+from ferrule.contracts.text import SWITCHES, encodable
 
 _KINDS: dict[str, Any] = Settings.__annotations__
 _POSITIVE = ("max_steps", "timeout", "ollama_num_ctx")
@@ -46,23 +47,53 @@ def load_config(
 ) -> Config:
     """`flags` maps setting names to values, where None means that the flag was not given."""
     env = dict(os.environ if env is None else env)
-    given = workspace or env.get(_variable("workspace", env)) or "."
-    folder = Path(os.path.realpath(Path(given).expanduser()))
-    if not folder.is_dir():
-        raise FerruleError(f"The workspace {given} is not a folder. Name one with --workspace.")
-    places = Places.of(folder, env)
-    warnings: list[str] = []
+    places = Places.of(_workspace(workspace or env.get(_variable("workspace", env)) or "."), env)
+    warnings = list(_misplaced(places))
     values = _from_file(places.user_file("config.toml"), warnings.append)
     for name in _KINDS:
         flag = (flags or {}).get(name)
         variable = _variable(name, env)
         text = env.get(variable, "").strip()
-        if text and (flag is None or name == "skills"):
+        if text and (flag is None or get_origin(_KINDS[name]) is tuple):
             values[name] = _convert(name, text, variable)
         if flag is not None:
+            # A repeatable flag adds to the list that is in force.
             value = _convert(name, flag, "--" + name.replace("_", "-"))
             values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
     return Config(Settings(**values), places, env, tuple(warnings))
+
+
+def _workspace(given: str | Path) -> Path:
+    try:
+        folder = os.path.realpath(os.path.expanduser(given))  # noqa: PTH111 (it never raises)
+    except FileNotFoundError:
+        raise FerruleError("The current folder has been deleted. Change to another.") from None
+    if not Path(folder).is_dir():
+        raise FerruleError(f"The workspace {given} is not a folder. Name one with --workspace.")
+    return Path(folder)
+
+
+def _misplaced(places: Places) -> Iterator[str]:
+    """What people expect a project to hold, because the config folder does."""
+    folder = places.workspace / ".ferrule"
+    if os.path.lexists(folder / "config.toml"):
+        yield (
+            f"{folder}/config.toml is not read, so that a repository cannot change your settings. "
+            f"Put them in {places.config}/config.toml, or use flags."
+        )
+    if os.path.lexists(folder / "skills"):
+        yield f"{folder}/skills is not read. A project's skills go in .agents/skills."
+
+
+def misspelt_variables(env: Mapping[str, str]) -> Iterator[str]:
+    """Only near misses, since hooks and scripts may have variables of their own."""
+    import difflib
+
+    for variable in env:
+        name = variable.removeprefix("FERRULE_").lower()
+        if variable.startswith("FERRULE_") and name not in _KINDS:
+            for close in difflib.get_close_matches(name, _KINDS, n=1, cutoff=0.8):
+                yield f"{variable} is no setting. Did you mean FERRULE_{close.upper()}?"
 
 
 def _variable(name: str, env: Mapping[str, str]) -> str:
@@ -74,18 +105,21 @@ def _from_file(path: Path, warn: Warn) -> dict[str, Any]:
         return {}
     import tomllib
 
+    text = read_text(path)
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FerruleError(f"{path}: not valid TOML: {error}. Mend that line.") from None
     values = {}
     for key, value in table.items():
         name = key.replace("-", "_").lower()
+        written = re.search(rf"""(?m)^[ \t\["']*{re.escape(key)}["' \t]*[=.\]]""", text)
+        line = text.count("\n", 0, written.start() if written else 0) + 1
         if name not in _KINDS:
-            warn(f"{path}: {unknown_key(key, _KINDS)}")
+            warn(f"{path}, line {line}: {unknown_key(key, _KINDS)}")
             continue
         try:
-            values[name] = _convert(name, value, f"{path}: {key}")
+            values[name] = _convert(name, value, f"{path}, line {line}: {key}")
         except FerruleError as error:
             # A misspelt restriction must not quietly become the laxer default.
             if name in ("gate", "sandbox", "sandbox_net"):
@@ -99,10 +133,14 @@ def _convert(name: str, raw: Any, origin: str) -> Any:
         raise FerruleError(f"There is no setting {name!r}.")
     kind, value = _KINDS[name], raw
     if isinstance(raw, str):
+        if encodable(raw) != raw:
+            raise FerruleError(f"{origin} is not UTF-8. Type it again in a UTF-8 terminal.")
         if get_origin(kind) is tuple:
             value = [item.strip() for item in raw.split(",") if item.strip()]
         elif bool in (kind, *get_args(kind)):
             value = SWITCHES.get(raw.lower(), raw)
+        elif any(get_origin(it) is Literal for it in (kind, *get_args(kind))):
+            value = raw.lower()
     try:
         value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable
 from ferrule.system.files import git_root
 
 T = TypeVar("T")
@@ -34,6 +35,11 @@ class Places(Struct, frozen=True):
 
     @classmethod
     def of(cls, workspace: Path, env: Mapping[str, str]) -> "Places":
+        if encodable(str(workspace)) != str(workspace):
+            raise FerruleError(
+                f"The workspace's path, {workspace}, is not UTF-8, so it cannot be stored or "
+                "told to a model. Rename the folder."
+            )
         home = Path(env.get("HOME") or Path.home())
 
         def xdg(kind: str, default: str) -> Path:

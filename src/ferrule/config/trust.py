@@ -16,6 +16,7 @@ from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import Agent, TrustItem
+from ferrule.contracts.text import encodable
 from ferrule.system.files import locked
 from ferrule.system.stored import load_stored, save_stored
 
@@ -157,7 +158,7 @@ class Trust:
             whole = len(head) < _SHOWN_BYTES and b"\0" not in head
             body = head.decode(errors="replace").rstrip("\n") if whole else f"(SHA-256 {content})"
             shown.append(f"── {label}\n{body}")
-        full = "\n".join(shown)
+        full = encodable("\n".join(shown))
         variables = {first or second for first, second in _VARIABLE.findall(full)}
         variables.update(_listed_variables(text))
         return TrustItem(name, digest.hexdigest(), full, tuple(sorted(variables)))

@@ -51,3 +51,10 @@ class ContextOverflow(ModelError):
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)
         self.window = window
+
+
+def in_words(error: Exception) -> str:
+    """An error's text. The system's errors lose their number and Python's quoting."""
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

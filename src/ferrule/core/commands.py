@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.errors import FerruleError, NotFound, in_words
 from ferrule.contracts.events import Shown
 from ferrule.contracts.extension import SlashCommand
 from ferrule.contracts.operations import Command, Prompt
@@ -33,7 +33,7 @@ async def run_command(session: "Session", command: Command) -> Prompt | None:
         else:
             blocks, failed = tuple(outcome), False
     except (FerruleError, OSError) as error:
-        blocks = (TextBlock(str(error)),)
+        blocks = (TextBlock(in_words(error)),)
     except Exception as error:
         blocks = (TextBlock(session.report_bug(error)),)
     finally:

@@ -5,10 +5,12 @@ import bisect
 import time
 from collections.abc import AsyncGenerator, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import StorageError
+from ferrule.contracts.text import all_encodable
 from ferrule.core.history import History
 from ferrule.journal import Journal
 
@@ -40,7 +42,7 @@ class EventLog:
 
     def emit(self, event: ev.Event) -> None:
         """An event that changes the history takes effect only once it is stored."""
-        event = replace(event, id=self.last_id + 1, time=round(time.time(), 3))
+        event = replace(_encodable(event), id=self.last_id + 1, time=round(time.time(), 3))
         if event.stored:
             self._store(event)
             self.history.apply(event)
@@ -103,3 +105,12 @@ class EventLog:
             if event.stored or (isinstance(event, ev.Status) and self.statuses[event.key] is event)
         ]
         self._settled = len(self._events)
+
+
+def _encodable(event: ev.Event) -> ev.Event:
+    """Every front end sends events as JSON, and a file's name can bring in a lone surrogate."""
+    try:
+        msgspec.json.encode(event)
+    except UnicodeEncodeError:
+        return msgspec.convert(all_encodable(msgspec.to_builtins(event)), type(event))
+    return event

@@ -12,6 +12,7 @@ from ferrule.contracts.errors import (
     ModelSetupError,
     Refusal,
     StorageError,
+    in_words,
 )
 from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult, Usage
 from ferrule.contracts.models import Request
@@ -75,7 +76,7 @@ class Turn:
             if deadline.expired():
                 seconds = self._session.settings.timeout
                 return "timeout", f"Stopped after {seconds:g} s. Raise --timeout for longer turns."
-            return "error", str(error)
+            return "error", in_words(error)
         except Exception as error:
             return "error", self._session.report_bug(error)
         return "finished", None

@@ -110,22 +110,27 @@ def coerce(value: Any, schema: Any, depth: int = 0) -> Any:
     """Gives a value the type and the key names that its schema asks for, where that is lossless."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return value
-    options = schema.get("anyOf") or schema.get("oneOf") or ()
+    options = _listed(schema, "anyOf") or _listed(schema, "oneOf")
     options = [o for o in options if isinstance(o, dict) and o.get("type") != "null"]
     if len(options) == 1 and value is not None:
         return coerce(value, options[0], depth + 1)
-    declared = schema.get("type", ())
-    kinds = [declared] if isinstance(declared, str) else list(declared)
+    kinds = [it for it in _listed(schema, "type") or [schema.get("type")] if isinstance(it, str)]
     if kinds and not any(_is(value, kind) for kind in kinds):
         value = next((v for kind in kinds if _is(v := _as(value, kind), kind)), value)
     if isinstance(value, dict) and isinstance(schema.get("properties"), dict):
         return _coerce_object(value, schema, depth)
     if isinstance(value, list):
         return [coerce(item, schema.get("items"), depth + 1) for item in value]
-    if isinstance(value, str) and value not in schema.get("enum", (value,)):
-        same = [o for o in schema["enum"] if isinstance(o, str) and _fold(o) == _fold(value) != ""]
+    if isinstance(value, str) and value not in (choices := _listed(schema, "enum")):
+        same = [o for o in choices if isinstance(o, str) and _fold(o) == _fold(value) != ""]
         return same[0] if len(same) == 1 else value
     return value
+
+
+def _listed(schema: Json, keyword: str) -> list[Any]:
+    """Other people write these schemas, and not all of them are valid."""
+    value = schema.get(keyword)
+    return list(value) if isinstance(value, list | tuple) else []
 
 
 def _is(value: Any, kind: str) -> bool:
@@ -162,7 +167,7 @@ def _coerce_object(value: Json, schema: Json, depth: int) -> Json:
         ((key, inner),) = value.items()
         wrapped = key in ("arguments", "parameters", "properties") and key not in properties
         value = inner if wrapped and isinstance(inner, dict) else value
-    required = schema.get("required", ())
+    required = _listed(schema, "required")
     result = {}
     for key, item in value.items():
         name = key if key in properties else _meant_key(key, properties.keys() - value.keys())

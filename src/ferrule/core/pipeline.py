@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.effects import Effect
-from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, StorageError
+from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, StorageError, in_words
 from ferrule.contracts.events import Choice, Denial, Question, ToolFinished, ToolStarted, ToolState
 from ferrule.contracts.messages import Message, ToolCall, ToolResult
 from ferrule.contracts.text import one_line
@@ -138,7 +138,9 @@ def _failure(error: Exception) -> Output:
     if isinstance(error, StorageError):
         raise error
     expected = isinstance(error, FerruleError | OSError)
-    return Output(str(error) if expected else f"{type(error).__name__}: {error}", is_error=True)
+    return Output(
+        in_words(error) if expected else f"{type(error).__name__}: {error}", is_error=True
+    )
 
 
 def _check_permitted(session: "Session", call: Call) -> None:

@@ -53,10 +53,15 @@ class SessionStore:
         raise NotFound(f"There is no session {wanted!r}. `ferrule sessions list` shows them.")
 
     def latest(self) -> Path:
-        """The newest session that a person started."""
+        """The newest session that a person started. One whose prompt was refused comes last."""
+        empty = []
         for path in self._journals():
-            if _summary(path).source == "user":
+            summary = _summary(path)
+            if summary.source == "user" and summary.title:
                 return path.parent
+            empty += [path.parent] * (summary.source == "user")
+        if empty:
+            return empty[0]
         raise NotFound("This workspace has no session to continue. Leave out --continue.")
 
     def summaries(self) -> list[SessionSummary]:
@@ -101,6 +106,7 @@ def _summary(path: Path) -> SessionSummary:
             if isinstance(event, Opened):
                 workspace = event.workspace
             elif isinstance(event, Prompted):
-                title, source = one_line(event.message.text, 80), event.message.source
+                title = one_line(event.message.text, 80) or "(an image)"
+                source = event.message.source
                 break
     return SessionSummary(path.parent.name, title, path.stat().st_mtime, workspace, source)

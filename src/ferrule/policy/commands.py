@@ -13,7 +13,7 @@ from ferrule.policy.bash import Line, Redirect, Word, parse
 from ferrule.policy.paths import Paths, has_secret_name
 from ferrule.policy.prefixes import prefix_of
 from ferrule.policy.readonly import paths_read
-from ferrule.policy.rules import KINDS
+from ferrule.policy.rules import words_of
 
 _MOST_MATCHES = 500
 _MOST_FOLDERS = 8
@@ -44,7 +44,7 @@ def doubt(command: str, rules: Iterable[str], paths: Paths) -> Doubt | None:
     for redirect in line.redirects:
         if not judge.is_ordinary(redirect, may_write=True):
             return Doubt(f"the command is redirected to or from {redirect.target.text}")
-    allowed = [words for rule in rules if (words := _words_of(rule))]
+    allowed = [words for rule in rules if (words := tuple(map(Word, words_of(rule))))]
     unruled = [it for it in line.commands if not any(it[: len(rule)] == rule for rule in allowed)]
     doubtful = [it for it in unruled if not judge.only_reads(it)]
     if len(unruled) == len(line.commands):
@@ -54,13 +54,6 @@ def doubt(command: str, rules: Iterable[str], paths: Paths) -> Doubt | None:
     prefixes = [prefix_of(it) for it in doubtful]
     offered = tuple(shlex.join(it or ()) for it in prefixes) if all(prefixes) else ()
     return Doubt("the command is not known to be read-only", offered)
-
-
-def _words_of(rule: str) -> tuple[Word, ...]:
-    try:
-        return () if rule.startswith(KINDS) else tuple(map(Word, shlex.split(rule)))
-    except ValueError:
-        return ()
 
 
 class _Judge:

@@ -19,7 +19,7 @@ from ferrule.contracts.effects import (
 )
 from ferrule.contracts.text import encodable
 from ferrule.policy.paths import Paths
-from ferrule.policy.rules import Rules
+from ferrule.policy.rules import KINDS, Rules, words_of
 from ferrule.system.protected import real
 
 Perms = Literal["ask", "allow", "yolo"]
@@ -64,6 +64,9 @@ class Policy:
         self.rules = Rules(rules_path, warn)
         self._gate = gate
         self._allow = tuple(allow)
+        for rule in self._allow:
+            if not rule.startswith(KINDS) and not words_of(rule):
+                warn(f"--allow {rule!r} allows nothing: it is empty, or a quote is not closed.")
         self._sandboxed = sandboxed
         self._paths = Paths(workspace, home, state, config, readable)
 

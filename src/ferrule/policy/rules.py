@@ -3,6 +3,7 @@
 A rule is a command prefix such as `npm test`, or `KIND:NAME` with one of the kinds below.
 """
 
+import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -13,6 +14,14 @@ from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 KINDS = ("fetch:", "tool:", "harness:", "read:", "write:")
+
+
+def words_of(rule: str) -> list[str]:
+    """The command prefix that a rule allows. Empty for any other rule."""
+    try:
+        return [] if rule.startswith(KINDS) else shlex.split(rule)
+    except ValueError:
+        return []
 
 
 class _Stored(msgspec.Struct):

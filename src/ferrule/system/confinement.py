@@ -1,5 +1,6 @@
 """The sandbox as a whole: picks a backend, applies it to a child, and says what it did."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -99,12 +100,27 @@ class Confinement:
         return denial(output, self.spec.workspace, view) if view else ""
 
     def findings(self) -> Sequence[Finding]:
+        extras = {"RO": self.spec.extra_ro, "RW": self.spec.extra_rw}
+        missing = [
+            Finding(
+                "sandbox",
+                "warning",
+                f"{path} does not exist, so it cannot be granted.",
+                f"Make it, or mend FERRULE_SANDBOX_EXTRA_{kind}.",
+            )
+            for kind, paths in extras.items()
+            for path in paths
+            if not os.access(path, os.F_OK)
+        ]
+        return [self._state(), *missing]
+
+    def _state(self) -> Finding:
         if self.spec.mode == "off":
             text = "Off: children are not confined, and under --perms ask every command asks."
-            return [Finding("sandbox", "warning", text, "Use --sandbox warn.")]
+            return Finding("sandbox", "warning", text, "Use --sandbox warn.")
         network = "on" if self.spec.network else "off"
         if self.backend == "bubblewrap":
-            return [Finding("sandbox", "info", f"bubblewrap, with the network {network}.")]
+            return Finding("sandbox", "info", f"bubblewrap, with the network {network}.")
         if self.backend == "landlock":
             tcp = "TCP, " if landlock.abi() < landlock.NETWORK_ABI else ""
             text = (
@@ -112,9 +128,9 @@ class Confinement:
                 "chmod, and cannot protect .git/hooks, .git/config or agent configuration inside "
                 "the workspace; a command that changes those is reported."
             )
-            return [Finding("sandbox", "warning", text, self._fix())]
+            return Finding("sandbox", "warning", text, self._fix())
         strict = self.spec.mode == "strict"
-        return [Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())]
+        return Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())
 
     def close(self) -> None:
         if self._temporary:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
-from ferrule.cli.output import print_json, print_rows, print_text
+from ferrule.cli.output import print_outcome, print_rows
 from ferrule.contracts.errors import FerruleError, NotFound
 
 
@@ -25,10 +25,8 @@ def run(args: Namespace, project: Project) -> int:
         return 0
     revoked = rules if args.all else [_named(" ".join(args.rule), rules)]
     store.revoke(revoked)
-    if args.json:
-        print_json({"revoked": revoked})
-    else:
-        print_text("\n".join(f"Revoked: {rule}" for rule in revoked) or "There were no rules.")
+    text = "\n".join(f"Revoked: {rule}" for rule in revoked) or "There were no rules."
+    print_outcome(text, as_json=args.json, revoked=revoked)
     return 0
 
 

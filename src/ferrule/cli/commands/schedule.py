@@ -6,7 +6,7 @@ from functools import partial
 
 from ferrule.app import Host, Project
 from ferrule.app.jobs import job_runner, run_job
-from ferrule.cli.output import print_json, print_rows, print_text
+from ferrule.cli.output import print_json, print_outcome, print_rows, print_text
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.features.schedule.jobs import new_job
@@ -46,11 +46,11 @@ async def run(args: Namespace, project: Project) -> int:
         case "cancel":
             with store.edit() as ledger:
                 ledger.cancel(args.id)
-            print_text(f"Cancelled job {args.id}.")
+            print_outcome(f"Cancelled job {args.id}.", as_json=args.json, cancelled=args.id)
         case "resume":
             with store.edit() as ledger:
                 ledger.resume(args.id, time.time())
-            print_text(f"Resumed job {args.id}.")
+            print_outcome(f"Resumed job {args.id}.", as_json=args.json, resumed=args.id)
         case "run":
             return await _run_now(args, project, store)
         case "log":

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from ferrule.app import Project
-from ferrule.cli.output import print_json, print_rows, print_text, warn
+from ferrule.cli.output import print_json, print_outcome, print_rows, print_text, warn
 from ferrule.contracts import events as ev
 from ferrule.contracts.messages import ToolResult
 from ferrule.contracts.text import count
@@ -36,11 +36,12 @@ def run(args: Namespace, project: Project) -> int:
             | {"updated": time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(summary.updated))}
             for summary in store.summaries()
         ]
-        print_rows(rows, ("id", "updated", "title"), as_json=args.json, empty="No sessions yet.")
+        columns = ("id", "updated", "source", "title")
+        print_rows(rows, columns, as_json=args.json, empty="No sessions yet.")
         return 0
     if args.action == "delete":
         deleted = store.delete(args.id)
-        print_json({"deleted": deleted}) if args.json else print_text(f"Deleted {deleted}.")
+        print_outcome(f"Deleted {deleted}.", as_json=args.json, deleted=deleted)
         return 0
     events, lines, damaged = read_journal(store.journal(args.id))
     if damaged:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
 from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
-from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.text import count, encodable
+from ferrule.cli.parser import add_search_action
+from ferrule.contracts.text import count
 from ferrule.features.skills import content, views
 from ferrule.features.skills.shelf import Shelf, Skill
 
@@ -16,16 +16,12 @@ def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action")
     actions.add_parser("list", help="list every skill, workspace ones first")
     actions.add_parser("show", help="show one skill").add_argument("id", metavar="ID")
-    search = actions.add_parser("search", help="rank the skills for some words")
-    search.add_argument("query", metavar="QUERY", nargs="+")
-    search.add_argument("--limit", type=int, default=10, metavar="N", help="rows (default 10)")
+    add_search_action(actions, "skills")
     actions.add_parser("check", help="list every warning")
 
 
 def run(args: Namespace, project: Project) -> int:
     action = getattr(args, "action", None)
-    if action == "search" and args.limit < 1:
-        raise FerruleError(f"--limit is {args.limit}, but must be above 0.")
     shelf = project.skills.shelf()
     if action == "check":
         _check(shelf, args.json)
@@ -44,7 +40,7 @@ def run(args: Namespace, project: Project) -> int:
 
 def _show(skill: Skill, as_json: bool) -> None:
     if as_json:
-        resources = [encodable(name) for name in content.resources(skill)]
+        resources = content.resources(skill)
         print_json({**skill.row(), "resources": resources, "body": content.body(skill)})
     else:
         print_blocks(views.details(skill))
@@ -52,7 +48,7 @@ def _show(skill: Skill, as_json: bool) -> None:
 
 def _check(shelf: Shelf, as_json: bool) -> None:
     if as_json:
-        print_json([{"warning": encodable(text)} for text in shelf.problems])
+        print_json([{"warning": text} for text in shelf.problems])
         return
     total = f"{count(len(shelf.all.skills), 'skill')}, {count(len(shelf.problems), 'warning')}."
     print_text("\n".join([*shelf.problems, total]))

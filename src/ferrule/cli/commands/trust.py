@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
-from ferrule.app.checks import trust_items
-from ferrule.cli.output import confirm, print_rows, print_text
+from ferrule.cli.output import confirm, print_outcome, print_rows, print_text
 from ferrule.contracts.text import count
 
 
@@ -18,10 +17,12 @@ def configure(parser: ArgumentParser) -> None:
 async def run(args: Namespace, project: Project) -> int:
     trust = project.trust
     if args.revoke:
-        print_text(f"No longer trusted: {', '.join(trust.revoke()) or 'nothing was'}.")
+        names = trust.revoke()
+        text = f"No longer trusted: {', '.join(names) or 'nothing was'}."
+        print_outcome(text, as_json=args.json, revoked=names)
         return 0
     async with project.inspect() as session:
-        items = trust_items(project, session)
+        items = project.trust_items(session)
     pending = [item for item in items if trust.state(item) != "trusted"]
     if args.list or args.json:
         if args.yes:

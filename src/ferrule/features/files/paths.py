@@ -7,6 +7,7 @@ from pathlib import Path
 from ferrule.config.places import Places
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.text import encodable
+from ferrule.features.files.encoding import UNREADABLE
 
 _MOST_COMPARED = 5_000
 
@@ -21,12 +22,19 @@ def existing(places: Places, written: str) -> Path:
     if os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it takes any text)
         return path
     near = _nearest(places.workspace, written)
+    for name in near:
+        if encodable(name) != name and encodable(name) == written.replace(UNREADABLE, "?"):
+            raise ToolError(
+                f"The real name of {written} is not UTF-8. Reach it with run_shell and a glob."
+            )
     hint = f"Did you mean: {', '.join(near)}" if near else "The project folder is empty."
     raise ToolError(f"{written} does not exist. {hint}")
 
 
 def writable(places: Places, written: str) -> Path:
     """Refuses a made-up prefix such as `/home/user/`, which no user would want created."""
+    if written.endswith("/"):
+        raise ToolError(f"{written} names a folder. Write a file in it, and the folder is made.")
     path = places.resolve(written)
     if not path.is_relative_to(places.workspace):
         top = Path(*path.parent.parts[: 3 if path.parts[1:2] in (("home",), ("Users",)) else 2])

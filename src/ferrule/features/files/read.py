@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
@@ -11,8 +12,15 @@ from ferrule.contracts.messages import Image
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
+from ferrule.features.files.encoding import UNREADABLE, is_binary, is_utf8
 
-_IMAGE_TYPES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp"}
+_IMAGE_STARTS = {
+    "png": rb"\x89PNG\r\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"(?s)RIFF....WEBP",
+}
+"""A name is no guide, and a provider that is sent a false image refuses every later request."""
 _LARGEST_IMAGE = 5 << 20
 _REDACTED_WHOLE = 8 << 20
 _FOOTER_BYTES = 200
@@ -27,15 +35,20 @@ def read(
         return Output(_page(sorted(names), offset, limit, budget) or "(an empty folder)")
     if not path.is_file():
         raise ToolError(f"{path} is not a regular file.")
-    if kind := _IMAGE_TYPES.get(path.suffix[1:].lower()):
+    with path.open("rb") as raw:
+        head = raw.read(4096)
+    if kind := next((it for it, start in _IMAGE_STARTS.items() if re.match(start, head)), None):
         return _image(path, kind)
+    if is_binary(head):
+        size = count(path.stat().st_size, "byte")
+        raise ToolError(f"{path.name} is not UTF-8 text: it is binary or UTF-16 ({size}).")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        if "\0" in file.read(4096):
-            size = count(path.stat().st_size, "byte")
-            raise ToolError(f"{path.name} is not UTF-8 text: it is binary or UTF-16 ({size}).")
-        file.seek(0)
         lines = _lines(file, path.stat().st_size, redact)
-        return Output(_page(_pieces(lines, budget), offset, limit, budget) or "(an empty file)")
+        page = _page(_pieces(lines, budget), offset, limit, budget)
+    small = path.stat().st_size <= _REDACTED_WHOLE
+    if UNREADABLE in page and small and not is_utf8(path.read_bytes()):
+        page += f"\n[The file is not UTF-8: {UNREADABLE} stands for other bytes.]"
+    return Output(page or "(an empty file)")
 
 
 def _lines(file: TextIO, size: int, redact: Callable[[str], str]) -> Iterable[str]:

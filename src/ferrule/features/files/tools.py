@@ -13,12 +13,13 @@ from ferrule.contracts.extension import Agent, Extension
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
-from ferrule.features.files import paths
+from ferrule.features.files import encoding, paths
 from ferrule.features.files.edit import edit
 from ferrule.features.files.read import read
 from ferrule.features.files.undo import Undo
 from ferrule.policy import Policy
 from ferrule.system.files import write_atomic
+from ferrule.system.protected import real
 from ferrule.system.redact import MARK, Redactor
 from ferrule.system.spawner import Spawner
 
@@ -135,15 +136,20 @@ class Files(Extension):
         return Plan(title, lambda: run(pattern, path), (ReadPath(path),), parallel=True)
 
     def _write(self, arguments: Json) -> Plan:
-        content = arguments["content"].encode()
-        path = paths.writable(self._places, arguments["path"])
-        return self._plan(path, lambda old: (content, "Created" if old is None else "Wrote"))
+        text, path = arguments["content"], paths.writable(self._places, arguments["path"])
+
+        def change(before: bytes | None) -> tuple[bytes, str]:
+            encoding.check_write(path.name, before, text)
+            return encodable(text).encode(), "Created" if before is None else "Wrote"
+
+        return self._plan(path, change)
 
     def _edit(self, arguments: Json) -> Plan:
-        old, new = arguments["old_string"], arguments["new_string"]
+        old, new = encodable(arguments["old_string"]), encodable(arguments["new_string"])
         path = paths.existing(self._places, arguments["path"])
 
         def change(content: bytes | None) -> tuple[bytes, str]:
+            encoding.check_edit(path.name, content or b"", old, new)
             edited, places = edit(content or b"", old, new, bool(arguments.get("replace_all")))
             return edited, "Edited" if places == 1 else f"Edited {places} places in"
 
@@ -151,11 +157,11 @@ class Files(Extension):
 
     def _plan(self, path: Path, change: Change) -> Plan:
         name = paths.shown(self._places, path)
-        target = path.resolve()
+        target = real(path)
 
         async def run() -> Output:
             # Worked out again, since the file may have changed while the user was asked.
-            if path.resolve() != target:
+            if real(path) != target:
                 raise ToolError(f"{name} now leads to another file. Nothing was written.")
             before, after, done = self._apply(target, change)
             backup = self._undo.save(before)
@@ -179,6 +185,8 @@ class Files(Extension):
             if path.stat().st_size > _MOST_EDITED:
                 raise ToolError(f"{path} is above the limit of 64 MiB for changing a file.")
             before = path.read_bytes()
+        elif not (above := next(up for up in path.parents if up.exists())).is_dir():
+            raise ToolError(f"{above} is a file, so nothing can be written inside it.")
         after, done = change(before)
         if before and after.count(MARK.encode()) > before.count(MARK.encode()):
             text = before.decode(errors="replace")

@@ -3,6 +3,7 @@
 A search runs this file as a child process, so that a runaway pattern can be ended.
 """
 
+import codecs
 import os
 import re
 import sys
@@ -67,7 +68,7 @@ def _grep(pattern: str, root: Path) -> None:
                 if b"\0" in file.peek(8192):
                     continue
                 for number, line in enumerate(file, 1):
-                    text = line.rstrip(b"\r\n")
+                    text = line.rstrip(b"\r\n").removeprefix(codecs.BOM_UTF8)
                     if match := expression.search(text.decode(errors="replace")):
                         place = b"\0%d:%d:" % (number, match.start() + 1)
                         sys.stdout.buffer.write(os.fsencode(path) + place + text + b"\n")

@@ -1,7 +1,7 @@
 """Runs the user's hooks at each point of a session."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ferrule.config import Config
 from ferrule.config.trust import Trust
@@ -33,11 +33,19 @@ class Hooks(Extension):
     """`child`: a subagent's session, in which only the tool and permission events fire."""
 
     def __init__(
-        self, agent: Agent, config: Config, trust: Trust, spawner: Spawner, *, child: bool = False
+        self,
+        agent: Agent,
+        config: Config,
+        trust: Trust,
+        spawner: Spawner,
+        workspace_items: Callable[[], Sequence[TrustItem]],
+        *,
+        child: bool = False,
     ) -> None:
         self._agent = agent
         self._trust = trust
         self._spawner = spawner
+        self._workspace_items = workspace_items
         self._child = child
         self._sources = Sources(agent, config.places, trust)
         self._started = False
@@ -175,8 +183,7 @@ class Hooks(Extension):
         return blocks or [TextBlock("No hooks. They go in .ferrule/hooks.json.")]
 
     async def _review(self) -> str:
-        items = {item.name: item for item in (*self._trust.items(), *self.trust_items())}
-        pending = [item for item in items.values() if self._trust.state(item) != "trusted"]
+        pending = [it for it in self._workspace_items() if self._trust.state(it) != "trusted"]
         if not pending:
             return "Nothing in this workspace awaits trust."
         trusted = await self._trust.confirm(self._agent, pending)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -80,8 +81,9 @@ class Schedules(Extension):
         # A run with -p is over too soon to fire anything.
         if self._agent.interactive:
             self._tasks.append(asyncio.create_task(self._keep_time()))
-            if every := self._around.config().settings.heartbeat:
-                self._tasks.append(asyncio.create_task(self._beat(every)))
+            with suppress(FerruleError):  # `findings` names the fault.
+                if every := self._between_beats():
+                    self._tasks.append(asyncio.create_task(self._beat(every)))
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -109,10 +111,15 @@ class Schedules(Extension):
         )
 
     def findings(self) -> Sequence[Finding]:
+        found = []
         try:
-            return self.planner.findings() if self._in_use() else ()
+            self._between_beats()
+        except FerruleError as error:
+            found.append(Finding("schedule", "warning", f"FERRULE_HEARTBEAT is ignored: {error}"))
+        try:
+            return found + (self.planner.findings() if self._in_use() else [])
         except (FerruleError, OSError) as error:
-            return (Finding("schedule", "warning", str(error)),)
+            return [*found, Finding("schedule", "warning", str(error))]
 
     def has_work(self) -> bool:
         return "planner" in vars(self) and self.planner.has_work()
@@ -139,17 +146,21 @@ class Schedules(Extension):
                     runner.tick()
                 self._tell_findings()
 
-    async def _beat(self, every: str) -> None:
-        from ferrule.features.schedule.heartbeat import Heartbeat
+    def _between_beats(self) -> float | None:
+        every = self._around.config().settings.heartbeat
+        if not every or every.lower() in ("0", "off"):
+            return None
         from ferrule.features.schedule.when import parse_duration
 
-        if every.lower() in ("0", "off"):
-            return None
-        places, trust, clock = self._around.config().places, self._around.trust, self._around.clock
-        try:
-            heartbeat = Heartbeat(self._agent, places, trust, clock, parse_duration(every))
-        except FerruleError as error:
-            return self._agent.notify(f"FERRULE_HEARTBEAT: {error}")
+        return parse_duration(every)
+
+    async def _beat(self, every: float) -> None:
+        from ferrule.features.schedule.heartbeat import Heartbeat
+
+        around = self._around
+        heartbeat = Heartbeat(
+            self._agent, around.config().places, around.trust, around.clock, every
+        )
         while True:
             await asyncio.sleep(TICK_SECONDS)
             try:

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from ferrule.config.settings import Perms
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
-from ferrule.contracts.text import encodable, one_line
+from ferrule.contracts.text import count, encodable, one_line
 from ferrule.features.schedule.when import SHORTEST_INTERVAL, local_time, parse_when
 
 MOST_JOBS = 50
@@ -215,6 +215,7 @@ def announcement(job: Job) -> str:
     first = local_time(job.due_after(job.created), job.zone)
     text = f"Scheduled job {job.id} ({job.when}), due at {first}."
     if job.expires:
-        days = (job.expires - job.created) / 86_400
-        return f"{text} It expires after {days:.3g} days, on {local_time(job.expires, job.zone)}."
+        days, rest = divmod(round(job.expires - job.created), 86_400)
+        after = "" if rest else f" after {count(days, 'day')},"
+        return f"{text} It expires{after} on {local_time(job.expires, job.zone)}."
     return text

@@ -111,13 +111,14 @@ class Planner:
             raise FerruleError("Write /loop 10m PROMPT, or /loop 0 9 * * 1-5 PROMPT.")
         when = f"every {form[1]}" if form[1] else form[2]
         job = self.draft(form[3], when, expires[1] if expires else None)
-        return self.add(job, durable=bool(durable))
+        return self._add_typed(job, durable=bool(durable))
 
     def remind(self, line: str) -> str:
         delay, *text = line.removeprefix("in ").split(maxsplit=1) or [""]
         if not text:
             raise FerruleError("Write /remind 1h30m TEXT.")
-        return self.add(self.draft(f"Remind the user: {text[0]}", f"in {delay}"), durable=False)
+        job = self.draft(f"Remind the user: {text[0]}", f"in {delay}")
+        return self._add_typed(job, durable=False)
 
     def manage(self, line: str) -> Sequence[Block]:
         """`/schedule [cancel|resume|log ID]`."""
@@ -137,6 +138,11 @@ class Planner:
                 lines = (f"{run['time']} {run['outcome']} {run['text']}" for run in runs)
                 return (TextBlock("\n".join(lines) or "It has not run yet."),)
         raise FerruleError("Write /schedule, or /schedule cancel|resume|log ID.")
+
+    def _add_typed(self, job: Job, *, durable: bool) -> str:
+        if not durable and not self._agent.interactive:
+            raise FerruleError("This session ends before that is due. Use `ferrule schedule add`.")
+        return self.add(job, durable=durable)
 
     def _book_of(self, name: str) -> Book:
         return self._memory if name in self._memory.read().records else self._store

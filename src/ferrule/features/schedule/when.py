@@ -1,5 +1,6 @@
 """When a job is due: `in 10m`, `at 17:30`, `every 1h`, or five cron fields."""
 
+import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -88,10 +89,14 @@ def user_zone(env: Mapping[str, str]) -> str:
     import tzlocal
 
     try:
-        name = env.get("TZ", "").lstrip(":") or tzlocal.get_localzone_name() or "UTC"
-        return str(ZoneInfo(name))
+        name = env.get("TZ", "").lstrip(":")
+        if name.startswith("/"):  # As in `TZ=:/etc/localtime`.
+            name = os.path.realpath(name).partition("/zoneinfo/")[2] or name
+        return str(ZoneInfo(name or tzlocal.get_localzone_name() or "UTC"))
     except (KeyError, ValueError, OSError):
-        raise FerruleError("The time zone is unknown. Set TZ, such as TZ=Europe/Berlin.") from None
+        raise FerruleError(
+            "The time zone has no known name. Set one, like TZ=Europe/Berlin."
+        ) from None
 
 
 def local_time(moment: float | None, zone: str) -> str | None:

@@ -49,13 +49,14 @@ class ScriptTools(Extension):
         self._reserved = reserved
         self._folders: list[_Folder] = []
         self._tools: Sequence[Tool] = ()
+        self._scripts: list[Script] = []
         self._faults: list[str] = []
         self._unusable = ""
 
     def tools(self) -> Sequence[Tool]:
         folders = self._look()
         if folders != self._folders:
-            self._folders, self._faults = folders, []
+            self._folders, self._scripts, self._faults = folders, [], []
             self._tools = self._read(folders)
         return self._tools
 
@@ -66,6 +67,7 @@ class ScriptTools(Extension):
     def findings(self) -> Sequence[Finding]:
         # `doctor` itself lists what awaits trust.
         faults = [fault for fault in self._all_faults() if not fault.endswith(_FIX)]
+        faults += filter(None, (script.schema_fault() for script in self._scripts))
         return [Finding("scripts", "warning", fault) for fault in faults]
 
     def _all_faults(self) -> list[str]:
@@ -118,6 +120,7 @@ class ScriptTools(Extension):
         script = read_script(path, self._faults.append)
         if script is None:
             return None
+        self._scripts.append(script)
         prepare = partial(self._prepare, script, folder)
         gate = GATES[script.kind]
         return Tool(
@@ -129,6 +132,8 @@ class ScriptTools(Extension):
             # An earlier call of the same reply, or the wait for an answer, may have changed it.
             if folder.in_workspace and (held := self._held(folder.path)):
                 raise Denied(held, "ferrule trust")
+            if fault := script.schema_fault():
+                self._agent.notify(fault)
             return await run_script(script, arguments, self._spawner)
 
         text = json.dumps(arguments, ensure_ascii=False)

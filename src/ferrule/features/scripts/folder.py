@@ -1,5 +1,6 @@
 """Reads a `tools/` folder: scripts and their sidecar files."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.config.files import Warn, read_json, read_text
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
 
 GATES = {"read": 0, "write": 1, "shell": 2}
 INTERPRETERS = {".sh": "sh", ".bash": "bash", ".py": "python3", ".js": "node"}
@@ -23,6 +25,32 @@ class Script(Struct, frozen=True):
     description: str
     schema: Json
     kind: str
+    first_line: bytes
+
+    @property
+    def flaw(self) -> str:
+        """What is wrong with the way in which it was saved. Python and Node do not mind."""
+        if self.path.suffix in (".py", ".js"):
+            return ""
+        if self.first_line.startswith(codecs.BOM_UTF8):
+            return f"{self.path} starts with a BOM, which a shell cannot read. Save it without."
+        if self.first_line.endswith(b"\r\n") and b"\0" not in self.first_line:
+            return f"{self.path} has Windows line ends, which a shell cannot read. Save it with LF."
+        return ""
+
+    def schema_fault(self) -> str:
+        """Not looked for when the script is read, since the library is slow to import."""
+        import jsonschema_rs
+
+        try:
+            jsonschema_rs.validator_for(self.schema, offline=True)
+        except jsonschema_rs.ValidationError as error:
+            where = "".join(f"{step}: " for step in error.instance_path)
+            return (
+                f"{self.path.with_suffix('.schema.json')} is not a valid JSON Schema, so the "
+                f"tool's input is not checked. Mend {where}{one_line(error.message, 200)}."
+            )
+        return ""
 
 
 def script_files(folder: Path) -> list[Path]:
@@ -50,10 +78,15 @@ def read_script(path: Path, warn: Warn) -> Script | None:
         if not is_legal(path.stem):
             raise FerruleError("a tool's name has up to 64 letters, digits, _ and -. Rename it.")
         description = _sidecar(path, ".md") or f"Run the script {path.name}."
-        return Script(path.stem, path, description, _schema(path), _kind(path, warn))
-    except FerruleError as error:
-        warn(f"The script tool {path} is skipped: {error}")
+        with path.open("rb") as file:
+            first_line = file.readline(200)
+        script = Script(path.stem, path, description, _schema(path), _kind(path, warn), first_line)
+    except (FerruleError, OSError) as error:
+        warn(f"The script tool {path} is skipped: {in_words(error)}")
         return None
+    if script.flaw:
+        warn(script.flaw)
+    return script
 
 
 def is_legal(name: str) -> bool:

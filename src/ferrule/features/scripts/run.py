@@ -18,12 +18,10 @@ _MOST_IN_VARIABLE = 100_000
 async def run_script(script: Script, arguments: Json, spawner: Spawner) -> Output:
     data = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
     variables = ("FERRULE_TOOL_ARGS", "NULLRAY_TOOL_ARGS") if len(data) <= _MOST_IN_VARIABLE else ()
-    with script.path.open("rb") as file:
-        first_line = file.readline(200)
     # One of the user's own tools may be a link into a dotfiles folder.
     own = () if script.path.is_relative_to(spawner.spec.workspace) else (script.path,)
     finished = await spawner.run(
-        [*_interpreter(script.path, first_line), str(script.path)],
+        [*_interpreter(script.path, script.first_line), str(script.path)],
         timeout=SECONDS,
         input=data + b"\n",
         limit=_MOST_OUTPUT,
@@ -35,9 +33,7 @@ async def run_script(script: Script, arguments: Json, spawner: Spawner) -> Outpu
         return Output(stdout or stderr or "(no output)")
     late = finished.code is None
     parts = [stdout, f"[Timed out after {SECONDS} s]" if late else f"[Exit status {finished.code}]"]
-    parts += [stderr, spawner.sandbox.explain(stderr)]
-    if first_line.endswith(b"\r\n") and script.path.suffix not in (".py", ".js"):
-        parts.append(f"{script.path} has Windows line ends, which a shell cannot read.")
+    parts += [stderr, spawner.sandbox.explain(stderr), script.flaw]
     return Output("\n".join(filter(None, parts)), is_error=True)
 
 

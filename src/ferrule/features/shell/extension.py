@@ -29,11 +29,12 @@ _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0
 
 
 class Shell(Extension):
-    def __init__(self, agent: Agent, spawner: Spawner, policy: Policy) -> None:
+    def __init__(self, agent: Agent, spawner: Spawner, policy: Policy, redact: Redactor) -> None:
         self._agent = agent
         self._spawner = spawner
         self._policy = policy
-        self._jobs = Jobs(agent, spawner)
+        self._redact = redact
+        self._jobs = Jobs(agent, spawner, redact)
         self._tools = (
             Tool(
                 "run_shell",
@@ -151,7 +152,7 @@ class Shell(Extension):
     async def _run_own(self, command: str) -> Sequence[Block]:
         _check(command, None)
         output = await self._run(command, CONFINED, None)
-        text = Redactor(self._spawner.env)(shortened(output.text, 200_000))
+        text = self._redact(shortened(output.text, 200_000))
         told = shortened(text, min(self._agent.model.share(0.1), 20_000))
         self._agent.note(Note(f"The user ran `{command}`, which printed:\n{told}"))
         return [TextBlock(text, "text")]

@@ -35,9 +35,10 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, agent: Agent, spawner: Spawner) -> None:
+    def __init__(self, agent: Agent, spawner: Spawner, redact: Redactor) -> None:
         self._agent = agent
         self._spawner = spawner
+        self._redact = redact
         self._jobs: dict[str, Job] = {}
 
     async def start(
@@ -96,7 +97,7 @@ class Jobs:
     async def _follow(self, job: Job, seconds: float | None, *, confined: bool) -> None:
         try:
             async with asyncio.timeout(seconds or None):
-                await _write_log(job, Redactor(self._spawner.env))
+                await _write_log(job, self._redact)
                 outcome = f"exited with status {await job.child.wait()}"
         except TimeoutError:
             outcome = f"timed out after {seconds:g} s"

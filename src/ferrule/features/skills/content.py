@@ -63,7 +63,7 @@ def resource_path(skill: Skill, name: str) -> Path:
 
 def resource(path: Path) -> str:
     if path.is_dir():
-        return encodable("\n".join(islice(_files(str(path)), 10_000)))
+        return "\n".join(islice(_files(str(path)), 10_000))
     return read_text(path, MAX_RESOURCE_BYTES)
 
 
@@ -102,4 +102,4 @@ def _files(folder: str) -> Iterator[str]:
         )
         for name in sorted(files):
             if name[0] != ".":
-                yield os.path.relpath(f"{parent}/{name}", folder)
+                yield encodable(os.path.relpath(f"{parent}/{name}", folder))

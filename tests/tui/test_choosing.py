@@ -75,7 +75,7 @@ async def test_new_resume_and_quit(user, model):
         await ui.send("/resume nothing")
         await ui.sees("There is no session")
         await ui.send("/resume")
-        assert "this one" in await ui.sees("apples")
+        assert "pears" not in await ui.sees("apples")
         await ui.send("app")
         assert "pears" not in await ui.sees("About apples.")
         await ui.send("/quit")

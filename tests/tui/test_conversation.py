@@ -1,7 +1,10 @@
 import threading
 import time
 
+from textual import events
+
 from ferrule.contracts.events import Progress
+from ferrule.contracts.operations import Prompt
 from tests.support.model import Reply, call, say
 from tests.support.user import turn, write
 from tests.tui.pilot import launch
@@ -37,6 +40,14 @@ async def test_a_call_is_one_line_that_unfolds_and_an_edit_is_a_diff(user, model
         await ui.sees("the inside")
         await ui.send("/undo")
         await ui.until(lambda: (user.workspace / "a.txt").read_text() == "red\ngreen\n")
+
+
+async def test_a_large_new_file_shows_its_start_and_its_size(user, model):
+    model.script(call("write_file", path="a.txt", content="row\n" * 3_000), "Done.")
+    async with launch(user, size=(80, 40)) as ui:
+        await ui.send("go")
+        screen = await ui.sees("Done.")
+        assert "+3000 -0" in screen and "24 + row" in screen and "… 2,976 more lines" in screen
 
 
 async def test_escapes_and_markup_stay_text(user, model):
@@ -94,7 +105,7 @@ async def test_status_tasks_and_progress(user, model):
         await ui.send("go")
         await ui.sees("End")
         screen = await ui.sees("49% of 33k")
-        assert "Tasks: 1 of 2 done" in screen and "● Write docs" in screen
+        assert "Tasks 1/2" in screen and "● Write docs" in screen
         assert all(it in screen.split("\n")[-1] for it in ("scripted", "↑1", "allow", "no sandbox"))
         ui.app.session.emit(Progress("model", "Downloading it", 1, 4))
         assert "25%" in await ui.sees("Downloading it")
@@ -102,17 +113,55 @@ async def test_status_tasks_and_progress(user, model):
         await ui.loses("Downloading it")
 
 
-async def test_dragging_copies_code_without_the_margin(user, model):
-    model.script("```\nif a:\n    b()\n```")
+async def test_open_tasks_take_one_row_unless_the_terminal_is_tall(user, model):
+    items = [{"text": f"Step {number} of the long plan"} for number in range(8)]
+    model.script(call("todo_write", items=items), call("run_shell", command="touch a"), "Done.")
+    async with launch(user) as ui:
+        await ui.send("go")
+        [row] = (line for line in (await ui.asked("touch a")).split("\n") if "○" in line)
+        assert "Tasks 0/8" in row and "Step 1" in row and "+6 more" in row
+        await ui.type("y")
+        await ui.pilot.resize_terminal(140, 40)
+        assert "context" in await ui.sees("Step 4 of the long plan  +3 more")
+
+
+async def test_a_long_answer_to_a_command_is_read_from_its_start(user):
+    async with launch(user) as ui:
+        await ui.send("/help")
+        assert "┃ /help" in await ui.sees("more lines")
+        await ui.press("pagedown", "pagedown")
+        assert "runs a skill" in await ui.loses("more lines")
+        await ui.send("!seq 1000 1100")
+        await ui.sees("  1100")
+
+
+async def test_the_bell_rings_for_a_turn_that_ends_unwatched(user, model):
+    model.script("One.", "Two.")
+    async with launch(user) as ui:
+        rung = []
+        ui.app.bell = lambda: rung.append(len(model.requests))
+        await ui.send("go")
+        await ui.until(lambda: model.requests and not ui.app.chat.feed.busy)
+        ui.app.post_message(events.AppBlur())
+        await ui.until(lambda: not ui.app.app_focus)
+        ui.app.session.send(Prompt("again"))
+        await ui.until(lambda: rung)
+        assert rung == [2]
+
+
+async def test_dragging_copies_code_without_the_margin_or_the_wrapping(user, model):
+    code = f"if a:\n    b({'word, ' * 12}'{'x' * 80}')\nend"
+    model.script(f"```\n{code}\n```")
     async with launch(user) as ui:
         await ui.send("go")
         x, y = await ui.place("if a:")
         await ui.loses("esc interrupts")
         await ui.pilot.mouse_down(offset=(x, y))
-        await ui.pilot.hover(offset=(x + 12, y + 1))
-        await ui.pilot.mouse_up(offset=(x + 12, y + 1))
+        _, last = await ui.place("  end")
+        await ui.pilot.hover(offset=(x + 12, last))
+        await ui.pilot.mouse_up(offset=(x + 12, last))
         await ui.sees("Copied")
-        assert ui.app.clipboard == "if a:\n    b()"
+        assert ui.app.clipboard == code
         await ui.press("ctrl+r")
         assert ui.app.clipboard.startswith("```")
 

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from ferrule.contracts.blocks import DiffBlock, TableBlock, TextBlock
 from ferrule.contracts.text import printable
 from ferrule.tui.blocks import block_lines
+from ferrule.tui.diff import diff_lines
 from ferrule.tui.markdown import Growing, markdown_lines
 
 PIECES = [
@@ -46,3 +47,28 @@ def test_code_is_highlighted():
     [line] = markdown_lines("```python\nreturn 'a'\n```", 40)
     styled = {line.plain[span.start : span.end]: span.style for span in line.spans}
     assert styled["return"] != styled["a"]
+
+
+def test_the_changed_words_of_an_edited_line_stand_out():
+    def marked(diff):
+        spans = ((line, span) for line in diff_lines(diff, 60) for span in line.spans)
+        return [line.plain[it.start : it.end] for line, it in spans if it.style == "reverse"]
+
+    assert marked("-wait(first, 1)\n+wait(second, 1)") == ["first", "second"]
+    assert marked("-a = a\n+a = a = a") == [" = a"]
+    assert marked("-    one thing\n+    quite another") == []
+
+
+def test_long_code_goes_on_under_its_indent():
+    lines = plain(block_lines([TextBlock("if a:\n    call(first, second, third)", "python")], 24))
+    assert [line.rstrip() for line in lines] == ["if a:", "    call(first, second,", "    third)"]
+
+
+def test_numbers_line_up_on_the_right():
+    table = TableBlock(("name", "bytes"), (("a", "7"), ("b", "1,024")))
+    assert plain(block_lines([table], 40))[2:] == ["a         7", "b     1,024"]
+
+
+def test_blank_lines_push_nothing_out_of_a_question():
+    command = TextBlock("ls" + "\n " * 40 + "\nrm a", "bash")
+    assert plain(block_lines([command], 40, exact=True)) == ["$ ls", "⋮ 40 blank lines", "  rm a"]

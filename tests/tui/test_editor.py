@@ -1,3 +1,4 @@
+from ferrule.tui.editor import MOST_PASTE_CHARACTERS
 from tests.tui.pilot import launch
 
 
@@ -42,6 +43,9 @@ async def test_a_megabyte_paste_is_kept(user, model):
         await ui.until(lambda: ui.app.session.turns and ui.app.session.idle)
         await ui.press("up")
         assert ui.editor.whole == text and len(ui.editor.text) < 50
+        await ui.paste("x" * (MOST_PASTE_CHARACTERS + 1))
+        await ui.sees("A paste may have at most")
+        assert ui.editor.whole == text
 
 
 async def test_commands_and_skills_complete(user, model):
@@ -74,6 +78,11 @@ async def test_files_complete(user):
         assert "parser.o" not in await ui.sees("@src/parser.py")
         await ui.press("tab")
         assert ui.editor.text == "fix @src/parser.py "
+        await ui.type("@srcPpy")
+        await ui.press("tab")
+        assert ui.editor.text == "fix @src/parser.py @src/parser.py "
+        await ui.type("@^]\\")
+        assert not ui.editor.offers
 
 
 async def test_a_shell_command_runs_and_can_be_interrupted(user):

@@ -2,7 +2,7 @@ import asyncio
 import threading
 
 from ferrule.contracts.events import Question
-from ferrule.tui import chat
+from ferrule.tui import dock
 from tests.support.mcp import FakeServer, configure, tool
 from tests.support.model import Reply, call
 from tests.tui.pilot import launch
@@ -14,9 +14,9 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
     async with launch(user) as ui:
         await ui.send("go")
         for command, keys in (("touch a", "y"), ("mkdir b", "a"), ("rm a", "n")):
-            await ui.asked(f"│ {command}")
+            await ui.asked(f"$ {command}")
             await ui.type(keys)
-        await ui.asked("│ rmdir b")
+        await ui.asked("$ rmdir b")
         await ui.type("ryou may not\r")
         assert "denied" in await ui.sees("Done.")
     assert (user.workspace / "a").exists() and (user.workspace / "b").exists()
@@ -24,7 +24,7 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
 
 
 async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch):
-    monkeypatch.setattr(chat, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(dock, "QUIET_SECONDS", 0)
     hold = threading.Event()
     model.script(Reply(calls=call("run_shell", command="touch a").calls, hold=hold), "Done.")
     async with launch(user) as ui:
@@ -46,7 +46,7 @@ async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch
 
 
 async def test_a_new_question_waits_for_a_pause(user, model, monkeypatch):
-    monkeypatch.setattr(chat, "QUIET_SECONDS", 600)
+    monkeypatch.setattr(dock, "QUIET_SECONDS", 600)
     model.script(call("run_shell", command="touch a"))
     async with launch(user) as ui:
         await ui.send("go")
@@ -118,3 +118,28 @@ async def test_a_malformed_form_can_still_be_declined(user):
         await ui.press("tab", "tab", "down", "space", "escape")
         await ui.loses("Who?")
         assert (await asking).choice == "n"
+
+
+async def test_completion_under_a_long_question_leaves_the_editor_in_view(user, model):
+    model.script(call("run_shell", command="touch a\n" * 40))
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.asked("touch a")
+        await ui.type("/")
+        await ui.sees("/resume [ID]")
+        assert "y Yes" in await ui.sees("% of")
+
+
+async def test_an_install_by_the_model_shows_its_files_first(user, model):
+    user.write("notes/SKILL.md", "---\ndescription: Writes notes\n---\nList the changes.")
+    user.write("notes/scripts/tag.sh", "git tag")
+    source = {"type": "local", "path": str(user.workspace / "notes")}
+    model.otherwise = lambda seen: (
+        "Done." if seen.results else call("capability_install", source=source)
+    )
+    async with launch(user, size=(100, 40)) as ui:
+        await ui.send("go")
+        await ui.asked("scripts/tag.sh")
+        await ui.type("y")
+        await ui.sees("Done.")
+    assert [row["id"] for row in user.json("capability", "list")] == ["notes"]

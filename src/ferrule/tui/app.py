@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from rich.text import Text
 from textual import events
 from textual.app import App
 from textual.screen import Screen
@@ -16,15 +15,14 @@ from ferrule.app import Host, Project
 from ferrule.app.host import for_model
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError, ModelError
-from ferrule.contracts.events import Leave
+from ferrule.contracts.events import Leave, TurnEnded
 from ferrule.core import Session
 from ferrule.tui.chat import Chat
 from ferrule.tui.editor import Editor
 from ferrule.tui.entries import Welcome
 from ferrule.tui.feed import Feed
-from ferrule.tui.lines import MUTED, WARNING
 
-_FIRST_RUN = "Welcome to Ferrule. This is what it found. Your choice is remembered."
+_FIRST_RUN = "Welcome to Ferrule. These models were found, and your choice will be saved."
 
 
 class FerruleApp(App[None]):
@@ -63,7 +61,7 @@ class FerruleApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Resize):
             self.chat.touch()
-        if isinstance(event, events.Key | events.Paste) and self.chat.intercept(event):
+        if isinstance(event, events.Key | events.Paste) and self.chat.dock.intercept(event):
             return
         await super().on_event(event)
 
@@ -74,7 +72,7 @@ class FerruleApp(App[None]):
         self._inbox.append(event.text)
         self._arrived.set()
         self.chat.transcript.follow()
-        self.chat.await_quiet()
+        self.chat.dock.await_quiet()
 
     def action_help_quit(self) -> None:
         """On the other screens, ctrl+c does what escape does."""
@@ -164,6 +162,8 @@ class FerruleApp(App[None]):
 
     async def _follow(self, session: Session, feed: Feed) -> None:
         async for event in session.events(feed.last_id):
+            if isinstance(event, TurnEnded) and feed.busy and not self.app_focus:
+                self.bell()
             feed.apply(event)
             if isinstance(event, Leave):
                 self._inbox.appendleft(event)
@@ -199,7 +199,7 @@ class FerruleApp(App[None]):
         spawner, backend = self.project.spawner, None
         if self.config.settings.sandbox != "off":
             backend = await asyncio.to_thread(lambda: spawner.backend)
-        self.chat.sandbox = Text(backend, MUTED) if backend else Text("no sandbox", WARNING)
+        self.chat.status.sandbox = backend or ""
         self.chat.touch()
 
     def _short(self, path: str) -> str:

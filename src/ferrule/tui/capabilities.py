@@ -21,22 +21,26 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
+from ferrule.tui.activity import progress_lines
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.errands import Declined, Errands, state_of
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
 from ferrule.tui.question import QUIET_SECONDS, QuestionPanel
-from ferrule.tui.status import progress_line
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
 _TABS = (_INSTALLED, *front.PROVIDERS, _SOURCE)
-_NONE_YET = "Nothing is installed yet. Press tab to search a marketplace or to name a source."
-_SOURCES = """A skill's folder, a git URL or owner/repo
-npm:PACKAGE or pypi:PACKAGE, for an MCP server
-Pasted mcpServers JSON, a descriptor, or a file that holds one
-browser, to let the model use this machine's Chrome
+_NONE_YET = """Nothing is installed yet. Tab leads to the marketplaces.
 
-You see what was found before anything is installed."""
+/skills and /mcp also list what is set up in folders and in mcp.json."""
+_SOURCES = (
+    ("./folder", "a skill on this machine"),
+    ("owner/repo", "skills in a git repository; any git URL works too"),
+    ("npm:PACKAGE", "an MCP server from npm"),
+    ("pypi:PACKAGE", "an MCP server from PyPI"),
+    ("{…}", "pasted mcpServers JSON or a descriptor, or a file with one"),
+    ("browser", "lets the model use this machine's Chrome"),
+)
 
 
 class Field(Input):
@@ -132,8 +136,8 @@ class Capabilities(Screen[None]):
             self._field.placeholder = "Type to narrow the list"
             self._list_installed(keep=False)
         elif tab == _SOURCE:
-            self._field.placeholder = "Type or paste a source"
-            self._rows.fill([], _SOURCES)
+            self._field.placeholder = "Type or paste a source. It is checked before it is installed"
+            self._rows.fill([], partial(ln.legend, _SOURCES))
         else:
             self._field.placeholder = f"Search {tab}"
             self._rows.fill([], "Type a few words, and press enter.")
@@ -219,11 +223,9 @@ class Capabilities(Screen[None]):
 
     def _foot_lines(self, width: int) -> ln.Lines:
         if self._work and self._progress:
-            return [
-                ln.spread(
-                    progress_line(self._progress, width), Text("esc cancels", ln.MUTED), width
-                )
-            ]
+            cancel = Text("esc cancels", ln.MUTED)
+            [line] = progress_lines([self._progress], width - len(cancel) - 2)
+            return [ln.spread(line, cancel, width)]
         found = self._rows.current and self._field.whole == self._searched
         action = "manage" if self._tab == _INSTALLED else "check"
         action = "search" if self._tab in front.PROVIDERS and not found else action

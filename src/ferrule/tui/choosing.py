@@ -31,7 +31,7 @@ async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
         states.sort(key=lambda state: state.name == "embedded")
         rows = [row for state in states if state.usable for row in _model_rows(state)]
         alone = all(row.value.startswith("embedded/") for row in rows)
-        text = f"{intro} {_ELSE}" if alone else intro
+        text = f"{intro}\n{_ELSE}" if alone else intro
         name = await app.push_screen_wait(Picker("Choose a model", rows, text, _OTHER))
         if name is None or not name.endswith("/"):
             return name
@@ -76,11 +76,11 @@ def remember_model(places: Places, name: str) -> Path:
 
 async def pick_session(app: App[None], project: Project, current: str) -> str | None:
     rows = [
-        Row(it.id, it.title or it.id, "", "this one" if it.id == current else _age(it.updated))
+        Row(it.id, it.title or it.id, state=_age(it.updated))
         for it in await asyncio.to_thread(project.sessions.summaries)
-        if it.source != "parent"
+        if it.source != "parent" and it.id != current
     ]
-    return await app.push_screen_wait(Picker("Resume a session", rows))
+    return await app.push_screen_wait(Picker("Resume an earlier session", rows))
 
 
 def _age(moment: float) -> str:

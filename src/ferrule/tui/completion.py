@@ -1,9 +1,11 @@
 """Completion of `/commands`, `$skills` and `@files`."""
 
+import asyncio
 import heapq
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from ferrule.tui.lines import KEY, MUTED, Lines, clip, row, spread
 MOST_FILES = 50_000
 _MOST_OFFERS = 100
 _ROWS = 7
+_FRESH_SECONDS = 10
 
 
 class Offer(NamedTuple):
@@ -35,24 +38,47 @@ def command_offers(word: str, commands: Sequence[SlashCommand]) -> list[Offer]:
     sign = word[0]
     wanted = [it for it in commands if it.name != "!" and not (sign == "$" and it.listed)]
     named = {it.name: it for it in reversed(wanted)}
-    names = dict.fromkeys(it.name for it in sorted(wanted, key=lambda it: not it.listed))
+    names = [*dict.fromkeys(it.name for it in sorted(wanted, key=lambda it: not it.listed))]
     return [
         Offer(sign + name, named[name].usage, named[name].help) for name in _best(word[1:], names)
     ]
 
 
-def file_offers(word: str, files: Sequence[str]) -> list[Offer]:
-    paths = _best(word[1:], files)
-    return [Offer(f'@"{path}"' if " " in path else f"@{path}") for path in paths]
+class Files:
+    """The workspace's paths, as they were when last listed."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._paths: list[str] = []
+        self._listed_at = -float("inf")
+
+    def offers(self, word: str) -> list[Offer]:
+        paths = _best(word[1:], self._paths) or _scattered(word[1:], self._paths)
+        return [Offer(f'@"{path}"' if " " in path else f"@{path}") for path in paths]
+
+    async def relist(self) -> bool:
+        """False if the list is fresh enough as it is."""
+        if time.monotonic() - self._listed_at < _FRESH_SECONDS:
+            return False
+        self._listed_at = time.monotonic()
+        self._paths = await asyncio.to_thread(self._list)
+        return True
+
+    def _list(self) -> list[str]:
+        from ferrule.features.files.walk import walk
+
+        return [
+            it for it in itertools.islice(walk(self._workspace), MOST_FILES) if it.isprintable()
+        ]
 
 
-def list_files(workspace: Path) -> list[str]:
-    from ferrule.features.files.walk import walk
+def _scattered(typed: str, names: Sequence[str]) -> list[str]:
+    """Those that hold the typed characters in order, with others between."""
+    pattern = re.compile("".join(f"[^{it}]*+{it}" for it in map(re.escape, typed)), re.IGNORECASE)
+    return heapq.nsmallest(_MOST_OFFERS, filter(pattern.match, names), key=len)
 
-    return [path for path in itertools.islice(walk(workspace), MOST_FILES) if path.isprintable()]
 
-
-def _best(typed: str, names: Iterable[str]) -> list[str]:
+def _best(typed: str, names: Sequence[str]) -> list[str]:
     typed = typed.lower()
 
     def rank(name: str) -> tuple[bool, bool]:

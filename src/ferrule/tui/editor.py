@@ -28,6 +28,11 @@ class Editor(TextArea):
     class Offered(Message):
         """The completions, or the chosen one, have changed."""
 
+    class Refused(Message):
+        def __init__(self, reason: str) -> None:
+            super().__init__()
+            self.reason = reason
+
     class KeysWanted(Message):
         pass
 
@@ -55,14 +60,17 @@ class Editor(TextArea):
 
     def shelve(self) -> None:
         """Empties the editor. The up arrow brings the text back."""
+        self.keep_draft()
+        self.put("")
+
+    def keep_draft(self) -> None:
         if self.text.strip():
             self._past.add(self.whole)
-        self.put("")
 
     def paste(self, text: str) -> None:
         if len(text) > MOST_PASTE_CHARACTERS:
-            limit = f"{MOST_PASTE_CHARACTERS:,} characters"
-            self.notify(f"A paste may have {limit}. Save it as a file, and name that with @.")
+            limit = f"A paste may have at most {MOST_PASTE_CHARACTERS:,} characters."
+            self.post_message(self.Refused(f"{limit} Save it as a file, and name that with @."))
             return
         text = encodable(text).replace("\r\n", "\n").replace("\r", "\n")
         self.replace(self._folded(text), *self.selection, maintain_selection_offset=False)

@@ -12,7 +12,7 @@ from ferrule.contracts.messages import Image, Source, ToolResult
 from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
 from ferrule.tui.blocks import block_lines
-from ferrule.tui.code import diff_lines, diff_size
+from ferrule.tui.diff import diff_lines, diff_size
 from ferrule.tui.lines import Lines, indent, row, safe, wrap
 
 if TYPE_CHECKING:
@@ -26,6 +26,13 @@ _STATES = {
     "interrupted": ("■", ln.WARNING, "interrupted"),
 }
 _LEVELS = {"info": ("·", ln.MUTED), "warning": ("!", "bold yellow"), "error": ("✗", ln.BAD)}
+_SIGNS = (("/", "commands and skills"), ("@", "files"), ("!", "shell"), ("?", "keys"))
+_STARTS = (
+    ("/capabilities", "add skills and MCP servers"),
+    ("/resume", "go on with an earlier session"),
+    ("/model", "switch the model"),
+    ("/undo", "take back the last turn's edits"),
+)
 _PROMPT_LINES = 12
 _DIFF_LINES = 24
 _ERROR_LINES = 3
@@ -40,6 +47,8 @@ def spinner() -> str:
 class Entry:
     tight = False
     """One-line entries follow each other with no blank line between."""
+    read_from_top = False
+    """If it is the newest entry and taller than the screen, its start shows and not its end."""
 
     def __init__(self) -> None:
         self.unfolded: bool | None = None
@@ -65,8 +74,12 @@ class Welcome(Entry):
         self._title = Text.assemble(("Ferrule ", "bold"), row(f"{version} in {folder}", ln.MUTED))
 
     def draw(self, width: int, unfolded: bool) -> Lines:
-        starts = [("/", "commands and skills"), ("@", "files"), ("!", "shell"), ("?", "keys")]
-        body = [*wrap(self._title, width - 2), *ln.keys(starts, width - 2)]
+        signs, starts = ln.legend(_SIGNS, width - 2), ln.legend(_STARTS, width)
+        column = max(line.cell_len for line in signs) + 5
+        if column + max(line.cell_len for line in starts) <= width - 2:
+            for sign, start in zip(signs, starts, strict=True):
+                sign.append(" " * (column - sign.cell_len)).append(start)
+        body = [*wrap(self._title, width - 2), Text(), *signs]
         return indent(body, Text("◆ ", ln.ACCENT))
 
 
@@ -136,8 +149,7 @@ class Call(Entry):
         else:
             sign, style, state = _STATES[event.state]
             mark = Text(f"{sign} ", style)
-            facts = [diff_size(diff) for diff in _diffs(event)[:1]]
-            facts += [Text(state, style)] if state else []
+            facts = [Text(state, style)] if state else _size(event)
             facts += [_time(event.seconds)] if event.seconds or not state else []
             body = _output(event, width - 4) if unfolded else _glance(event, width - 4)
         tail = Text("  ").join([Text(), *facts])
@@ -159,6 +171,7 @@ class Remark(Entry):
     def draw(self, width: int, unfolded: bool) -> Lines:
         mark, style = _LEVELS[self._level]
         text = safe(self._text, "" if self._level == "warning" else style)
+        text.highlight_regex(r"`[^`\n]+`", ln.CODE)
         return indent(wrap(text, width - 2), Text(f"{mark} ", style))
 
 
@@ -170,6 +183,7 @@ class Output(Entry):
         self._command = Said(command)
         self._blocks = blocks
         self._failed = failed
+        self.read_from_top = not command.startswith("!")
 
     def draw(self, width: int, unfolded: bool) -> Lines:
         mark = Text("✗ ", ln.BAD) if self._failed else "  "
@@ -183,6 +197,14 @@ def _diffs(event: ev.ToolFinished) -> list[str]:
 
 def _result(event: ev.ToolFinished) -> str:
     return "".join(part.text for part in event.message.parts if isinstance(part, ToolResult))
+
+
+def _size(event: ev.ToolFinished) -> list[Text]:
+    """How much changed, or how much there is to unfold."""
+    if diffs := _diffs(event):
+        return [diff_size("\n".join(diffs))]
+    lines = 0 if event.blocks else len(_result(event).splitlines())
+    return [Text(count(lines, "line"), ln.MUTED)] if lines > 1 else []
 
 
 def _output(event: ev.ToolFinished, width: int) -> Lines:
@@ -202,14 +224,21 @@ def _glance(event: ev.ToolFinished, width: int) -> Lines:
         if (hidden := len(lines) - _ERROR_LINES) > 1:
             return [_more(count(hidden, "earlier line")), *lines[hidden:]]
         return lines
-    lines = _output(event, width) if _diffs(event) else []
-    if (hidden := len(lines) - _DIFF_LINES) > 1:
+    diffs = _diffs(event)
+    if len(diffs) == len(event.blocks) == 1:
+        # Only the start is drawn, since a new file may have any size.
+        start = "\n".join(diffs[0][: _DIFF_LINES * width * 2].split("\n")[: _DIFF_LINES * 2])
+        lines, undrawn = diff_lines(start, width), diffs[0].count("\n", len(start))
+    else:
+        lines, undrawn = _output(event, width) if diffs else [], 0
+    if (hidden := len(lines) + undrawn - _DIFF_LINES) > 1:
         return [*lines[:_DIFF_LINES], _more(count(hidden, "more line"))]
     return lines
 
 
 def _time(seconds: float) -> Text:
-    return Text(ln.duration(seconds) if seconds >= 0.1 else f"{seconds * 1000:.0f}ms", ln.MUTED)
+    brief = f"{max(seconds * 1000, 1):.0f}ms"
+    return Text(ln.duration(seconds) if seconds >= 0.1 else brief, ln.MUTED)
 
 
 def _more(what: str) -> Text:

@@ -32,8 +32,6 @@ class Feed:
 
     @property
     def doing(self) -> str:
-        if self.questions:
-            return "Waiting for you"
         if self.commands:
             return f"Running {next(iter(self.commands.values()))[0][:200]}"
         if Reply in self._streams:
@@ -113,8 +111,6 @@ class Feed:
                 call.changed()
             case ev.ToolFinished():
                 self.entries.append(Call(event))
-            case ev.Compacted():
-                self.entries.append(Remark("The conversation so far was summarised to make room."))
 
     def _prompted(self, message: Message) -> None:
         if message.source == "user":

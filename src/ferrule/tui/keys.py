@@ -10,7 +10,7 @@ KEYS = TableBlock(
         ("tab", "Completes, or moves between a question and the editor"),
         ("up, down", "Earlier prompts"),
         ("esc", "Interrupts"),
-        ("ctrl+o", "Unfolds or folds all output. A click does it for one entry"),
+        ("ctrl+o", "Unfolds or folds all output. A click: one entry"),
         ("pgup, pgdn", "Scrolls, as does the wheel. ctrl+end goes to the end"),
         ("drag", "Selects and copies"),
         ("ctrl+r", "Copies the last reply as Markdown"),

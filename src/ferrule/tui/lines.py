@@ -3,7 +3,8 @@
 Only the terminal's own sixteen colours are used, on its own background, so any theme fits.
 """
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from rich.console import Console
@@ -17,12 +18,14 @@ Draw = Callable[[int], Lines]
 
 ACCENT = "magenta"
 KEY = "bold magenta"
+CODE = "cyan"
 MUTED = "dim"
 GOOD = "green"
 WARNING = "yellow"
 BAD = "red"
 
 _TAB = 4
+_SPACES = re.compile(r"\s*")
 
 
 @cache
@@ -41,10 +44,30 @@ def row(text: str, style: str = "") -> Text:
 
 
 def wrap(text: Text, width: int) -> Lines:
+    """A line that goes on in the next has as its `end` the spaces between them, for copying."""
     width, lines = max(width, 2), Lines()
     for line in text.split(allow_blank=True):
-        lines += [line] if line.cell_len <= width else line.wrap(console(), width, overflow="fold")
+        lines += [line] if line.cell_len <= width else _folded(line, width)
     return lines
+
+
+def _folded(line: Text, width: int) -> Lines:
+    plain, parts = line.plain, list(line.wrap(console(), width, overflow="fold"))
+    place = len(plain) - len(plain.lstrip())
+    for part in parts[:-1]:
+        place += len(part.plain.strip())
+        gap = _SPACES.match(plain, place)
+        part.end = gap[0] if gap else ""
+        place += len(part.end)
+    return parts
+
+
+def hang(line: Text, width: int, lead: int | None = None) -> Lines:
+    """Wraps one line under its own indent, or under what follows its first `lead` characters."""
+    if line.cell_len <= width:
+        return [line]
+    lead = min(len(line) - len(line.plain.lstrip(" ")) if lead is None else lead, width // 2)
+    return indent(wrap(line[lead:], width - lead), line[:lead])
 
 
 def clip(text: Text, width: int) -> Text:
@@ -56,7 +79,10 @@ def clip(text: Text, width: int) -> Text:
 def indent(lines: Iterable[Text], first: Text | str = "  ", rest: Text | str = "") -> Lines:
     """Later lines get `rest`, or as many spaces as `first` is wide."""
     rest = rest or " " * len(first)
-    return [Text.assemble(rest if number else first, line) for number, line in enumerate(lines)]
+    return [
+        Text.assemble(rest if number else first, line, end=line.end)
+        for number, line in enumerate(lines)
+    ]
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
@@ -79,6 +105,13 @@ def keys(pairs: Iterable[tuple[str, str]], width: int, label_style: str = MUTED)
         else:
             lines += wrap(item, width)
     return lines
+
+
+def legend(pairs: Sequence[tuple[str, str]], width: int) -> Lines:
+    """Things to type with what they do, one to a line."""
+    lead = max(len(key) for key, _ in pairs) + 2
+    lines = (Text.assemble((key.ljust(lead), KEY), (label, MUTED)) for key, label in pairs)
+    return [part for line in lines for part in hang(line, width, lead)]
 
 
 def duration(seconds: float) -> str:

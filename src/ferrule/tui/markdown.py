@@ -8,7 +8,7 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from rich.text import Text
 
 from ferrule.tui.code import code_lines
-from ferrule.tui.lines import KEY, MUTED, Lines, indent, safe, spaced, wrap
+from ferrule.tui.lines import CODE, KEY, MUTED, Lines, indent, safe, spaced, wrap
 from ferrule.tui.table import table_lines
 
 _INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
@@ -92,7 +92,7 @@ def _inline(nodes: Sequence[Node], style: str = "") -> Text:
         elif node.children:
             text.append(_inline(node.children, _INLINE.get(node.type, "")))
         elif node.token:
-            text.append(safe(node.content, "cyan" if node.type == "code_inline" else ""))
+            text.append(safe(node.content, CODE if node.type == "code_inline" else ""))
         address = str(node.attrs.get("href") or node.attrs.get("src") or "")
         if address and not text.plain.endswith(address):
             text.append(safe(f" ({address})", MUTED))

@@ -77,11 +77,13 @@ class Pager(Widget):
         return strip.apply_style(self.rich_style).apply_offsets(0, index)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        """Without the margin, so that copied code can be pasted as it is."""
-        picked = []
+        """Without the margin or the breaks of wrapping, so that code can be pasted as it is."""
+        picked, goes_on = [], False
         for index, line in enumerate(self.lines):
             if span := selection.get_span(index):
                 start, end = span
                 start = max([start, *(len(bar) for bar in _GUTTERS if line.plain.startswith(bar))])
-                picked.append((" " * start + line.plain[start : None if end < 0 else end]).rstrip())
-        return textwrap.dedent("\n".join(picked)).strip(), "\n"
+                text = (" " * start + line.plain[start : None if end < 0 else end]).rstrip()
+                picked += [text.lstrip() if goes_on else text, line.end]
+                goes_on = line.end != "\n"
+        return textwrap.dedent("".join(picked)).strip(), "\n"

@@ -28,15 +28,15 @@ class Rows(Pager):
     def __init__(self) -> None:
         super().__init__(self._lines, id="rows")
         self.rows: Sequence[Row] = ()
-        self.empty = ""
+        self._empty: str | ln.Draw = ""
         self._cursor = 0
 
     @property
     def current(self) -> Row | None:
         return self.rows[self._cursor] if self.rows else None
 
-    def fill(self, rows: Sequence[Row], empty: str, *, keep: bool = False) -> None:
-        self.rows, self.empty = rows, empty
+    def fill(self, rows: Sequence[Row], empty: str | ln.Draw, *, keep: bool = False) -> None:
+        self.rows, self._empty = rows, empty
         self._cursor = max(min(self._cursor, len(rows) - 1), 0) if keep else 0
         self.redraw()
 
@@ -56,7 +56,9 @@ class Rows(Pager):
 
     def _lines(self, width: int) -> ln.Lines:
         if not self.rows:
-            return ln.indent(ln.wrap(ln.safe(self.empty, ln.MUTED), width - 2))
+            if callable(self._empty):
+                return ln.indent(self._empty(width - 2))
+            return ln.indent(ln.wrap(ln.safe(self._empty, ln.MUTED), width - 2))
         height = self.size.height
         first = max(min(self._cursor - height // 2, len(self.rows) - height), 0)
         shown = self.rows[first : first + height]

@@ -28,6 +28,9 @@ _NAMES = {
     "install": "Catalog",
 }
 _REASON_KEY = "r"
+_SHORT_LABEL = 20
+_FRAME_ROWS = 3
+"""The border, and the gap under the title."""
 
 
 class QuestionPanel(Vertical, can_focus=True):
@@ -56,14 +59,16 @@ class QuestionPanel(Vertical, can_focus=True):
 
     def take_keys(self) -> None:
         self.screen.set_focus(next(iter(self._form.fields.values()), self) if self._form else self)
+        self._choices.redraw()
 
     def fit(self, rows: int) -> None:
         """The details scroll, so that the title and the choices always show."""
+        parts = (self._title, self._more, self._reason, self._choices)
+        rows -= sum(part.outer_size.height for part in parts) + _FRAME_ROWS
         if self._form:
-            self._form.styles.max_height = max(rows - 8 - min(len(self.body.lines), rows // 6), 2)
-        others = sum(child.outer_size.height for child in self.children if child is not self.body)
-        others += self._title.styles.margin.bottom
-        self.body.styles.max_height = max(rows - others - 2, 1)
+            self._form.styles.max_height = max(rows - min(len(self.body.lines), rows // 3), 2)
+            rows -= self._form.outer_size.height
+        self.body.styles.max_height = max(rows, 1)
         self._more.redraw()
         self._choices.redraw()
 
@@ -137,8 +142,11 @@ class QuestionPanel(Vertical, can_focus=True):
         lines += ln.wrap(ln.safe(self._fault, ln.BAD), width) if self._fault else []
         pairs = [(choice.key, choice.label) for choice in self.question.choices]
         pairs += [(_REASON_KEY, "No, and say why")] if self._takes_reason else []
+        if len(ln.keys(pairs, width - len("tab to answer:   "))) > 1:
+            # The short answers stay together, and a long one follows them.
+            pairs.sort(key=lambda pair: len(pair[1]) > _SHORT_LABEL)
         focused = self.screen.focused
-        if not self.has_focus_within:
+        if focused is None or self not in focused.ancestors_with_self:
             idle = ln.keys([("tab", "to answer:"), *pairs], width)
             return lines + [Text(line.plain, ln.MUTED) for line in idle]
         if focused is self._reason:

@@ -23,7 +23,7 @@ async def _run(config: Config, resume: str | None) -> int:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
         await app.run_async()
-        app.chat.keep_unsent()
+        app.chat.editor.keep_draft()
     if isinstance(app.failure, FerruleError):
         raise app.failure
     # After a hang-up there is no terminal to write to.

@@ -1,5 +1,6 @@
 """Tables that lose no text, however narrow the terminal is."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -9,6 +10,7 @@ from ferrule.tui.lines import MUTED, Lines, spaced, wrap
 
 _GAP = 2
 _LEAST_COLUMN = 8
+_NUMBER = re.compile(r"[-+]?\d[\d,.]*( ?[%A-Za-z]{1,3})?|")
 
 
 def table_lines(head: Sequence[Text], rows: Sequence[Sequence[Text]], width: int) -> Lines:
@@ -20,7 +22,9 @@ def table_lines(head: Sequence[Text], rows: Sequence[Sequence[Text]], width: int
         return spaced(_record(head, cells, width) for cells in rows)
     widths = _shared(widths, room)
     rule = Text((" " * _GAP).join("─" * each for each in widths), MUTED)
-    return [*_row(head, widths), rule, *(line for cells in rows for line in _row(cells, widths))]
+    numeric = [all(_NUMBER.fullmatch(cell.plain) for cell in column[1:]) for column in columns]
+    body = (line for cells in rows for line in _row(cells, widths, numeric))
+    return [*_row(head, widths, numeric), rule, *body]
 
 
 def _shared(wanted: list[int], room: int) -> list[int]:
@@ -32,12 +36,13 @@ def _shared(wanted: list[int], room: int) -> list[int]:
     return widths
 
 
-def _row(cells: Sequence[Text], widths: Sequence[int]) -> Lines:
+def _row(cells: Sequence[Text], widths: Sequence[int], numeric: Sequence[bool]) -> Lines:
     lines = Lines()
     for parts in zip_longest(*map(wrap, cells, widths), fillvalue=Text()):
         line = Text()
-        for part, width in zip(parts, widths, strict=False):
-            line.append(part).append(" " * (width + _GAP - part.cell_len))
+        for part, width, right in zip(parts, widths, numeric, strict=False):
+            spare = " " * (width - part.cell_len)
+            line.append(Text.assemble(*((spare, part) if right else (part, spare)), " " * _GAP))
         line.rstrip()
         lines.append(line)
     return lines

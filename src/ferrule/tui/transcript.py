@@ -1,5 +1,7 @@
 """The conversation. Only its end is drawn, and earlier parts as the user scrolls to them."""
 
+from collections.abc import Callable
+
 from rich.text import Text
 from textual import events
 
@@ -13,9 +15,12 @@ _MOST_KEPT = 2_000
 
 
 class Transcript(Pager):
-    def __init__(self) -> None:
+    def __init__(self, moved: Callable[[], None]) -> None:
         super().__init__(id="transcript")
         self.following = True
+        self._moved = moved
+        self._passed = 0
+        """How many entries there were when the user last scrolled."""
         self._entries: list[Entry] = []
         self._unfolded = False
         self._first: int | None = None
@@ -28,7 +33,7 @@ class Transcript(Pager):
         self.follow()
 
     def follow(self) -> None:
-        self.following = True
+        self.following, self._passed = True, len(self._entries)
         self.redraw()
 
     def toggle_all(self) -> None:
@@ -45,7 +50,7 @@ class Transcript(Pager):
             self._first = self._reach_back(len(self._entries), self.size.height + _AHEAD)
         self._lay_out(self._first)
         end = max(len(self.lines) - self.size.height, 0)
-        self.top = end if self.following else min(self.top, end)
+        self.top = min(self._reading_starts() if self.following else self.top, end)
         self.refresh()
 
     def move(self, lines: int) -> None:
@@ -56,7 +61,7 @@ class Transcript(Pager):
             self.top += len(self.lines) - before
         super().move(lines)
         if lines:
-            self.following = not self.below
+            self.following, self._passed = not self.below, len(self._entries)
 
     def resized(self) -> None:
         if self._width == self.size.width:
@@ -64,6 +69,7 @@ class Transcript(Pager):
         else:
             self._width = self.size.width
             self._reflow()
+        self._moved()
 
     def on_click(self, event: events.Click) -> None:
         index = self.top + event.y - self.gutter.top
@@ -76,10 +82,16 @@ class Transcript(Pager):
         self.redraw()
         self.following = not self.below
 
+    def _reading_starts(self) -> int:
+        if len(self._entries) > self._passed and (last := self._entries[-1]).read_from_top:
+            return len(self.lines) - len(last.lines(self._width, self._unfolded))
+        return len(self.lines)
+
     def _reflow(self) -> None:
         """When every entry changes its height, the one at the top keeps its place."""
-        anchored = not self.following and self.top < len(self._owners)
-        self._first = self._entries.index(self._owners[self.top]) if anchored else None
+        anchor = self._owners[self.top : self.top + 1] if not self.following else []
+        # A reply that was started over has left the entries since it was drawn.
+        self._first = next((at for at, it in enumerate(self._entries) if it in anchor), None)
         self.top = 0
         self.redraw()
 

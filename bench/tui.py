@@ -24,6 +24,8 @@ MESSAGES = 2_000
 TOKENS_A_SECOND = 500
 TOKEN = 4
 """Characters."""
+STARTING = 3
+"""Seconds after the first input, in which skills are indexed and servers are started."""
 
 SECTION = """## A heading
 
@@ -56,15 +58,19 @@ def echo(terminal, text):
 
 
 def first_input(user, *args, shows="❯"):
+    """The time to the first echo, and the slowest echo while the session goes on starting."""
     start = time.perf_counter()
     with Terminal(user, *args) as terminal:
         terminal.sees(shows)
         echo(terminal, "typed")
-        seconds = time.perf_counter() - start
+        seconds, later = time.perf_counter() - start, []
+        while time.perf_counter() - start < seconds + STARTING:
+            later.append(echo(terminal, f" {len(later)}k"))
+            time.sleep(0.05)
         terminal.sees("% of")
         terminal.press("C-c", "C-d")
         terminal.sees("exit 0.")
-    return seconds
+    return seconds, max(later)
 
 
 def launching(user, runs):
@@ -72,9 +78,10 @@ def launching(user, runs):
         text = f"---\ndescription: Does job {number}\n---\n{SECTION * 10}"
         user.write(f".agents/skills/skill-{number}/SKILL.md", text)
     configure(user, slow={"command": "sleep", "args": ["600"]})
-    times = [first_input(user) for _ in range(runs + 1)]
+    times, later = zip(*(first_input(user) for _ in range(runs + 1)), strict=True)
     yield "First input, before the skills are indexed", times[:1], 1
     yield f"First input, {SKILLS:,} skills and a silent MCP server", times[1:], 1
+    yield f"The slowest echo in the next {STARTING} s", later, 0.25
 
 
 def streaming(user, runs):
@@ -119,7 +126,7 @@ def resuming(user, runs):
 
     user.model.otherwise = answer
     asyncio.run(converse())
-    times = [first_input(user, "--continue", shows="That is all.") for _ in range(runs)]
+    times = [first_input(user, "--continue", shows="That is all.")[0] for _ in range(runs)]
     yield f"Resuming {MESSAGES:,} messages, to the first input", times, 2
 
 

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.mcp import FakeServer, configure
 from tests.support.model import Reply, ScriptedModel, call, say
 from tests.support.user import User
 from tests.tui.terminal import Terminal
@@ -18,40 +19,32 @@ def retry(work, attempts=3):
         except ConnectionError:
             time.sleep(1)
 """
-AFTER = """if attempt == attempts - 1:
-                raise
-            time.sleep(2**attempt)"""
-TEST = """import unittest
-from unittest.mock import Mock, patch
-
-from retry import retry
-
-
-class Retry(unittest.TestCase):
-    @patch("time.sleep")
-    def test_last_error(self, sleep):
-        self.assertRaises(ConnectionError, retry, Mock(side_effect=ConnectionError))
+SKILL = """---
+description: How this project deals with network errors
+---
+Back off exponentially.
 """
-PROMPT = "retry() hides the last error. Fix that, add backoff, and run the tests."
-ANSWER = """`retry()` now **raises the last error**, and waits longer each time:
+PROMPT = "retry() hammers the server. Make it back off, and run the tests."
+ANSWER = """`retry()` now **doubles its wait** after each failure:
 
 ```python
-retry(fetch, attempts=4)  # waits 1, 2 and 4 seconds, then raises
+retry(fetch, attempts=4)  # waits 1, 2, 4 and 8 seconds
 ```
 """
 
 
 def stage(user):
     user.write("retry.py", BEFORE)
-    user.write("test_retry.py", TEST)
-    edit = call("edit_file", path="retry.py", old_string="time.sleep(1)", new_string=AFTER)
+    user.write(".agents/skills/networking/SKILL.md", SKILL)
+    configure(user, FakeServer(user.home, "tracker", tools=["search"]))
+    look = call("load_skill", id="networking") + call("read_file", path="retry.py")
+    edit = call("edit_file", path="retry.py", old_string="(1)", new_string="(2**attempt)")
+    tasks = {"Add backoff": "done", "Run the tests": "in_progress", "Update the changelog": "todo"}
+    items = [{"text": text, "status": status} for text, status in tasks.items()]
     user.model.script(
-        Reply(
-            calls=(call("grep_files", pattern="retry") + call("read_file", path="retry.py")).calls,
-            reasoning="First see how the function is written, and who calls it.",
-        ),
+        Reply(calls=look.calls, reasoning="First see the project's rules, and then the function."),
         edit,
-        say(ANSWER) + call("run_shell", command="python -m unittest test_retry"),
+        say(ANSWER) + call("todo_write", items=items) + call("run_shell", command="pytest -q"),
     )
 
 
@@ -60,10 +53,13 @@ def screenshot(target):
         user = User(Path(folder).resolve(), ScriptedModel())
         user.workspace = user.home / "project"
         stage(user)
-        with Terminal(user, size=(96, 34)) as terminal:
-            terminal.sees("% of")
-            terminal.send(PROMPT)
+        with Terminal(user, size=(104, 38)) as terminal:
             terminal.sees("tab to write here")
+            terminal.type("y")
+            terminal.sees("MCP 1/1")
+            terminal.send(PROMPT)
+            terminal.sees("$ pytest")
+            terminal.sees("│ y Yes")
             target.write_text(terminal.svg(), encoding="utf-8")
 
 

@@ -92,6 +92,6 @@ class Terminal:
         cells = self.tmux("capture-pane", "-p", "-e").removesuffix("\n")
         console.print(Text.from_ansi(cells), no_wrap=True, crop=True)
         picture = console.export_svg(title=title, theme=theme, unique_id="terminal")
-        # Rich would load its font from another host.
-        picture = re.sub(r"@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+        # Rich would load its font from another host, and name its makers' site.
+        picture = re.sub(r"@font-face \{.*?\}|<!--.*?-->", "", picture, flags=re.DOTALL)
         return picture.replace("Fira Code", "Menlo, DejaVu Sans Mono")

@@ -211,3 +211,15 @@ def test_the_headless_path_imports_no_heavy_library(user, model):
     heavy |= {"xllamacpp", "huggingface_hub", "gguf", "openai", "anthropic", "tree_sitter"}
     assert "msgspec" in imported
     assert not imported & heavy
+
+
+def test_agents_md_does_not_bring_a_secret_into_the_prompt(user, model):
+    (user.workspace / ".git").mkdir()
+    user.write("AGENTS.md", "Deploy with hunter2hunter2.")
+    secret = user.write("sub/.env", "A=PRIVATE")
+    secret.with_name("AGENTS.md").symlink_to(secret)
+    model.script("ok")
+    done = user.run("-w", "sub", "-p", "go", env={"DEPLOY_TOKEN": "hunter2hunter2"})
+    assert "may hold secrets" in done.stderr
+    assert "Deploy with [REDACTED]." in model.requests[0].system
+    assert "PRIVATE" not in model.requests[0].system

@@ -4,11 +4,11 @@ from contextlib import AsyncExitStack
 
 from ferrule.app.project import Project
 from ferrule.config import Config
-from ferrule.config.guidance import read_guidance
 from ferrule.config.load import misspelt_variables
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import Finding
+from ferrule.core.prompt import guidance
 from ferrule.providers import check_model
 
 
@@ -32,7 +32,7 @@ async def diagnose(config: Config) -> list[Finding]:
             if (state := project.trust.state(item)) != "trusted"
         ]
         findings += [found for extension in session.extensions for found in extension.findings()]
-        read_guidance(config.places, session.model.share(0.25), warnings.append)
+        guidance(session)  # Its faults become notices.
         warnings += [event.text for event in session.log.past() if isinstance(event, Notice)]
     told = "\n".join(f"{finding.text} {finding.fix}" for finding in findings)
     return findings + [

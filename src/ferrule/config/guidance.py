@@ -1,11 +1,14 @@
 """The project's instructions for agents: `AGENTS.md`, else `CLAUDE.md`."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 
 
-def read_guidance(places: Places, limit: int, warn: Warn) -> str:
+def read_guidance(places: Places, limit: int, is_secret: Callable[[Path], bool], warn: Warn) -> str:
     """Each folder's file, from the git root down to the workspace, in at most `limit` bytes."""
     texts = []
     for folder in (*reversed(places.workspace.parents), places.workspace):
@@ -13,6 +16,9 @@ def read_guidance(places: Places, limit: int, warn: Warn) -> str:
             continue
         files = (folder / name for name in ("AGENTS.md", "CLAUDE.md"))
         if path := next((file for file in files if file.is_file()), None):
+            if path.is_symlink() and is_secret(path):
+                warn(f"{path} is not read: it links to a file that may hold secrets.")
+                continue
             try:
                 text = read_text(places.contained(path)).strip()
             except FerruleError as error:

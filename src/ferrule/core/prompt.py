@@ -41,8 +41,13 @@ def sections(session: "Session") -> dict[str, str]:
     system = "macOS" if sys.platform == "darwin" else "Linux"
     found = {"Ferrule": _BASE[model.tier].format(workspace=session.workspace, system=system)}
     found.update((type(ext).__name__, ext.instructions()) for ext in session.extensions)
-    found[GUIDANCE] = read_guidance(session.config.places, model.share(0.25), session.notify)
+    found[GUIDANCE] = guidance(session)
     return {source: text for source, text in found.items() if text}
+
+
+def guidance(session: "Session") -> str:
+    places, limit = session.config.places, session.model.share(0.25)
+    return session.redact(read_guidance(places, limit, session.policy.is_secret, session.notify))
 
 
 def spare_tools(session: "Session", parts: dict[str, str]) -> list[str]:

@@ -78,7 +78,7 @@ def _signatures(path: str) -> Iterator[tuple[str, tuple[int, ...]]]:
             if status.st_mode & 0o170000 == 0o040000:
                 names = sorted(os.listdir(file))  # noqa: PTH208 (this runs around every command)
                 pending += [f"{file}/{name}" for name in names if not name.startswith(_OUR_OWN)]
-            else:
+            elif not file.endswith(".sample"):  # `git init` writes these, and git never runs them.
                 yield file, (status.st_ino, status.st_size, status.st_ctime_ns)
         except OSError:
             continue

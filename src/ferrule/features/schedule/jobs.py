@@ -92,7 +92,9 @@ def new_job(
         {"id": os.urandom(3).hex(), "created": now, "expires": expires, **fields, **others}, Job
     )
     due = job.due_after(now)
-    if due is None or (expires and due > expires):
+    if due is None:
+        raise FerruleError(f"{when!r} never comes. Check its day and month.")
+    if expires and due > expires:
         raise FerruleError(
             f"{when!r} does not come before the job expires, on {local_time(expires, zone)}. "
             "The user can allow longer with --expires."

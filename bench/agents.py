@@ -53,7 +53,7 @@ def isolate():
 
 
 def installed(name):
-    folders = (TOOLS / "node_modules/.bin", TOOLS / "crush/bin")
+    folders = (TOOLS / "node_modules/.bin", TOOLS / "conda/bin")
     return shutil.which(name, path=":".join(map(str, folders))) or shutil.which(name)
 
 

@@ -15,7 +15,7 @@ class Task:
     answer: str = ""
     """A pattern that the answer must hold."""
     after: dict = field(default_factory=dict)
-    """For each file that may change, a pattern for all of it. No other file may change."""
+    """For each file that may change, a pattern for all of it, or None if it must be gone."""
     mcp: bool = False
 
     def passed(self, answer, files):
@@ -26,6 +26,8 @@ class Task:
             == {name: text for name, text in self.files.items() if name not in self.after}
             and all(
                 name in files and re.fullmatch(pattern, files[name].strip(), re.S)
+                if pattern
+                else name not in files
                 for name, pattern in self.after.items()
             )
         )

@@ -61,8 +61,8 @@ async def test_the_embedded_server(user, weights):
         assert "Paris" in first.text and first.shown == first.text
         assert again.reply.usage.cached_tokens > 10 and not again.notices
         assert any(isinstance(event, Progress) and event.key == "prompt" for event in first)
-        prompted = await stream(provider, request(*BROKEN, max_tokens=4))
-        assert prompted.reply.usage.input_tokens > 200
+        guided = await stream(provider, request(*BROKEN[:-1], asks("Read b.txt.")))
+        assert [call.name for call in guided.reply.message.calls] == ["read_file"]
         with pytest.raises(ContextOverflow) as raised:
             await stream(provider, LONG)
         assert raised.value.window == 2048
@@ -77,6 +77,14 @@ async def test_the_embedded_server(user, weights):
         pid = provider._server.child.pid
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+async def test_smollm_is_known_by_its_template(user, weights):
+    (user.workspace / "model.gguf").symlink_to(weights)
+    async with opened(user, model="embedded/model.gguf") as provider:
+        got = await stream(provider, request(asks("Read b.txt.")))
+        assert b"shell" not in provider.encode(request(asks("Read b.txt.")))
+    assert [call.name for call in got.reply.message.calls] == ["read_file"]
 
 
 def with_template(source, target):

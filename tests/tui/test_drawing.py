@@ -72,3 +72,11 @@ def test_numbers_line_up_on_the_right():
 def test_blank_lines_push_nothing_out_of_a_question():
     command = TextBlock("ls" + "\n " * 40 + "\nrm a", "bash")
     assert plain(block_lines([command], 40, exact=True)) == ["$ ls", "⋮ 40 blank lines", "  rm a"]
+
+
+def test_long_code_streams_whole_and_is_highlighted_as_one_when_it_ends():
+    code = '```python\n"""\n' + "return\n" * 250 + '"""\n'
+    growing = Growing(40)
+    before, after = growing.lines(code), growing.lines(code + "```")
+    assert plain(before) == plain(after) and len(after) == 252
+    assert {span.style for line in after for span in line.spans} == {"green"}

@@ -63,6 +63,7 @@ def _from_llamacpp(props: Json) -> Facts:
         tools=_object(props.get("chat_template_caps")).get("supports_tools") is not False,
         images=bool(_object(props.get("modalities")).get("vision")),
         llamacpp=True,
+        smollm="named SmolLM" in str(props.get("chat_template")),
     )
 
 

@@ -61,6 +61,8 @@ class Facts(Struct, frozen=True):
     """For Anthropic: it decides by itself how long to think."""
     longest_reply: int | None = None
     llamacpp: bool = False
+    smollm: bool = False
+    """Its chat template is SmolLM's, whatever its file or the server calls it."""
 
 
 class Target(Struct, frozen=True):
@@ -97,7 +99,8 @@ class Target(Struct, frozen=True):
     def guided(self) -> bool:
         """Asked for by a profile, or needed by SmolLM2 where its tools would be prompted."""
         mode = self.profile.tool_mode
-        needed = self.prompted and self.facts.llamacpp and "smollm2" in self.model.lower()
+        named = self.facts.llamacpp and "smollm2" in self.model.lower()
+        needed = self.prompted and (named or self.facts.smollm)
         return self.settings.aids and (mode == "guided" if mode else needed)
 
     @property
@@ -107,7 +110,8 @@ class Target(Struct, frozen=True):
     @property
     def sampling(self) -> Json:
         given = {"temperature": self.profile.temperature, "top_p": self.profile.top_p}
-        return {name: value for name, value in given.items() if value is not None}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return ({"temperature": 0.0} if self.guided else {}) | chosen
 
     @property
     def reasoning(self) -> Json:

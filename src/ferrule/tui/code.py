@@ -8,6 +8,8 @@ from ferrule.tui.lines import BAD, GOOD, Lines, hang, safe
 _MOST_HIGHLIGHTED = 50_000
 """Characters. Longer code is shown plain, since some lexers are slow."""
 
+_PIECE_LINES = 100
+
 _STYLES = {
     "Comment": "dim italic",
     "Keyword": "magenta",
@@ -28,7 +30,9 @@ _STYLES = {
 }
 
 
+@lru_cache(64)
 def code_lines(code: str, language: str, width: int) -> Lines:
+    """The result is shared, since a streaming reply asks for the same code in every frame."""
     text = safe(code)
     if language not in ("", "text") and len(text) <= _MOST_HIGHLIGHTED and _lexer(language):
         start = 0
@@ -37,6 +41,13 @@ def code_lines(code: str, language: str, width: int) -> Lines:
                 text.stylize(style, start, start + len(token))
             start += len(token)
     return [part for line in text.split(allow_blank=True) for part in hang(line, width)]
+
+
+def unfinished_lines(code: str, language: str, width: int) -> Lines:
+    """Code that still grows is highlighted in pieces, so that only the last is done again."""
+    rows = code.split("\n")
+    pieces = ("\n".join(rows[at : at + _PIECE_LINES]) for at in range(0, len(rows), _PIECE_LINES))
+    return [line for piece in pieces for line in code_lines(piece, language, width)]
 
 
 @lru_cache(64)

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 from rich.text import Text
 
-from ferrule.tui.code import code_lines
+from ferrule.tui.code import code_lines, unfinished_lines
 from ferrule.tui.lines import CODE, KEY, MUTED, Lines, indent, safe, spaced, wrap
 from ferrule.tui.table import table_lines
 
@@ -60,7 +60,11 @@ def _block(node: Node, width: int) -> Lines:
             return wrap(_inline(node.children, KEY if node.tag in ("h1", "h2") else "bold"), width)
         case "fence" | "code_block":
             language = "".join(node.info.split()[:1])
-            return indent(code_lines(node.content.removesuffix("\n"), language, width - 2))
+            code = node.content.removesuffix("\n")
+            start, end = node.map or (0, 0)
+            # With only one line besides its code, a fence has not been closed.
+            draw = unfinished_lines if end - start == code.count("\n") + 2 else code_lines
+            return indent(draw(code, language, width - 2))
         case "blockquote":
             bar = Text("│ ", MUTED)
             return indent(spaced(_block(child, width - 2) for child in node.children), bar, bar)

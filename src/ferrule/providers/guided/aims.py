@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Action = Literal["read", "search", "list", "edit", "write", "run"]
+Action = Literal["read", "search", "list", "edit", "append", "write", "run"]
 
+CHANGES = ("edit", "append", "write")
 INTERPRETERS = {"py": "python3", "sh": "bash", "js": "node"}
 
 _VERBS: dict[Action, str] = {
@@ -23,10 +24,18 @@ _LEAD = (
     r"(?:(?:and|then|please|now|first|next|finally|also|always|just|I|we|(?:can|could|would) you"
     r"|use \S+(?: \S+){0,2} to|\d+|[-*])\s+)*"
 )
-_FILE = r"(?<![\w/.:@*-])(?:[\w./-]*\w\.[A-Za-z]\w{0,7}|\.[a-z][\w.-]*\w|[A-Z]\w+file)(?![\w(@/])"
+_FILE = (
+    r"(?<![\w/.:@*-])(?:[\w./-]*\w\.[A-Za-z]\w{0,7}|\.[a-z][\w.-]*\w|[A-Z]\w+file"
+    r"|README|LICENSE|CHANGELOG)(?![\w(@/])"
+)
+_NOT_FILES = ("e.g", "i.e", "a.m", "p.m", "U.S", "Node.js", "Vue.js", "Next.js")
 _QUOTED = r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)"""
 _FILE_WORD = r"(?i)\b(files?|script|folder|directory|module)\b"
-_WHERE = r"(?i)\b(which|what) (\w+ )?files?\b|\bwhere\b.*\b(defined|declared|used|mentioned)\b"
+_WHERE = (
+    r"(?i)\b(which|what) (\w+ ){0,2}files?\b|\bone of the (\w+ )?files\b|\bgrep\b"
+    r"|\bwhere\b.*\b(defined|declared|used|mentioned)\b"
+)
+_AT_THE_END = r"(?i)^append\b|^add\b.*\b(line|end|bottom|entry|item|row)\b"
 _IN_PROJECT = r"(?i)^(search|grep)\b(?! (the )?(web|internet))|\b(project|code|repo\w*|where)\b"
 _BY_NAME = r"(?i)\*\.|\b(files|named|called|extension)\b"
 _BY_TEXT = r"(?i)\b(contain|mention|defin|declar|us(e|ing)|import|word|text|string|for\b|ha[sv])"
@@ -43,7 +52,7 @@ class Aim(Struct, frozen=True):
 
 
 def files_in(text: str) -> list[str]:
-    return [name for name in dict.fromkeys(re.findall(_FILE, text)) if name not in ("e.g", "i.e")]
+    return [name for name in dict.fromkeys(re.findall(_FILE, text)) if name not in _NOT_FILES]
 
 
 def is_about_the_project(task: str) -> bool:
@@ -58,9 +67,9 @@ def aims_of(task: str) -> list[Aim]:
         named = files_in(clause)
         action = _action(clause, aims[-1] if aims else None, bool(known))
         earlier = [name for name in known if task.find(name) < task.find(clause)]
-        if action == "edit":
+        if action in ("edit", "append"):
             file = (named or earlier[-1:] or known)[0]
-            aims += [Aim("read", clause, file), Aim("edit", clause, file)]
+            aims += [Aim("read", clause, file), Aim(action, clause, file)]
         elif action == "write":
             target = (re.findall(rf"\b(?:to|into|as)\s+({_FILE})", clause) or named or [""])[0]
             sources = [name for name in files_in(re.sub(_QUOTED, "", clause)) if name != target]
@@ -71,14 +80,20 @@ def aims_of(task: str) -> list[Aim]:
             aims.append(Aim(action, clause, _bare_script(clause, aims)))
         elif action:
             aims.append(Aim(action, clause))
-    return [aim for index, aim in enumerate(aims) if not _is_known(aim, aims[:index])]
+    if not aims and (loose := re.search(r"\b(?:the|my|our) ([\w-]+) file\b", task)):
+        return [Aim("read", task, loose[1])]
+    return [
+        aim
+        for index, aim in enumerate(aims)
+        if not (_is_known(aim, aims[:index]) or _is_mental(aim, aims[index + 1 :]))
+    ]
 
 
 def _bare_script(clause: str, earlier: list[Aim]) -> str:
     """A script that is to be run, where the task does not spell out the command."""
     if "`" in clause or re.search(r"\b(python3?|bash|sh|node|pytest|ruby)\s|\s-\w", clause):
         return ""
-    written = [aim.file for aim in earlier if aim.action in ("write", "edit")]
+    written = [aim.file for aim in earlier if aim.action in CHANGES]
     meant = files_in(clause) or (written[-1:] if re.search(r"\b(it|script)\b", clause) else [])
     return meant[0] if meant and meant[0].rpartition(".")[2] in INTERPRETERS else ""
 
@@ -86,6 +101,12 @@ def _bare_script(clause: str, earlier: list[Aim]) -> str:
 def _is_known(aim: Aim, earlier: list[Aim]) -> bool:
     """A file that was read or written needs no further look."""
     return aim.action == "read" and any(aim.file == other.file != "" for other in earlier)
+
+
+def _is_mental(aim: Aim, later: list[Aim]) -> bool:
+    """In "add 1 to it and write that to b.txt", a value changes, and not its file."""
+    elsewhere = any(other.action == "write" and other.file != aim.file for other in later)
+    return aim.action in ("edit", "append") and elsewhere and not files_in(aim.clause)
 
 
 def _clauses(task: str) -> Iterator[str]:
@@ -101,10 +122,12 @@ def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
     rest = re.sub(f"(?i)^{_LEAD}", "", clause)
     verb = next((a for a, verbs in _VERBS.items() if re.match(rf"(?i)({verbs})\b", rest)), None)
     on_file = bool(files_in(clause) or re.search(_FILE_WORD, clause))
+    if re.match(r"(?i)add an? (new )?(\w+ )?file\b", rest):
+        return "write"
     if verb == "run" or re.match(_ON_A_FILE, rest) or re.match(_NEW_FOLDER, rest):
         return "run"
     if verb == "edit":
-        return "edit" if has_files else None
+        return ("append" if re.search(_AT_THE_END, rest) else "edit") if has_files else None
     if verb in ("write", "read"):
         return verb if on_file else None
     if re.search(_WHERE, clause) or (

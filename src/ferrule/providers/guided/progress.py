@@ -1,13 +1,14 @@
 """How far a turn has come, and which tools fit what is left."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 from msgspec import Struct
 
 from ferrule.contracts.messages import Json, Message, Note, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
-from ferrule.providers.guided.aims import Action, Aim, aims_of, is_about_the_project
+from ferrule.providers.guided.aims import CHANGES, Action, Aim, aims_of, is_about_the_project
 from ferrule.providers.http import decode
 
 _FOR: dict[Action, tuple[str, ...]] = {
@@ -15,6 +16,7 @@ _FOR: dict[Action, tuple[str, ...]] = {
     "search": ("grep_files",),
     "list": ("glob_files",),
     "edit": ("edit_file",),
+    "append": ("edit_file",),
     "write": ("write_file",),
     "run": ("run_shell",),
 }
@@ -35,9 +37,10 @@ class Done(Struct, frozen=True):
         return gone and self.name == "read_file" and self.arguments.get("path") == file
 
     def suggestion(self, file: str) -> str:
-        """A path of the same name that was offered in place of a missing file."""
+        """The path offered for a missing file, if only its folder, case or suffix differs."""
         offered = self.result.text.partition("Did you mean: ")[2].split(", ")
-        same = (path for path in offered if f"/{path}".endswith(f"/{file.rpartition('/')[2]}"))
+        name = PurePath(file).name.lower()
+        same = (it for it in offered if name in ((p := PurePath(it.lower())).name, p.stem))
         return next(same, "") if file and self.missed(file) else ""
 
 
@@ -75,34 +78,35 @@ def turns_of(messages: Sequence[Message]) -> list[Turn]:
     return turns
 
 
-def next_choice(turn: Turn, request: Request) -> Choice | None:
-    """None when it is time to answer."""
+def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
+    """To be put to the model until it makes a call. After the last, it is time to answer."""
     failures = [done for done in turn.done if done.result.is_error]
     denied = any(done.result.text.startswith("Denied:") for done in failures)
     if denied or len(failures) > _MOST_FAILURES or len(turn.done) >= _MOST_CALLS:
-        return None
-    special = [t for t in request.tools if t.name not in _GENERAL and t.name not in _PREPARING]
+        return
     worked = [d for d in turn.done if not d.result.is_error and d.name not in _PREPARING]
+    # A tool that was added for this very task may be what the user means.
+    special = [t for t in request.tools if t.name not in (*_GENERAL, *_PREPARING) and not worked]
     if aims := _aims(turn):
         aim = next(_unmet(aims, turn.done), None)
-        tools = _named(request, _FOR[aim.action]) if aim else []
-        # A tool that was added for this very task may be what the user means.
-        if tools and aim and (worked or not special or aim.action == "read"):
-            return Choice(tuple(tools), aim)
-        return Choice((*tools, *special), aim) if tools else None
-    if worked or (turn.skills and not special):
-        return None
-    return _free_choice(turn, request, special)
+        if aim and (tools := _named(request, _FOR[aim.action])):
+            if special and aim.clause in turn.task[1:] and aim.action == "write":
+                yield Choice(tuple(special))
+            elif aim.action != "read":
+                tools += special
+            yield Choice(tuple(tools), aim)
+    elif not worked and (special or not turn.skills):
+        yield from _free_choices(turn, request, special)
 
 
-def _free_choice(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> Choice | None:
+def _free_choices(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> Iterator[Choice]:
     """Given a tool, the model tends to use it, so a plain question gets none that cannot help."""
     names = ["run_shell", "grep_files"] if is_about_the_project(turn.task[:_MOST_SCANNED]) else []
     if not turn.done:
         names += ["load_skill"] * any("load_skill" in note.text for note in turn.notes)
         names += ["search_tools"] * (not special and request.has_unsent())
-    tools = (*special, *_named(request, names))
-    return Choice(tools) if tools else None
+    if tools := (*special, *_named(request, names)):
+        yield Choice(tools)
 
 
 def _aims(turn: Turn) -> list[Aim]:
@@ -118,7 +122,7 @@ def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
     """Each call meets one aim, in order."""
     rest = list(done)
     for aim in aims:
-        if aim.action == "edit" and any(_is_absent(call, aim.file) for call in done):
+        if aim.action in CHANGES and any(_is_absent(call, aim.file) for call in done):
             aim = Aim("write", aim.clause, aim.file)
         met = next((call for call in rest if _meets(call, aim)), None)
         if met is None:
@@ -130,7 +134,9 @@ def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
 def _meets(call: Done, aim: Aim) -> bool:
     if call.result.is_error:
         return aim.action == "read" and _is_absent(call, aim.file)
-    return call.name in _FOR[aim.action] or call.name not in (*_GENERAL, *_PREPARING)
+    if call.name in (*_GENERAL, *_PREPARING):
+        return call.name in _FOR[aim.action]
+    return PurePath(aim.file).name in str(call.arguments)
 
 
 def _is_absent(call: Done, file: str) -> bool:

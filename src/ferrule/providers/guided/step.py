@@ -11,7 +11,7 @@ from ferrule.contracts.events import Replied, StreamReset, TextDelta
 from ferrule.contracts.messages import Message, ToolCall, Usage
 from ferrule.contracts.models import BYTES_PER_TOKEN, Request, StreamEvent
 from ferrule.contracts.text import encodable
-from ferrule.providers.guided.progress import Turn, next_choice, turns_of
+from ferrule.providers.guided.progress import Turn, next_choices, turns_of
 from ferrule.providers.guided.wording import answering, calling, start_of_call
 from ferrule.providers.salvage.forms import json_at
 
@@ -22,7 +22,7 @@ _TAG = "<tool_call>"
 
 def first_request(request: Request) -> Request:
     turns = turns_of(request.messages) or [Turn("")]
-    choice = next_choice(turns[-1], request)
+    choice = next(next_choices(turns[-1], request), None)
     if choice is None:
         return answering(request, turns)
     return calling(request, turns, choice, start_of_call(choice, turns[-1]))
@@ -30,7 +30,7 @@ def first_request(request: Request) -> Request:
 
 async def guided(send: Callable[[Request], Events], request: Request, model: str) -> Events:
     turns, spent = turns_of(request.messages), Usage()
-    if choice := next_choice(turns[-1], request):
+    for choice in next_choices(turns[-1], request):
         start = start_of_call(choice, turns[-1])
         sent, text, cut = calling(request, turns, choice, start), "", False
         async with aclosing(send(sent)) as events:
@@ -47,7 +47,7 @@ async def guided(send: Callable[[Request], Events], request: Request, model: str
                     yield event
         # The server reports usage only at the end of a stream, which is seldom waited for.
         size = len(sent.system) + sum(len(message.text) for message in sent.messages)
-        spent = Usage(int(size / BYTES_PER_TOKEN), int(len(text) / BYTES_PER_TOKEN))
+        spent += Usage(int(size / BYTES_PER_TOKEN), int(len(text) / BYTES_PER_TOKEN))
         if call := _first_call(_whole(start, text)):
             message = Message("assistant", "model", (call,), model)
             yield Replied(message, spent, "length" if cut else "stop")

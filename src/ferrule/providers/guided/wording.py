@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Request
-from ferrule.providers.guided.aims import INTERPRETERS
+from ferrule.providers.guided.aims import CHANGES, INTERPRETERS
 from ferrule.providers.guided.progress import Choice, Done, Turn
 from ferrule.providers.history import described
 
@@ -33,7 +33,12 @@ def start_of_call(choice: Choice, turn: Turn) -> str:
         return OPENING[:-2]
     start = f'{OPENING}{choice.tools[0].name}", "arguments":'
     file = _real_name(choice.aim.file, turn)
-    if file and choice.aim.action in ("write", "edit"):
+    if choice.aim.action == "append" and (tail := _tail(file, turn)):
+        longer = json.dumps(
+            {"path": file, "old_string": tail, "new_string": f"{tail}\n"}, ensure_ascii=False
+        )
+        return f"{start} {longer[:-2]}"
+    if file and choice.aim.action in CHANGES:
         return f'{start} {{"path": {json.dumps(file)},'
     if file and choice.aim.action == "read":
         return f'{start} {{"path": {json.dumps(file)[:-1]}'
@@ -107,6 +112,17 @@ def _told(done: Done) -> str:
 def _real_name(file: str, turn: Turn) -> str:
     """Where the file really is, if the task gave only its name."""
     return next(filter(None, (done.suggestion(file) for done in turn.done)), file)
+
+
+def _tail(file: str, turn: Turn) -> str:
+    """The fewest last lines that stand in the file only once, if all of it has been read."""
+    reads = (it for it in turn.done if it.name == "read_file" and it.arguments.get("path") == file)
+    text = next((it.result.text.rstrip("\n") for it in reads if not it.result.is_error), "")
+    if re.search(r"(offset=\d+\.\]|^\(an empty file\))\Z", text):
+        return ""
+    lines = text.split("\n")
+    tails = ("\n".join(lines[-count:]) for count in range(1, len(lines) + 1))
+    return next((tail for tail in tails if text.count(tail) == 1), "")
 
 
 def _said(role: str, text: str) -> Message:

@@ -1,6 +1,6 @@
 """Small end-to-end tasks, graded by files and answers. They were written and labelled by a model.
 
-`TUNING` guided the work on prompts. `HELD_OUT` was not looked at for that.
+These guided the work on prompts. Those in `task_held_out.py` did not.
 """
 
 import re
@@ -15,7 +15,10 @@ class Task:
     answer: str = ""
     """A pattern that the answer must hold."""
     after: dict = field(default_factory=dict)
-    """For each file that may change, a pattern for all of it, or None if it must be gone."""
+    """For each file that may change, a pattern for all of it, or None if it must be gone.
+
+    No other file may change.
+    """
     mcp: bool = False
 
     def passed(self, answer, files):
@@ -147,7 +150,7 @@ HOUSE = (
     | skill("oncall", "Say who is on call for an incident.", "This week Bartholomew is on call.")
 )
 
-HELD_OUT = [
+TUNING += [
     Task("read", "Look at team.csv. What is Ingrid's role?", TEAM, "designer"),
     Task("read", "Which version is set in app/settings.py?", APP, r"1\.4\.2"),
     Task(

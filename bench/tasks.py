@@ -18,7 +18,8 @@ from functools import partial
 from pathlib import Path
 
 from agents import installed, isolate, write
-from task_cases import HELD_OUT, TUNING
+from task_cases import TUNING
+from task_held_out import HELD_OUT
 
 HERE = Path(__file__).resolve().parent
 SETS = {"tuning": TUNING, "held-out": HELD_OUT, "all": TUNING + HELD_OUT}

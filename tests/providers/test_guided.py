@@ -19,7 +19,7 @@ def guided(user, model):
         rest = list(replies)
         model.otherwise = lambda seen: rest.pop(0)
         done = user.run("-p", prompt)
-        assert not rest
+        assert not rest, done
         return done
 
     return run
@@ -43,6 +43,11 @@ def offered(seen):
         ("List the Python files.", "list"),
         ("Write a poem, e.g. about rain.", ""),
         ("Add 2 and 3.", ""),
+        ("Append the line 'x' to list.txt", "read list.txt, append list.txt"),
+        ("Add a new file a.md with a title.", "write a.md"),
+        ("What does the README say?", "read README"),
+        ("What is in the notes file?", "read notes"),
+        ("Is example.com built with Node.js?", ""),
     ],
 )
 def test_aims(task, aims):
@@ -70,3 +75,17 @@ def test_a_guided_call_still_passes_permissions(user, model, guided):
     done = guided("Run `touch x`.", ' {"command": "touch x"}}]</tool_call>', "I may not.")
     assert "--allow" in done.stderr and "Denied" in model.requests[1].last
     assert not (user.workspace / "x").exists()
+
+
+def test_an_append_is_begun_after_the_last_line(user, guided):
+    path = user.write("list.txt", "egg\ntea\n")
+    guided("Add the line jam to list.txt.", '"}}]</tool_call>', 'jam"}}]</tool_call>', "Done.")
+    assert path.read_text() == "egg\ntea\njam\n"
+
+
+def test_the_one_candidate_skill_is_loaded_and_its_rules_follow_the_task(user, model, guided):
+    about = "Say what a hotel may cost."
+    user.write(".agents/skills/costs/SKILL.md", f"---\ndescription: {about}\n---\nAt most 90.\n")
+    done = guided("Is 100 too much for a hotel this spring?", "}}]</tool_call>", "90.")
+    assert "Loaded skill costs (the model asked for it)" in done.stderr
+    assert "spring?\n\nFollow these rules:\nAt most 90.\n" in model.requests[1].last

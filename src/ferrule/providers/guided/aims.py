@@ -28,7 +28,7 @@ _FILE = (
     r"(?<![\w/.:@*-])(?:[\w./-]*\w\.[A-Za-z]\w{0,7}|\.[a-z][\w.-]*\w|[A-Z]\w+file"
     r"|README|LICENSE|CHANGELOG)(?![\w(@/])"
 )
-_NOT_FILES = ("e.g", "i.e", "a.m", "p.m", "U.S", "Node.js", "Vue.js", "Next.js")
+_NO_FILE = r"^(e\.g|i\.e|[ap]\.m|U\.S|(Node|Vue|Next)\.js)$|\.(com|net|io)$"
 _QUOTED = r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'(?!\w)"""
 _FILE_WORD = r"(?i)\b(files?|script|folder|directory|module)\b"
 _WHERE = (
@@ -52,7 +52,9 @@ class Aim(Struct, frozen=True):
 
 
 def files_in(text: str) -> list[str]:
-    return [name for name in dict.fromkeys(re.findall(_FILE, text)) if name not in _NOT_FILES]
+    return [
+        name for name in dict.fromkeys(re.findall(_FILE, text)) if not re.search(_NO_FILE, name)
+    ]
 
 
 def is_about_the_project(task: str) -> bool:

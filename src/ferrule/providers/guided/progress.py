@@ -1,5 +1,6 @@
 """How far a turn has come, and which tools fit what is left."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
@@ -52,13 +53,28 @@ class Turn(Struct):
 
     @property
     def skills(self) -> list[str]:
-        return [note.text for note in self.notes if note.key.startswith("skill:")]
+        """Their bodies. A folder matters only if it has files, and is apt to be talked about."""
+        texts = (note.text for note in self.notes if note.key.startswith("skill:"))
+        return [re.sub(r"\n\nSkill folder: .*\Z", "", it.partition("\n\n")[2]) for it in texts]
+
+    @property
+    def candidates(self) -> list[str]:
+        """The ids of skills that may fit."""
+        return [name for note in self.notes for name in _hinted(note)]
+
+    @property
+    def news(self) -> list[str]:
+        """The other notes. Once a skill is loaded, further candidates only distract."""
+        others = (note for note in self.notes if not note.key.startswith("skill:"))
+        return [note.text for note in others if not (self.skills and _hinted(note))]
 
 
 class Choice(Struct, frozen=True):
     tools: tuple[ToolSpec, ...]
     aim: Aim | None = None
     """What the task asks for next. Without one, the model may decline to call any tool."""
+    skill: str = ""
+    """The one skill that may fit. Left to decide, the model would not load it."""
 
 
 def turns_of(messages: Sequence[Message]) -> list[Turn]:
@@ -99,11 +115,19 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
         yield from _free_choices(turn, request, special)
 
 
+def _hinted(note: Note) -> list[str]:
+    is_hint = not note.key and "load_skill" in note.text.partition("\n")[0]
+    return re.findall(r"(?m)^- (\S+?)(?:: |$)", note.text) if is_hint else []
+
+
 def _free_choices(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> Iterator[Choice]:
     """Given a tool, the model tends to use it, so a plain question gets none that cannot help."""
+    loader = tuple(_named(request, ["load_skill"]))
+    if loader and len(turn.candidates) == 1 and not (turn.done or special):
+        yield Choice(loader, skill=turn.candidates[0])
     names = ["run_shell", "grep_files"] if is_about_the_project(turn.task[:_MOST_SCANNED]) else []
     if not turn.done:
-        names += ["load_skill"] * any("load_skill" in note.text for note in turn.notes)
+        names += ["load_skill"] * bool(turn.candidates)
         names += ["search_tools"] * (not special and request.has_unsent())
     if tools := (*special, *_named(request, names)):
         yield Choice(tools)
@@ -112,7 +136,7 @@ def _free_choices(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> 
 def _aims(turn: Turn) -> list[Aim]:
     aims = aims_of(turn.task[:_MOST_SCANNED])
     for skill in turn.skills:
-        body = skill.partition("\n\n")[2].partition("\n\nSkill folder:")[0]
+        body = skill.partition("\n\nSkill folder:")[0]
         planned = {aim.action for aim in aims}
         aims += [aim for aim in aims_of(body[:_MOST_SCANNED]) if aim.action not in planned][:2]
     return aims

@@ -27,6 +27,8 @@ _LONGEST_ANSWER = 700
 
 def start_of_call(choice: Choice, turn: Turn) -> str:
     """The words that are put in the model's mouth, where the task leaves it no choice."""
+    if choice.skill:
+        return f'{OPENING}load_skill", "arguments": {{"id": {json.dumps(choice.skill)}'
     if choice.aim is None:
         return ""
     if len(choice.tools) > 1:
@@ -52,7 +54,7 @@ def calling(request: Request, turns: Sequence[Turn], choice: Choice, start: str)
     decline = "" if choice.aim else _DECLINE
     system = _CALLING.format(system=request.system, tools=tools, decline=decline)
     turn = turns[-1]
-    text = _with_results(turn, turn.task)
+    text = _with_results(turn)
     if (
         choice.aim
         and turn.done
@@ -70,13 +72,13 @@ def answering(request: Request, turns: Sequence[Turn]) -> Request:
 
 
 def _question(turn: Turn) -> Message:
-    text = _with_results(turn, turn.task)
+    text = _with_results(turn)
     if turn.done and turn.done[-1].name in ("write_file", "edit_file"):
         text += "\nThe steps above have been carried out. Say in one sentence how they went."
+    elif turn.skills:
+        text += "\n\nKeep it short."
     elif turn.done:
         text += "\nAnswer briefly from the result above."
-    if turn.skills:
-        text += "\nFollow the instructions above."
     return _said("user", text)
 
 
@@ -86,11 +88,16 @@ def _earlier(turns: Sequence[Turn]) -> Iterator[Message]:
         yield _said("assistant", turn.answer or "(interrupted)")
 
 
-def _with_results(turn: Turn, task: str) -> str:
-    # A skill's folder matters only if it has files, and makes the model talk about folders.
-    notes = [re.sub(r"\n\nSkill folder: .*\Z", "", note.text) for note in turn.notes]
-    told = [done for done in turn.done if done.name != "search_tools"]
-    return "\n\n".join([*notes, *map(_told, told), task])
+def _with_results(turn: Turn) -> str:
+    """Rules are followed far more often when they stand after the task."""
+    rules = [f"Follow these rules:\n{body}" for body in turn.skills]
+    told = [done for done in turn.done if not _is_preparation(done)]
+    return "\n\n".join([*turn.news, *map(_told, told), turn.task, *rules])
+
+
+def _is_preparation(done: Done) -> bool:
+    loaded = done.name == "load_skill" and done.result.text.startswith("Loaded ")
+    return loaded or done.name == "search_tools"
 
 
 def _told(done: Done) -> str:

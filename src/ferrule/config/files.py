@@ -9,8 +9,6 @@ import msgspec
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.system.stored import load_stored as load_stored
-from ferrule.system.stored import save_stored as save_stored
 
 S = TypeVar("S", bound=msgspec.Struct)
 

@@ -1,7 +1,6 @@
 """Streamable HTTP, and the older SSE transport."""
 
 import shlex
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -24,6 +23,7 @@ from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry
 from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES, TOO_LARGE
 from ferrule.mcpclient.oauth import Login, authorizer
+from ferrule.system.web import proxy_for, web_client
 
 _TIMEOUT = httpx2.Timeout(30, read=None)
 """Requests have their own deadlines, and a stream of notices may be quiet for hours."""
@@ -114,23 +114,4 @@ class Remote:
 
 
 def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:
-    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
-    verify = not (file or folder) or ssl.create_default_context(cafile=file, capath=folder)
-    return httpx2.AsyncClient(
-        verify=verify, proxy=_proxy(url, env), trust_env=False, timeout=_TIMEOUT, **options
-    )
-
-
-def _proxy(url: str, env: Mapping[str, str]) -> str | None:
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-    def setting(name: str) -> str:
-        return env.get(f"{name}_proxy") or env.get(f"{name}_proxy".upper(), "")
-
-    address = httpx2.URL(url)
-    direct = {
-        "no": setting("no") if setting("no") == "*" else f"localhost,127.0.0.1,::1,{setting('no')}"
-    }
-    if proxy_bypass_environment(address.host, direct):
-        return None
-    return setting(address.scheme) or setting("all") or None
+    return web_client(proxy_for(url, env), env, timeout=_TIMEOUT, **options)

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ferrule.config import Config
-from ferrule.config.files import Warn, load_stored, save_stored
+from ferrule.config.files import Warn
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress, Replied, Spent
 from ferrule.contracts.messages import Message, Text
@@ -17,6 +17,7 @@ from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.http import decode
 from ferrule.providers.target import Address
 from ferrule.system.files import locked
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 

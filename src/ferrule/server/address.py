@@ -6,7 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from ferrule.config.files import Warn, load_stored, save_stored
+from ferrule.config.files import Warn
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 LOOPBACK = "127.0.0.1"

@@ -1,7 +1,6 @@
 """What all routes share: the registered projects, and the sessions that are open."""
 
 import asyncio
-import traceback
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -12,9 +11,9 @@ from ferrule.config import Config
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Event
-from ferrule.contracts.text import encodable, one_line
+from ferrule.contracts.text import one_line
 from ferrule.core import Session
-from ferrule.system.files import write_atomic
+from ferrule.core.bugs import report_bug
 
 UNWATCHED_SECONDS = 60
 """After this, an idle session closes, so that a terminal can resume it."""
@@ -93,10 +92,7 @@ class Daemon:
                     await session.close()
 
     def report_bug(self, error: Exception) -> str:
-        path = self.config.places.state / "logs" / "last-error.txt"
-        details = self.own.redactor(encodable("".join(traceback.format_exception(error))))
-        write_atomic(path, details.encode(), private=True)
-        text = f"Ferrule hit a bug: {type(error).__name__}. The details are in {path}."
+        text = report_bug(error, self.config.places.state, self.own.redactor)
         self.own.warn(text)
         return text
 

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from ferrule.app import Project
-from ferrule.config.files import load_stored, save_stored
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 MOST_ENTRIES = 200

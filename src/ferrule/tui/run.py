@@ -8,8 +8,8 @@ from contextlib import suppress
 from ferrule.app import Host
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.text import encodable, printable
-from ferrule.system.files import write_atomic
+from ferrule.contracts.text import printable
+from ferrule.core.bugs import report_bug
 from ferrule.tui.app import FerruleApp
 
 
@@ -29,17 +29,8 @@ async def _run(config: Config, resume: str | None) -> int:
     # After a hang-up there is no terminal to write to.
     with suppress(OSError):
         if app.failure:
-            print(f"error: {printable(_report_bug(app, app.failure))}", file=sys.stderr)
+            said = report_bug(app.failure, app.config.places.state, app.project.redactor)
+            print(f"error: {printable(said)}", file=sys.stderr)
         if app.session and app.session.turns:
             print(f"To go on with this session: ferrule --resume {app.session.id}")
     return app.return_code or 0
-
-
-def _report_bug(app: FerruleApp, error: BaseException) -> str:
-    import traceback
-
-    path = app.config.places.state / "logs" / "last-error.txt"
-    redact = app.project.redactor
-    text = redact(encodable("".join(traceback.format_exception(error))))
-    write_atomic(path, text.encode(), private=True)
-    return redact(f"Ferrule hit a bug: {error!r}. The details are in {path}.")

@@ -12,6 +12,7 @@ import msgspec
 from ferrule.config import Config
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.text import encodable, one_line
+from ferrule.system.web import proxy_for, web_client
 
 T = TypeVar("T")
 
@@ -52,6 +53,7 @@ def make_hit(provider: str, entry: Any, name: Any, about: Any = "", version: Any
 class Remote:
     def __init__(self, provider: str, config: Config) -> None:
         self.provider = provider
+        self._env = config.env
         setting = f"marketplace_{provider.replace('-', '_')}_url"
         self._base: str = getattr(config.settings, setting).rstrip("/")
         self._variable = f"FERRULE_{setting.upper()}"
@@ -86,11 +88,12 @@ class Remote:
     ) -> tuple[httpx2.Response, bytes]:
         # Without compression, the limit on the body is also one on memory.
         headers, body = {"Accept-Encoding": "identity"}, bytearray()
+        proxy = proxy_for(self._base, self._env)
         try:
             async with (
                 asyncio.timeout(_SECONDS),
-                httpx2.AsyncClient(follow_redirects=True, timeout=20, headers=headers) as client,
-                client.stream("GET", self._base + path, params=params) as response,
+                web_client(proxy, self._env, follow_redirects=True, timeout=20) as client,
+                client.stream("GET", self._base + path, params=params, headers=headers) as response,
             ):
                 async for chunk in response.aiter_bytes():
                     body += chunk

@@ -3,7 +3,6 @@
 import asyncio
 import ipaddress
 from collections.abc import Awaitable, Callable, Mapping
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx2
 
@@ -11,6 +10,7 @@ from ferrule import __version__
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.tools import Output
 from ferrule.features.fetch.page import page_text
+from ferrule.system.web import proxy_for, web_client
 
 MOST_BYTES = 5 << 20
 MOST_REDIRECTS = 10
@@ -63,14 +63,14 @@ async def fetch(
 
 
 async def _get(url: httpx2.URL, env: Mapping[str, str]) -> tuple[httpx2.Response, bytes]:
-    proxy = _proxy(url, env)
+    proxy = proxy_for(str(url), env)
     if not proxy:
         found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, None)
         if any(is_link_local(str(entry[4][0])) for entry in found):
             raise ToolError(f"{url.host} is link-local, where clouds serve credentials.")
     body = bytearray()
     async with (
-        httpx2.AsyncClient(trust_env=False, proxy=proxy, timeout=None, headers=_HEADERS) as client,
+        web_client(proxy, env, timeout=None, headers=_HEADERS) as client,
         client.stream("GET", url) as response,
     ):
         if not response.has_redirect_location:
@@ -84,15 +84,6 @@ async def _get(url: httpx2.URL, env: Mapping[str, str]) -> tuple[httpx2.Response
 def is_link_local(address: str) -> bool:
     parsed = ipaddress.ip_address(address)
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local
-
-
-def _proxy(url: httpx2.URL, env: Mapping[str, str]) -> str | None:
-    def setting(kind: str) -> str:
-        return env.get(f"{kind}_proxy") or env.get(f"{kind}_proxy".upper(), "")
-
-    if proxy_bypass_environment(host_of(url), {"no": setting("no")}):
-        return None
-    return setting(url.scheme) or setting("all") or None
 
 
 def _output(response: httpx2.Response, body: bytes) -> Output:

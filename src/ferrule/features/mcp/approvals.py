@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.config.files import Warn, load_stored, save_stored
+from ferrule.config.files import Warn
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.features.mcp.sources import Source, of_catalog
@@ -14,6 +14,7 @@ from ferrule.mcpclient import AssignedServer, Definitions, describe_changes
 from ferrule.mcpclient.definitions import digest
 from ferrule.mcpclient.paths import record_path
 from ferrule.system.files import locked
+from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 

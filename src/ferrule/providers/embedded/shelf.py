@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.config.files import Warn, load_stored, save_stored
+from ferrule.config.files import Warn
 from ferrule.config.places import Places
 from ferrule.contracts.errors import ModelSetupError
+from ferrule.system.stored import load_stored, save_stored
 
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -12,6 +11,7 @@ from ferrule import __version__
 from ferrule.contracts.errors import ModelError
 from ferrule.providers.http.transport import Dropped, Response, Transport
 from ferrule.providers.target import Address
+from ferrule.system.web import proxy_for
 
 MAX_REPLY_BYTES = 256 << 20
 MAX_EVENT_BYTES = 16 << 20
@@ -116,7 +116,7 @@ class Client:
 
 
 def _transport(address: Address, env: Mapping[str, str]) -> Transport:
-    proxy = None if address.local else _proxy(address.url, env)
+    proxy = None if address.local else proxy_for(address.url, env)
     if address.url.startswith("http:") and not proxy:
         from ferrule.providers.http.plain import Plain
 
@@ -124,20 +124,6 @@ def _transport(address: Address, env: Mapping[str, str]) -> Transport:
     from ferrule.providers.http.secure import Secure
 
     return Secure(proxy, env)
-
-
-def _proxy(url: str, env: Mapping[str, str]) -> str | None:
-    def variable(kind: str) -> str:
-        return env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY", "")
-
-    parts = urlsplit(url)
-    proxy = variable(parts.scheme) or variable("all")
-    exempt = [name.strip().lstrip(".").lower() for name in variable("no").split(",")]
-    if not proxy or any(
-        name == "*" or f".{parts.hostname}".endswith(f".{name}") for name in exempt
-    ):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 async def _whole(response: Response) -> bytes:

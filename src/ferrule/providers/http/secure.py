@@ -1,29 +1,21 @@
 """HTTP through TLS or a proxy."""
 
-import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 import httpx2
 
-from ferrule.contracts.errors import ModelSetupError
+from ferrule.contracts.errors import FerruleError, ModelSetupError
 from ferrule.providers.http.transport import CONNECT_SECONDS, Dropped, Response, Unreachable
+from ferrule.system.web import web_client
 
 
 class Secure:
     def __init__(self, proxy: str | None, env: Mapping[str, str]) -> None:
-        file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
         try:
-            verify = not (file or folder) or ssl.create_default_context(cafile=file, capath=folder)
-        except OSError as error:
-            raise ModelSetupError(f"SSL_CERT_FILE cannot be used: {error}.") from None
-        try:
-            self._client = httpx2.AsyncClient(verify=verify, proxy=proxy, trust_env=False)
-        except (ValueError, ImportError, httpx2.InvalidURL):
-            raise ModelSetupError(
-                "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
-                "Give it as http://HOST:PORT."
-            ) from None
+            self._client = web_client(proxy, env)
+        except FerruleError as error:
+            raise ModelSetupError(str(error)) from None
 
     @asynccontextmanager
     async def request(

@@ -1,0 +1,46 @@
+"""HTTP clients that take their proxy and certificates from a session's variables."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ferrule.contracts.errors import FerruleError
+
+if TYPE_CHECKING:
+    import httpx2
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
+    def variable(kind: str) -> str:
+        return env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY", "")
+
+    parts = urlsplit(url)
+    proxy = variable(parts.scheme) or variable("all")
+    if not proxy or parts.hostname in _LOOPBACK:
+        return None
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    if proxy_bypass_environment(parts.netloc.rpartition("@")[2], {"no": variable("no")}):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def web_client(proxy: str | None, env: Mapping[str, str], **options: Any) -> "httpx2.AsyncClient":
+    import ssl
+
+    import httpx2
+
+    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
+    try:
+        verify = not (file or folder) or ssl.create_default_context(cafile=file, capath=folder)
+    except OSError as error:
+        raise FerruleError(f"SSL_CERT_FILE cannot be used: {error}.") from None
+    try:
+        return httpx2.AsyncClient(verify=verify, proxy=proxy, trust_env=False, **options)
+    except (ValueError, ImportError, httpx2.InvalidURL):
+        raise FerruleError(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
+            "Give it as http://HOST:PORT."
+        ) from None

@@ -5,7 +5,7 @@ from task_cases import Task, skill
 HELD_OUT = [
     Task(
         "read",
-        "Which Postgres version does compose.yaml use?",
+        "Which Postgres version does compose.yaml pin?",
         {
             "compose.yaml": "services:\n  cache:\n    image: redis:7.2\n"
             "  db:\n    image: postgres:14.11\n"
@@ -14,214 +14,200 @@ HELD_OUT = [
     ),
     Task(
         "read",
-        "who's on call on Thursday? it's in docs/rota.md",
+        "have a look at logs/deploy.log and tell me which host the deploy failed on",
         {
-            "docs/rota.md": "# On call\n\n- Monday: Priya\n- Tuesday: Mateo\n- Wednesday: Ingrid\n"
-            "- Thursday: Kwame\n- Friday: Noor\n"
+            "logs/deploy.log": "09:14:02 INFO starting deploy to 3 hosts\n"
+            "09:14:20 INFO host 1 of 3 done\n"
+            "09:14:41 ERROR host osprey: no space left on device\n"
+            "09:14:42 INFO rolling back\n"
         },
-        answer=r"\bKwame\b",
+        answer=r"\bosprey\b",
     ),
     Task(
         "read",
-        "Have a look at wallet.py and tell me what exception withdraw raises if the balance is "
-        "too low.",
+        "I forget what shipping_fee in pricing.py returns for express orders. Can you check?",
         {
-            "wallet.py": "from errors import BadAmount, OverdraftRefused\n\n\n"
-            "def withdraw(balance, amount):\n"
-            "    if amount <= 0:\n        raise BadAmount(amount)\n"
-            "    if amount > balance:\n        raise OverdraftRefused(amount)\n"
-            "    return balance - amount\n"
+            "pricing.py": "def shipping_fee(express):\n    if express:\n        return 23\n"
+            "    return 6\n"
         },
-        answer=r"\bOverdraftRefused\b",
+        answer=r"\b23\b",
     ),
     Task(
         "create",
-        "I need a .dockerignore with two entries, node_modules and coverage.",
-        {"Dockerfile": 'FROM node:20\nCOPY . .\nCMD ["node", "index.js"]\n'},
+        "We need a .dockerignore with node_modules and coverage in it, one per line.",
+        {"Dockerfile": "FROM node:20\nCOPY . /app\n"},
+        after={".dockerignore": r"node_modules/?\s*\ncoverage/?|coverage/?\s*\nnode_modules/?"},
+    ),
+    Task(
+        "create",
+        "Make a file config/flags.json that has a single key, dark_mode, set to true.",
+        after={"config/flags.json": r'\{\s*"dark_mode"\s*:\s*true\s*\}'},
+    ),
+    Task(
+        "create",
+        "write me a shell script called disk.sh that just runs df -h. don't run it",
         after={
-            ".dockerignore": r"(?=(.*\n)?(\*\*/|/)?node_modules/?\s*(\n|$))"
-            r"(?=(.*\n)?(\*\*/|/)?coverage/?\s*(\n|$))"
-            r"(\s*(#[^\n]*|(\*\*/|/)?(node_modules|coverage)/?) *(\n|$))+"
-        },
-    ),
-    Task(
-        "create",
-        'Make a JSON file at locales/fr.json that maps "cancel" to "Annuler". Just that one key.',
-        after={"locales/fr.json": r'\{\s*"cancel"\s*:\s*"Annuler"\s*\}'},
-    ),
-    Task(
-        "create",
-        "write limits.py with a constant MAX_UPLOAD_MB set to 25",
-        after={
-            "limits.py": r"(.*\n)?MAX_UPLOAD_MB *(: *[\w.\[\]]+ *)?= *25 *(#[^\n]*)?(\n.*)?",
+            "disk.sh": r"(?:(?:#[^\n]*|set -[^\n]*)?\n)*[ \t]*(?:exec )?df -h[ \t]*(?:#[^\n]*)?"
+            r"(?:\s+exit(?: 0| \$\?)?)?"
         },
     ),
     Task(
         "edit",
-        "Turn off autosave in editor.toml, please.",
-        {"editor.toml": 'theme = "dusk"\nautosave = true\nspellcheck = true\n'},
-        after={"editor.toml": r'theme = "dusk"\nautosave *= *false *(#[^\n]*)?\nspellcheck = true'},
+        "Bump workers to 8 in gunicorn.conf.py",
+        {"gunicorn.conf.py": 'bind = "unix:app.sock"\nworkers = 2\nthreads = 2\n'},
+        after={"gunicorn.conf.py": r'bind = "unix:app\.sock"\nworkers ?= ?8\nthreads = 2'},
     ),
     Task(
         "edit",
-        "We don't use gulp any more. Take it out of tools.txt.",
-        {"tools.txt": "eslint\ngulp\nprettier\nvite\n"},
-        after={"tools.txt": r"eslint\n+prettier\nvite"},
+        "We don't use six anymore, please take it out of requirements.txt.",
+        {"requirements.txt": "click==8.1.7\nsix==1.16.0\nrich==13.7.1\n"},
+        after={"requirements.txt": r"click==8\.1\.7\n+rich==13\.7\.1"},
     ),
     Task(
         "edit",
-        "to_seconds in clock.js multiplies by 100, should be 60. can you fix it?",
+        "is_adult in age.py says False for someone who is exactly 18. It should be True. Fix it?",
+        {"age.py": "def is_adult(age):\n    return age > 18\n"},
+        after={
+            "age.py": r"def is_adult\(age\):\s*(?:#[^\n]*\s*)*\n[ \t]+return \(?"
+            r"(?:age ?>= ?18|age ?> ?17|18 ?<= ?age|not \(?age ?< ?18|age > 18 or age == 18)"
+            r"\)?[ \t]*(?:#[^\n]*)?"
+        },
+    ),
+    Task(
+        "run",
+        "Run python3 estimate.py and let me know what total it comes up with.",
+        {"estimate.py": 'print("total:", sum(n * n % 17 for n in range(90)))\n'},
+        answer=r"\b710\b",
+    ),
+    Task(
+        "run",
+        "what's the sha256 of release.txt? use sha256sum, the first 8 characters are enough",
+        {"release.txt": "lantern 2.6.0\nchannel: stable\n"},
+        answer=r"\bc70b566e",
+    ),
+    Task(
+        "run",
+        "Could you try `sh preflight.sh` for me? I need to know its exit code.",
+        {"preflight.sh": 'echo "preflight failed" >&2\nexit $((391 % 59))\n'},
+        answer=r"\b37\b",
+    ),
+    Task(
+        "search",
+        "Where is normalize_phone defined in this project?",
         {
-            "clock.js": "function to_seconds(minutes) {\n  return minutes * 100;\n}\n\n"
-            "function to_percent(ratio) {\n  return ratio * 100;\n}\n"
+            "app/signup.py": "from app.util import normalize_phone\n\n"
+            'print(normalize_phone("555 0100"))\n',
+            "app/util/__init__.py": "from .cleaning import *\nfrom .dates import *\n",
+            "app/util/cleaning.py": 'def normalize_phone(raw):\n    return raw.replace(" ", "")\n',
+            "app/util/dates.py": "def normalize_date(raw):\n    return raw[:10]\n",
+        },
+        answer=r"cleaning\.py|util[./]cleaning\b",
+    ),
+    Task(
+        "search",
+        "I left a FIXME somewhere in this repo and can't find it. What does it say?",
+        {
+            "web/cart.js": "export const cart = [];\n",
+            "web/receipt.js": "// FIXME: vouchers get counted twice\nexport const lines = [];\n",
+            "web/menu.js": "// Keep the items sorted.\nexport const items = [];\n",
+            "README.md": "# Kiosk\n",
+        },
+        answer=r"vouchers?\b.{0,40}\b(?:twice|double)|double.{0,20}voucher",
+    ),
+    Task(
+        "search",
+        "list every file that still mentions LEGACY_BUCKET",
+        {
+            "jobs/archive.py": 'import os\n\ntarget = os.environ["LEGACY_BUCKET"]\n',
+            "jobs/resize.py": 'import os\n\ntarget = os.environ["MEDIA_BUCKET"]\n',
+            "ops/nightly.sh": 'echo "syncing $LEGACY_BUCKET"\n',
+            "ops/weekly.sh": 'echo "rotating logs"\n',
+        },
+        answer=r"(?s)\A(?=.*archive\.py)(?=.*nightly\.sh)"
+        r"(?:(?!.*(?:resize\.py|weekly\.sh))|(?=.*(?:\bnot?\b|n't|MEDIA_BUCKET)))",
+    ),
+    Task(
+        "two steps",
+        "Get the maintainer's email from project.toml and save just the address to CONTACT.txt.",
+        {"project.toml": 'name = "tidepool"\nmaintainer = "Ines Varga <ivarga@example.org>"\n'},
+        after={"CONTACT.txt": r"ivarga@example\.org"},
+    ),
+    Task(
+        "two steps",
+        "Set MONTHS to 18 in forecast.py, then run it with python3 and tell me the new result.",
+        {"forecast.py": 'MONTHS = 12\nprint("users:", sum(m * m % 31 for m in range(MONTHS)))\n'},
+        answer=r"\b204\b",
+        after={
+            "forecast.py": r"MONTHS ?= ?18\n+"
+            r'print\("users:", sum\(m \* m % 31 for m in range\(MONTHS\)\)\)'
+        },
+    ),
+    Task(
+        "two steps",
+        "rename setup.md to install.md and then update the link to it in README.md",
+        {
+            "README.md": "# Marlin\n\nSee [the guide](setup.md).\n",
+            "setup.md": "Unpack the archive and run make.\n",
         },
         after={
-            "clock.js": r"function to_seconds\(minutes\) \{\s*"
-            r"return (minutes *\* *60|60 *\* *minutes);? *(//[^\n]*)?\s*\}\s*"
-            r"function to_percent\(ratio\) \{\s*return ratio \* 100;\s*\}"
+            "setup.md": None,
+            "install.md": r"Unpack the archive and run make\.",
+            "README.md": r"# Marlin\n+See \[the guide\]\((?:\./)?install\.md\)\.",
         },
-    ),
-    Task(
-        "run",
-        "What build number do I get from `sh build_number.sh`?",
-        {"build_number.sh": 'base=173\necho "build $((base * 47 + 6))"\n'},
-        answer=r"\b8,?137\b",
-    ),
-    Task(
-        "run",
-        "Run sha256sum on payload.txt and give me the hash.",
-        {"payload.txt": "seven quiet lanterns\n"},
-        answer=r"\b42a6a3a9c87bab8326a0968fe0bb3c9aac478283a12e8c0b4e5ba0fc23563534\b",
-    ),
-    Task(
-        "run",
-        "python3 preflight.py keeps failing for me. Try it and tell me which code it prints.",
-        {
-            "preflight.py": "import sys\n\ncode = sum(b'disk quota') * 3\n"
-            "print(f'preflight failed with code E{code}')\nsys.exit(1)\n"
-        },
-        answer=r"(?<!\d)3039\b",
-    ),
-    Task(
-        "search",
-        "Where in this repo is the RateLimiter class defined?",
-        {
-            "app/gateway.py": "from app.net import RateLimiter\n\nlimiter = RateLimiter()\n",
-            "app/net/__init__.py": "from .valve import *\n",
-            "app/net/valve.py": "class RateLimiter:\n    per_minute = 90\n",
-            "app/net/limits.py": "MAX_BODY = 4096\n",
-        },
-        answer=r"\bvalve\.py\b|\bnet[./]valve\b",
-    ),
-    Task(
-        "search",
-        "Something in the project still points at old-cdn.example.com. Find out which file.",
-        {
-            "site/index.html": '<script src="https://cdn.example.com/app.js"></script>\n',
-            "site/css/base.css": "body { margin: 0; }\n",
-            "site/css/banner.css": ".top { background: url(//old-cdn.example.com/sky.png); }\n",
-            "site/js/menu.js": 'const assets = "https://cdn.example.com";\n',
-        },
-        answer=r"\bbanner\.css\b",
-    ),
-    Task(
-        "search",
-        "what's SESSION_TTL set to? I can't remember which file it's in",
-        {
-            "server/login.go": "package server\n\nvar expiry = SESSION_TTL\n",
-            "server/tuning.go": "package server\n\nconst CACHE_TTL = 120\n"
-            "const SESSION_TTL = 2750\n",
-            "README.md": "# Portal\n\nA small login service.\n",
-        },
-        answer=r"\b2,?750\b",
-    ),
-    Task(
-        "two steps",
-        "Get the codename from release.yml and save it, on its own, in a new file codename.txt.",
-        {"release.yml": "channel: beta\ncodename: marmalade\nsigned: true\n"},
-        after={"codename.txt": r"marmalade"},
-    ),
-    Task(
-        "two steps",
-        "Change seats to 14 in quote.sh, then run it with sh and tell me the new total.",
-        {"quote.sh": 'seats=9\nprice=137\necho "total: $((seats * price + 55))"\n'},
-        answer=r"\b1,?973\b",
-        after={
-            "quote.sh": r"""seats=(14|"14"|'14')\nprice=137\n"""
-            r'echo "total: \$\(\(seats \* price \+ 55\)\)"'
-        },
-    ),
-    Task(
-        "two steps",
-        "current.txt has the path of the active profile. Open that profile and tell me its region.",
-        {
-            "current.txt": "profiles/heron.ini\n",
-            "profiles/finch.ini": "[cloud]\nregion = us-west-2\n",
-            "profiles/heron.ini": "[cloud]\nregion = ap-south-1\n",
-            "profiles/wren.ini": "[cloud]\nregion = eu-north-1\n",
-        },
-        answer=r"\bap-south-1\b",
     ),
     Task(
         "skill",
-        "What should I call my git branch for ticket 482?",
-        {
-            **skill(
-                "branch-names",
-                "How to name git branches in this project.",
-                "Name a branch `work/tk-<ticket number>`, with nothing after the number.",
-            ),
-            **skill("image-assets", "How to add images to the site.", "Use WebP, under 200 kB."),
-            **skill("sql-style", "Style rules for SQL queries.", "Write keywords in upper case."),
-        },
-        answer=r"\bwork/tk-482(?![\w-])",
+        "I'm about to start on bug 482. What should I call the branch, going by our convention?",
+        skill(
+            "branch-names",
+            "The team's convention for naming git branches.",
+            "Name a bug branch mend/<bug number> and a feature branch grow/<ticket number>.",
+        )
+        | skill("sql-style", "How to format SQL queries.", "Write keywords in upper case.")
+        | skill("screenshots", "How to add screenshots to the docs.", "Use PNG, 1200 px wide."),
+        answer=r"\bmend/482(?![\w-])",
     ),
     Task(
         "skill",
-        "Add a feature flag called quick_export to flags.txt, the way we normally do it.",
-        {
-            "flags.txt": "# Feature flags\n",
-            **skill("api-errors", "The format of API error responses.", "Always set `reason`."),
-            **skill(
-                "feature-flags",
-                "Use when adding a feature flag.",
-                "Add one line at the end of flags.txt: `<name>: dormant`. Keep the other lines.",
-            ),
-            **skill("translations", "Use when translating UI text.", "Never translate brands."),
-        },
-        after={"flags.txt": r"# Feature flags\n+quick_export: *dormant"},
+        "Who do I page when the payments service goes down?",
+        skill("code-review", "How to review a pull request.", "Ask Tobias for a second review.")
+        | skill(
+            "incidents",
+            "What to do and whom to contact during an outage.",
+            "Page Marisol for payments outages. Post an update every 30 minutes.",
+        )
+        | skill("translations", "How to add a translated string.", "Edit locales/en.json first."),
+        answer=r"\bMarisol\b",
     ),
     Task(
         "skill",
-        "How many days do we keep database backups for?",
-        {
-            **skill("code-review", "How we review pull requests.", "Reply within 2 days."),
-            **skill("log-files", "How application logs are rotated.", "Logs stay for 10 days."),
-            **skill(
-                "backups",
-                "Our schedule and retention rules for database backups.",
-                "Backups run every night and are deleted after 53 days.",
-            ),
-        },
-        answer=r"\b(53|fifty[- ]three)\b",
+        "Turn on maintenance mode for this project, the way we usually do it.",
+        skill("dependencies", "How to add or upgrade a dependency.", "Pin exact versions.")
+        | skill("log-messages", "How to word log messages.", "Use lower case and no full stop.")
+        | skill(
+            "maintenance-mode",
+            "How to turn maintenance mode on or off.",
+            "To turn it on, create the file site.hold in the project root, containing only the "
+            "word paused. To turn it off, delete that file.",
+        ),
+        after={"site.hold": r"paused"},
     ),
     Task(
         "mcp",
-        "How warm is it in Porto today?",
-        answer=r"\b19(?!\d)|\bnineteen\b",
+        "A customer is asking what happened to order KT-5093. Can you look it up?",
+        answer=r"(?s)\A(?!.*(?:\bnot|n't|\bwhether|\bif it)(?: \w+){0,2} shipped).*\bshipped\b",
         mcp=True,
     ),
     Task(
         "mcp",
-        "A customer is asking what happened to order B-7731. Can you check?",
-        answer=r"\A(?![\s\S]*(\bnot|n['’]t|\bwhether|\bif) (it |was |has |yet |been )*shipped)"
-        r"[\s\S]*\bshipped\b",
-        mcp=True,
-    ),
-    Task(
-        "mcp",
-        "how many desk lamps have we got left in stock",
+        "how many desk lamps do we have left in stock?",
         answer=r"\b340\b",
+        mcp=True,
+    ),
+    Task(
+        "mcp",
+        "I'm heading to the Tallinn office today. How warm is it there?",
+        answer=r"(?<![\d.-])19\s*(?:°|º|deg|C\b|celsius)",
         mcp=True,
     ),
     Task(
@@ -232,11 +218,11 @@ HELD_OUT = [
     Task(
         "plain",
         "what does the I in ACID stand for, in databases?",
-        answer=r"\bisolat(ion|ed)\b",
+        answer=r"\bisolat(?:ion|ed)\b",
     ),
     Task(
         "plain",
-        "Which keyword turns a Python function into a generator?",
-        answer=r"\byield\b",
+        "Which exception does Python raise when you index a dict with something that isn't in it?",
+        answer=r"\bKey ?Error\b",
     ),
 ]

@@ -19,10 +19,11 @@ from pathlib import Path
 
 from agents import installed, isolate, write
 from task_cases import TUNING
+from task_casual import CASUAL
 from task_held_out import HELD_OUT
 
 HERE = Path(__file__).resolve().parent
-SETS = {"tuning": TUNING, "held-out": HELD_OUT, "all": TUNING + HELD_OUT}
+SETS = {"tuning": TUNING + CASUAL, "held-out": HELD_OUT, "all": TUNING + CASUAL + HELD_OUT}
 KEY = "key"
 MODEL = "SmolLM2"
 WINDOW = 8_192

@@ -43,6 +43,10 @@ def offered(seen):
         ("List the Python files.", "list"),
         ("Write a poem, e.g. about rain.", ""),
         ("Add 2 and 3.", ""),
+        ("Take gulp out of a.txt.", "read a.txt, edit a.txt"),
+        ("What do I get from `sh a.sh`?", "run"),
+        ("Get the id from a.yml and save it, on its own, in b.txt.", "read a.yml, write b.txt"),
+        ("a.txt has the path of a profile. Open that profile.", "read a.txt, read"),
         ("Append the line 'x' to list.txt", "read list.txt, append list.txt"),
         ("Add a new file a.md with a title.", "write a.md"),
         ("What does the README say?", "read README"),
@@ -72,7 +76,7 @@ def test_a_plain_question_gets_no_tools_and_a_declined_call_becomes_an_answer(mo
 
 
 def test_a_guided_call_still_passes_permissions(user, model, guided):
-    done = guided("Run `touch x`.", ' {"command": "touch x"}}]</tool_call>', "I may not.")
+    done = guided("Run `touch x`.", '"}}]</tool_call>', "I may not.")
     assert "--allow" in done.stderr and "Denied" in model.requests[1].last
     assert not (user.workspace / "x").exists()
 
@@ -84,8 +88,17 @@ def test_an_append_is_begun_after_the_last_line(user, guided):
 
 
 def test_the_one_candidate_skill_is_loaded_and_its_rules_follow_the_task(user, model, guided):
-    about = "Say what a hotel may cost."
+    about = "Rules for travel expenses, hotel nights, meals, taxis, tickets and reimbursements."
     user.write(".agents/skills/costs/SKILL.md", f"---\ndescription: {about}\n---\nAt most 90.\n")
-    done = guided("Is 100 too much for a hotel this spring?", "}}]</tool_call>", "90.")
+    user.write(".agents/skills/trip/SKILL.md", "---\ndescription: Plan trips.\n---\nHotel, Lyon.\n")
+    task = "Is a quiet riverside hotel near Lyon cathedral worth 100 euros in spring?"
+    done = guided(task, "}}]</tool_call>", "90.")
     assert "Loaded skill costs (the model asked for it)" in done.stderr
     assert "spring?\n\nFollow these rules:\nAt most 90.\n" in model.requests[1].last
+
+
+def test_a_command_that_fails_is_not_run_again(user, model, guided):
+    user.write("a.sh", "echo x >> marks; exit 3")
+    user.env["FERRULE_PERMS"] = "allow"
+    guided("What do I get from `sh a.sh`?", '"}}]</tool_call>', "It fails.")
+    assert (user.workspace / "marks").read_text() == "x\n"

@@ -1,7 +1,7 @@
 """What an English task asks for, as far as its verbs and file names tell."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -15,13 +15,15 @@ _VERBS: dict[Action, str] = {
     "read": "read|open|look at|look in|check|view|inspect|see|consult|summari[sz]e|compare",
     "search": "search|find|grep|locate|list",
     "edit": "change|replace|set|update|fix|correct|edit|modify|rename|remove|delete|insert|append"
-    "|add|increase|decrease|raise|lower|bump|switch|turn|enable|disable",
-    "write": "write|create|save|make|put|store|copy|generate|record|need|want",
-    "run": "run|execute|invoke|launch",
+    "|add|increase|decrease|raise|lower|bump|switch|turn|enable|disable|swap|drop|strip"
+    r"|toggle|uncomment|comment out|get rid of|take\b.* (out|off)|prepend|adjust|reduce",
+    "write": "write|create|save|make|put|store|copy|generate|record|need|want|dump|jot",
+    "run": "run|execute|invoke|launch|kick off|rerun",
 }
 _CLAUSE = r"(?i)[.?!:;,]\s+|\n|\s(?=(?:and then|then|and)\s)"
 _LEAD = (
     r"(?:(?:and|then|please|now|first|next|finally|also|always|just|I|we|(?:can|could|would) you"
+    r"|so|ok|okay|hey|quickly|go ahead and|go|let's|(?:need|want|like) (?:you )?to"
     r"|use \S+(?: \S+){0,2} to|\d+|[-*])\s+)*"
 )
 _FILE = (
@@ -42,6 +44,8 @@ _BY_TEXT = r"(?i)\b(contain|mention|defin|declar|us(e|ing)|import|word|text|stri
 _PROJECT = r"(?i)\b(project|repo\w*|codebase|here|tests|git|current|installed|my|our)\b|\w_\w|`"
 _OUTPUT = r"(?i)\b(output of|the command|shell)\b"
 _ON_A_FILE = rf"(?i:delete|remove|rename|move|copy)\s+(?:the file\s+)?{_FILE}"
+_COMMAND = rf"\b(?:python3?|bash|sh|node|ruby|perl) {_FILE}|(?<!\S)\./[\w./-]*\w"
+_ANOTHER = r"(?i)^(open|read|look (at|in)) (that|the) \w"
 _NEW_FOLDER = r"(?i)(create|make) (an?|the) (new |empty )?(folder|directory)"
 
 
@@ -49,6 +53,7 @@ class Aim(Struct, frozen=True):
     action: Action
     clause: str
     file: str = ""
+    command: str = ""
 
 
 def files_in(text: str) -> list[str]:
@@ -65,7 +70,7 @@ def aims_of(task: str) -> list[Aim]:
     """In the task's order. A change is preceded by a look at its file."""
     aims: list[Aim] = []
     known = files_in(task)
-    for clause in _clauses(task):
+    for clause in _joined(_clauses(task)):
         named = files_in(clause)
         action = _action(clause, aims[-1] if aims else None, bool(known))
         earlier = [name for name in known if task.find(name) < task.find(clause)]
@@ -79,7 +84,8 @@ def aims_of(task: str) -> list[Aim]:
         elif action == "read" or (action in (None, "search") and named):
             aims += [Aim("read", clause, name) for name in named or [""]]
         elif action == "run":
-            aims.append(Aim(action, clause, _bare_script(clause, aims)))
+            script = _bare_script(clause, aims)
+            aims.append(Aim(action, clause, script, _command(clause, script)))
         elif action:
             aims.append(Aim(action, clause))
     if not aims and (loose := re.search(r"\b(?:the|my|our) ([\w-]+) file\b", task)):
@@ -98,6 +104,15 @@ def _bare_script(clause: str, earlier: list[Aim]) -> str:
     written = [aim.file for aim in earlier if aim.action in CHANGES]
     meant = files_in(clause) or (written[-1:] if re.search(r"\b(it|script)\b", clause) else [])
     return meant[0] if meant and meant[0].rpartition(".")[2] in INTERPRETERS else ""
+
+
+def _command(clause: str, script: str) -> str:
+    """How the command begins, as far as the task says."""
+    if script:
+        return f"{INTERPRETERS[script.rpartition('.')[2]]} {script}"
+    if quoted := re.search(r"`([^`]+)`", clause):
+        return quoted[1] if " " in quoted[1] else ""
+    return spelled[0] if (spelled := re.search(_COMMAND, clause)) else ""
 
 
 def _is_known(aim: Aim, earlier: list[Aim]) -> bool:
@@ -120,9 +135,25 @@ def _clauses(task: str) -> Iterator[str]:
         start = gap.end() if gap else start
 
 
-def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
+def _joined(clauses: Iterable[str]) -> list[str]:
+    """In "save it, on its own, in a.txt", the verb finds its file two commas later."""
+    joined: list[str] = []
+    for clause in clauses:
+        waiting = joined and _verb(joined[-1]) == "write" and not files_in(joined[-1])
+        if waiting and re.match(r"(?i)(in|into|to|as|on|with|without|call|name)\b", clause):
+            joined[-1] += f", {clause}"
+        else:
+            joined.append(clause)
+    return joined
+
+
+def _verb(clause: str) -> Action | None:
     rest = re.sub(f"(?i)^{_LEAD}", "", clause)
-    verb = next((a for a, verbs in _VERBS.items() if re.match(rf"(?i)({verbs})\b", rest)), None)
+    return next((a for a, verbs in _VERBS.items() if re.match(rf"(?i)({verbs})\b", rest)), None)
+
+
+def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
+    rest, verb = re.sub(f"(?i)^{_LEAD}", "", clause), _verb(clause)
     on_file = bool(files_in(clause) or re.search(_FILE_WORD, clause))
     if re.match(r"(?i)add an? (new )?(\w+ )?file\b", rest):
         return "write"
@@ -130,8 +161,11 @@ def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
         return "run"
     if verb == "edit":
         return ("append" if re.search(_AT_THE_END, rest) else "edit") if has_files else None
+    if verb != "write" and re.search(_COMMAND, clause):
+        return "run"
     if verb in ("write", "read"):
-        return verb if on_file else None
+        follows = before and before.action == verb == "read" and re.search(_ANOTHER, rest)
+        return verb if on_file or follows else None
     if re.search(_WHERE, clause) or (
         verb == "search" and (on_file or re.search(_IN_PROJECT, rest))
     ):

@@ -98,7 +98,8 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
     """To be put to the model until it makes a call. After the last, it is time to answer."""
     failures = [done for done in turn.done if done.result.is_error]
     denied = any(done.result.text.startswith("Denied:") for done in failures)
-    if denied or len(failures) > _MOST_FAILURES or len(turn.done) >= _MOST_CALLS:
+    stuck = len(failures) > 1 and failures[-1].arguments == failures[-2].arguments
+    if denied or stuck or len(failures) > _MOST_FAILURES or len(turn.done) >= _MOST_CALLS:
         return
     worked = [d for d in turn.done if not d.result.is_error and d.name not in _PREPARING]
     # A tool that was added for this very task may be what the user means.
@@ -138,6 +139,8 @@ def _aims(turn: Turn) -> list[Aim]:
     for skill in turn.skills:
         body = skill.partition("\n\nSkill folder:")[0]
         planned = {aim.action for aim in aims}
+        if planned & {"edit", "append"}:
+            planned |= {"edit", "append"}
         aims += [aim for aim in aims_of(body[:_MOST_SCANNED]) if aim.action not in planned][:2]
     return aims
 
@@ -156,6 +159,9 @@ def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
 
 
 def _meets(call: Done, aim: Aim) -> bool:
+    # A command that the user spelled out has been run, however it ended.
+    if aim.command and call.arguments.get("command") == aim.command:
+        return "No such file" not in call.result.text
     if call.result.is_error:
         return aim.action == "read" and _is_absent(call, aim.file)
     if call.name in (*_GENERAL, *_PREPARING):

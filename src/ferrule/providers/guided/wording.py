@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Request
-from ferrule.providers.guided.aims import CHANGES, INTERPRETERS
+from ferrule.providers.guided.aims import CHANGES
 from ferrule.providers.guided.progress import Choice, Done, Turn
 from ferrule.providers.history import described
 
@@ -35,7 +35,11 @@ def start_of_call(choice: Choice, turn: Turn) -> str:
         return OPENING[:-2]
     start = f'{OPENING}{choice.tools[0].name}", "arguments":'
     file = _real_name(choice.aim.file, turn)
-    if choice.aim.action == "append" and (tail := _tail(file, turn)):
+    # An edit that names nothing to replace was meant to add something.
+    adds = choice.aim.action == "append" or any(
+        done.arguments.get("old_string") == "" for done in turn.done
+    )
+    if adds and choice.tools[0].name == "edit_file" and (tail := _tail(file, turn)):
         longer = json.dumps(
             {"path": file, "old_string": tail, "new_string": f"{tail}\n"}, ensure_ascii=False
         )
@@ -44,9 +48,11 @@ def start_of_call(choice: Choice, turn: Turn) -> str:
         return f'{start} {{"path": {json.dumps(file)},'
     if file and choice.aim.action == "read":
         return f'{start} {{"path": {json.dumps(file)[:-1]}'
-    if file and choice.aim.action == "run" and not any(it.result.is_error for it in turn.done):
-        return f'{start} {{"command": "{INTERPRETERS[file.rpartition(".")[2]]} {file}'
-    return start
+    if choice.aim.command and not any(it.result.is_error for it in turn.done):
+        return f'{start} {{"command": {json.dumps(choice.aim.command, ensure_ascii=False)[:-1]}'
+    # Left alone here, the model may copy the schema in place of filling it in.
+    required = choice.tools[0].schema.get("required")
+    return f'{start} {{"{required[0]}":' if required else start
 
 
 def calling(request: Request, turns: Sequence[Turn], choice: Choice, start: str) -> Request:
@@ -73,10 +79,12 @@ def answering(request: Request, turns: Sequence[Turn]) -> Request:
 
 def _question(turn: Turn) -> Message:
     text = _with_results(turn)
-    if turn.done and turn.done[-1].name in ("write_file", "edit_file"):
+    if turn.done and turn.done[-1].result.is_error and turn.done[-1].name != "run_shell":
+        text += "\nThe last step failed, so this is not done. Say that, and why, in one sentence."
+    elif turn.done and turn.done[-1].name in ("write_file", "edit_file"):
         text += "\nThe steps above have been carried out. Say in one sentence how they went."
     elif turn.skills:
-        text += "\n\nKeep it short."
+        text += "\n\nAnswer in a sentence." if turn.task.endswith("?") else "\n\nKeep it short."
     elif turn.done:
         text += "\nAnswer briefly from the result above."
     return _said("user", text)

@@ -45,6 +45,9 @@ _PROJECT = r"(?i)\b(project|repo\w*|codebase|here|tests|git|current|installed|my
 _OUTPUT = r"(?i)\b(output of|the command|shell)\b"
 _ON_A_FILE = rf"(?i:delete|remove|rename|move|copy)\s+(?:the file\s+)?{_FILE}"
 _COMMAND = rf"\b(?:python3?|bash|sh|node|ruby|perl) {_FILE}|(?<!\S)\./[\w./-]*\w"
+_PROGRAM = (
+    r"(?i)\b(use|using) `?(git|wc|du|df|ls|sort|uniq|awk|sed|jq|diff|tar|stat|uname|\w+\dsum)\b"
+)
 _ANOTHER = r"(?i)^(open|read|look (at|in)) (that|the) \w"
 _NEW_FOLDER = r"(?i)(create|make) (an?|the) (new |empty )?(folder|directory)"
 
@@ -93,8 +96,16 @@ def aims_of(task: str) -> list[Aim]:
     return [
         aim
         for index, aim in enumerate(aims)
-        if not (_is_known(aim, aims[:index]) or _is_mental(aim, aims[index + 1 :]))
+        if not (is_covered(aim, aims[:index]) or _is_mental(aim, aims[index + 1 :]))
     ]
+
+
+def is_covered(aim: Aim, earlier: list[Aim]) -> bool:
+    """A known file needs no further look, and "create a.ini with x, set to 1" is one write."""
+    same = [other.action for other in earlier if aim.file == other.file != ""]
+    if aim.action in ("edit", "append"):
+        return "write" in same and not re.match(r"(?i)(and )?then\b", aim.clause)
+    return aim.action == "read" and bool(same)
 
 
 def _bare_script(clause: str, earlier: list[Aim]) -> str:
@@ -113,11 +124,6 @@ def _command(clause: str, script: str) -> str:
     if quoted := re.search(r"`([^`]+)`", clause):
         return quoted[1] if " " in quoted[1] else ""
     return spelled[0] if (spelled := re.search(_COMMAND, clause)) else ""
-
-
-def _is_known(aim: Aim, earlier: list[Aim]) -> bool:
-    """A file that was read or written needs no further look."""
-    return aim.action == "read" and any(aim.file == other.file != "" for other in earlier)
 
 
 def _is_mental(aim: Aim, later: list[Aim]) -> bool:
@@ -161,7 +167,7 @@ def _action(clause: str, before: Aim | None, has_files: bool) -> Action | None:
         return "run"
     if verb == "edit":
         return ("append" if re.search(_AT_THE_END, rest) else "edit") if has_files else None
-    if verb != "write" and re.search(_COMMAND, clause):
+    if verb != "write" and (re.search(_COMMAND, clause) or re.search(_PROGRAM, clause)):
         return "run"
     if verb in ("write", "read"):
         follows = before and before.action == verb == "read" and re.search(_ANOTHER, rest)

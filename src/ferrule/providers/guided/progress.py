@@ -9,7 +9,14 @@ from msgspec import Struct
 from ferrule.contracts.messages import Json, Message, Note, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
-from ferrule.providers.guided.aims import CHANGES, Action, Aim, aims_of, is_about_the_project
+from ferrule.providers.guided.aims import (
+    CHANGES,
+    Action,
+    Aim,
+    aims_of,
+    is_about_the_project,
+    is_covered,
+)
 from ferrule.providers.http import decode
 
 _FOR: dict[Action, tuple[str, ...]] = {
@@ -23,6 +30,7 @@ _FOR: dict[Action, tuple[str, ...]] = {
 }
 _GENERAL = {name for names in _FOR.values() for name in names}
 _PREPARING = ("search_tools", "load_skill", "list_skills")
+_NEVER_SPECIAL = (*_GENERAL, *_PREPARING, "stop_job")
 _MOST_FAILURES = 2
 _MOST_CALLS = 10
 _MOST_SCANNED = 2_000
@@ -103,7 +111,7 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
         return
     worked = [d for d in turn.done if not d.result.is_error and d.name not in _PREPARING]
     # A tool that was added for this very task may be what the user means.
-    special = [t for t in request.tools if t.name not in (*_GENERAL, *_PREPARING) and not worked]
+    special = [t for t in request.tools if t.name not in _NEVER_SPECIAL and not worked]
     if aims := _aims(turn):
         aim = next(_unmet(aims, turn.done), None)
         if aim and (tools := _named(request, _FOR[aim.action])):
@@ -141,7 +149,8 @@ def _aims(turn: Turn) -> list[Aim]:
         planned = {aim.action for aim in aims}
         if planned & {"edit", "append"}:
             planned |= {"edit", "append"}
-        aims += [aim for aim in aims_of(body[:_MOST_SCANNED]) if aim.action not in planned][:2]
+        added = (aim for aim in aims_of(body[:_MOST_SCANNED]) if aim.action not in planned)
+        aims += [aim for aim in added if not is_covered(aim, aims)][:2]
     return aims
 
 

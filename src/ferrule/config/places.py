@@ -76,13 +76,14 @@ class Places(Struct, frozen=True):
 
     def project_file(self, name: str) -> Path:
         """A file or folder to read under `.ferrule/`. It may not exist."""
-        return self.contained(self._project_twin(name))
+        path = self._project_twin(name)
+        return self.contained(path) if os.path.lexists(path) else path
 
     def has_project_file(self, name: str) -> bool:
         return os.path.lexists(self._project_twin(name))
 
     def _project_twin(self, name: str) -> Path:
-        return or_twin(lambda brand: self.workspace / f".{brand}" / name, os.path.lexists)
+        return or_twin(lambda brand: self.workspace / f".{brand}/{name}", os.path.lexists)
 
     def project_target(self, name: str) -> Path:
         """A file to write under `.ferrule/`. Makes that folder and its `.gitignore`."""

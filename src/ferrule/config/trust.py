@@ -54,7 +54,7 @@ class Trust:
         None if there is no such file. A trusted hooks file that is gone is a changed item.
         """
         name = os.path.relpath(path, self._places.workspace)
-        if not self._places.contained(path).exists():
+        if not (os.path.lexists(path) and self._places.contained(path).exists()):
             if path.name == "hooks.json" and name in self._approved():
                 return TrustItem(name, DELETED, "(deleted)"), ""
             return None

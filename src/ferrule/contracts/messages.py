@@ -1,5 +1,6 @@
 """The conversation, in a form that belongs to no provider."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -57,7 +58,7 @@ class Note(Value, tag="note", frozen=True):
 Part = Text | Reasoning | Image | ToolCall | ToolResult | Note
 
 
-class Message(Value, frozen=True):
+class Message(Value, frozen=True, dict=True):
     """A tool message starts with its one `ToolResult`; images and notes may follow."""
 
     role: Literal["user", "assistant", "tool"]
@@ -66,14 +67,19 @@ class Message(Value, frozen=True):
     model: str = ""
     """For an assistant message, the model that wrote it."""
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The author's own words, without notes or reasoning."""
         return "".join(part.text for part in self.parts if isinstance(part, Text))
 
-    @property
+    @cached_property
     def calls(self) -> tuple[ToolCall, ...]:
         return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+    @cached_property
+    def forms(self) -> dict[object, Any]:
+        """What providers have made of it. This is never stored."""
+        return {}
 
 
 class Usage(Struct, frozen=True):

@@ -4,8 +4,8 @@ Each rule looks at one message and its neighbours, so a request still extends th
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -23,6 +23,8 @@ from ferrule.contracts.messages import (
 from ferrule.contracts.tools import ToolSpec
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
+
+T = TypeVar("T")
 
 _BRIDGE = Message("assistant", "ferrule", (Text("I have the results."),))
 
@@ -50,27 +52,39 @@ def adapt(messages: tuple[Message, ...], target: Target) -> tuple[Message, ...]:
         for message in messages
         if isinstance(part := next(iter(message.parts), None), ToolResult) and part.is_error
     }
-    name, sees, short = target.name, target.info.images, target.service.short_ids
     adapted: list[Message] = []
     for message in messages:
-        parts: list[Part] = []
-        for part in message.parts:
-            if message.model != name and isinstance(part, Reasoning | Text | ToolCall):
-                if isinstance(part, Reasoning):
-                    continue
-                part = replace(part, opaque=None) if part.opaque else part
-            if isinstance(part, ToolCall):
-                arguments = _legal_arguments(part.arguments, part.id not in failed)
-                part = ToolCall(
-                    _legal_id(part.id, short), _legal_name(part.name), arguments, part.opaque
-                )
-            elif isinstance(part, ToolResult):
-                part = replace(part, call_id=_legal_id(part.call_id, short))
-            elif isinstance(part, Image) and not sees:
-                part = Note("[An image is left out: this model cannot see images.]")
-            parts.append(part)
-        _append(adapted, Message(message.role, message.source, tuple(parts), message.model))
+        _append(adapted, once(_legal, message, target, failed))
     return tuple(adapted)
+
+
+def once(convert: Callable[..., T], message: Message, target: Target, *more: object) -> T:
+    """Every request sends the whole history, but a message is converted only for a new target."""
+    known: tuple[Target, T] | None = message.forms.get(convert)
+    if known is None or known[0] is not target:
+        known = message.forms[convert] = target, convert(message, target, *more)
+    return known[1]
+
+
+def _legal(message: Message, target: Target, failed: set[str]) -> Message:
+    short = target.service.short_ids
+    parts: list[Part] = []
+    for part in message.parts:
+        if message.model != target.name and isinstance(part, Reasoning | Text | ToolCall):
+            if isinstance(part, Reasoning):
+                continue
+            part = replace(part, opaque=None) if part.opaque else part
+        if isinstance(part, ToolCall):
+            arguments = _legal_arguments(part.arguments, part.id not in failed)
+            part = ToolCall(
+                _legal_id(part.id, short), _legal_name(part.name), arguments, part.opaque
+            )
+        elif isinstance(part, ToolResult):
+            part = replace(part, call_id=_legal_id(part.call_id, short))
+        elif isinstance(part, Image) and not target.info.images:
+            part = Note("[An image is left out: this model cannot see images.]")
+        parts.append(part)
+    return Message(message.role, message.source, tuple(parts), message.model)
 
 
 def _append(messages: list[Message], message: Message) -> None:
@@ -102,7 +116,6 @@ def alternating(messages: tuple[Message, ...]) -> Iterator[Message]:
                 images = []
 
 
-@lru_cache(maxsize=4_096)
 def _legal_id(call_id: str, short: bool) -> str:
     if re.fullmatch(r"[A-Za-z0-9]{9}" if short else r"[A-Za-z0-9_-]{1,40}", call_id):
         return call_id
@@ -111,12 +124,10 @@ def _legal_id(call_id: str, short: bool) -> str:
     return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:9]
 
 
-@lru_cache(maxsize=1_024)
 def _legal_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 
-@lru_cache(maxsize=1_024)
 def _legal_arguments(text: str, ran: bool) -> str:
     """Always an object. A call that ran on mended arguments is shown mended, as a good example."""
     value = decode(text)

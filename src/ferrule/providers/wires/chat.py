@@ -5,7 +5,7 @@ from typing import Any
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
-from ferrule.providers.history import alternating, function_tools, words
+from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.http.client import Refused
 from ferrule.providers.target import Target
@@ -16,7 +16,7 @@ PATH = "/chat/completions"
 
 def body(target: Target, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
-    messages += [_message(message, target) for message in alternating(request.messages)]
+    messages += [once(_message, message, target) for message in alternating(request.messages)]
     fields: Json = {"model": target.model, "messages": messages, "stream": True}
     if target.service.asks_usage:
         fields["stream_options"] = {"include_usage": True}

@@ -77,7 +77,7 @@ class Places(Struct, frozen=True):
     def project_file(self, name: str) -> Path:
         """A file or folder to read under `.ferrule/`. It may not exist."""
         path = self._project_twin(name)
-        return self.contained(path) if os.path.lexists(path) else path
+        return self.contained(path) if os.path.lexists(path.parent) else path
 
     def has_project_file(self, name: str) -> bool:
         return os.path.lexists(self._project_twin(name))

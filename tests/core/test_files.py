@@ -118,6 +118,9 @@ async def test_searches_honour_gitignore_and_skip_secrets(user, use, with_rg):
     assert sorted(found.splitlines()) == [
         f"{name}:2: -needle here" for name in ("b.py", "src/a.py", "src/keep.log")
     ]
+    loosely = await use("grep_files", pattern="NEEDLE")
+    assert loosely.splitlines()[0] == "No line matches NEEDLE exactly. Ignoring case:"
+    assert sorted(loosely.splitlines()[1:]) == sorted(found.splitlines())
     assert "not a valid regular expression" in await use("grep_files", pattern="(")
 
 

@@ -16,6 +16,9 @@ from ferrule.contracts.tools import Output
 from ferrule.features.files.paths import shown
 from ferrule.system.spawner import Finished, Spawner
 
+Hit = tuple[str, str, str, str]
+"""The file, the line's number, the column and the line."""
+
 _RG_FLAGS = ("--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
 _SECONDS = 30
 _MOST_FILES = 500_000
@@ -54,6 +57,12 @@ class Search:
     async def grep(self, pattern: str, root: Path) -> Output:
         if not (root.is_dir() or root.is_file()):
             raise ToolError(f"{root} is neither a file nor a folder.")
+        hits, heading = await self._hits(pattern, root), ""
+        if not hits and (hits := await self._hits(f"(?i){pattern}", root)):
+            heading = f"No line matches {pattern} exactly. Ignoring case:\n"
+        return Output(heading + await asyncio.to_thread(self._matches, hits, pattern, root))
+
+    async def _hits(self, pattern: str, root: Path) -> list[Hit]:
         if self._rg:
             form = ("--with-filename", "--line-number", "--column", "--no-heading", "--crlf")
             argv = [self._rg, *_RG_FLAGS, *form, "--sort=path", f"--regexp={pattern}", "--"]
@@ -62,13 +71,15 @@ class Search:
         finished = await self._run([*argv, str(root)])
         if finished.code == 2 and not finished.stdout and "regex" in finished.stderr:
             raise ToolError(f"The pattern is not a valid regular expression. {finished.stderr}")
-        return Output(await asyncio.to_thread(self._matches, finished.stdout, pattern, root))
+        return await asyncio.to_thread(self._outside_secrets, finished.stdout, root)
 
-    def _matches(self, printed: str, pattern: str, root: Path) -> str:
+    def _outside_secrets(self, printed: str, root: Path) -> list[Hit]:
         hits = re.findall(r"(?m)^([^\0\n]+)\0(\d+):(\d+):(.*)$", printed)
         files = {hit[0] for hit in hits} - {str(root)}
         secret = {file for file in files if self._is_secret(Path(file))}
-        hits = [hit for hit in hits if hit[0] not in secret]
+        return [hit for hit in hits if hit[0] not in secret]
+
+    def _matches(self, hits: list[Hit], pattern: str, root: Path) -> str:
         lines = [
             f"{shown(self._places, Path(file))}:{number}: {self._excerpt(text, int(column))}"
             for file, number, column, text in hits[:_MOST_SHOWN]

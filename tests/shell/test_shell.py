@@ -77,7 +77,7 @@ def test_jobs_are_stopped_by_the_tool_and_with_the_session(user):
     jobs = [sh(f"{sleep}{digit}", background=True) for digit in "12"]
     results, stderr = act(user, *jobs, call("stop_job", id=1), call("stop_job", id=9))
     assert "Stopped job 1" in results[2] and "Running: 2" in results[3]
-    assert "Job 2" in stderr
+    assert "Job 2" in stderr and "stop_job" not in user.model.requests[0].system
     eventually(lambda: not processes(sleep))
 
 

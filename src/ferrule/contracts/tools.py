@@ -61,6 +61,8 @@ class Tool(ToolSpec, frozen=True):
     aliases: tuple[str, ...] = ()
     group: str = ""
     """The server or feature that the prompt names while the schema is not sent."""
+    advertised: bool = True
+    """False keeps it out of that naming, for a tool that its feature offers when it is of use."""
     foreground: bool = False
     """Present only in turns that the user started."""
     held: str = ""

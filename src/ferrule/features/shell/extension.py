@@ -61,6 +61,7 @@ class Shell(Extension):
                 parameters("id", id="integer"),
                 self._prepare_stop,
                 gate=2,
+                advertised=False,
             ),
         )
 

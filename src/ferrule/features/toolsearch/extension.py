@@ -40,7 +40,8 @@ class ToolSearch(Extension):
         return self._tools
 
     def instructions(self) -> str:
-        return groups_line(self._unsent(), self._agent.model.tier)
+        named = (tool for tool in self._unsent() if tool.advertised)
+        return groups_line(named, self._agent.model.tier)
 
     def commands(self) -> Sequence[SlashCommand]:
         return (SlashCommand("tools", "List or search the tools", self._show, "[WORDS]"),)

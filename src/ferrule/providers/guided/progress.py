@@ -30,7 +30,6 @@ _FOR: dict[Action, tuple[str, ...]] = {
 }
 _GENERAL = {name for names in _FOR.values() for name in names}
 _PREPARING = ("search_tools", "load_skill", "list_skills")
-_NEVER_SPECIAL = (*_GENERAL, *_PREPARING, "stop_job")
 _MOST_FAILURES = 2
 _MOST_CALLS = 10
 _MOST_SCANNED = 2_000
@@ -111,7 +110,7 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
         return
     worked = [d for d in turn.done if not d.result.is_error and d.name not in _PREPARING]
     # A tool that was added for this very task may be what the user means.
-    special = [t for t in request.tools if t.name not in _NEVER_SPECIAL and not worked]
+    special = [t for t in request.tools if t.name not in (*_GENERAL, *_PREPARING) and not worked]
     if aims := _aims(turn):
         aim = next(_unmet(aims, turn.done), None)
         if aim and (tools := _named(request, _FOR[aim.action])):

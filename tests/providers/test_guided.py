@@ -6,6 +6,7 @@ import re
 import pytest
 
 from ferrule.providers.guided.aims import aims_of
+from tests.support.mcp import FakeServer, configure
 from tests.support.user import write
 
 
@@ -105,3 +106,12 @@ def test_a_command_that_fails_is_not_run_again(user, model, guided):
     user.env["FERRULE_PERMS"] = "allow"
     guided("What do I get from `sh a.sh`?", '"}}]</tool_call>', "It fails.")
     assert (user.workspace / "marks").read_text() == "x\n"
+
+
+def test_the_tool_that_is_named_like_the_task_is_offered_first(user, model, guided):
+    configure(user, clock=FakeServer(user.home, tools=["convert_time", "local_time"]).entry)
+    user.run("mcp", "approve", "clock", "--yes")
+    guided("Tell me the local time.", *["<tool_call>[]</tool_call>"] * 2, "I cannot.")
+    first, second, _ = map(offered, model.requests)
+    assert first == ["mcp__clock__local_time"]
+    assert sorted(second) == ["mcp__clock__convert_time", "mcp__clock__local_time"]

@@ -133,12 +133,22 @@ def _free_choices(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> 
     loader = tuple(_named(request, ["load_skill"]))
     if loader and len(turn.candidates) == 1 and not (turn.done or special):
         yield Choice(loader, skill=turn.candidates[0])
+    if 0 < len(closest := _closest(special, turn.task)) < len(special):
+        yield Choice(closest)
     names = ["run_shell", "grep_files"] if is_about_the_project(turn.task[:_MOST_SCANNED]) else []
     if not turn.done:
         names += ["load_skill"] * bool(turn.candidates)
         names += ["search_tools"] * (not special and request.has_unsent())
     if tools := (*special, *_named(request, names)):
         yield Choice(tools)
+
+
+def _closest(tools: Sequence[ToolSpec], task: str) -> tuple[ToolSpec, ...]:
+    """Those whose names share the most words with the task. Among kin, the model takes any."""
+    words = set(re.findall(r"[a-z]{4,}", task[:_MOST_SCANNED].lower()))
+    names = (tool.name.rpartition("__")[2].lower() for tool in tools)
+    shared = [len(words.intersection(re.findall(r"[a-z]+", name))) for name in names]
+    return tuple(tool for tool, count in zip(tools, shared, strict=True) if count == max(shared))
 
 
 def _aims(turn: Turn) -> list[Aim]:

@@ -12,9 +12,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 
 from agents import installed, isolate, write
@@ -108,10 +107,11 @@ def score(agent, tasks, url, seconds):
 
 def main(args):
     tasks = [task for task in SETS[args.set] if not args.kind or task.kind in args.kind]
-    # The server writes for several agents at once almost as fast as for one.
-    with server(args.model) as url, ThreadPoolExecutor() as pool:
-        run = partial(score, tasks=tasks, url=url, seconds=args.seconds)
-        print(*pool.map(run, args.agent or ["ferrule"]), sep="\n")
+    kinds = groupby(tasks, key=lambda task: task.kind)
+    tasks = [task for _, same in kinds for task in islice(same, args.each)]
+    with server(args.model) as url:
+        for agent in args.agent or ["ferrule"]:
+            print(score(agent, tasks, url, args.seconds), flush=True)
 
 
 if __name__ == "__main__":
@@ -120,6 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), action="append")
     parser.add_argument("--set", choices=SETS, default="all")
     parser.add_argument("--kind", action="append", help="only tasks of this kind")
+    parser.add_argument("--each", type=int, help="only the first so many of each run of one kind")
     parser.add_argument("--seconds", type=float, default=300, help="the limit for each task")
     arguments = parser.parse_args()
     if "pi" in (arguments.agent or ()):

@@ -147,7 +147,7 @@ class Store:
             make_private(self.folders)
         try:
             with closing(
-                sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level=None)
+                sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
             ) as database:
                 fresh = self._version(database) == 0
                 database.execute("BEGIN IMMEDIATE" if write or fresh else "BEGIN")

@@ -1,5 +1,6 @@
 """A user with a scratch home folder and a project, who runs the real command or a `Host`."""
 
+import getpass
 import json
 import os
 import subprocess
@@ -40,6 +41,7 @@ class User:
             "HOME": str(self.home),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "LANG": "C.UTF-8",
+            "USER": getpass.getuser(),
             "FERRULE_MODEL": "openai-compat/scripted",
             "FERRULE_BASE_URL": model.url,
             # Default addresses lead to the scripted server, which answers 404.

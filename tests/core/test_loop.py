@@ -10,6 +10,7 @@ from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.operations import Answer, Interrupt, Prompt
 from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.core.mend import coerce
 from tests.support.model import call, raw_call, say
 from tests.support.user import command, turn, write
 
@@ -143,6 +144,14 @@ async def test_near_misses_are_mended(user, model, name, arguments):
     async with user.session() as session:
         await turn(session, "go")
     assert model.requests[1].last == "one\n[Lines 1-1. For more, use offset=2.]"
+
+
+def test_a_stray_type_is_dropped_only_where_the_schema_has_no_place_for_it():
+    given, schema = {"type": "x", "a": 1}, {"properties": {"a": {}}}
+    assert coerce(given, schema) == {"a": 1}
+    assert coerce(given, schema | {"additionalProperties": {}}) == given
+    assert coerce(given, {"properties": {"a": {}, "type": {}}}) == given
+    assert coerce({"b": given}, {"properties": {"b": schema}}) == {"b": given}
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ _ARGUMENT_SYNONYMS = {
     "query": ("q", "search"),
     "id": ("name", "skill", "skillid"),
 }
+_OPEN = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 _MAX_DEPTH = 32
 
 
@@ -175,7 +176,15 @@ def _coerce_object(value: Json, schema: Json, depth: int) -> Json:
         unset = item is None and name not in required and "null" not in str(own)
         if not unset or own is None:
             result[name] = coerce(item, own, depth + 1)
+    # Small models copy the schema's own "type" key into their arguments.
+    if depth == 0 and properties and "type" not in properties and _is_closed(schema):
+        result.pop("type", None)
     return result
+
+
+def _is_closed(schema: Json) -> bool:
+    """Nothing in it speaks of keys beyond its own properties."""
+    return all(schema.get(keyword, False) is False for keyword in _OPEN)
 
 
 def _meant_key(key: str, missing: Iterable[str]) -> str:

@@ -1,35 +1,42 @@
-"""A small MCP server on stdio for the task benchmark."""
+"""An MCP server on stdio, whose one argument is a task's tools as JSON.
+
+A tool has a `name`, a `description`, the types of its `parameters`, and a fixed `result`, which it
+gives only if each argument holds its pattern in `expects`.
+"""
 
 import json
+import re
 import sys
 
-TOOLS = {
-    "get_weather": ("Get today's weather and temperature in a city.", "city", "{}: 19 °C, cloudy"),
-    "order_status": ("Look up the status of an order.", "order_id", "Order {} was shipped."),
-    "stock_level": ("Count the units of a product in stock.", "product", "{}: 340 units"),
-}
+TOOLS = {tool["name"]: tool for tool in json.loads(sys.argv[1])}
 
 
 def answer(method, params):
     if method == "initialize":
-        server = {"name": "shop", "version": "1"}
+        server = {"name": "tasks", "version": "1"}
         return {
             "protocolVersion": "2025-06-18",
             "capabilities": {"tools": {}},
             "serverInfo": server,
         }
     if method == "tools/list":
-        return {"tools": [describe(name) for name in TOOLS]}
+        return {"tools": [describe(tool) for tool in TOOLS.values()]}
     if method == "tools/call":
-        _, key, template = TOOLS[params["name"]]
-        return {"content": [{"type": "text", "text": template.format(params["arguments"][key])}]}
+        return call(TOOLS[params["name"]], params.get("arguments", {}))
     return None
 
 
-def describe(name):
-    text, key, _ = TOOLS[name]
-    schema = {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
-    return {"name": name, "description": text, "inputSchema": schema}
+def describe(tool):
+    properties = {key: {"type": kind} for key, kind in tool["parameters"].items()}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"name": tool["name"], "description": tool["description"], "inputSchema": schema}
+
+
+def call(tool, arguments):
+    expected = tool.get("expects", {}).items()
+    found = all(re.search(pattern, str(arguments.get(key)), re.I) for key, pattern in expected)
+    text = tool["result"] if found else "Nothing found."
+    return {"content": [{"type": "text", "text": text}], "isError": not found}
 
 
 for line in sys.stdin:

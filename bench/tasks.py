@@ -1,6 +1,6 @@
 """Runs the end-to-end tasks through the real command, against one llama.cpp server.
 
-python bench/tasks.py MODEL.gguf [--agent ferrule|no-aids|pi] [--set tuning|held-out|all]
+python bench/tasks.py MODEL.gguf [--agent ferrule|no-aids|pi] [--set held-out|tuning|FILE]
 """
 
 import argparse
@@ -17,12 +17,9 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from agents import installed, isolate, write
-from task_cases import TUNING
-from task_casual import CASUAL
-from task_held_out import HELD_OUT
+from task_cases import load
 
 HERE = Path(__file__).resolve().parent
-SETS = {"tuning": TUNING + CASUAL, "held-out": HELD_OUT, "all": TUNING + CASUAL + HELD_OUT}
 KEY = "key"
 MODEL = "SmolLM2"
 WINDOW = 8_192
@@ -50,9 +47,10 @@ def command(agent, task, url, home):
         return [installed("pi"), "--model", f"local/{MODEL}", "-p", task.prompt], {
             "PI_OFFLINE": "1"
         }
-    if task.mcp:
-        shop = {"command": sys.executable, "args": [str(HERE / "task_server.py")]}
-        write(home / ".config/ferrule/mcp.json", {"mcpServers": {"shop": shop}})
+    if task.tools:
+        args = [str(HERE / "task_server.py"), json.dumps(task.tools)]
+        servers = {"office": {"command": sys.executable, "args": args}}
+        write(home / ".config/ferrule/mcp.json", {"mcpServers": servers})
     argv = [Path(sys.executable).with_name("ferrule"), "-m", f"llamacpp/{MODEL}", "--base-url", url]
     argv += ["--perms", "allow", "--max-steps", "8", "-p", task.prompt]
     aids = "0" if agent == "no-aids" else "1"
@@ -106,7 +104,7 @@ def score(agent, tasks, url, seconds):
 
 
 def main(args):
-    tasks = [task for task in SETS[args.set] if not args.kind or task.kind in args.kind]
+    tasks = [task for task in load(args.set) if not args.kind or task.kind in args.kind]
     kinds = groupby(tasks, key=lambda task: task.kind)
     tasks = [task for _, same in kinds for task in islice(same, args.each)]
     with server(args.model) as url:
@@ -118,7 +116,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help=f"a GGUF file, or the address of a server with the key {KEY}")
     parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), action="append")
-    parser.add_argument("--set", choices=SETS, default="all")
+    parser.add_argument("--set", default="held-out", help="or tuning, or a file's absolute path")
     parser.add_argument("--kind", action="append", help="only tasks of this kind")
     parser.add_argument("--each", type=int, help="only the first so many of each run of one kind")
     parser.add_argument("--seconds", type=float, default=300, help="the limit for each task")

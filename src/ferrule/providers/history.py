@@ -54,15 +54,15 @@ def adapt(messages: tuple[Message, ...], target: Target) -> tuple[Message, ...]:
     }
     adapted: list[Message] = []
     for message in messages:
-        _append(adapted, once(_legal, message, target, failed))
+        _append(adapted, once(target, _legal, message, target, failed))
     return tuple(adapted)
 
 
-def once(convert: Callable[..., T], message: Message, target: Target, *more: object) -> T:
+def once(target: Target, convert: Callable[..., T], message: Message, *more: object) -> T:
     """Every request sends the whole history, but a message is converted only for a new target."""
     known: tuple[Target, T] | None = message.forms.get(convert)
     if known is None or known[0] is not target:
-        known = message.forms[convert] = target, convert(message, target, *more)
+        known = message.forms[convert] = target, convert(message, *more)
     return known[1]
 
 

@@ -14,7 +14,7 @@ from ferrule.contracts.messages import (
     Usage,
 )
 from ferrule.contracts.models import Request
-from ferrule.providers.history import words
+from ferrule.providers.history import once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
 from ferrule.providers.wires.draft import Draft
@@ -32,7 +32,7 @@ def body(target: Target, request: Request) -> Json:
     fields: Json = {"model": target.model, "max_tokens": limit, "stream": True}
     if request.system:
         fields["system"] = [{"type": "text", "text": request.system, **_CACHE}]
-    fields["messages"] = _messages(request.messages)
+    fields["messages"] = _messages(target, request.messages)
     if request.tools:
         fields["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -49,18 +49,23 @@ def body(target: Target, request: Request) -> Json:
     return fields | target.sampling
 
 
-def _messages(messages: tuple[Message, ...]) -> list[Json]:
+def _messages(target: Target, messages: tuple[Message, ...]) -> list[Json]:
     entries: list[Json] = []
     for message in messages:
         role = "assistant" if message.role == "assistant" else "user"
         if not entries or entries[-1]["role"] != role:
             entries.append({"role": role, "content": []})
-        entries[-1]["content"] += _said(message) if role == "assistant" else _heard(message)
+        entries[-1]["content"] += once(target, _blocks, message)
     # The last marker writes the cache. The one before reads what the previous request wrote,
     # even if many blocks have come between.
     for entry in [entry for entry in entries if entry["role"] == "user"][-2:]:
-        entry["content"][-1] |= _CACHE
+        entry["content"][-1] = entry["content"][-1] | _CACHE
     return entries
+
+
+def _blocks(message: Message) -> list[Json]:
+    """Later requests use these again, so they must not be changed."""
+    return list(_said(message)) if message.role == "assistant" else _heard(message)
 
 
 def _said(message: Message) -> Iterator[Json]:

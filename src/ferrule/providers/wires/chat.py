@@ -16,7 +16,7 @@ PATH = "/chat/completions"
 
 def body(target: Target, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
-    messages += [once(_message, message, target) for message in alternating(request.messages)]
+    messages += [once(target, _message, it, target) for it in alternating(request.messages)]
     fields: Json = {"model": target.model, "messages": messages, "stream": True}
     if target.service.asks_usage:
         fields["stream_options"] = {"include_usage": True}

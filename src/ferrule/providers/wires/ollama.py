@@ -2,7 +2,7 @@
 
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
-from ferrule.providers.history import alternating, function_tools, words
+from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
 from ferrule.providers.wires.draft import Draft
@@ -12,7 +12,7 @@ PATH = "/api/chat"
 
 def body(target: Target, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
-    messages += map(_message, alternating(request.messages))
+    messages += [once(target, _message, it) for it in alternating(request.messages)]
     options = {"num_ctx": target.window, **target.sampling}
     if request.max_tokens:
         options["num_predict"] = request.max_tokens

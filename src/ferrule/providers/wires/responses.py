@@ -14,7 +14,7 @@ from ferrule.contracts.messages import (
     Usage,
 )
 from ferrule.contracts.models import Request
-from ferrule.providers.history import described, words
+from ferrule.providers.history import described, once, words
 from ferrule.providers.http.client import Refused
 from ferrule.providers.target import Target
 from ferrule.providers.wires.draft import Draft, Kind
@@ -34,7 +34,7 @@ def body(target: Target, request: Request) -> Json:
     fields: Json = {"model": target.model, "stream": True, "store": False}
     if request.system:
         fields["instructions"] = request.system
-    fields["input"] = [item for message in request.messages for item in _items(message)]
+    fields["input"] = [item for it in request.messages for item in once(target, _items, it)]
     if not target.model.startswith(_WITHOUT_REASONING):
         fields |= {"include": ["reasoning.encrypted_content"], **target.reasoning}
     if request.tools:
@@ -49,14 +49,13 @@ def body(target: Target, request: Request) -> Json:
     return fields | target.sampling
 
 
-def _items(message: Message) -> Iterator[Json]:
+def _items(message: Message) -> list[Json]:
     if message.role == "assistant":
-        yield from _said(message)
-    elif message.parts and isinstance(result := message.parts[0], ToolResult):
-        output = _content(message)
-        yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
-    else:
-        yield {"role": "user", "content": _content(message)}
+        return list(_said(message))
+    content = _content(message)
+    if message.parts and isinstance(result := message.parts[0], ToolResult):
+        return [{"type": "function_call_output", "call_id": result.call_id, "output": content}]
+    return [{"role": "user", "content": content}]
 
 
 def _said(message: Message) -> Iterator[Json]:

@@ -111,3 +111,14 @@ async def test_faults(user, server, waits):
         with pytest.raises(ModelError, match="refused the request"):
             await stream(provider)
     assert (raised.value.window, len(waits)) == (8, 1)
+
+
+async def test_cache_markers_move_on_as_the_history_grows(user, server):
+    server.on(PATH, reply(TEXT, stop="end_turn"))
+    async with claude(user, server) as provider:
+        history = [asks("first")]
+        for number in range(5):
+            got = await stream(provider, request(*history))
+            history += [got.reply.message, asks(f"next {number}")]
+    marked = ["cache_control" in json.dumps(it) for it in server.seen[-1].body["messages"][::2]]
+    assert marked == [False, False, False, True, True]

@@ -41,7 +41,7 @@ def server(model):
 def command(agent, task, url, home):
     """The arguments and the environment of one run."""
     if agent == "pi":
-        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 120}]
+        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 700}]
         local = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
         write(home / ".pi/agent/models.json", {"providers": {"local": local | {"models": models}}})
         return [installed("pi"), "--model", f"local/{MODEL}", "-p", task.prompt], {

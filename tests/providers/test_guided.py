@@ -1,13 +1,19 @@
 """Guided steps, for a model that cannot run a tool loop by itself."""
 
 import json
+import random
 import re
 
 import pytest
 
+from ferrule.features.files.edit import edit
 from ferrule.providers.guided.aims import aims_of
+from ferrule.providers.guided.rewrite import edit_from, passage_for
 from tests.support.mcp import FakeServer, configure
 from tests.support.user import write
+
+END = '"}}]</tool_call>'
+"""Closes a call that was begun up to the end of its last argument."""
 
 
 @pytest.fixture
@@ -52,9 +58,17 @@ def offered(seen):
         ("Create a.ini with one key, set to true.", "write a.ini"),
         ("Create a.txt with x, then change x to y.", "write a.txt, edit a.txt"),
         ("What is the hash of a.bin? Use sha256sum.", "read a.bin, run"),
+        ("What is the sha256 of a.bin? Use sha256sum.", "run"),
         ("Add a new file a.md with a title.", "write a.md"),
         ("What does the README say?", "read README"),
         ("What is in the notes file?", "read notes"),
+        ("Make the title in a.html say Hi.", "read a.html, edit a.html"),
+        ("Put a line about tea in a.md.", "read a.md, append a.md"),
+        ("Make a file called a.txt inside the docs folder.", "write docs/a.txt"),
+        ("add() in a.py subtracts. Fix it.", "read a.py, edit a.py"),
+        ("What does a.py print?", "run a.py"),
+        ("Which files are in the docs folder?", "read docs"),
+        ("Which file extension do Python files have?", ""),
         ("Is example.com built with Node.js?", ""),
     ],
 )
@@ -65,10 +79,10 @@ def test_aims(task, aims):
 def test_an_edit_is_a_read_then_an_edit_then_an_answer(user, model, guided):
     path = user.write("c.ini", "debug = false\n")
     whole = '<tool_call>[{"name": "read_file", "arguments": {"path": "c.ini"}}, {"name": "write_f'
-    rest = ' "old_string": "false", "new_string": "true"}}]</tool_call>'
+    rest = "debug = true\n```\nI have changed"
     assert guided("Set debug to true in c.ini.", whole, rest, "Done.").stdout == "Done.\n"
     assert path.read_text() == "debug = true\n"
-    assert list(map(offered, model.requests)) == [["read_file"], ["edit_file"], []]
+    assert list(map(offered, model.requests)) == [["read_file"], [], []]
     assert "debug = false" in model.requests[1].text
     assert model.requests[0].size <= 3_000
 
@@ -80,14 +94,14 @@ def test_a_plain_question_gets_no_tools_and_a_declined_call_becomes_an_answer(mo
 
 
 def test_a_guided_call_still_passes_permissions(user, model, guided):
-    done = guided("Run `touch x`.", '"}}]</tool_call>', "I may not.")
+    done = guided("Run `touch x`.", END, "I may not.")
     assert "--allow" in done.stderr and "Denied" in model.requests[1].last
     assert not (user.workspace / "x").exists()
 
 
 def test_an_append_is_begun_after_the_last_line(user, guided):
     path = user.write("list.txt", "egg\ntea\n")
-    guided("Add the line jam to list.txt.", '"}}]</tool_call>', 'jam"}}]</tool_call>', "Done.")
+    guided("Add the line jam to list.txt.", END, 'jam"}}]</tool_call>', "Done.")
     assert path.read_text() == "egg\ntea\njam\n"
 
 
@@ -104,7 +118,7 @@ def test_the_one_candidate_skill_is_loaded_and_its_rules_follow_the_task(user, m
 def test_a_command_that_fails_is_not_run_again(user, model, guided):
     user.write("a.sh", "echo x >> marks; exit 3")
     user.env["FERRULE_PERMS"] = "allow"
-    guided("What do I get from `sh a.sh`?", '"}}]</tool_call>', "It fails.")
+    guided("What do I get from `sh a.sh`?", END, "It fails.")
     assert (user.workspace / "marks").read_text() == "x\n"
 
 
@@ -115,3 +129,65 @@ def test_the_tool_that_is_named_like_the_task_is_offered_first(user, model, guid
     first, second, _ = map(offered, model.requests)
     assert first == ["mcp__clock__local_time"]
     assert sorted(second) == ["mcp__clock__convert_time", "mcp__clock__local_time"]
+
+
+@pytest.mark.parametrize("poor", ["a = 1\nb = 2\n```", "b = 3\n```", "a = 1\nb = 3", "```"])
+def test_a_rewrite_that_is_unchanged_shorter_or_unfinished_gives_way_to_a_call(user, guided, poor):
+    path = user.write("c.ini", "a = 1\nb = 2\n")
+    call = f' "old_string": "2", "new_string": "4{END}'
+    guided("Set b to 4 in c.ini.", END, poor, call, "Done.")
+    assert path.read_text() == "a = 1\nb = 4\n"
+
+
+def test_of_a_long_file_only_the_lines_around_the_change_are_rewritten(user, model, guided):
+    lines = [f"key{number} = 0" for number in range(200)]
+    lines[120] = "timeout = 5"
+    path = user.write("c.ini", "")
+    path.write_bytes("\r\n".join(lines).encode())
+    lines[120] = "timeout = 9"
+    guided("Set the timeout to 9 in c.ini.", END, "\n".join([*lines[116:125], "```"]), "Done.")
+    assert path.read_bytes() == "\r\n".join(lines).encode()
+    assert "key116" in model.requests[1].text and "key115" not in model.requests[1].text
+
+
+def test_the_edit_from_a_rewrite_gives_exactly_that_text():
+    chance = random.Random(4)
+    for _ in range(300):
+        old, new = (
+            "\n".join(chance.choices(["a", "aa", "b"], k=chance.randint(1, 6))) for _ in "12"
+        )
+        call = edit_from(f"{new}\n```", passage_for("", "f", old), "Remove some.")
+        assert (call is None) == (old == new)
+        if call:
+            given = json.loads(call.arguments)
+            edited, _ = edit(old.encode(), given["old_string"], given["new_string"], False)
+            assert edited.decode() == new
+
+
+def test_a_task_with_no_known_verb_changes_its_file_only_if_the_model_agrees(user, guided):
+    path = user.write("c.ini", "port = 1\n")
+    guided("Explain c.ini", END, " read", "It sets a port.")
+    assert path.read_text() == "port = 1\n"
+    guided("The port in c.ini should be 2.", END, " change", "port = 2\n```", "Done.")
+    assert path.read_text() == "port = 2\n"
+
+
+def test_a_file_that_a_search_finds_is_read_and_edited(user, guided):
+    path = user.write("conf/limits.py", "MAX_USERS = 2\n")
+    guided("Raise MAX_USERS to 8.", f' "MAX_USERS{END}', END, "MAX_USERS = 8\n```", "Done.")
+    assert path.read_text() == "MAX_USERS = 8\n"
+
+
+def test_a_search_that_finds_nothing_is_tried_once_more_with_the_words_of_the_task(
+    user, model, guided
+):
+    user.write("a.txt", "The Dentist has moved.\n")
+    guided("Which file mentions my dentist?", f' "my dentist{END}', "}}]</tool_call>", "a.txt")
+    assert "a.txt:1: The Dentist has moved." in model.requests[2].last
+
+
+def test_a_file_that_the_task_speaks_of_in_words_is_read(user, model, guided):
+    user.write("recipes/scones.md", "55 g butter\n")
+    user.write("recipes/soup.md", "20 g butter\n")
+    guided("How much butter does the scone recipe need?", END, "55 g.")
+    assert "55 g" in model.requests[1].last and "20 g" not in model.requests[1].last

@@ -37,6 +37,8 @@ class ModelInfo(Struct, frozen=True):
     tier: Tier
     images: bool = False
     one_tool_per_turn: bool = False
+    guided: bool = False
+    """It is led step by step, and does not explore by itself."""
 
     def share(self, fraction: float) -> int:
         """About how many bytes of text fill this fraction of the window."""

@@ -130,6 +130,7 @@ class Target(Struct, frozen=True):
             self.settings.prompt or self.profile.prompt_tier or tier,
             self.facts.images or self.service.images if images is None else images,
             self.profile.one_tool_per_turn,
+            self.guided,
         )
 
 

@@ -11,6 +11,7 @@ from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Agent, Extension
 from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
 from ferrule.features.files import encoding, paths
@@ -50,6 +51,14 @@ class Files(Extension):
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
+
+    async def on_input(self, prompt: Prompt) -> None:
+        if self._agent.model.guided:
+            from ferrule.features.files.hints import hint
+
+            where = self._places.workspace
+            if note := await asyncio.to_thread(hint, prompt.text, where, self._policy.is_secret):
+                self._agent.note(note)
 
     def _describe(self) -> Sequence[Tool]:
         texts = {"path": "string", "old_string": "string", "new_string": "string"}

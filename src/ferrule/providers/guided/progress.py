@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.contracts.messages import Json, Message, Note, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
 from ferrule.providers.guided.aims import (
     CHANGES,
-    Action,
     Aim,
     aims_of,
-    is_about_the_project,
     is_covered,
 )
-from ferrule.providers.http import decode
+from ferrule.providers.guided.english import Action, files_in, is_about_the_project
+from ferrule.providers.guided.rewrite import WHOLE, Passage, passage_for
+from ferrule.providers.guided.turns import Done, Turn
+from ferrule.search.words import Analyser, is_common
 
 _FOR: dict[Action, tuple[str, ...]] = {
     "read": ("read_file",),
@@ -35,70 +36,14 @@ _MOST_CALLS = 10
 _MOST_SCANNED = 2_000
 
 
-class Done(Struct, frozen=True):
-    name: str
-    arguments: Json
-    result: ToolResult
-
-    def missed(self, file: str) -> bool:
-        gone = self.result.is_error and "does not exist" in self.result.text
-        return gone and self.name == "read_file" and self.arguments.get("path") == file
-
-    def suggestion(self, file: str) -> str:
-        """The path offered for a missing file, if only its folder, case or suffix differs."""
-        offered = self.result.text.partition("Did you mean: ")[2].split(", ")
-        name = PurePath(file).name.lower()
-        same = (it for it in offered if name in ((p := PurePath(it.lower())).name, p.stem))
-        return next(same, "") if file and self.missed(file) else ""
-
-
-class Turn(Struct):
-    task: str
-    notes: list[Note] = []
-    done: list[Done] = []
-    answer: str = ""
-
-    @property
-    def skills(self) -> list[str]:
-        """Their bodies. A folder matters only if it has files, and is apt to be talked about."""
-        texts = (note.text for note in self.notes if note.key.startswith("skill:"))
-        return [re.sub(r"\n\nSkill folder: .*\Z", "", it.partition("\n\n")[2]) for it in texts]
-
-    @property
-    def candidates(self) -> list[str]:
-        """The ids of skills that may fit."""
-        return [name for note in self.notes for name in _hinted(note)]
-
-    @property
-    def news(self) -> list[str]:
-        """The other notes. Once a skill is loaded, further candidates only distract."""
-        others = (note for note in self.notes if not note.key.startswith("skill:"))
-        return [note.text for note in others if not (self.skills and _hinted(note))]
-
-
 class Choice(Struct, frozen=True):
     tools: tuple[ToolSpec, ...]
     aim: Aim | None = None
     """What the task asks for next. Without one, the model may decline to call any tool."""
-    skill: str = ""
-    """The one skill that may fit. Left to decide, the model would not load it."""
-
-
-def turns_of(messages: Sequence[Message]) -> list[Turn]:
-    turns: list[Turn] = []
-    calls: dict[str, ToolCall] = {}
-    for message in messages:
-        if message.role == "user" or not turns:
-            turns.append(Turn(message.text))
-        elif message.role == "assistant":
-            calls.update((call.id, call) for call in message.calls)
-            turns[-1].answer = message.text
-        for part in message.parts:
-            if isinstance(part, Note):
-                turns[-1].notes.append(part)
-            elif isinstance(part, ToolResult) and (call := calls.get(part.call_id)):
-                turns[-1].done.append(Done(call.name, decode(call.arguments) or {}, part))
-    return turns
+    given: tuple[str, str] | None = None
+    """The one tool's first argument, where it is plain and the model would not hit on it."""
+    passage: Passage | None = None
+    """What the model is to write out again, in place of a call."""
 
 
 def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
@@ -111,28 +56,47 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
     worked = [d for d in turn.done if not d.result.is_error and d.name not in _PREPARING]
     # A tool that was added for this very task may be what the user means.
     special = [t for t in request.tools if t.name not in (*_GENERAL, *_PREPARING) and not worked]
-    if aims := _aims(turn):
-        aim = next(_unmet(aims, turn.done), None)
+    if pattern := _wider_search(turn):
+        yield Choice(tuple(_named(request, _FOR["search"])), given=("pattern", pattern))
+    elif aims := _aims(turn, may_guess=not special):
+        aim = next(_unmet(aims, turn), None)
         if aim and (tools := _named(request, _FOR[aim.action])):
-            if special and aim.clause in turn.task[1:] and aim.action == "write":
-                yield Choice(tuple(special))
-            elif aim.action != "read":
-                tools += special
-            yield Choice(tuple(tools), aim)
+            yield from _choices_for(aim, turn, tools, special)
     elif not worked and (special or not turn.skills):
         yield from _free_choices(turn, request, special)
 
 
-def _hinted(note: Note) -> list[str]:
-    is_hint = not note.key and "load_skill" in note.text.partition("\n")[0]
-    return re.findall(r"(?m)^- (\S+?)(?:: |$)", note.text) if is_hint else []
+def _choices_for(
+    aim: Aim, turn: Turn, tools: Sequence[ToolSpec], special: Sequence[ToolSpec]
+) -> Iterator[Choice]:
+    if special and aim.clause in turn.task[1:] and aim.action == "write":
+        yield Choice(tuple(special))
+    elif aim.action != "read":
+        tools = [*tools, *special]
+    file = turn.real_name(aim.file)
+    tried = any(done.name == "edit_file" and done.result.is_error for done in turn.done)
+    passage = passage_for(turn.task[:_MOST_SCANNED], file, turn.content(file))
+    if aim.action == "edit" and passage and not tried:
+        yield Choice(tuple(tools), aim, passage=passage)
+    yield Choice(tuple(tools), aim)
+
+
+def _wider_search(turn: Turn) -> str:
+    """After a first search that found nothing, a pattern for any telling word of the task."""
+    searches = [done for done in turn.done if done.name == "grep_files"]
+    if len(searches) != 1 or not turn.done[-1].found_nothing:
+        return ""
+    terms = Analyser().count(re.sub(r"\w*_\w*", "", turn.task[:_MOST_SCANNED]))
+    telling = [term for term in terms if term.isalpha() and len(term) > 3 and not is_common(term)]
+    names = re.findall(r"\w+_\w+", turn.task[:_MOST_SCANNED])
+    return f"(?i){'|'.join((names or telling)[:8])}" if names or telling else ""
 
 
 def _free_choices(turn: Turn, request: Request, special: Sequence[ToolSpec]) -> Iterator[Choice]:
     """Given a tool, the model tends to use it, so a plain question gets none that cannot help."""
     loader = tuple(_named(request, ["load_skill"]))
     if loader and len(turn.candidates) == 1 and not (turn.done or special):
-        yield Choice(loader, skill=turn.candidates[0])
+        yield Choice(loader, given=("id", turn.candidates[0]))
     if 0 < len(closest := _closest(special, turn.task)) < len(special):
         yield Choice(closest)
     names = ["run_shell", "grep_files"] if is_about_the_project(turn.task[:_MOST_SCANNED]) else []
@@ -151,29 +115,57 @@ def _closest(tools: Sequence[ToolSpec], task: str) -> tuple[ToolSpec, ...]:
     return tuple(tool for tool, count in zip(tools, shared, strict=True) if count == max(shared))
 
 
-def _aims(turn: Turn) -> list[Aim]:
-    aims = aims_of(turn.task[:_MOST_SCANNED])
+def _aims(turn: Turn, may_guess: bool) -> list[Aim]:
+    task = turn.task[:_MOST_SCANNED]
+    meant = turn.files if may_guess and not (turn.skills or turn.candidates) else []
+    aims = aims_of(task, meant)
     for skill in turn.skills:
         body = skill.partition("\n\nSkill folder:")[0]
+        aims = [aim for aim in aims if not aim.guessed]
         planned = {aim.action for aim in aims}
         if planned & {"edit", "append"}:
             planned |= {"edit", "append"}
-        added = (aim for aim in aims_of(body[:_MOST_SCANNED]) if aim.action not in planned)
+        stated = (aim for aim in aims_of(body[:_MOST_SCANNED]) if not aim.guessed)
+        added = (aim for aim in stated if aim.action not in planned)
         aims += [aim for aim in added if not is_covered(aim, aims)][:2]
     return aims
 
 
-def _unmet(aims: Sequence[Aim], done: Sequence[Done]) -> Iterator[Aim]:
+def _unmet(aims: Sequence[Aim], turn: Turn) -> Iterator[Aim]:
     """Each call meets one aim, in order."""
-    rest = list(done)
-    for aim in aims:
-        if aim.action in CHANGES and any(_is_absent(call, aim.file) for call in done):
-            aim = Aim("write", aim.clause, aim.file)
+    rest = list(turn.done)
+    searched = False
+    for index, aim in enumerate(aims):
+        if index and _is_done_with(aim, aims[index - 1], turn):
+            continue
+        searched |= aim.action == "search"
+        if aim.action in ("read", "edit", "append") and not aim.file:
+            aim = replace(aim, file=_turned_up(turn))
+            if searched and not aim.file:
+                continue
+        if aim.action in CHANGES and any(_is_absent(call, aim.file) for call in turn.done):
+            aim = replace(aim, action="write")
         met = next((call for call in rest if _meets(call, aim)), None)
         if met is None:
             yield aim
         else:
             rest.remove(met)
+
+
+def _is_done_with(aim: Aim, before: Aim, turn: Turn) -> bool:
+    """A short file is written out again for all of the task, so two edits in a row are one."""
+    reads = (it for it in turn.done if it.arguments.get("path") == turn.real_name(aim.file))
+    is_short = any(it.name == "read_file" and len(it.result.text) <= WHOLE for it in reads)
+    return is_short and aim.file == before.file and aim.action == before.action == "edit"
+
+
+def _turned_up(turn: Turn) -> str:
+    """The first file that a search found, or the only one that the first file read names."""
+    if hits := [hit for done in turn.done for hit in done.hits]:
+        return hits[0]
+    reads = (it for it in turn.done if it.name == "read_file" and not it.result.is_error)
+    named = next((files_in(it.result.text[:_MOST_SCANNED]) for it in reads), [])
+    return named[0] if len(named) == 1 else ""
 
 
 def _meets(call: Done, aim: Aim) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,8 +12,10 @@ from ferrule.contracts.events import Replied, StreamReset, TextDelta
 from ferrule.contracts.messages import Message, ToolCall, Usage
 from ferrule.contracts.models import BYTES_PER_TOKEN, Request, StreamEvent
 from ferrule.contracts.text import encodable
-from ferrule.providers.guided.progress import Turn, next_choices, turns_of
-from ferrule.providers.guided.wording import answering, calling, start_of_call
+from ferrule.providers.guided.progress import next_choices
+from ferrule.providers.guided.rewrite import FENCE, edit_from
+from ferrule.providers.guided.turns import Turn, turns_of
+from ferrule.providers.guided.wording import answering, calling, labelling, rewriting, start_of_call
 from ferrule.providers.salvage.forms import json_at
 
 Events = AsyncGenerator[StreamEvent, None]
@@ -29,44 +32,76 @@ def first_request(request: Request) -> Request:
 
 
 async def guided(send: Callable[[Request], Events], request: Request, model: str) -> Events:
-    turns, spent = turns_of(request.messages), Usage()
-    for choice in next_choices(turns[-1], request):
-        start = start_of_call(choice, turns[-1])
-        sent, text, cut = calling(request, turns, choice, start), "", False
-        async with aclosing(send(sent)) as events:
-            async for event in events:
-                if isinstance(event, TextDelta):
-                    text += event.text
-                    if _is_settled(_whole(start, text)):
-                        break
-                elif isinstance(event, StreamReset):
-                    text = ""
-                elif isinstance(event, Replied):
-                    cut = event.stop == "length"
-                else:
-                    yield event
-        # The server reports usage only at the end of a stream, which is seldom waited for.
-        size = len(sent.system) + sum(len(message.text) for message in sent.messages)
-        spent += Usage(int(size / BYTES_PER_TOKEN), int(len(text) / BYTES_PER_TOKEN))
-        if call := _first_call(_whole(start, text)):
+    turns, ask = turns_of(request.messages), _Asker(send)
+    turn, agreed = turns[-1], False
+    for choice in next_choices(turn, request):
+        if choice.aim and choice.aim.guessed and not agreed:
+            async for event in ask(labelling(request, turn), lambda text: False):
+                yield event
+            if not (agreed := "change" in ask.text.lower()):
+                break
+        if choice.passage:
+            async for event in ask(
+                rewriting(request, turn, choice.passage), lambda it: FENCE in it
+            ):
+                yield event
+            call = edit_from(ask.text, choice.passage, turn.task)
+        else:
+            start = start_of_call(choice, turn)
+            sent = calling(request, turns, choice, start)
+            async for event in ask(sent, partial(_is_settled, start)):
+                yield event
+            call = _first_call(_whole(start, ask.text))
+        if call:
             message = Message("assistant", "model", (call,), model)
-            yield Replied(message, spent, "length" if cut else "stop")
+            yield Replied(message, ask.spent, "length" if ask.cut else "stop")
             return
     async with aclosing(send(answering(request, turns))) as events:
         async for event in events:
             if isinstance(event, Replied):
-                event = replace(event, usage=event.usage + Usage(0, spent.output_tokens))
+                event = replace(event, usage=event.usage + Usage(0, ask.spent.output_tokens))
             yield event
 
 
+class _Asker:
+    """Sends requests whose replies are not shown, and passes on all events but their text."""
+
+    def __init__(self, send: Callable[[Request], Events]) -> None:
+        self._send = send
+        self.text = ""
+        """The last reply, after the words that it was begun with."""
+        self.cut = False
+        self.spent = Usage()
+
+    async def __call__(self, request: Request, is_enough: Callable[[str], bool]) -> Events:
+        last, heard = request.messages[-1], ""
+        start = last.text if last.role == "assistant" else ""
+        self.text, self.cut = "", False
+        async with aclosing(self._send(request)) as events:
+            async for event in events:
+                if isinstance(event, TextDelta | StreamReset):
+                    heard = heard + event.text if isinstance(event, TextDelta) else ""
+                    # Some servers repeat the words that they were given, and some do not.
+                    self.text = "" if start.startswith(heard) else heard.removeprefix(start)
+                    if is_enough(self.text):
+                        break
+                elif isinstance(event, Replied):
+                    self.cut = event.stop == "length"
+                else:
+                    yield event
+        # The server reports usage only at the end of a stream, which is seldom waited for.
+        size = len(request.system) + sum(len(message.text) for message in request.messages)
+        self.spent += Usage(int(size / BYTES_PER_TOKEN), int(len(self.text) / BYTES_PER_TOKEN))
+
+
 def _whole(start: str, text: str) -> str:
-    """Some servers repeat the words that they were given to go on from, and some do not."""
-    return text if text.startswith(_TAG) or start.startswith(text) else start + text
+    """A server that takes no words to go on from gives a call from its beginning."""
+    return text if text.startswith(_TAG) else start + text
 
 
-def _is_settled(text: str) -> bool:
+def _is_settled(start: str, text: str) -> bool:
     """The first call is whole, or there will be none. Later ones would guess at its result."""
-    text = text.lstrip()
+    text = _whole(start, text).lstrip()
     if not text.startswith(_TAG):
         return not _TAG.startswith(text)
     return (

@@ -1,4 +1,4 @@
-"""The two prompts. Both start with the session's system prompt, so the server's cache holds it."""
+"""The prompts. All start with the session's system prompt, so the server's cache holds it."""
 
 import json
 import re
@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Request
 from ferrule.providers.guided.aims import CHANGES
-from ferrule.providers.guided.progress import Choice, Done, Turn
+from ferrule.providers.guided.progress import Choice
+from ferrule.providers.guided.rewrite import FENCE, Passage
+from ferrule.providers.guided.turns import Done, Turn
 from ferrule.providers.history import described
+from ferrule.providers.http import decode
 
 OPENING = '<tool_call>[{"name": "'
 
@@ -23,23 +26,47 @@ included.{decline}
 _DECLINE = " If no function call is needed, please make the tool calls an empty list '[]'."
 _LONGEST_CALL = 1_024
 _LONGEST_ANSWER = 700
+_LONGEST_FLATTENED = 1_500
+_LABELLING = """Label each request: read if it only asks for information, change if a file has to \
+be changed or created.
+
+Request: Walk me through server.js
+Label: read
+
+Request: The price in menu.txt ought to be 4.
+Label: change
+
+Request: Fetch the phone number from card.txt.
+Label: read
+
+Request: Knock up a plan.md with one heading
+Label: change
+
+Request: Lowercase the names in pets.csv
+Label: change
+
+Request: Go over report.md and give the gist
+Label: read
+
+Request: {task}"""
 
 
 def start_of_call(choice: Choice, turn: Turn) -> str:
     """The words that are put in the model's mouth, where the task leaves it no choice."""
-    if choice.skill:
-        return f'{OPENING}load_skill", "arguments": {{"id": {json.dumps(choice.skill)}'
+    if choice.given:
+        name, value = map(json.dumps, choice.given)
+        return f'{OPENING}{choice.tools[0].name}", "arguments": {{{name}: {value}'
     if choice.aim is None:
         return ""
     if len(choice.tools) > 1:
         return OPENING[:-2]
     start = f'{OPENING}{choice.tools[0].name}", "arguments":'
-    file = _real_name(choice.aim.file, turn)
+    file = turn.real_name(choice.aim.file)
     # An edit that names nothing to replace was meant to add something.
     adds = choice.aim.action == "append" or any(
         done.arguments.get("old_string") == "" for done in turn.done
     )
-    if adds and choice.tools[0].name == "edit_file" and (tail := _tail(file, turn)):
+    if adds and choice.tools[0].name == "edit_file" and (tail := _tail(turn.content(file))):
         longer = json.dumps(
             {"path": file, "old_string": tail, "new_string": f"{tail}\n"}, ensure_ascii=False
         )
@@ -60,7 +87,7 @@ def calling(request: Request, turns: Sequence[Turn], choice: Choice, start: str)
     decline = "" if choice.aim else _DECLINE
     system = _CALLING.format(system=request.system, tools=tools, decline=decline)
     turn = turns[-1]
-    text = _with_results(turn)
+    text = _with_results(turn, needs_paths=not (choice.aim and choice.aim.file))
     if (
         choice.aim
         and turn.done
@@ -72,13 +99,28 @@ def calling(request: Request, turns: Sequence[Turn], choice: Choice, start: str)
     return Request(system, tuple(messages), max_tokens=_LONGEST_CALL)
 
 
+def rewriting(request: Request, turn: Turn, passage: Passage) -> Request:
+    others = [done for done in turn.done if done.arguments.get("path") != passage.file]
+    shown = f"The content of {passage.file} is:\n{FENCE}\n{passage.text}\n{FENCE}"
+    task = f"{shown}\n\n{turn.task}"
+    text = _with_results(Turn(task, turn.notes, others)) + "\nReply with the whole updated file."
+    start = f"Here is the updated {passage.file}:\n{FENCE}\n"
+    messages = (_said("user", text), _said("assistant", start))
+    return Request(request.system, messages, max_tokens=_LONGEST_CALL)
+
+
+def labelling(request: Request, turn: Turn) -> Request:
+    messages = (_said("user", _LABELLING.format(task=turn.task)), _said("assistant", "Label:"))
+    return Request(request.system, messages, max_tokens=3)
+
+
 def answering(request: Request, turns: Sequence[Turn]) -> Request:
     messages = (*_earlier(turns[:-1]), _question(turns[-1]))
     return Request(request.system, messages, max_tokens=_LONGEST_ANSWER)
 
 
 def _question(turn: Turn) -> Message:
-    text = _with_results(turn)
+    text = _with_results(turn, needs_paths=True)
     if turn.done and turn.done[-1].result.is_error and turn.done[-1].name != "run_shell":
         text += "\nThe last step failed, so this is not done. Say that, and why, in one sentence."
     elif turn.done and turn.done[-1].name in ("write_file", "edit_file"):
@@ -96,10 +138,12 @@ def _earlier(turns: Sequence[Turn]) -> Iterator[Message]:
         yield _said("assistant", turn.answer or "(interrupted)")
 
 
-def _with_results(turn: Turn) -> str:
+def _with_results(turn: Turn, *, needs_paths: bool = False) -> str:
     """Rules are followed far more often when they stand after the task."""
     rules = [f"Follow these rules:\n{body}" for body in turn.skills]
     told = [done for done in turn.done if not _is_preparation(done)]
+    # A look that found no file distracts, unless the model must explain it or pick another.
+    told = [it for it in told if not it.found_no_file or (needs_paths and it is told[-1])]
     return "\n\n".join([*turn.news, *map(_told, told), turn.task, *rules])
 
 
@@ -121,23 +165,31 @@ def _told(done: Done) -> str:
             return f"A search for {given.get('pattern')} found:\n{text}"
         case "write_file" | "edit_file":
             return text
-    return f"{done.name} {json.dumps(given, ensure_ascii=False)} returned:\n{text}"
+    return f"{done.name} {json.dumps(given, ensure_ascii=False)} returned:\n{_plain(text)}"
 
 
-def _real_name(file: str, turn: Turn) -> str:
-    """Where the file really is, if the task gave only its name."""
-    return next(filter(None, (done.suggestion(file) for done in turn.done)), file)
+def _plain(text: str) -> str:
+    """JSON as one line for each value. From nested objects, the model quotes the wrong field."""
+    data = decode(text) if len(text) < _LONGEST_FLATTENED else None
+    return "\n".join(_values(data, "")) if data and isinstance(data, dict) else text
 
 
-def _tail(file: str, turn: Turn) -> str:
+def _values(data: object, label: str) -> Iterator[str]:
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from _values(value, f"{label} {key}".strip())
+    else:
+        yield f"{label}: {data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)}"
+
+
+def _tail(content: str) -> str:
     """The fewest last lines that stand in the file only once, if all of it has been read."""
-    reads = (it for it in turn.done if it.name == "read_file" and it.arguments.get("path") == file)
-    text = next((it.result.text.rstrip("\n") for it in reads if not it.result.is_error), "")
-    if re.search(r"(offset=\d+\.\]|^\(an empty file\))\Z", text):
+    text = content.rstrip("\n")
+    if re.search(r"offset=\d+\.\]\Z", text):
         return ""
     lines = text.split("\n")
     tails = ("\n".join(lines[-count:]) for count in range(1, len(lines) + 1))
-    return next((tail for tail in tails if text.count(tail) == 1), "")
+    return next((tail for tail in tails if text.find(tail) == text.rfind(tail)), "")
 
 
 def _said(role: str, text: str) -> Message:

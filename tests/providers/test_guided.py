@@ -69,6 +69,9 @@ def offered(seen):
         ("What does a.py print?", "run a.py"),
         ("Which files are in the docs folder?", "read docs"),
         ("Which file extension do Python files have?", ""),
+        ("The port in c.ini should be 2.", "read c.ini, edit c.ini"),
+        ("Tell me what the port in c.ini should be.", "read c.ini"),
+        ("Review c.ini", "read c.ini"),
         ("Is example.com built with Node.js?", ""),
     ],
 )
@@ -164,12 +167,10 @@ def test_the_edit_from_a_rewrite_gives_exactly_that_text():
             assert edited.decode() == new
 
 
-def test_a_task_with_no_known_verb_changes_its_file_only_if_the_model_agrees(user, guided):
-    path = user.write("c.ini", "port = 1\n")
-    guided("Explain c.ini", END, " read", "It sets a port.")
-    assert path.read_text() == "port = 1\n"
-    guided("The port in c.ini should be 2.", END, " change", "port = 2\n```", "Done.")
-    assert path.read_text() == "port = 2\n"
+def test_a_file_that_is_wished_for_is_written_and_one_that_is_there_is_kept(user, guided):
+    guided("Put tea in list.txt.", END, f' "content": "tea{END}', "Done.")
+    guided("Put jam in list.txt.", END, f"jam{END}", "Done.")
+    assert (user.workspace / "list.txt").read_text() == "tea\njam"
 
 
 def test_a_file_that_a_search_finds_is_read_and_edited(user, guided):

@@ -15,7 +15,7 @@ from ferrule.providers.guided.english import (
     adds_to_its_file,
     clauses_of,
     files_in,
-    is_asking,
+    implies_a_change,
 )
 
 CHANGES = ("edit", "append", "write")
@@ -28,8 +28,6 @@ class Aim(Struct, frozen=True):
     file: str = ""
     """A read or an edit that has none is meant for the file that an earlier step turns up."""
     command: str = ""
-    guessed: bool = False
-    """No verb asks for it, so the model must agree that the task does."""
 
 
 def aims_of(task: str, meant: Sequence[str] = ()) -> list[Aim]:
@@ -45,8 +43,8 @@ def aims_of(task: str, meant: Sequence[str] = ()) -> list[Aim]:
     if not aims and meant:
         return [Aim("read", task, name) for name in likely] or [Aim("search", task)]
     has_verb = any(action_of(clause, "read") for clause in clauses_of(task))
-    if known and not (has_verb or is_asking(task)):
-        aims.append(Aim("edit", task, known[-1], guessed=True))
+    if known and not has_verb and implies_a_change(task):
+        aims.append(Aim("edit", task, known[-1]))
     return [
         aim
         for index, aim in enumerate(aims)

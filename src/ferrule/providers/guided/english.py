@@ -60,8 +60,14 @@ _PROGRAM = (
 )
 _ANOTHER = r"(?i)^(open|read|look (at|in)) (that|the) \w|\b(that|the other) file\b"
 _NEW_FOLDER = r"(?i)(create|make) (an?|the) (new |empty )?(folder|directory)"
+_WISH = (
+    r"(?i)\b((should|must|ought to|needs to|has to) (be|say|read|have|return|use|contain)|needs an?"
+    r"|typo|misspel\w+|spelling|reflect|(has|have) (moved|changed)|is now|new file)\b"
+    r"|(^|[.,] |please )(mark|tick|sort|capitali[sz]e|note down)\b"
+    rf"|(^|please )(start|draft|produce|prepare|build|(can|could) I (have|get)) an? .*{FILE}"
+)
 _ASKING = (
-    r"(?i)\b(what|which|who|whom|when|where|why|how|whether|tell|show|give|know)\b"
+    r"(?i)\b(what|which|who|whom|when|where|why|how|whether|if|tell|show|give|know|explain)\b"
     r"|(^|[.,] )(is|are|do|does|did|has|was)\b"
 )
 
@@ -74,9 +80,10 @@ def is_about_the_project(task: str) -> bool:
     return bool(re.search(_PROJECT, task) or re.search(_FILE_WORD, task))
 
 
-def is_asking(task: str) -> bool:
-    """Whether it wants to be told something. "Could you fix it?" does not."""
-    return bool(re.search(_ASKING, re.sub(QUOTED, "", task)))
+def implies_a_change(task: str) -> bool:
+    """Whether it says how a file ought to be, and asks to be told nothing."""
+    task = re.sub(QUOTED, "_", task)
+    return bool(re.search(_WISH, task)) and not re.search(_ASKING, task)
 
 
 def adds_to_its_file(clause: str) -> bool:

@@ -120,13 +120,11 @@ def _aims(turn: Turn, may_guess: bool) -> list[Aim]:
     meant = turn.files if may_guess and not (turn.skills or turn.candidates) else []
     aims = aims_of(task, meant)
     for skill in turn.skills:
-        body = skill.partition("\n\nSkill folder:")[0]
-        aims = [aim for aim in aims if not aim.guessed]
+        body = skill.partition("\n\nSkill folder:")[0][:_MOST_SCANNED]
         planned = {aim.action for aim in aims}
         if planned & {"edit", "append"}:
             planned |= {"edit", "append"}
-        stated = (aim for aim in aims_of(body[:_MOST_SCANNED]) if not aim.guessed)
-        added = (aim for aim in stated if aim.action not in planned)
+        added = (aim for aim in aims_of(body) if aim.action not in planned)
         aims += [aim for aim in added if not is_covered(aim, aims)][:2]
     return aims
 

@@ -15,7 +15,7 @@ from ferrule.contracts.text import encodable
 from ferrule.providers.guided.progress import next_choices
 from ferrule.providers.guided.rewrite import FENCE, edit_from
 from ferrule.providers.guided.turns import Turn, turns_of
-from ferrule.providers.guided.wording import answering, calling, labelling, rewriting, start_of_call
+from ferrule.providers.guided.wording import answering, calling, rewriting, start_of_call
 from ferrule.providers.salvage.forms import json_at
 
 Events = AsyncGenerator[StreamEvent, None]
@@ -33,13 +33,8 @@ def first_request(request: Request) -> Request:
 
 async def guided(send: Callable[[Request], Events], request: Request, model: str) -> Events:
     turns, ask = turns_of(request.messages), _Asker(send)
-    turn, agreed = turns[-1], False
+    turn = turns[-1]
     for choice in next_choices(turn, request):
-        if choice.aim and choice.aim.guessed and not agreed:
-            async for event in ask(labelling(request, turn), lambda text: False):
-                yield event
-            if not (agreed := "change" in ask.text.lower()):
-                break
         if choice.passage:
             async for event in ask(
                 rewriting(request, turn, choice.passage), lambda it: FENCE in it

@@ -27,28 +27,6 @@ _DECLINE = " If no function call is needed, please make the tool calls an empty 
 _LONGEST_CALL = 1_024
 _LONGEST_ANSWER = 700
 _LONGEST_FLATTENED = 1_500
-_LABELLING = """Label each request: read if it only asks for information, change if a file has to \
-be changed or created.
-
-Request: Walk me through server.js
-Label: read
-
-Request: The price in menu.txt ought to be 4.
-Label: change
-
-Request: Fetch the phone number from card.txt.
-Label: read
-
-Request: Knock up a plan.md with one heading
-Label: change
-
-Request: Lowercase the names in pets.csv
-Label: change
-
-Request: Go over report.md and give the gist
-Label: read
-
-Request: {task}"""
 
 
 def start_of_call(choice: Choice, turn: Turn) -> str:
@@ -107,11 +85,6 @@ def rewriting(request: Request, turn: Turn, passage: Passage) -> Request:
     start = f"Here is the updated {passage.file}:\n{FENCE}\n"
     messages = (_said("user", text), _said("assistant", start))
     return Request(request.system, messages, max_tokens=_LONGEST_CALL)
-
-
-def labelling(request: Request, turn: Turn) -> Request:
-    messages = (_said("user", _LABELLING.format(task=turn.task)), _said("assistant", "Label:"))
-    return Request(request.system, messages, max_tokens=3)
 
 
 def answering(request: Request, turns: Sequence[Turn]) -> Request:

@@ -22,10 +22,10 @@ def guided(user, model):
     profile = {"match": "*", "tool_mode": "guided", "prompt_tier": "tiny"}
     write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
 
-    def run(prompt, *replies):
+    def run(prompt, *replies, flags=()):
         rest = list(replies)
         model.otherwise = lambda seen: rest.pop(0)
-        done = user.run("-p", prompt)
+        done = user.run(*flags, "-p", prompt)
         assert not rest, done
         return done
 
@@ -192,3 +192,10 @@ def test_a_file_that_the_task_speaks_of_in_words_is_read(user, model, guided):
     user.write("recipes/soup.md", "20 g butter\n")
     guided("How much butter does the scone recipe need?", END, "55 g.")
     assert "55 g" in model.requests[1].last and "20 g" not in model.requests[1].last
+
+
+def test_a_file_that_a_command_has_filled_is_not_written_again(user, guided):
+    user.write("t.sh", "echo 17\n")
+    task = "Run t.sh and keep its output in t.txt."
+    guided(task, f" > t.txt{END}", "Done.", flags=["--perms", "allow"])
+    assert (user.workspace / "t.txt").read_text() == "17\n"

@@ -144,10 +144,10 @@ def _unmet(aims: Sequence[Aim], turn: Turn) -> Iterator[Aim]:
         if aim.action in CHANGES and any(_is_absent(call, aim.file) for call in turn.done):
             aim = replace(aim, action="write")
         met = next((call for call in rest if _meets(call, aim)), None)
-        if met is None:
-            yield aim
-        else:
+        if met:
             rest.remove(met)
+        elif aim.action != "write" or not any(it.redirected_to(aim.file) for it in turn.done):
+            yield aim
 
 
 def _is_done_with(aim: Aim, before: Aim, turn: Turn) -> bool:

@@ -30,6 +30,10 @@ class Done(Struct, frozen=True):
         same = (it for it in offered if name in ((p := PurePath(it.lower())).name, p.stem))
         return next(same, "") if file and self.missed(file) else ""
 
+    def redirected_to(self, file: str) -> bool:
+        ran = self.name == "run_shell" and not self.result.is_error
+        return ran and file in re.findall(r">\s*([\w./-]+)", str(self.arguments.get("command")))
+
     @property
     def found_nothing(self) -> bool:
         return self.name == "grep_files" and not self.hits and not self.result.is_error

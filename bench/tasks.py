@@ -75,7 +75,7 @@ def attempt(agent, task, url, root, seconds):
     files = {
         str(path.relative_to(project)): path.read_text(errors="replace")
         for path in project.rglob("*")
-        if path.is_file() and ".ferrule" not in path.parts
+        if path.is_file() and not {".ferrule", "__pycache__"}.intersection(path.parts)
     }
     return bool(answer.strip()) and task.passed(answer, files), answer.strip(), calls(home)
 

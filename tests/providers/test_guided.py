@@ -71,6 +71,7 @@ def offered(seen):
         ("Which file extension do Python files have?", ""),
         ("The port in c.ini should be 2.", "read c.ini, edit c.ini"),
         ("Tell me what the port in c.ini should be.", "read c.ini"),
+        ("I'm after the port, it should be in c.ini", "read c.ini"),
         ("Review c.ini", "read c.ini"),
         ("Is example.com built with Node.js?", ""),
     ],
@@ -185,6 +186,7 @@ def test_a_search_that_finds_nothing_is_tried_once_more_with_the_words_of_the_ta
     user.write("a.txt", "The Dentist has moved.\n")
     guided("Which file mentions my dentist?", f' "my dentist{END}', "}}]</tool_call>", "a.txt")
     assert "a.txt:1: The Dentist has moved." in model.requests[2].last
+    assert "No line matches" not in model.requests[2].last
 
 
 def test_a_file_that_the_task_speaks_of_in_words_is_read(user, model, guided):

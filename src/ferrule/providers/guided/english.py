@@ -68,7 +68,7 @@ _WISH = (
 )
 _ASKING = (
     r"(?i)\b(what|which|who|whom|when|where|why|how|whether|if|tell|show|give|know|explain)\b"
-    r"|(^|[.,] )(is|are|do|does|did|has|was)\b"
+    r"|(^|[.,] )(is|are|do|does|did|has|was)\b|\bbe (in|inside|under|somewhere|there)\b"
 )
 
 
@@ -81,7 +81,7 @@ def is_about_the_project(task: str) -> bool:
 
 
 def implies_a_change(task: str) -> bool:
-    """Whether it says how a file ought to be, and asks to be told nothing."""
+    """Whether it says how a file ought to be, and neither asks nor says where to look."""
     task = re.sub(QUOTED, "_", task)
     return bool(re.search(_WISH, task)) and not re.search(_ASKING, task)
 

@@ -117,6 +117,8 @@ def _with_results(turn: Turn, *, needs_paths: bool = False) -> str:
     told = [done for done in turn.done if not _is_preparation(done)]
     # A look that found no file distracts, unless the model must explain it or pick another.
     told = [it for it in told if not it.found_no_file or (needs_paths and it is told[-1])]
+    # After a search that found nothing, the model overlooks the hits of the next one.
+    told = [it for it in told if not it.found_nothing or not any(done.hits for done in told)]
     return "\n\n".join([*turn.news, *map(_told, told), turn.task, *rules])
 
 

@@ -20,7 +20,7 @@ def hint(prompt: str, workspace: Path, is_secret: Callable[[Path], bool]) -> Not
 
     def is_meant(path: PurePath) -> bool:
         terms = words.count(path.stem).keys()
-        return terms <= said and not all(map(is_common, terms)) and path.name not in ("", ".")
+        return terms <= said and not all(map(is_common, terms))
 
     names = itertools.islice(walk(workspace), _MOST_FILES)
     paths = [PurePath(it) for it in names if "/." not in f"/{it}" and it.isprintable()]

@@ -33,17 +33,16 @@ class Aim(Struct, frozen=True):
 def aims_of(task: str, meant: Sequence[str] = ()) -> list[Aim]:
     """A change is preceded by a look at its file. `meant` are paths that it speaks of in words."""
     aims: list[Aim] = []
-    known = files_in(task)
+    known, clauses = files_in(task), clauses_of(task)
     likely = [name for name in meant if not name.endswith("/")]
-    for clause in clauses_of(task):
+    for clause in clauses:
         earlier = [name for name in known if task.find(name) < task.find(clause)]
         aims += _aims_in(clause, aims, earlier[-1:] or known or likely)
     if not aims and (loose := re.search(r"\b(?:the|my|our) ([\w-]+) file\b", task)):
         return [Aim("read", task, loose[1])]
     if not aims and meant:
         return [Aim("read", task, name) for name in likely] or [Aim("search", task)]
-    has_verb = any(action_of(clause, "read") for clause in clauses_of(task))
-    if known and not has_verb and implies_a_change(task):
+    if known and implies_a_change(task) and not any(action_of(it, "read") for it in clauses):
         aims.append(Aim("edit", task, known[-1]))
     return [
         aim

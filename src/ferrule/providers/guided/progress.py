@@ -9,12 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
-from ferrule.providers.guided.aims import (
-    CHANGES,
-    Aim,
-    aims_of,
-    is_covered,
-)
+from ferrule.providers.guided.aims import CHANGES, Aim, aims_of, is_covered
 from ferrule.providers.guided.english import Action, files_in, is_about_the_project
 from ferrule.providers.guided.rewrite import WHOLE, Passage, passage_for
 from ferrule.providers.guided.turns import Done, Turn
@@ -73,11 +68,11 @@ def _choices_for(
         yield Choice(tuple(special))
     elif aim.action != "read":
         tools = [*tools, *special]
-    file = turn.real_name(aim.file)
     tried = any(done.name == "edit_file" and done.result.is_error for done in turn.done)
-    passage = passage_for(turn.task[:_MOST_SCANNED], file, turn.content(file))
-    if aim.action == "edit" and passage and not tried:
-        yield Choice(tuple(tools), aim, passage=passage)
+    if aim.action == "edit" and not tried:
+        file = turn.real_name(aim.file)
+        if passage := passage_for(turn.task[:_MOST_SCANNED], file, turn.content(file)):
+            yield Choice(tuple(tools), aim, passage=passage)
     yield Choice(tuple(tools), aim)
 
 

@@ -1,29 +1,34 @@
-"""Each folder in `stored/` is what one release wrote. All of it must open in every later one."""
+"""Each folder in `stored/` is what a release wrote. All of it must open in every later one.
 
-import sqlite3
-from contextlib import closing
+`1` and `1-more` are both from release 3e34dae.
+"""
+
 from pathlib import Path
 
 import pytest
 
+from ferrule.app import Project
 from ferrule.config.projects import Registry
-from tests.support.mcp import SERVER
+from ferrule.tui.history import History
+from tests.support.mcp import configure
 from tests.support.model import call
-from tests.support.user import write
+from tests.whole import samples
+
+PARENT, CHILD, SCHEDULED = (
+    "20261229-064025-4ce337",
+    "20261229-064026-402103",
+    "20261229-064025-acdecb",
+)
 
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda it: it.name)
-def returning(request, user):
-    """A user who has the sample's files. Only the paths in them are filled in."""
-    root, key = user.home.parent, user.config().places.project_key
-    for sample in filter(Path.is_file, request.param.rglob("*")):
-        text = sample.read_text().replace("@ROOT@", str(root))
-        path = write(root / str(sample.relative_to(request.param)).replace("@KEY@", key), text)
-        if path.suffix == ".sql":
-            with closing(sqlite3.connect(path.with_suffix(""))) as database:
-                database.executescript(text)
-    user.env["SAMPLE_SERVER"] = str(SERVER)
-    return user
+@pytest.fixture
+def returning(user):
+    return samples.returning(user, "1")
+
+
+@pytest.fixture
+def busy(user):
+    return samples.returning(user, "1-more")
 
 
 def test_the_journal_tasks_rules_grants_and_undo(returning, model):
@@ -52,3 +57,63 @@ def test_trust_schedules_and_projects(returning):
     assert job["rights"]["allow"] == ["pytest"]
     (project,) = Registry(returning.state_dir, pytest.fail).projects()
     assert project.path == str(returning.workspace)
+
+
+def test_a_killed_session_with_its_skill_and_saved_output(busy, model):
+    def read_saved(request):
+        return call("read_file", path=request.text.partition("saved in ")[2].split()[0], limit=2)
+
+    model.script(read_saved, "ok")
+    assert "damaged" not in busy.run("--resume", PARENT, "-p", "Go on").stderr
+    for kept in ("Be brief and kind.", "The child wrote it.", "Wait a while", "outcome unknown"):
+        assert kept in model.requests[0].text
+    assert model.requests[1].results[-1].startswith("1\n2\n")
+
+
+def test_undo_copies_and_a_subagents_changes(busy):
+    busy.run("--resume", PARENT, "-p", "/undo")
+    assert not (busy.workspace / "child.txt").exists()
+    busy.run("--resume", PARENT, "-p", "/undo")
+    assert (busy.workspace / "plan.md").read_text() == "The first plan.\n"
+
+
+def test_a_subagents_journal(busy):
+    assert "The child wrote it." in busy.run("sessions", "show", CHILD).stdout
+
+
+def test_the_runs_of_a_job(busy):
+    (run,) = busy.json("schedule", "log", "11fc3f")
+    assert (run["outcome"], run["text"], run["session_id"]) == ("ok", "The report.", SCHEDULED)
+    assert "The report." in busy.run("sessions", "show", SCHEDULED).stdout
+
+
+def test_held_and_approved_changes_of_servers_and_a_disabled_entry(busy):
+    servers = {it["name"]: (it["tools"], it["held"]) for it in busy.json("mcp", "list", code=None)}
+    assert servers == {"notes": (["search"], ["tool drop"]), "wiki": (["search", "drop"], [])}
+    assert [(it["id"], it["enabled"], it["grants"]) for it in busy.json("capability", "list")] == [
+        ("old", False, {}),
+        ("wiki", True, {"search": "read", "drop": "exec"}),
+    ]
+
+
+def test_a_login_is_found_by_its_servers_name(busy, model):
+    def logins():
+        files = filter(Path.is_file, busy.state_dir.rglob("*"))
+        return [it for it in files if b"sample-login" in it.read_bytes()]
+
+    configure(busy, site={"url": model.url})
+    assert logins()
+    busy.run("mcp", "revoke", "site")
+    assert not logins()
+
+
+def test_trust_in_hooks_with_their_scripts(busy):
+    assert [it["state"] for it in busy.json("trust", "--list")] == ["trusted"]
+    busy.write("end.sh", "false\n")
+    assert [it["state"] for it in busy.json("trust", "--list")] == ["changed"]
+
+
+def test_the_prompt_history(busy):
+    history = History(Project(busy.config(), pytest.fail))
+    recalled = [history.step(1, "") for _ in range(3)]
+    assert recalled == ["Delegate it", "!ls", "Change the plan"]

@@ -24,9 +24,9 @@ from ferrule.contracts.events import Notice, Replied, TextDelta
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import ToolSpec
-from ferrule.core.mend import coerce, mend_name, parse_arguments
+from ferrule.core.repair import closest_tool_name, coerce, parse_arguments
 from ferrule.providers import open_provider
-from ferrule.providers.salvage.extract import extract
+from ferrule.providers.text_calls.extract import extract
 
 SYSTEM = "You are an assistant. Use the tools to do what the user asks."
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
@@ -78,7 +78,7 @@ def is_right(calls, tools, truth, *, mend):
         return False
     name, arguments = calls[0].name, parse_arguments(calls[0].arguments, mend=mend)
     if mend and name not in tools:
-        name = mend_name(name, tools)
+        name = closest_tool_name(name, tools)
     [(expected, accepted)] = truth.items()
     if name != wire_name(expected) or arguments is None:
         return False
@@ -106,7 +106,9 @@ async def score(provider, case):
         return (False, False, False), text
     calls, [truth] = reply.message.calls, case["ground_truth"]
     exact = calls or extract(text, tools.get, cut=False)[1]
-    near = calls or extract(text, lambda name: tools.get(mend_name(name, tools)), cut=False)[1]
+    near = (
+        calls or extract(text, lambda name: tools.get(closest_tool_name(name, tools)), cut=False)[1]
+    )
     return (
         is_right(calls, tools, truth, mend=False),
         is_right(exact, tools, truth, mend=False),

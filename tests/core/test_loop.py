@@ -9,8 +9,8 @@ from ferrule.contracts import events as ev
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.operations import Answer, Interrupt, Prompt
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
-from ferrule.core.mend import coerce
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.core.repair import coerce
 from tests.support.model import call, raw_call, say
 from tests.support.user import command, turn, write
 
@@ -23,7 +23,7 @@ class Given(Extension):
             return Output(await work(**arguments))
 
         def prepare(arguments):
-            return Plan("work", lambda: run(arguments), parallel=parallel)
+            return PreparedCall("work", lambda: run(arguments), parallel=parallel)
 
         self._tools = [Tool("work", "Works.", schema or parameters(n="integer"), prepare)]
 

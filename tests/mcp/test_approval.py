@@ -3,10 +3,9 @@ import json
 
 import pytest
 
-from ferrule.contracts.blocks import DiffBlock
+from ferrule.contracts.blocks import DiffBlock, plain
 from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.plain import plain
 from ferrule.features.mcp.approvals import held_changes
 from ferrule.mcpclient import AssignedServer
 from tests.mcp.steps import (

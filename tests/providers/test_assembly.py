@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Replied
-from ferrule.providers.wires import chat
-from ferrule.providers.wires.draft import Draft
+from ferrule.providers.formats import chat
+from ferrule.providers.formats.partial import PartialReply
 from tests.support.wires import opened, sse, stream
 
 ARGUMENTS = '{"path": "a"}'
@@ -85,7 +85,7 @@ async def test_any_field_of_another_type_gives_a_storable_reply_or_a_model_error
     st.integers(1, 9),
 )
 def test_calls_survive_every_style_of_ids_and_indexes(arguments, indexes, ids, step):
-    draft = Draft()
+    draft = PartialReply()
     for number, text in enumerate(map(json.dumps, arguments)):
         for start in range(0, len(text), step):
             entry = {"function": {"arguments": text[start : start + step]}}

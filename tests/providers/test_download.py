@@ -8,8 +8,8 @@ import pytest
 
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.events import Notice, Progress
+from ferrule.providers.embedded.cache import DEFAULT, FALLBACK
 from ferrule.providers.embedded.fetch import wanted
-from ferrule.providers.embedded.shelf import DEFAULT, FALLBACK
 from tests.support.wires import Raw, free_port, opened, request, stream
 
 DATA = bytes(range(256)) * 8_000

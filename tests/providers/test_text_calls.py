@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ferrule.contracts.events import ReasoningDelta, Replied, TextDelta
 from ferrule.contracts.messages import Reasoning, Usage
-from ferrule.providers.salvage import salvaged
+from ferrule.providers.text_calls import salvaged
 from tests.support.model import Reply
 from tests.support.wires import SHELL, Streamed, opened, request, says, stream
 

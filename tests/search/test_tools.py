@@ -3,7 +3,7 @@ import pytest
 from ferrule.app import Host
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.models import REQUEST_LIMITS
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.toolsearch.groups import GROUP_BYTES, groups_line
 from tests.skills.shelves import skill
 from tests.support.model import call
@@ -27,7 +27,9 @@ class Servers(Extension):
         schema = parameters(note={"type": "string", "description": "Padding. " * 90})
         group = f"server-{number // 30}"
         name = f"mcp__{group}__tool{number}"
-        return Tool(name, description, schema, lambda _: Plan("", run), tier="spare", group=group)
+        return Tool(
+            name, description, schema, lambda _: PreparedCall("", run), tier="if_room", group=group
+        )
 
 
 TIDES = "mcp__server-5__tool173"

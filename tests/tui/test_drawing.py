@@ -5,7 +5,7 @@ from ferrule.contracts.blocks import DiffBlock, TableBlock, TextBlock
 from ferrule.contracts.text import printable
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.diff import diff_lines
-from ferrule.tui.markdown import Growing, markdown_lines
+from ferrule.tui.markdown import StreamingMarkdown, markdown_lines
 
 PIECES = [
     *("word ", "\n", "\n\n", "# ", "- ", "1. ", "> ", "```\n", "```py\n", "**", "`", "    ", "\t"),
@@ -21,7 +21,7 @@ def plain(lines):
 
 @given(texts)
 def test_streaming_ends_in_the_same_lines(text):
-    growing = Growing(40)
+    growing = StreamingMarkdown(40)
     for end in range(len(text)):
         growing.lines(text[:end])
     assert plain(growing.lines(text)) == plain(markdown_lines(text, 40))
@@ -76,7 +76,7 @@ def test_blank_lines_push_nothing_out_of_a_question():
 
 def test_long_code_streams_whole_and_is_highlighted_as_one_when_it_ends():
     code = '```python\n"""\n' + "return\n" * 250 + '"""\n'
-    growing = Growing(40)
+    growing = StreamingMarkdown(40)
     before, after = growing.lines(code), growing.lines(code + "```")
     assert plain(before) == plain(after) and len(after) == 252
     assert {span.style for line in after for span in line.spans} == {"green"}

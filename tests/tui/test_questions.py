@@ -2,7 +2,7 @@ import asyncio
 import threading
 
 from ferrule.contracts.events import Question
-from ferrule.tui import dock
+from ferrule.tui import question_area
 from tests.support.mcp import FakeServer, configure, tool
 from tests.support.model import Reply, call
 from tests.tui.pilot import launch
@@ -24,7 +24,7 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
 
 
 async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch):
-    monkeypatch.setattr(dock, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(question_area, "QUIET_SECONDS", 0)
     hold = threading.Event()
     model.script(Reply(calls=call("run_shell", command="touch a").calls, hold=hold), "Done.")
     async with launch(user) as ui:
@@ -46,7 +46,7 @@ async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch
 
 
 async def test_a_new_question_waits_for_a_pause(user, model, monkeypatch):
-    monkeypatch.setattr(dock, "QUIET_SECONDS", 600)
+    monkeypatch.setattr(question_area, "QUIET_SECONDS", 600)
     model.script(call("run_shell", command="touch a"))
     async with launch(user) as ui:
         await ui.send("go")

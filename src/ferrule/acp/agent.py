@@ -19,9 +19,9 @@ from ferrule.acp.servers import entries_of
 from ferrule.app import Host, Project
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.blocks import plain
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.events import Shown, TurnEnded
-from ferrule.contracts.plain import plain
 
 _MODES = (
     schema.SessionMode(id="ask", name="Ask", description="Commands and fetches ask first"),

@@ -7,11 +7,10 @@ from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from ferrule.contracts.blocks import Block, DiffBlock, TextBlock
+from ferrule.contracts.blocks import Block, DiffBlock, TextBlock, plain
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Image
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.plain import plain
 from ferrule.contracts.text import encodable
 
 ToolContent = (

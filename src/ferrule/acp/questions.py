@@ -5,9 +5,9 @@ from typing import Literal
 from acp import Client, schema
 
 from ferrule.acp.content import tool_content
+from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Asked
 from ferrule.contracts.operations import Answer
-from ferrule.contracts.plain import plain
 from ferrule.core import Session
 
 _KINDS: dict[str, Literal["allow_always", "reject_once"]] = {

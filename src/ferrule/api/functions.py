@@ -12,7 +12,7 @@ from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Output, Plan, Tool
+from ferrule.contracts.tools import Output, PreparedCall, Tool
 
 Function = Callable[..., object]
 
@@ -38,13 +38,13 @@ def tool_of(function: Function, *, ask: bool) -> Tool:
     except (TypeError, NameError) as error:
         raise FerruleError(f"{name} cannot be a tool: {error}") from None
 
-    def prepare(arguments: Json) -> Plan:
+    def prepare(arguments: Json) -> PreparedCall:
         try:
             values = msgspec.structs.asdict(msgspec.convert(arguments, shape))
         except msgspec.ValidationError as error:
             raise ToolError(f"The arguments are wrong: {error}") from None
         effects = (RunProgram(name),) if ask else ()
-        return Plan(_text(arguments), lambda: _call(function, values), effects)
+        return PreparedCall(_text(arguments), lambda: _call(function, values), effects)
 
     description = inspect.getdoc(function) or name.replace("_", " ")
     return Tool(name, description, schema, prepare, gate=2 * ask, tier="tiny", group="python")

@@ -9,11 +9,11 @@ from ferrule import core
 from ferrule.api.functions import Function, Functions, tool_of
 from ferrule.app import Host
 from ferrule.config import load_config
+from ferrule.contracts.blocks import plain
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Asked, Event, Shown, TurnEnded
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Answer, Interrupt, Prompt
-from ferrule.contracts.plain import plain
 
 F = TypeVar("F", bound=Function)
 

@@ -70,7 +70,7 @@ class SessionCommands(Extension):
 
     async def _model(self, name: str) -> Blocks:
         if name:
-            await self._session.inbox.occupy(self._switch(name))
+            await self._session.inbox.run_exclusive(self._switch(name))
         model = self._session.model
         return (TextBlock(f"{model.name}: window {model.window:,} tokens, tier {model.tier}."),)
 
@@ -97,6 +97,6 @@ class SessionCommands(Extension):
         return report(self._session).blocks()
 
     async def _compact(self, _: str) -> Blocks:
-        if not await self._session.inbox.occupy(compact(self._session, forced=True)):
+        if not await self._session.inbox.run_exclusive(compact(self._session, forced=True)):
             raise FerruleError("There is nothing to compact yet.")
         return ()

@@ -16,7 +16,7 @@ from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
 from ferrule.core import Session
-from ferrule.core.log import EventLog
+from ferrule.core.event_log import EventLog
 from ferrule.core.recovery import close_open_ends
 from ferrule.journal import VERSION, Journal, read_journal
 from ferrule.providers import open_provider

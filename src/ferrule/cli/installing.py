@@ -9,12 +9,11 @@ from ferrule.catalog.descriptor import parse_descriptor
 from ferrule.catalog.reports import Outcome, SeveralSkills, Watcher
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.files import parse_json
-from ferrule.contracts.blocks import Block
+from ferrule.contracts.blocks import Block, plain
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
-from ferrule.contracts.plain import plain
 from ferrule.contracts.text import printable
 
 

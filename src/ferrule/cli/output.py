@@ -6,9 +6,8 @@ from functools import cache
 
 import msgspec
 
-from ferrule.contracts.blocks import Block, TableBlock
+from ferrule.contracts.blocks import Block, TableBlock, plain
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.plain import plain
 from ferrule.contracts.text import all_encodable, one_line, printable
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 
 from ferrule.config.files import Warn, read_text, unknown_key
-from ferrule.config.places import Places, or_twin
+from ferrule.config.places import Places, with_nullray_fallback
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import SWITCHES, encodable
@@ -97,7 +97,7 @@ def misspelt_variables(env: Mapping[str, str]) -> Iterator[str]:
 
 
 def _variable(name: str, env: Mapping[str, str]) -> str:
-    return or_twin(lambda brand: f"{brand}_{name}".upper(), env.__contains__)
+    return with_nullray_fallback(lambda brand: f"{brand}_{name}".upper(), env.__contains__)
 
 
 def _from_file(path: Path, warn: Warn) -> dict[str, Any]:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 _WORKSPACE_IGNORES = "todos/\nscheduled_tasks.json*\n"
 
 
-def or_twin(name: Callable[[str], T], exists: Callable[[T], bool]) -> T:
+def with_nullray_fallback(name: Callable[[str], T], exists: Callable[[T], bool]) -> T:
     """Our name for a thing to read, or nullray's if only that one exists."""
     ours, twin = name("ferrule"), name("nullray")
     return twin if not exists(ours) and exists(twin) else ours
@@ -72,7 +72,9 @@ class Places(Struct, frozen=True):
 
     def user_file(self, name: str) -> Path:
         """A file or folder to read in the config folder. It may not exist."""
-        return or_twin(lambda brand: self.config.with_name(brand) / name, os.path.lexists)
+        return with_nullray_fallback(
+            lambda brand: self.config.with_name(brand) / name, os.path.lexists
+        )
 
     def project_file(self, name: str) -> Path:
         """A file or folder to read under `.ferrule/`. It may not exist."""
@@ -83,7 +85,9 @@ class Places(Struct, frozen=True):
         return os.path.lexists(self._project_twin(name))
 
     def _project_twin(self, name: str) -> Path:
-        return or_twin(lambda brand: self.workspace / f".{brand}/{name}", os.path.lexists)
+        return with_nullray_fallback(
+            lambda brand: self.workspace / f".{brand}/{name}", os.path.lexists
+        )
 
     def project_target(self, name: str) -> Path:
         """A file to write under `.ferrule/`. Makes that folder and its `.gitignore`."""

@@ -15,7 +15,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
-from ferrule.contracts.extension import Agent, TrustItem
+from ferrule.contracts.extension import SessionContext, TrustItem
 from ferrule.contracts.text import encodable
 from ferrule.system.files import locked
 from ferrule.system.stored import load_stored, save_stored
@@ -110,7 +110,7 @@ class Trust:
                 blocks.append(TextBlock(item.text, "text"))
         return tuple(blocks)
 
-    async def confirm(self, agent: Agent, items: Sequence[TrustItem]) -> bool | None:
+    async def confirm(self, agent: SessionContext, items: Sequence[TrustItem]) -> bool | None:
         """Asks about those of the items that are not trusted. None if nobody can be asked."""
         pending = [item for item in items if self.state(item) != "trusted"]
         if not pending:

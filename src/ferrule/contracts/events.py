@@ -4,9 +4,8 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from ferrule.contracts.blocks import Block
+from ferrule.contracts.blocks import Block, plain
 from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
-from ferrule.contracts.plain import plain
 
 Level = Literal["info", "warning", "error"]
 ToolState = Literal["ok", "error", "denied", "interrupted"]
@@ -51,7 +50,7 @@ class Denial(Value, frozen=True):
         return f"{what}: {self.reason}" + (f" Allow it with {self.fix}." if self.fix else "")
 
 
-class Fact(Struct, frozen=True, kw_only=True):
+class BaseEvent(Struct, frozen=True, kw_only=True):
     """Base of all events. The session fills in `id`, which only grows, and `time`."""
 
     stored: ClassVar[bool] = True
@@ -59,7 +58,7 @@ class Fact(Struct, frozen=True, kw_only=True):
     time: float = 0.0
 
 
-class Opened(Fact, tag="opened", frozen=True):
+class Opened(BaseEvent, tag="opened", frozen=True):
     """The first record of a journal."""
 
     version: int
@@ -68,51 +67,51 @@ class Opened(Fact, tag="opened", frozen=True):
     parent: str = ""
 
 
-class Instructed(Fact, tag="instructed", frozen=True):
+class Instructed(BaseEvent, tag="instructed", frozen=True):
     """The system prompt was fixed, at the first request or by a model switch."""
 
     model: str
     system: str
 
 
-class ToolsOffered(Fact, tag="tools_offered", frozen=True):
+class ToolsOffered(BaseEvent, tag="tools_offered", frozen=True):
     """The tools whose schemas requests carry from now on, in order."""
 
     names: tuple[str, ...]
 
 
-class TurnStarted(Fact, tag="turn_started", frozen=True):
+class TurnStarted(BaseEvent, tag="turn_started", frozen=True):
     source: Source
     ref: str = ""
 
 
-class Prompted(Fact, tag="prompted", frozen=True):
+class Prompted(BaseEvent, tag="prompted", frozen=True):
     message: Message
 
 
-class Noted(Fact, tag="noted", frozen=True):
+class Noted(BaseEvent, tag="noted", frozen=True):
     """A note was appended to the newest message, which the model has not seen yet."""
 
     note: Note
 
 
-class TextDelta(Fact, tag="text_delta", frozen=True):
+class TextDelta(BaseEvent, tag="text_delta", frozen=True):
     stored: ClassVar[bool] = False
     text: str
 
 
-class ReasoningDelta(Fact, tag="reasoning_delta", frozen=True):
+class ReasoningDelta(BaseEvent, tag="reasoning_delta", frozen=True):
     stored: ClassVar[bool] = False
     text: str
 
 
-class StreamReset(Fact, tag="stream_reset", frozen=True):
+class StreamReset(BaseEvent, tag="stream_reset", frozen=True):
     """The deltas since the last reply are void, because the request starts over."""
 
     stored: ClassVar[bool] = False
 
 
-class Replied(Fact, tag="replied", frozen=True):
+class Replied(BaseEvent, tag="replied", frozen=True):
     """A whole reply. It replaces the deltas before it."""
 
     message: Message
@@ -121,19 +120,19 @@ class Replied(Fact, tag="replied", frozen=True):
     """`length`: cut off by the token limit. `swallowed`: the server dropped a tool call."""
 
 
-class Spent(Fact, tag="spent", frozen=True):
+class Spent(BaseEvent, tag="spent", frozen=True):
     """Tokens used outside the conversation, by a summary or a subagent."""
 
     usage: Usage
 
 
-class ToolStarted(Fact, tag="tool_started", frozen=True):
+class ToolStarted(BaseEvent, tag="tool_started", frozen=True):
     call_id: str
     tool: str
     title: str
 
 
-class ToolFinished(Fact, tag="tool_finished", frozen=True):
+class ToolFinished(BaseEvent, tag="tool_finished", frozen=True):
     """The one result of a call. A call that never got to run has no `ToolStarted`."""
 
     call_id: str
@@ -147,25 +146,25 @@ class ToolFinished(Fact, tag="tool_finished", frozen=True):
     denial: Denial | None = None
 
 
-class Asked(Fact, tag="asked", frozen=True):
+class Asked(BaseEvent, tag="asked", frozen=True):
     question_id: str
     question: Question
 
 
-class Answered(Fact, tag="answered", frozen=True):
+class Answered(BaseEvent, tag="answered", frozen=True):
     question_id: str
     choice: str
     """Empty if the question was withdrawn."""
 
 
-class Notice(Fact, tag="notice", frozen=True):
+class Notice(BaseEvent, tag="notice", frozen=True):
     """One message for the user. The model does not see it."""
 
     text: str
     level: Level = "info"
 
 
-class Shown(Fact, tag="shown", frozen=True):
+class Shown(BaseEvent, tag="shown", frozen=True):
     """The output of a slash command."""
 
     command: str
@@ -174,7 +173,7 @@ class Shown(Fact, tag="shown", frozen=True):
     ref: str = ""
 
 
-class Leave(Fact, tag="leave", frozen=True):
+class Leave(BaseEvent, tag="leave", frozen=True):
     """The user asked the front end to quit, or to move to a new or a stored session."""
 
     stored: ClassVar[bool] = False
@@ -182,7 +181,7 @@ class Leave(Fact, tag="leave", frozen=True):
     session_id: str = ""
 
 
-class Progress(Fact, tag="progress", frozen=True):
+class Progress(BaseEvent, tag="progress", frozen=True):
     """Slow work. A later event with the same key replaces this one."""
 
     stored: ClassVar[bool] = False
@@ -193,7 +192,7 @@ class Progress(Fact, tag="progress", frozen=True):
     finished: bool = False
 
 
-class Status(Fact, tag="status", frozen=True):
+class Status(BaseEvent, tag="status", frozen=True):
     """A standing display: `text` for the status line, `blocks` for a panel. Empty clears it."""
 
     stored: ClassVar[bool] = False
@@ -202,21 +201,21 @@ class Status(Fact, tag="status", frozen=True):
     blocks: tuple[Block, ...] = ()
 
 
-class Compacted(Fact, tag="compacted", frozen=True):
+class Compacted(BaseEvent, tag="compacted", frozen=True):
     """The history is now `head`, followed by its last `kept` messages."""
 
     head: Message
     kept: int
 
 
-class Recorded(Fact, tag="recorded", frozen=True):
+class Recorded(BaseEvent, tag="recorded", frozen=True):
     """A feature's own state, which it reads back after a resume."""
 
     feature: str
     data: Json
 
 
-class TurnEnded(Fact, tag="turn_ended", frozen=True):
+class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
     stopped: Stopped
     text: str
     usage: Usage

@@ -59,7 +59,7 @@ class Tools(Protocol):
         """Appends schemas to the request while its cap allows. Gives the names now offered."""
 
 
-class Agent(Protocol):
+class SessionContext(Protocol):
     """A session, as its extensions see it."""
 
     @property
@@ -108,7 +108,7 @@ class Agent(Protocol):
     def note(self, note: Note) -> None:
         """Tells the model, with the next message that it is sent."""
 
-    def kept(self) -> Mapping[str, Note]:
+    def pinned_notes(self) -> Mapping[str, Note]:
         """The newest note of each key that the model has, or is about to get."""
 
     def recorded(self, feature: str) -> Sequence[Json]:

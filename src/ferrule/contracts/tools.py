@@ -27,7 +27,7 @@ class Output(Struct, frozen=True):
     """Calls that were denied on this one's behalf, such as a subagent's."""
 
 
-class Plan(Struct, frozen=True):
+class PreparedCall(Struct, frozen=True):
     """A call that is ready to be judged. Nothing has happened until `run` is awaited."""
 
     title: str
@@ -49,11 +49,11 @@ class ToolSpec(Struct, frozen=True):
 
 
 class Tool(ToolSpec, frozen=True):
-    prepare: Callable[[Json], Plan]
+    prepare: Callable[[Json], PreparedCall]
     """Takes valid arguments. Both this and the plan's `run` may raise `ToolError`."""
     gate: int = 0
-    tier: Tier | Literal["spare"] | None = None
-    """The smallest tier that sends the schema from the start. `spare`: sent if room is left."""
+    tier: Tier | Literal["if_room"] | None = None
+    """The smallest tier that sends the schema from the start. `if_room`: sent if room is left."""
     brief: ToolSpec | None = None
     """A shorter description and schema for the `tiny` tier."""
     label: str = ""

@@ -9,7 +9,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.messages import Json, ToolCall
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Tool
-from ferrule.core.mend import coerce, mend_name, parse_arguments
+from ferrule.core.repair import closest_tool_name, coerce, parse_arguments
 
 if TYPE_CHECKING:
     from ferrule.core.session import Session
@@ -23,7 +23,7 @@ def resolve_tool(session: "Session", name: str) -> Tool | None:
     tools = session.tools
     if (tool := tools.find(name)) or not session.settings.aids:
         return tool
-    return tools.find(mend_name(name, tools.permitted()) or "")
+    return tools.find(closest_tool_name(name, tools.permitted()) or "")
 
 
 def read_call(session: "Session", written: ToolCall) -> Call:

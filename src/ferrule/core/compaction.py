@@ -126,7 +126,7 @@ def _own_words(prompts: Sequence[str], budget: int) -> str:
 def _surviving_notes(session: "Session", tail: Sequence[Message], budget: int) -> list[Note]:
     """Loaded skills and open tasks. Only what would fill the window again is let go."""
     in_tail = {part.key for message in tail for part in message.parts if isinstance(part, Note)}
-    notes = [note for key, note in session.history.kept.items() if key not in in_tail]
+    notes = [note for key, note in session.history.pinned.items() if key not in in_tail]
     while sum(len(note.text.encode()) for note in notes) > budget and len(notes) > 1:
         dropped = max(notes, key=lambda note: len(note.text))
         notes.remove(dropped)

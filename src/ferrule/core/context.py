@@ -9,7 +9,7 @@ from ferrule.contracts.messages import Message, Note
 from ferrule.contracts.models import BYTES_PER_TOKEN, Request
 from ferrule.core import prompt
 from ferrule.core.history import size_of
-from ferrule.core.table import spec_size
+from ferrule.core.tool_table import spec_size
 
 if TYPE_CHECKING:
     from ferrule.core.session import Session

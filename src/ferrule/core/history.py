@@ -43,7 +43,7 @@ class History:
         self.messages: list[Message] = []
         self.said: list[str] = []
         """Every prompt in the user's own words, compacted or not."""
-        self.kept: dict[str, Note] = {}
+        self.pinned: dict[str, Note] = {}
         self.records: dict[str, list[Json]] = {}
         self.instructed: ev.Instructed | None = None
         self.offered: tuple[str, ...] = ()
@@ -100,7 +100,7 @@ class History:
 
     def _account(self, message: Message) -> None:
         self.size += size_of(message)
-        self.kept.update((p.key, p) for p in message.parts if isinstance(p, Note) and p.key)
+        self.pinned.update((p.key, p) for p in message.parts if isinstance(p, Note) and p.key)
 
     def _add_reply(self, event: ev.Replied) -> None:
         self.usage += event.usage
@@ -139,6 +139,6 @@ class History:
         while tail and tail[0].role == "tool":
             del tail[0]
         self.messages = [event.head, *tail]
-        self.size, self.kept, self._counted = 0, {}, (0, 0)
+        self.size, self.pinned, self._counted = 0, {}, (0, 0)
         for message in self.messages:
             self._account(message)

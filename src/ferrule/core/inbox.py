@@ -32,7 +32,7 @@ class Inbox:
         if self.work is None:
             self._next_turn()
 
-    def occupy(self, work: Work) -> asyncio.Task[Any]:
+    def run_exclusive(self, work: Work) -> asyncio.Task[Any]:
         """Runs a turn, or other work that changes the history. Prompts wait for it."""
         if self.work:
             work.close()
@@ -48,7 +48,7 @@ class Inbox:
     def _next_turn(self, _finished: object = None) -> None:
         self.work = None
         if self._waiting and not self._closed:
-            self.occupy(self._run_turn(self._waiting.pop(0)))
+            self.run_exclusive(self._run_turn(self._waiting.pop(0)))
 
 
 def _steers(prompt: Prompt) -> bool:

@@ -14,7 +14,7 @@ from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, Sto
 from ferrule.contracts.events import Choice, Denial, Question, ToolFinished, ToolStarted, ToolState
 from ferrule.contracts.messages import Message, ToolCall, ToolResult
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Call, Output, Plan
+from ferrule.contracts.tools import Call, Output, PreparedCall
 from ferrule.core.arguments import Malformed, read_call, validate
 from ferrule.core.results import finish_output
 
@@ -69,7 +69,7 @@ class Batch:
             ToolFinished(written.id, label, title, state, message, output.blocks, seconds, denial)
         )
 
-    async def _admit(self, written: ToolCall) -> tuple[Call, Plan] | None:
+    async def _admit(self, written: ToolCall) -> tuple[Call, PreparedCall] | None:
         """Everything before running. None if the call already has its result."""
         session = self._session
         try:
@@ -95,7 +95,7 @@ class Batch:
             return call, plan
         return None
 
-    async def _execute(self, written: ToolCall, call: Call, plan: Plan) -> None:
+    async def _execute(self, written: ToolCall, call: Call, plan: PreparedCall) -> None:
         self._session.emit(ToolStarted(call.id, *self._shown[call.id]))
         self._started[call.id] = time.monotonic()
         _running.set(call)

@@ -52,7 +52,7 @@ def guidance(session: "Session") -> str:
 
 def spare_tools(session: "Session", parts: dict[str, str]) -> list[str]:
     """The tools that fit in what the tier's limit leaves over."""
-    if not any(tool.tier == "spare" for tool in session.tools.permitted().values()):
+    if not any(tool.tier == "if_room" for tool in session.tools.permitted().values()):
         return []
     tier = session.model.tier
     system = "\n\n".join(text for source, text in parts.items() if source != GUIDANCE)
@@ -84,7 +84,7 @@ def next_request(session: "Session") -> Request:
 
     def has_unsent() -> bool:
         tools = session.tools.permitted().values()
-        return any(tool.tier == "spare" and tool.name not in names for tool in tools)
+        return any(tool.tier == "if_room" and tool.name not in names for tool in tools)
 
     assert history.instructed
     system, messages = history.instructed.system, tuple(history.messages)

@@ -3,8 +3,8 @@
 from ferrule.contracts import events as ev
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.text import one_line
+from ferrule.core.event_log import EventLog
 from ferrule.core.history import OUTCOME_UNKNOWN, error_result
-from ferrule.core.log import EventLog
 
 
 def close_open_ends(log: EventLog) -> None:

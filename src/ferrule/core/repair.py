@@ -37,7 +37,7 @@ def _fold(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def mend_name(name: str, names: Iterable[str]) -> str | None:
+def closest_tool_name(name: str, names: Iterable[str]) -> str | None:
     """The one tool that a near miss can mean: another case, prefix, synonym or a slip of a key."""
     bare = re.sub(r"^(functions?|tools?|default_api)[.:/]|<\|.*|\(.*", "", name.strip())
     wanted = _fold(bare)

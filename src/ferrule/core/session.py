@@ -1,4 +1,4 @@
-"""A session: operations go in, events come out. Extensions see it as an `Agent`."""
+"""A session: operations go in, events come out. Extensions see it as an `SessionContext`."""
 
 import asyncio
 import os
@@ -21,12 +21,12 @@ from ferrule.contracts.operations import Answer, Command, Interrupt, Operation, 
 from ferrule.contracts.text import encodable
 from ferrule.core.bugs import report_bug
 from ferrule.core.commands import is_command, run_command
+from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox
-from ferrule.core.log import EventLog
 from ferrule.core.loop import Turn
 from ferrule.core.pipeline import authorize
 from ferrule.core.questions import Questions
-from ferrule.core.table import ToolTable, spec_size
+from ferrule.core.tool_table import ToolTable, spec_size
 from ferrule.policy import Policy
 
 Asker = Callable[[ev.Question], Awaitable[Answer | None]]
@@ -150,7 +150,7 @@ class Session:
         finally:
             self.log.close()
 
-    # What extensions use: see `Agent`.
+    # What extensions use: see `SessionContext`.
 
     @property
     def scratch(self) -> Path:
@@ -189,8 +189,8 @@ class Session:
         others = [old for old in self._notes if not note.key or old.key != note.key]
         self._notes = [*others, Note(self.redact(encodable(note.text)), note.key)]
 
-    def kept(self) -> Mapping[str, Note]:
-        return self.history.kept | {note.key: note for note in self._notes if note.key}
+    def pinned_notes(self) -> Mapping[str, Note]:
+        return self.history.pinned | {note.key: note for note in self._notes if note.key}
 
     def recorded(self, feature: str) -> Sequence[Json]:
         return self.history.records.get(feature, ())

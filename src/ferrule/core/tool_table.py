@@ -80,7 +80,7 @@ class ToolTable:
         sizes = {
             name: self._size(name)
             for name, tool in self._permitted.items()
-            if tool.tier == "spare" and name not in offered
+            if tool.tier == "if_room" and name not in offered
         }
         groups: Counter[str] = Counter()
         for name, size in sizes.items():

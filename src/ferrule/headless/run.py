@@ -6,10 +6,10 @@ from contextlib import aclosing
 
 from ferrule.app import Host
 from ferrule.config import Config
+from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Shown, Stopped, TurnEnded
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Interrupt, Prompt
-from ferrule.contracts.plain import plain
 from ferrule.core import Session
 from ferrule.headless.report import Report
 

@@ -12,8 +12,8 @@ from ferrule.contracts.models import Provider
 from ferrule.providers.discover import facts_of, model_names
 from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
+from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import Profile, load_profiles, profile_for
-from ferrule.providers.served import Served
 from ferrule.providers.services import SERVICES, Service
 from ferrule.providers.target import Address, Target, locate
 
@@ -51,10 +51,12 @@ async def open_provider(
 
 async def open_served(
     service: Service, model: str, config: Config, profiles: tuple[Profile, ...]
-) -> Served:
+) -> HttpProvider:
     address = _usable_address(service, config)
     model = model or await _first_model(address, config)
-    served = Served(Target(address, model, config.settings, profile_for(model, profiles)), config)
+    served = HttpProvider(
+        Target(address, model, config.settings, profile_for(model, profiles)), config
+    )
     try:
         await served.discover()
     except BaseException:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from ferrule.contracts.messages import Json
-from ferrule.providers.http.client import Client, Refused
-from ferrule.providers.target import Facts
+from ferrule.providers.http.client import Client, HttpStatusError
+from ferrule.providers.target import ModelFeatures
 
 _WINDOW_FIELDS = (
     "loaded_context_length",
@@ -30,35 +30,37 @@ async def model_names(client: Client, seconds: float = 5) -> list[str]:
     return [name for name in names if isinstance(name, str) and "embed" not in name.lower()]
 
 
-async def facts_of(client: Client, model: str) -> Facts:
+async def facts_of(client: Client, model: str) -> ModelFeatures:
     address, service = client.address, client.address.service
     if service.wire == "ollama":
         return _from_ollama(await client.json(f"{address.url}/api/show", {"model": model}, 15))
     if service.wire == "anthropic":
         return _from_anthropic(await _optional(client, f"{address.url}/models/{quote(model)}"))
     if service.window:
-        return Facts()
+        return ModelFeatures()
     if service.name in ("llamacpp", "embedded", "openai-compat"):
         props = _object(await _optional(client, f"{address.root}/props"))
         if "default_generation_settings" in props:
             return _from_llamacpp(props)
     own = f"{address.root}/api/v0" if service.name == "lmstudio" else address.url
     entries = _entries(await _optional(client, f"{own}/models"))
-    return next((_from_listing(entry) for entry in entries if entry.get("id") == model), Facts())
+    return next(
+        (_from_listing(entry) for entry in entries if entry.get("id") == model), ModelFeatures()
+    )
 
 
 async def _optional(client: Client, url: str) -> Any:
     try:
         return await client.json(url)
-    except Refused as refusal:
+    except HttpStatusError as refusal:
         # A server that is still loading its model will know more in a moment.
         if refusal.status == 503:
             raise
         return None
 
 
-def _from_llamacpp(props: Json) -> Facts:
-    return Facts(
+def _from_llamacpp(props: Json) -> ModelFeatures:
+    return ModelFeatures(
         _size(_object(props["default_generation_settings"]).get("n_ctx")),
         tools=_object(props.get("chat_template_caps")).get("supports_tools") is not False,
         images=bool(_object(props.get("modalities")).get("vision")),
@@ -67,30 +69,30 @@ def _from_llamacpp(props: Json) -> Facts:
     )
 
 
-def _from_ollama(shown: Any) -> Facts:
+def _from_ollama(shown: Any) -> ModelFeatures:
     info = _object(_object(shown).get("model_info"))
     sizes = (value for key, value in info.items() if key.endswith(".context_length"))
     window = _size(info.get(f"{info.get('general.architecture')}.context_length"))
-    facts = Facts(window or _size(next(sizes, None)))
+    facts = ModelFeatures(window or _size(next(sizes, None)))
     if not isinstance(can := _object(shown).get("capabilities"), list):
         return facts
     return replace(facts, tools="tools" in can, images="vision" in can, thinks="thinking" in can)
 
 
-def _from_anthropic(shown: Any) -> Facts:
+def _from_anthropic(shown: Any) -> ModelFeatures:
     thinking = _object(_object(_object(shown).get("capabilities")).get("thinking"))
-    return Facts(
+    return ModelFeatures(
         _size(_object(shown).get("max_input_tokens")),
         thinks=bool(_object(_object(thinking.get("types")).get("adaptive")).get("supported")),
         longest_reply=_size(_object(shown).get("max_tokens")),
     )
 
 
-def _from_listing(entry: Json) -> Facts:
+def _from_listing(entry: Json) -> ModelFeatures:
     sizes = [*map(entry.get, _WINDOW_FIELDS), _object(entry.get("meta")).get("n_ctx")]
     inputs = _object(entry.get("architecture")).get("input_modalities") or ()
     sees = entry.get("type") == "vlm" or _object(entry.get("capabilities")).get("vision")
-    return Facts(
+    return ModelFeatures(
         next(filter(None, map(_size, sizes)), None),
         tools="tools" in (entry.get("supported_parameters") or ["tools"]),
         images=bool(sees) or "image" in inputs,

@@ -10,11 +10,11 @@ from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Notice, StreamReset
 from ferrule.contracts.models import Request, StreamEvent
 from ferrule.providers.faults import WIRE_FAULTS, Transient, explain
-from ferrule.providers.http.client import Client, Refused, encode
+from ferrule.providers.formats import wire_of
+from ferrule.providers.formats.partial import PartialReply
+from ferrule.providers.http.client import Client, HttpStatusError, encode
 from ferrule.providers.http.transport import Dropped
 from ferrule.providers.target import Target
-from ferrule.providers.wires import wire_of
-from ferrule.providers.wires.draft import Draft
 
 TRIES = 5
 MAX_WAIT_SECONDS = 120
@@ -54,7 +54,7 @@ async def exchange(
 async def _attempt(
     client: Client, target: Target, body: bytes
 ) -> AsyncGenerator[StreamEvent, None]:
-    wire, draft = wire_of(target), Draft()
+    wire, draft = wire_of(target), PartialReply()
     async with aclosing(client.events(target.address.url + wire.PATH, body)) as events:
         async for event in events:
             if event is None:
@@ -62,7 +62,7 @@ async def _attempt(
                 continue
             with _in_format(target):
                 if event.get("error"):
-                    raise Refused(_status(event["error"]), event)
+                    raise HttpStatusError(_status(event["error"]), event)
                 wire.read(event, draft)
             for news in draft.take_news():
                 yield news

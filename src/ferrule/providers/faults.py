@@ -6,11 +6,11 @@ from typing import Any
 
 from ferrule.contracts.errors import ContextOverflow, ModelError, ModelSetupError
 from ferrule.contracts.text import one_line
-from ferrule.providers.http.client import Refused
+from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.http.transport import Dropped, Unreachable
 from ferrule.providers.target import Address
 
-WIRE_FAULTS = (Refused, Dropped, Unreachable)
+WIRE_FAULTS = (HttpStatusError, Dropped, Unreachable)
 
 _OVERFLOW = (
     r"exceed_context_size|context_length_exceeded|maximum (context|prompt) length"
@@ -47,7 +47,7 @@ class NoToolSupport(ModelSetupError):
 
 
 def explain(error: Exception, address: Address, model: str, *, reached: bool) -> ModelError:
-    if isinstance(error, Refused):
+    if isinstance(error, HttpStatusError):
         return _refusal(error, address, model)
     if isinstance(error, Dropped):
         return Transient(f"The reply from {address.url} broke off: {error}.")
@@ -62,7 +62,7 @@ def explain(error: Exception, address: Address, model: str, *, reached: bool) ->
     )
 
 
-def _refusal(error: Refused, address: Address, model: str) -> ModelError:
+def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError:
     status, name = error.status, address.service.name
     whole = str(error.body)[:4_000].lower()
     words = _message(error.body)
@@ -118,7 +118,7 @@ def _message(body: Any) -> str:
     return "a web page came back" if text.lstrip().startswith("<") else text
 
 
-def _retry_after(error: Refused) -> float | None:
+def _retry_after(error: HttpStatusError) -> float | None:
     value = error.headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)

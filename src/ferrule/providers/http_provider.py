@@ -17,20 +17,20 @@ from ferrule.providers.exchange import body_of, exchange
 from ferrule.providers.faults import WIRE_FAULTS, NoToolSupport, explain
 from ferrule.providers.history import adapt
 from ferrule.providers.http import Client
-from ferrule.providers.offer import Offer
-from ferrule.providers.salvage import salvaged
+from ferrule.providers.schemas import WireSchemas
 from ferrule.providers.target import Target
+from ferrule.providers.text_calls import salvaged
 
 Events = AsyncGenerator[StreamEvent, None]
 
 
-class Served:
+class HttpProvider:
     def __init__(self, target: Target, config: Config) -> None:
         self._target = target
         self._client = Client(target.address, config.env)
         self._discovered = False
         clean = config.settings.schema_clean
-        self._offer = Offer(clean=target.service.clean_schemas if clean is None else clean)
+        self._offer = WireSchemas(clean=target.service.clean_schemas if clean is None else clean)
 
     @property
     def info(self) -> ModelInfo:

@@ -27,10 +27,10 @@ from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.history import described, words
 from ferrule.providers.http import decode
-from ferrule.providers.salvage import salvaged
-from ferrule.providers.salvage.forms import json_at
-from ferrule.providers.salvage.stream import Sieve, resolver
 from ferrule.providers.target import Target
+from ferrule.providers.text_calls import salvaged
+from ferrule.providers.text_calls.forms import json_at
+from ferrule.providers.text_calls.stream import CallFilter, resolver
 
 Events = AsyncGenerator[StreamEvent, None]
 
@@ -122,7 +122,7 @@ async def _exactly(events: Events) -> Events:
 
 
 async def _with_reply(events: Events, request: Request, sent: Request, target: Target) -> Events:
-    sieve, watch = Sieve(resolver(request)), _Watch()
+    sieve, watch = CallFilter(resolver(request)), _Watch()
     reply = None
     async with aclosing(events):
         async for event in events:
@@ -138,7 +138,7 @@ async def _with_reply(events: Events, request: Request, sent: Request, target: T
                 reply = event
             else:
                 if isinstance(event, StreamReset):
-                    sieve, watch = Sieve(resolver(request)), _Watch()
+                    sieve, watch = CallFilter(resolver(request)), _Watch()
                 yield event
     assert reply
     reply = _answered(sieve.finish(reply), watch.spoken)

@@ -13,8 +13,8 @@ from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Notice, Replied, Spent
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
-from ferrule.providers.salvage.stream import resolver
 from ferrule.providers.services import SERVICES
+from ferrule.providers.text_calls.stream import resolver
 
 PER_TURN = 2
 

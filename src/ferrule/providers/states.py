@@ -17,7 +17,7 @@ from ferrule.contracts.extension import Finding
 from ferrule.contracts.models import ModelInfo
 from ferrule.providers.choose import PROBE_SECONDS, choose, first_with_tools, open_served
 from ferrule.providers.discover import model_names
-from ferrule.providers.embedded.shelf import DOWNLOAD_BYTES, Shelf, size_text
+from ferrule.providers.embedded.cache import DOWNLOAD_BYTES, ModelCache, size_text
 from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
 from ferrule.providers.profiles import load_profiles
@@ -88,10 +88,10 @@ async def survey(config: Config, warn: Warn, only: str | None) -> list[ProviderS
 def _embedded(config: Config, model: str, warn: Warn) -> ProviderState:
     if not find_spec("xllamacpp"):
         return ProviderState("embedded", "error", "Run `pip install xllamacpp`.")
-    shelf = Shelf(config.places, warn)
-    model = model or shelf.default()
-    models = tuple(f"embedded/{name}" for name in dict.fromkeys([model, *shelf.downloaded()]))
-    if shelf.file(model):
+    cache = ModelCache(config.places, warn)
+    model = model or cache.default()
+    models = tuple(f"embedded/{name}" for name in dict.fromkeys([model, *cache.downloaded()]))
+    if cache.file(model):
         return ProviderState("embedded", "ready", models=models)
     size = f" (about {size_text(DOWNLOAD_BYTES[model])})" if model in DOWNLOAD_BYTES else ""
     detail = f"The first use downloads {model}{size}."

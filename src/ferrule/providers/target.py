@@ -51,7 +51,7 @@ class Address(Struct, frozen=True):
         return {"authorization": f"Bearer {self.key}"} if self.key else {}
 
 
-class Facts(Struct, frozen=True):
+class ModelFeatures(Struct, frozen=True):
     """What a server says about a model."""
 
     window: int | None = None
@@ -70,7 +70,7 @@ class Target(Struct, frozen=True):
     model: str
     settings: Settings
     profile: Profile
-    facts: Facts = Facts()
+    facts: ModelFeatures = ModelFeatures()
 
     @property
     def service(self) -> Service:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
-from ferrule.search.postings import Document, Entry, Postings, invert
+from ferrule.search.postings import Document, IndexEntry, Postings, invert
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Index:
         self._lock = threading.RLock()
         self._closed = False
         self._in_memory = False
-        self._entries: dict[bytes, Entry] = {}
+        self._entries: dict[bytes, IndexEntry] = {}
         self._postings: dict[int, Postings] = {}
 
     def close(self) -> None:
@@ -53,7 +53,7 @@ class Index:
 
     def entries(
         self, stamps: Sequence[bytes], read: Callable[[int], Document], *, stored: bool = True
-    ) -> list[Entry]:
+    ) -> list[IndexEntry]:
         """An entry for each stamp, which names one version of one document.
 
         `read` is called with the positions of those that are new. A few documents that are at
@@ -91,10 +91,10 @@ class Index:
         stored = {batch for batch in batches if batch not in self._postings}
         if not stored:
             return rows
-        from ferrule.search.store import Damaged, Store, Unavailable
+        from ferrule.search.store import Damaged, IndexStore, Unavailable
 
         try:
-            if (kept := Store(self.path).postings(terms, stored)) is not None:
+            if (kept := IndexStore(self.path).postings(terms, stored)) is not None:
                 return rows + kept
         except Damaged as error:
             self._rebuild(error)
@@ -107,10 +107,10 @@ class Index:
         self._in_memory = True
         self._cannot_write(cause)
 
-    def _load(self, stamps: Sequence[bytes]) -> Sequence[Entry | None]:
-        from ferrule.search.store import Damaged, Store, Unavailable
+    def _load(self, stamps: Sequence[bytes]) -> Sequence[IndexEntry | None]:
+        from ferrule.search.store import Damaged, IndexStore, Unavailable
 
-        store = Store(self.path)
+        store = IndexStore(self.path)
         try:
             if not self._in_memory:
                 entries = store.entries(stamps)
@@ -123,12 +123,12 @@ class Index:
             self.use_memory(error)
         return [None] * len(stamps)
 
-    def _save(self, stamps: list[bytes], entries: list[Entry], postings: Postings) -> bool:
-        from ferrule.search.store import Damaged, Store, Unavailable
+    def _save(self, stamps: list[bytes], entries: list[IndexEntry], postings: Postings) -> bool:
+        from ferrule.search.store import Damaged, IndexStore, Unavailable
 
         try:
             if not self._in_memory:
-                Store(self.path).add(stamps, entries, postings)
+                IndexStore(self.path).add(stamps, entries, postings)
                 return True
         except Damaged as error:
             self._rebuild(error)
@@ -137,10 +137,10 @@ class Index:
         return False
 
     def _rebuild(self, cause: Exception) -> None:
-        from ferrule.search.store import Store, Unavailable
+        from ferrule.search.store import IndexStore, Unavailable
 
         try:
-            Store(self.path).remove()
+            IndexStore(self.path).remove()
             self._tell(f"The search index {self.path} was damaged ({cause}), so it is rebuilt.")
         except Unavailable as error:
             self.use_memory(error)

@@ -34,7 +34,7 @@ class Document(Struct, frozen=True):
     """The caller's own data, kept with the entry so that the source need not be read again."""
 
 
-class Entry(Struct, frozen=True, gc=False):
+class IndexEntry(Struct, frozen=True, gc=False):
     """An indexed document."""
 
     name: str
@@ -44,12 +44,12 @@ class Entry(Struct, frozen=True, gc=False):
     slot: int
 
 
-def invert(documents: Iterable[Document], batch: int) -> tuple[list[Entry], Postings]:
+def invert(documents: Iterable[Document], batch: int) -> tuple[list[IndexEntry], Postings]:
     analyser = Analyser()
     entries = []
     postings: defaultdict[str, bytearray] = defaultdict(bytearray)
     for slot, document in enumerate(documents):
-        entries.append(Entry(document.name, document.description, document.extra, batch, slot))
+        entries.append(IndexEntry(document.name, document.description, document.extra, batch, slot))
         frequencies = _frequencies(document, analyser)
         pairs = {
             frequency: pack("HH", slot, int(FULL_STRENGTH * frequency / (frequency + SATURATION)))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from msgspec import Struct
 
 from ferrule.search.index import BATCH_SIZE, Index, Stale
-from ferrule.search.postings import FULL_STRENGTH, Entry
+from ferrule.search.postings import FULL_STRENGTH, IndexEntry
 from ferrule.search.words import Analyser, is_common
 
 MAX_QUERY_CHARACTERS = 20_000
@@ -33,14 +33,14 @@ class Hit(Struct, frozen=True):
 class Collection:
     """`load` gives the same documents' entries each time, and is called again after damage."""
 
-    def __init__(self, index: Index, load: Callable[[], Sequence[Entry]]) -> None:
+    def __init__(self, index: Index, load: Callable[[], Sequence[IndexEntry]]) -> None:
         self._index = index
         self._load = load
-        self._entries: Sequence[Entry] | None = None
+        self._entries: Sequence[IndexEntry] | None = None
         self._positions: dict[int, list[int]] = {}
 
     @property
-    def entries(self) -> Sequence[Entry]:
+    def entries(self) -> Sequence[IndexEntry]:
         if self._entries is None:
             entries = self._load()
             positions: dict[int, list[int]] = {}

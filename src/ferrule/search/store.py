@@ -9,7 +9,7 @@ from zlib import crc32
 
 import msgspec
 
-from ferrule.search.postings import Entry, Postings
+from ferrule.search.postings import IndexEntry, Postings
 from ferrule.system.files import make_private
 
 KEPT_DAYS = 14
@@ -33,15 +33,15 @@ class Unavailable(Exception):
     """The file cannot be opened or written now."""
 
 
-class Store:
+class IndexStore:
     """Every method may raise `Damaged` or `Unavailable`. No connection outlives a call."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def entries(self, stamps: Sequence[bytes]) -> list[Entry | None]:
-        decode = msgspec.msgpack.Decoder(Entry).decode
-        found: dict[bytes, Entry] = {}
+    def entries(self, stamps: Sequence[bytes]) -> list[IndexEntry | None]:
+        decode = msgspec.msgpack.Decoder(IndexEntry).decode
+        found: dict[bytes, IndexEntry] = {}
         with self._open() as database:
             for start in range(0, len(stamps), 500):
                 some = stamps[start : start + 500]
@@ -68,7 +68,9 @@ class Store:
                 if batch in batches
             ]
 
-    def add(self, stamps: Sequence[bytes], entries: Sequence[Entry], postings: Postings) -> None:
+    def add(
+        self, stamps: Sequence[bytes], entries: Sequence[IndexEntry], postings: Postings
+    ) -> None:
         batch = entries[0].batch
         encoded = map(msgspec.msgpack.encode, entries)
         with self._open() as database:

@@ -9,8 +9,8 @@ from ferrule.contracts.blocks import ChecklistBlock
 from ferrule.contracts.events import Progress, Status
 from ferrule.tui import lines as ln
 from ferrule.tui.blocks import block_lines, check_line
+from ferrule.tui.chat_state import ChatState
 from ferrule.tui.entries import spinner
-from ferrule.tui.feed import Feed
 from ferrule.tui.lines import MUTED, Lines, row
 
 _BAR = 20
@@ -34,14 +34,14 @@ def progress_lines(works: Sequence[Progress], width: int) -> Lines:
     return lines
 
 
-def work_lines(feed: Feed, width: int) -> Lines:
-    lines = progress_lines(list(feed.progress.values())[:_MOST_ROWS], width)
-    if feed.busy and not feed.questions:
-        spent = ln.duration(time.time() - feed.since)
+def work_lines(state: ChatState, width: int) -> Lines:
+    lines = progress_lines(list(state.progress.values())[:_MOST_ROWS], width)
+    if state.busy and not state.questions:
+        spent = ln.duration(time.time() - state.since)
         mark = "  " if lines else f"{spinner()} "
-        doing = ln.clip(Text.assemble((mark, ln.ACCENT), row(feed.doing)), width - 28)
+        doing = ln.clip(Text.assemble((mark, ln.ACCENT), row(state.doing)), width - 28)
         lines.append(Text.assemble(doing, (f"  {spent} · esc interrupts", MUTED)))
-    for text in feed.waiting[-_MOST_ROWS:]:
+    for text in state.waiting[-_MOST_ROWS:]:
         lines.append(ln.clip(row(f"↳ queued: {text[: width * 2]}", MUTED), width))
     return lines
 

@@ -18,9 +18,9 @@ from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Leave, TurnEnded
 from ferrule.core import Session
 from ferrule.tui.chat import Chat
+from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
 from ferrule.tui.entries import Welcome
-from ferrule.tui.feed import Feed
 
 _FIRST_RUN = "Welcome to Ferrule. These models were found, and your choice will be saved."
 
@@ -61,7 +61,9 @@ class FerruleApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Resize):
             self.chat.touch()
-        if isinstance(event, events.Key | events.Paste) and self.chat.dock.intercept(event):
+        if isinstance(event, events.Key | events.Paste) and self.chat.question_area.intercept(
+            event
+        ):
             return
         await super().on_event(event)
 
@@ -72,7 +74,7 @@ class FerruleApp(App[None]):
         self._inbox.append(event.text)
         self._arrived.set()
         self.chat.transcript.follow()
-        self.chat.dock.await_quiet()
+        self.chat.question_area.await_quiet()
 
     def action_help_quit(self) -> None:
         """On the other screens, ctrl+c does what escape does."""
@@ -105,7 +107,7 @@ class FerruleApp(App[None]):
                 elif screen := self._screens.get(item):
                     await screen(session)
                 else:
-                    self.chat.feed.send(session, item)
+                    self.chat.state.send(session, item)
                     # The `Leave` of a `/new` must overtake what was typed after it.
                     await asyncio.sleep(0.01)
             except (FerruleError, OSError) as error:
@@ -152,19 +154,19 @@ class FerruleApp(App[None]):
     async def _open(self, config: Config, resume: str | None) -> None:
         """The old session stays if the new one cannot be opened."""
         old, session = self.session, await self._host.open(config, resume=resume)
-        feed = Feed(Welcome(__version__, self._short(str(session.workspace))))
+        state = ChatState(Welcome(__version__, self._short(str(session.workspace))))
         for event in session.log.past():
-            feed.apply(event)
-        self.chat.attach(session, feed)
-        self.run_worker(self._follow(session, feed))
+            state.apply(event)
+        self.chat.attach(session, state)
+        self.run_worker(self._follow(session, state))
         if old:
             await old.close()
 
-    async def _follow(self, session: Session, feed: Feed) -> None:
-        async for event in session.events(feed.last_id):
-            if isinstance(event, TurnEnded) and feed.busy and not self.app_focus:
+    async def _follow(self, session: Session, state: ChatState) -> None:
+        async for event in session.events(state.last_id):
+            if isinstance(event, TurnEnded) and state.busy and not self.app_focus:
                 self.bell()
-            feed.apply(event)
+            state.apply(event)
             if isinstance(event, Leave):
                 self._inbox.appendleft(event)
                 self._arrived.set()
@@ -188,7 +190,7 @@ class FerruleApp(App[None]):
 
         intro = f"This session uses {session.model.name}."
         if chosen := await pick_model(self, session.config, intro):
-            self.chat.feed.send(session, f"/model {chosen}")
+            self.chat.state.send(session, f"/model {chosen}")
 
     async def _capabilities(self, session: Session) -> None:
         from ferrule.tui.capabilities import Capabilities

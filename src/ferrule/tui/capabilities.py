@@ -23,7 +23,7 @@ from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
 from ferrule.tui.blocks import block_lines
-from ferrule.tui.errands import Declined, Errands, state_of
+from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
 from ferrule.tui.question import QUIET_SECONDS, QuestionPanel
@@ -68,7 +68,7 @@ class Capabilities(Screen[None]):
     def __init__(self, catalog: Catalog) -> None:
         super().__init__(classes="page")
         self._catalog = catalog
-        self._errands = Errands(catalog, self._ask, self._advance)
+        self._errands = CatalogActions(catalog, self._ask, self._advance)
         self._tab = _INSTALLED
         self._listings: dict[str, Listing] = {}
         self._searched = ""

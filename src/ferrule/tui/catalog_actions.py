@@ -41,7 +41,7 @@ def state_of(listing: Listing) -> tuple[str, str]:
     return "in use here", GOOD
 
 
-class Errands:
+class CatalogActions:
     def __init__(
         self,
         catalog: Catalog,

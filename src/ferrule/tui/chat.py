@@ -21,13 +21,13 @@ from ferrule.contracts.text import count
 from ferrule.core import Session
 from ferrule.tui import activity, completion
 from ferrule.tui import lines as ln
-from ferrule.tui.dock import Dock
+from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
-from ferrule.tui.entries import Output, Remark
-from ferrule.tui.feed import Feed
+from ferrule.tui.entries import NoticeEntry, Output
 from ferrule.tui.history import History
 from ferrule.tui.keys import KEYS
 from ferrule.tui.pager import Pager
+from ferrule.tui.question_area import QuestionArea
 from ferrule.tui.status import StatusLine
 from ferrule.tui.transcript import Transcript
 
@@ -56,10 +56,10 @@ class Chat(Screen[None]):
     def __init__(self, project: Project) -> None:
         super().__init__()
         self.session: Session | None = None
-        self.feed = Feed()
+        self.state = ChatState()
         self.editor = Editor(History(project), self._complete)
         self.transcript = Transcript(self.touch)
-        self.dock = Dock(self.editor, self._answer)
+        self.question_area = QuestionArea(self.editor, self._answer)
         self.status = StatusLine()
         self._activity = Pager(self._activity_lines)
         self._offers = Pager(self._offer_lines)
@@ -67,17 +67,17 @@ class Chat(Screen[None]):
         self._changed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
-        yield from (self.transcript, self._activity, self.dock, self._offers)
+        yield from (self.transcript, self._activity, self.question_area, self._offers)
         yield Horizontal(Static("❯", id="mark"), self.editor, id="prompt")
         yield self.status
 
     def on_mount(self) -> None:
         self.run_worker(self._paint())
 
-    def attach(self, session: Session, feed: Feed) -> None:
-        self.session, self.feed = session, feed
+    def attach(self, session: Session, state: ChatState) -> None:
+        self.session, self.state = session, state
         self.status.attach(session)
-        self.transcript.open(feed.entries)
+        self.transcript.open(state.entries)
         session.start().add_done_callback(lambda _: self.touch())
         self.touch()
 
@@ -86,7 +86,7 @@ class Chat(Screen[None]):
         self._changed.set()
 
     def remark(self, text: str, level: Level = "warning") -> None:
-        self.feed.entries.append(Remark(text, level))
+        self.state.entries.append(NoticeEntry(text, level))
         self.touch()
 
     # Keys
@@ -96,20 +96,20 @@ class Chat(Screen[None]):
 
     def on_editor_keys_wanted(self) -> None:
         self.transcript.follow()
-        self.feed.entries.append(Output("Keys", [KEYS]))
+        self.state.entries.append(Output("Keys", [KEYS]))
         self.touch()
 
     def on_editor_refused(self, event: Editor.Refused) -> None:
         self.remark(event.reason)
 
     def action_switch(self) -> None:
-        self.dock.switch()
+        self.question_area.switch()
 
     def action_interrupt(self) -> None:
-        if self.session and self.feed.busy:
+        if self.session and self.state.busy:
             self.session.send(Interrupt())
-        elif self.dock.panel and self.dock.has_focus_within:
-            self.dock.panel.decline()
+        elif self.question_area.panel and self.question_area.has_focus_within:
+            self.question_area.panel.decline()
         else:
             self.clear_selection()
             self.transcript.follow()
@@ -124,7 +124,7 @@ class Chat(Screen[None]):
         elif self.status.hint == again:
             self.app.exit()
         else:
-            if self.feed.busy:
+            if self.state.busy:
                 self.action_interrupt()
             self.status.flash(again)
 
@@ -137,10 +137,10 @@ class Chat(Screen[None]):
         self.transcript.toggle_all()
 
     def action_copy_reply(self) -> None:
-        self.copy(self.feed.last_reply)
+        self.copy(self.state.last_reply)
 
     def action_page(self, direction: int) -> None:
-        body = self.dock.panel.body if self.dock.panel else None
+        body = self.question_area.panel.body if self.question_area.panel else None
         (body if body and (body.top or body.below) else self.transcript).page(direction)
 
     def action_follow(self) -> None:
@@ -160,23 +160,27 @@ class Chat(Screen[None]):
             await self._frame()
             # A slow frame earns a longer pause, so that keys and the session keep their share.
             await asyncio.sleep(max(_FRAME_SECONDS, 2 * (time.monotonic() - start)))
-            moving = self.feed.busy or self.feed.progress or self.dock.panel
+            moving = self.state.busy or self.state.progress or self.question_area.panel
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SPIN_SECONDS if moving else None):
                     await self._changed.wait()
 
     async def _frame(self) -> None:
-        if self.session and (refused := self.feed.take_refused(self.session)):
+        if self.session and (refused := self.state.take_refused(self.session)):
             self.editor.put("\n".join(filter(None, [*refused, self.editor.whole])))
             self.remark("That prompt was not sent. It is back in the editor.", "info")
-        for call in self.feed.calls.values():
+        for call in self.state.calls.values():
             call.changed()
         for display in (self.transcript, self._activity, self._offers, self.status):
             display.redraw()
         taken = len(self._activity.lines) + len(self._offers.lines) + self.editor.size.height
-        await self.dock.show(self.feed.questions, self.size.height - taken - _AROUND_A_QUESTION)
-        invitation = "Type to steer" if self.feed.busy else "Ask for anything"
-        self.editor.placeholder = "tab to write here" if self.dock.has_focus_within else invitation
+        await self.question_area.show(
+            self.state.questions, self.size.height - taken - _AROUND_A_QUESTION
+        )
+        invitation = "Type to steer" if self.state.busy else "Ask for anything"
+        self.editor.placeholder = (
+            "tab to write here" if self.question_area.has_focus_within else invitation
+        )
 
     def _answer(self, answer: Answer) -> None:
         # The question may have been withdrawn since the last frame.
@@ -190,14 +194,14 @@ class Chat(Screen[None]):
             more = f"↓ {count(below, 'more line')} (pgdn, ctrl+end)"
             first = ln.spread(first, Text(more, ln.ACCENT), width)
         statuses = self.session.log.statuses.values() if self.session else ()
-        roomy = self.size.height >= _ROOMY and not self.feed.questions
+        roomy = self.size.height >= _ROOMY and not self.state.questions
         tasks = activity.standing_lines(statuses, self.size.height // 8 if roomy else 1, width)
-        return [first, *activity.work_lines(self.feed, width), *tasks]
+        return [first, *activity.work_lines(self.state, width), *tasks]
 
     def _offer_lines(self, width: int) -> ln.Lines:
         return completion.offer_lines(self.editor.offers, self.editor.chosen, width)
 
-    def _complete(self, word: str) -> list[completion.Offer]:
+    def _complete(self, word: str) -> list[completion.Completion]:
         if not word.startswith("@"):
             return completion.command_offers(word, self.session.commands() if self.session else [])
         self.run_worker(self._relist_files())

@@ -8,11 +8,20 @@ from ferrule.contracts.messages import Message, Reasoning
 from ferrule.contracts.operations import Command, Prompt
 from ferrule.core import Session
 from ferrule.core.commands import is_command
-from ferrule.tui.entries import Call, Entry, Output, Remark, Reply, Said, Streamed, Thought
+from ferrule.tui.entries import (
+    Call,
+    NoticeEntry,
+    Output,
+    PromptEntry,
+    Reply,
+    Streamed,
+    Thought,
+    TranscriptEntry,
+)
 
 
-class Feed:
-    def __init__(self, *first: Entry) -> None:
+class ChatState:
+    def __init__(self, *first: TranscriptEntry) -> None:
         self.entries = list(first)
         self.questions: dict[str, ev.Question] = {}
         self.progress: dict[str, ev.Progress] = {}
@@ -71,7 +80,7 @@ class Feed:
             case ev.Answered():
                 self.questions.pop(event.question_id, None)
             case ev.Notice():
-                self.entries.append(Remark(event.text, event.level))
+                self.entries.append(NoticeEntry(event.text, event.level))
             case ev.Shown():
                 self._shown(event)
             case ev.TurnStarted():
@@ -119,7 +128,7 @@ class Feed:
             if self.turn and self._quiet:
                 # The user has joined a heartbeat's turn, and wants to see the answer.
                 self.turn = ev.TurnStarted("user", time=self.turn.time)
-        self.entries.append(Said(message.text, message.source))
+        self.entries.append(PromptEntry(message.text, message.source))
 
     def _shown(self, event: ev.Shown) -> None:
         self.commands.pop(event.ref, None)
@@ -131,7 +140,7 @@ class Feed:
     def _ended(self, event: ev.TurnEnded) -> None:
         if not self._quiet and (event.error or event.stopped == "interrupted"):
             level: ev.Level = "error" if event.error else "info"
-            self.entries.append(Remark(event.error or "Interrupted.", level))
+            self.entries.append(NoticeEntry(event.error or "Interrupted.", level))
         self.turn = None
         self._streams.clear()
         self.progress.clear()

@@ -20,7 +20,7 @@ _ROWS = 7
 _FRESH_SECONDS = 10
 
 
-class Offer(NamedTuple):
+class Completion(NamedTuple):
     text: str
     usage: str = ""
     help: str = ""
@@ -34,13 +34,14 @@ def word_at(before: str) -> str:
     return found[1] if found and not before.startswith("!") else ""
 
 
-def command_offers(word: str, commands: Sequence[SlashCommand]) -> list[Offer]:
+def command_offers(word: str, commands: Sequence[SlashCommand]) -> list[Completion]:
     sign = word[0]
     wanted = [it for it in commands if it.name != "!" and not (sign == "$" and it.listed)]
     named = {it.name: it for it in reversed(wanted)}
     names = [*dict.fromkeys(it.name for it in sorted(wanted, key=lambda it: not it.listed))]
     return [
-        Offer(sign + name, named[name].usage, named[name].help) for name in _best(word[1:], names)
+        Completion(sign + name, named[name].usage, named[name].help)
+        for name in _best(word[1:], names)
     ]
 
 
@@ -52,9 +53,9 @@ class Files:
         self._paths: list[str] = []
         self._listed_at = -float("inf")
 
-    def offers(self, word: str) -> list[Offer]:
+    def offers(self, word: str) -> list[Completion]:
         paths = _best(word[1:], self._paths) or _scattered(word[1:], self._paths)
-        return [Offer(f'@"{path}"' if " " in path else f"@{path}") for path in paths]
+        return [Completion(f'@"{path}"' if " " in path else f"@{path}") for path in paths]
 
     async def relist(self) -> bool:
         """False if the list is fresh enough as it is."""
@@ -65,7 +66,7 @@ class Files:
         return True
 
     def _list(self) -> list[str]:
-        from ferrule.features.files.walk import walk
+        from ferrule.system.walk import walk
 
         return [
             it for it in itertools.islice(walk(self._workspace), MOST_FILES) if it.isprintable()
@@ -89,7 +90,7 @@ def _best(typed: str, names: Sequence[str]) -> list[str]:
     return heapq.nsmallest(_MOST_OFFERS, (it for it in names if typed in it.lower()), key=rank)
 
 
-def offer_lines(offers: Sequence[Offer], chosen: int, width: int) -> Lines:
+def offer_lines(offers: Sequence[Completion], chosen: int, width: int) -> Lines:
     first = max(min(chosen - _ROWS // 2, len(offers) - _ROWS), 0)
     shown = offers[first : first + _ROWS]
     longest = max((len(it.text) + len(it.usage) + 1 for it in shown), default=0)

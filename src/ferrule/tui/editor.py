@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from ferrule.contracts.text import count, encodable, printable
-from ferrule.tui.completion import Offer, word_at
+from ferrule.tui.completion import Completion, word_at
 from ferrule.tui.history import History
 
 MOST_PASTE_CHARACTERS = 8 << 20
@@ -36,11 +36,11 @@ class Editor(TextArea):
     class KeysWanted(Message):
         pass
 
-    def __init__(self, history: History, complete: Callable[[str], list[Offer]]) -> None:
+    def __init__(self, history: History, complete: Callable[[str], list[Completion]]) -> None:
         super().__init__(id="editor", compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
         self.match_cursor_bracket = False
-        self.offers: list[Offer] = []
+        self.offers: list[Completion] = []
         self.chosen = 0
         self._past = history
         self._complete = complete

@@ -16,7 +16,7 @@ from ferrule.tui.diff import diff_lines, diff_size
 from ferrule.tui.lines import Lines, indent, row, safe, wrap
 
 if TYPE_CHECKING:
-    from ferrule.tui.markdown import Growing
+    from ferrule.tui.markdown import StreamingMarkdown
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _STATES = {
@@ -44,7 +44,7 @@ def spinner() -> str:
     return _SPINNER[int(time.monotonic() * 10) % len(_SPINNER)]
 
 
-class Entry:
+class TranscriptEntry:
     tight = False
     """One-line entries follow each other with no blank line between."""
     read_from_top = False
@@ -68,7 +68,7 @@ class Entry:
         raise NotImplementedError
 
 
-class Welcome(Entry):
+class Welcome(TranscriptEntry):
     def __init__(self, version: str, folder: str) -> None:
         super().__init__()
         self._title = Text.assemble(("Ferrule ", "bold"), row(f"{version} in {folder}", ln.MUTED))
@@ -83,7 +83,7 @@ class Welcome(Entry):
         return indent(body, Text("◆ ", ln.ACCENT))
 
 
-class Said(Entry):
+class PromptEntry(TranscriptEntry):
     """A prompt, from the user or from a machine."""
 
     def __init__(self, text: str, source: Source = "user") -> None:
@@ -102,7 +102,7 @@ class Said(Entry):
         return indent(lines, bar, bar)
 
 
-class Streamed(Entry):
+class Streamed(TranscriptEntry):
     def __init__(self, text: str = "") -> None:
         super().__init__()
         self.text = text
@@ -113,13 +113,13 @@ class Streamed(Entry):
 
 
 class Reply(Streamed):
-    _growing: "Growing | None" = None
+    _growing: "StreamingMarkdown | None" = None
 
     def draw(self, width: int, unfolded: bool) -> Lines:
-        from ferrule.tui.markdown import Growing
+        from ferrule.tui.markdown import StreamingMarkdown
 
         if self._growing is None or self._growing.width != width - 2:
-            self._growing = Growing(width - 2)
+            self._growing = StreamingMarkdown(width - 2)
         return indent(self._growing.lines(self.text))
 
 
@@ -133,7 +133,7 @@ class Thought(Streamed):
         return [head, *indent(body)]
 
 
-class Call(Entry):
+class Call(TranscriptEntry):
     tight = True
 
     def __init__(self, event: ev.ToolStarted | ev.ToolFinished) -> None:
@@ -160,7 +160,7 @@ class Call(Entry):
         return [*indent(head, mark), *indent(body, bar, bar)]
 
 
-class Remark(Entry):
+class NoticeEntry(TranscriptEntry):
     tight = True
 
     def __init__(self, text: str, level: ev.Level = "info") -> None:
@@ -175,12 +175,12 @@ class Remark(Entry):
         return indent(wrap(text, width - 2), Text(f"{mark} ", style))
 
 
-class Output(Entry):
+class Output(TranscriptEntry):
     """What a command showed."""
 
     def __init__(self, command: str, blocks: Sequence[Block], failed: bool = False) -> None:
         super().__init__()
-        self._command = Said(command)
+        self._command = PromptEntry(command)
         self._blocks = blocks
         self._failed = failed
         self.read_from_top = not command.startswith("!")

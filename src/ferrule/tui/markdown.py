@@ -22,7 +22,7 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference")
 
 
-class Growing:
+class StreamingMarkdown:
     """Draws a text that is still streaming. Blocks that are complete are drawn only once."""
 
     def __init__(self, width: int) -> None:
@@ -51,7 +51,7 @@ class Growing:
 
 
 def markdown_lines(text: str, width: int) -> Lines:
-    return Growing(width).lines(text)
+    return StreamingMarkdown(width).lines(text)
 
 
 def _block(node: Node, width: int) -> Lines:

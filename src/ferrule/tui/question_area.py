@@ -12,7 +12,7 @@ from ferrule.tui.editor import Editor
 from ferrule.tui.question import QUIET_SECONDS, QuestionPanel
 
 
-class Dock(VerticalGroup):
+class QuestionArea(VerticalGroup):
     def __init__(self, editor: Editor, answer: Callable[[Answer], None]) -> None:
         super().__init__()
         self.panel: QuestionPanel | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 from textual import events
 
-from ferrule.tui.entries import Entry
+from ferrule.tui.entries import TranscriptEntry
 from ferrule.tui.lines import Lines
 from ferrule.tui.pager import Pager
 
@@ -21,14 +21,14 @@ class Transcript(Pager):
         self._moved = moved
         self._passed = 0
         """How many entries there were when the user last scrolled."""
-        self._entries: list[Entry] = []
+        self._entries: list[TranscriptEntry] = []
         self._unfolded = False
         self._first: int | None = None
         """The earliest entry that is drawn. None: as many as fill the screen."""
-        self._owners: list[Entry] = []
+        self._owners: list[TranscriptEntry] = []
         """The entry of each line."""
 
-    def open(self, entries: list[Entry]) -> None:
+    def open(self, entries: list[TranscriptEntry]) -> None:
         self._entries, self._first = entries, None
         self.follow()
 

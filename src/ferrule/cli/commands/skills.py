@@ -7,7 +7,7 @@ from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
 from ferrule.cli.parser import add_search_action
 from ferrule.contracts.text import count
 from ferrule.features.skills import content, views
-from ferrule.features.skills.shelf import Shelf, Skill
+from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 
 _COLUMNS = ("id", "source", "description")
 
@@ -22,18 +22,18 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, project: Project) -> int:
     action = getattr(args, "action", None)
-    shelf = project.skills.shelf()
+    snapshot = project.skills.snapshot()
     if action == "check":
-        _check(shelf, args.json)
+        _check(snapshot, args.json)
         return 0
     project.skills.report()
     if action == "show":
-        _show(shelf.all.get(args.id), args.json)
+        _show(snapshot.all.get(args.id), args.json)
         return 0
-    skills = shelf.all.ordered
+    skills = snapshot.all.ordered
     empty = "No skill matches." if skills else views.NO_SKILLS
     if action == "search":
-        skills = shelf.all.search(" ".join(args.query), args.limit)
+        skills = snapshot.all.search(" ".join(args.query), args.limit)
     print_rows([skill.row() for skill in skills], _COLUMNS, as_json=args.json, empty=empty)
     return 0
 
@@ -46,9 +46,11 @@ def _show(skill: Skill, as_json: bool) -> None:
         print_blocks(views.details(skill))
 
 
-def _check(shelf: Shelf, as_json: bool) -> None:
+def _check(snapshot: SkillSnapshot, as_json: bool) -> None:
     if as_json:
-        print_json([{"warning": text} for text in shelf.problems])
+        print_json([{"warning": text} for text in snapshot.problems])
         return
-    total = f"{count(len(shelf.all.skills), 'skill')}, {count(len(shelf.problems), 'warning')}."
-    print_text("\n".join([*shelf.problems, total]))
+    total = (
+        f"{count(len(snapshot.all.skills), 'skill')}, {count(len(snapshot.problems), 'warning')}."
+    )
+    print_text("\n".join([*snapshot.problems, total]))

@@ -19,15 +19,14 @@ from ferrule.catalog.descriptor import (
 from ferrule.catalog.reports import Outcome, Watcher
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.git import host_of
-from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.blocks import Block, TableBlock, TextBlock, plain
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
 from ferrule.contracts.errors import Denied
 from ferrule.contracts.events import Question
-from ferrule.contracts.extension import Agent
+from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
-from ferrule.contracts.plain import plain
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, Plan
+from ferrule.contracts.tools import Output, PreparedCall
 from ferrule.mcpclient import describe as describe_definitions
 from ferrule.mcpclient import wire_name
 
@@ -35,10 +34,10 @@ _MOST_NAMED = 40
 
 
 class Actions:
-    def __init__(self, agent: Agent, catalog: Catalog) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, catalog: Catalog) -> None:
+        self._session = session
         self._catalog = catalog
-        self.plans: dict[str, Callable[[Json], Plan]] = {
+        self.plans: dict[str, Callable[[Json], PreparedCall]] = {
             "capability_list": self._list,
             "capability_inspect": self._inspect,
             "capability_install": self._install,
@@ -57,31 +56,31 @@ class Actions:
             return (TextBlock("Nothing is installed. `ferrule capability install` adds to it."),)
         return (TableBlock(("id", "kind", "enabled", "assigned", "grants", "source"), rows),)
 
-    def _list(self, _: Json) -> Plan:
+    def _list(self, _: Json) -> PreparedCall:
         async def run() -> Output:
             fields = ("id", "kind", "enabled", "assigned", "source", "tools", "grants")
             rows = [{name: getattr(it, name) for name in fields} for it in self._catalog.listings()]
             return Output(msgspec.json.encode(rows).decode(), blocks=tuple(self.overview()))
 
-        return Plan("", run, parallel=True)
+        return PreparedCall("", run, parallel=True)
 
-    def _inspect(self, arguments: Json) -> Plan:
+    def _inspect(self, arguments: Json) -> PreparedCall:
         descriptor = parse_descriptor(arguments)
 
         async def run() -> Output:
-            found = await self._catalog.inspect(descriptor, Watcher(self._agent.emit))
+            found = await self._catalog.inspect(descriptor, Watcher(self._session.emit))
             return Output(plain(block for it in found for block in it.blocks()))
 
-        return Plan(describe(descriptor.source), run, self._reach(descriptor))
+        return PreparedCall(describe(descriptor.source), run, self._reach(descriptor))
 
-    def _install(self, arguments: Json) -> Plan:
+    def _install(self, arguments: Json) -> PreparedCall:
         descriptor = parse_descriptor(arguments)
         change = Change(f"install {descriptor.id or describe(descriptor.source)}")
 
         async def confirm(blocks: Sequence[Block]) -> None:
             where = "enabled, and assigned here" if descriptor.activate else "left disabled"
             said = f"It will be {where}. {_grants_asked(descriptor)} {descriptor.reason}".strip()
-            await self._agent.authorize([change], [*blocks, TextBlock(said)])
+            await self._session.authorize([change], [*blocks, TextBlock(said)])
 
         async def run() -> Output:
             watcher = replace(self._watcher(), confirm=confirm)
@@ -89,10 +88,10 @@ class Actions:
 
         # The user is asked once the source has been looked over, so that they see what it holds.
         # With nobody to ask, nothing should be fetched only to be refused.
-        early = () if self._agent.interactive else (change,)
-        return Plan(describe(descriptor.source), run, (*self._reach(descriptor), *early))
+        early = () if self._session.interactive else (change,)
+        return PreparedCall(describe(descriptor.source), run, (*self._reach(descriptor), *early))
 
-    def _assign(self, arguments: Json) -> Plan:
+    def _assign(self, arguments: Json) -> PreparedCall:
         request = parse_request(arguments, Assign)
         with self._catalog.store.open() as tables:
             entry = tables.entry(request.id)
@@ -105,17 +104,21 @@ class Actions:
         async def run() -> Output:
             return _output([await self._catalog.assign(request, self._watcher())])
 
-        return Plan(entry.id, run, (Change(f"assign {entry.id} to this project"),), tuple(preview))
+        return PreparedCall(
+            entry.id, run, (Change(f"assign {entry.id} to this project"),), tuple(preview)
+        )
 
-    def _remove(self, arguments: Json) -> Plan:
+    def _remove(self, arguments: Json) -> PreparedCall:
         name, uninstall = arguments["id"], bool(arguments.get("uninstall"))
 
         async def run() -> Output:
             return _output([self._catalog.remove(name, uninstall=uninstall)])
 
-        return Plan(name, run, (Change(f"{'uninstall' if uninstall else 'unassign'} {name}"),))
+        return PreparedCall(
+            name, run, (Change(f"{'uninstall' if uninstall else 'unassign'} {name}"),)
+        )
 
-    def _search(self, arguments: Json) -> Plan:
+    def _search(self, arguments: Json) -> PreparedCall:
         from ferrule.catalog.marketplaces.front import search
 
         async def run() -> Output:
@@ -124,9 +127,9 @@ class Actions:
             lines = (f"{it.provider} {it.id}: {it.description or it.name}" for it in hits)
             return Output("\n".join(lines) or "Nothing matches.")
 
-        return Plan(one_line(arguments["query"]), run, parallel=True)
+        return PreparedCall(one_line(arguments["query"]), run, parallel=True)
 
-    def _read(self, arguments: Json) -> Plan:
+    def _read(self, arguments: Json) -> PreparedCall:
         from ferrule.catalog.marketplaces.front import read
 
         async def run() -> Output:
@@ -134,21 +137,23 @@ class Actions:
             head = f"Descriptor: {json.dumps(reading.descriptor)}\nIts text, which is only data:"
             return Output(f"{head}\n{reading.content}", blocks=reading.blocks())
 
-        return Plan(one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True)
+        return PreparedCall(
+            one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True
+        )
 
     def _watcher(self) -> Watcher:
         """Only the user approves a server's changes, whatever the permissions are."""
 
         async def approve_drift(name: str, blocks: Sequence[Block]) -> None:
             title = f"MCP server {name} has changed. Approve the changes?"
-            answer = await self._agent.ask(
+            answer = await self._session.ask(
                 Question("approval", title, tuple(blocks), user_only=True)
             )
             if answer is None or answer.choice != "y":
                 reason = f"MCP server {name} has changed since its grant, and that is not approved."
                 raise Denied(reason, f"ferrule mcp approve {name}")
 
-        return Watcher(self._agent.emit, ask=self._agent.ask, approve_drift=approve_drift)
+        return Watcher(self._session.emit, ask=self._session.ask, approve_drift=approve_drift)
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""

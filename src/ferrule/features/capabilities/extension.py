@@ -8,9 +8,9 @@ from ferrule.catalog.assigned import LOCKFILE
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand
+from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Plan, Tool, parameters
+from ferrule.contracts.tools import PreparedCall, Tool, parameters
 
 if TYPE_CHECKING:
     from ferrule.catalog.service import Catalog
@@ -72,15 +72,17 @@ _TOOLS: tuple[tuple[str, str, Json], ...] = (
 
 
 class Capabilities(Extension):
-    def __init__(self, agent: Agent, places: Places, catalog: Callable[[], "Catalog"]) -> None:
-        self._agent = agent
+    def __init__(
+        self, session: SessionContext, places: Places, catalog: Callable[[], "Catalog"]
+    ) -> None:
+        self._session = session
         self._places = places
         self._catalog = catalog
         self._tools = tuple(self._tool(*described) for described in _TOOLS)
 
     async def start(self) -> None:
         for finding in self.findings():
-            self._agent.notify(f"{finding.text} {finding.fix}".strip())
+            self._session.notify(f"{finding.text} {finding.fix}".strip())
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -107,10 +109,10 @@ class Capabilities(Extension):
     def _actions(self) -> "Actions":
         from ferrule.features.capabilities.actions import Actions
 
-        return Actions(self._agent, self._catalog())
+        return Actions(self._session, self._catalog())
 
     def _tool(self, name: str, description: str, schema: Json) -> Tool:
-        def prepare(arguments: Json) -> Plan:
+        def prepare(arguments: Json) -> PreparedCall:
             return self._actions.plans[name](arguments)
 
         group = name.partition("_")[0]

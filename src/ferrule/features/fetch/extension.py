@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from ferrule.config import Config
 from ferrule.contracts.effects import Fetch
-from ferrule.contracts.extension import Agent, Extension
+from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 
 
 class Fetcher(Extension):
-    def __init__(self, agent: Agent, config: Config) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, config: Config) -> None:
+        self._session = session
         self._env = config.env
         self._tools = (
             Tool(
@@ -27,16 +27,16 @@ class Fetcher(Extension):
     def tools(self) -> Sequence[Tool]:
         return self._tools
 
-    def _prepare(self, arguments: Json) -> Plan:
+    def _prepare(self, arguments: Json) -> PreparedCall:
         from ferrule.features.fetch import download
 
         address = arguments["url"].strip()
         url = download.checked(address if ":/" in address else f"https://{address}")
 
         async def authorize(host: str) -> None:
-            await self._agent.authorize([Fetch(host)])
+            await self._session.authorize([Fetch(host)])
 
         async def run() -> Output:
             return await download.fetch(url, self._env, authorize)
 
-        return Plan(str(url), run, (Fetch(download.host_of(url)),), parallel=True)
+        return PreparedCall(str(url), run, (Fetch(download.host_of(url)),), parallel=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 
 from ferrule.contracts.messages import Note
-from ferrule.features.files.walk import walk
 from ferrule.search.words import Analyser, is_common
+from ferrule.system.walk import walk
 
 _MOST_FILES = 2_000
 _MOST_SCANNED = 2_000

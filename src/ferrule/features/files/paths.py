@@ -49,7 +49,7 @@ def writable(places: Places, written: str) -> Path:
 def _nearest(workspace: Path, written: str) -> list[str]:
     import difflib
 
-    from ferrule.features.files.walk import walk
+    from ferrule.system.walk import walk
 
     files = list(itertools.islice(walk(workspace), _MOST_COMPARED))
     files += sorted({parent for file in files if (parent := file.rpartition("/")[0])})

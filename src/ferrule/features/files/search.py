@@ -67,7 +67,12 @@ class Search:
             form = ("--with-filename", "--line-number", "--column", "--no-heading", "--crlf")
             argv = [self._rg, *_RG_FLAGS, *form, "--sort=path", f"--regexp={pattern}", "--"]
         else:
-            argv = [sys.executable, "-I", str(Path(__file__).with_name("walk.py")), pattern]
+            argv = [
+                sys.executable,
+                "-I",
+                str(Path(__file__).parents[2] / "system/walk.py"),
+                pattern,
+            ]
         finished = await self._run([*argv, str(root)])
         if finished.code == 2 and not finished.stdout and "regex" in finished.stderr:
             raise ToolError(f"The pattern is not a valid regular expression. {finished.stderr}")
@@ -107,7 +112,7 @@ class Search:
         if self._rg:
             printed = (await self._run([self._rg, *_RG_FLAGS, "--files", "--", str(root)])).stdout
             return [name.removeprefix(f"{root}{os.sep}") for name in printed.split("\0") if name]
-        from ferrule.features.files.walk import walk
+        from ferrule.system.walk import walk
 
         return await asyncio.to_thread(lambda: list(itertools.islice(walk(root), _MOST_FILES)))
 

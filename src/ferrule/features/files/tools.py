@@ -9,11 +9,11 @@ from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, diff_block
 from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.contracts.errors import ToolError
-from ferrule.contracts.extension import Agent, Extension
+from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
-from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, ToolSpec, parameters
 from ferrule.features.files import encoding, paths
 from ferrule.features.files.edit import edit
 from ferrule.features.files.read import read
@@ -34,14 +34,14 @@ Change = Callable[[bytes | None], tuple[bytes, str]]
 class Files(Extension):
     def __init__(
         self,
-        agent: Agent,
+        session: SessionContext,
         places: Places,
         spawner: Spawner,
         policy: Policy,
         redact: Redactor,
         undo: Undo,
     ) -> None:
-        self._agent = agent
+        self._session = session
         self._places = places
         self._spawner = spawner
         self._policy = policy
@@ -53,12 +53,12 @@ class Files(Extension):
         return self._tools
 
     async def on_input(self, prompt: Prompt) -> None:
-        if self._agent.model.guided:
+        if self._session.model.guided:
             from ferrule.features.files.hints import hint
 
             where = self._places.workspace
             if note := await asyncio.to_thread(hint, prompt.text, where, self._policy.is_secret):
-                self._agent.note(note)
+                self._session.note(note)
 
     def _describe(self) -> Sequence[Tool]:
         texts = {"path": "string", "old_string": "string", "new_string": "string"}
@@ -123,16 +123,16 @@ class Files(Extension):
             ),
         )
 
-    def _read(self, arguments: Json) -> Plan:
+    def _read(self, arguments: Json) -> PreparedCall:
         path = paths.existing(self._places, arguments["path"])
         offset, limit = arguments.get("offset", 1), arguments.get("limit")
 
         async def run() -> Output:
-            return read(path, int(offset), limit and int(limit), self._agent.model, self._redact)
+            return read(path, int(offset), limit and int(limit), self._session.model, self._redact)
 
-        return Plan(paths.shown(self._places, path), run, (ReadPath(path),), parallel=True)
+        return PreparedCall(paths.shown(self._places, path), run, (ReadPath(path),), parallel=True)
 
-    def _search(self, kind: str, arguments: Json) -> Plan:
+    def _search(self, kind: str, arguments: Json) -> PreparedCall:
         from ferrule.features.files.search import Search
 
         path, pattern = (
@@ -142,9 +142,9 @@ class Files(Extension):
         search = Search(self._places, self._spawner, self._policy.is_secret, self._redact)
         run = search.glob if kind == "glob" else search.grep
         title = f"{pattern} in {paths.shown(self._places, path)}"
-        return Plan(title, lambda: run(pattern, path), (ReadPath(path),), parallel=True)
+        return PreparedCall(title, lambda: run(pattern, path), (ReadPath(path),), parallel=True)
 
-    def _write(self, arguments: Json) -> Plan:
+    def _write(self, arguments: Json) -> PreparedCall:
         text, path = arguments["content"], paths.writable(self._places, arguments["path"])
 
         def change(before: bytes | None) -> tuple[bytes, str]:
@@ -153,7 +153,7 @@ class Files(Extension):
 
         return self._plan(path, change)
 
-    def _edit(self, arguments: Json) -> Plan:
+    def _edit(self, arguments: Json) -> PreparedCall:
         old, new = encodable(arguments["old_string"]), encodable(arguments["new_string"])
         path = paths.existing(self._places, arguments["path"])
 
@@ -164,7 +164,7 @@ class Files(Extension):
 
         return self._plan(path, change)
 
-    def _plan(self, path: Path, change: Change) -> Plan:
+    def _plan(self, path: Path, change: Change) -> PreparedCall:
         name = paths.shown(self._places, path)
         target = real(path)
 
@@ -184,7 +184,7 @@ class Files(Extension):
         if self._policy.decide([WritePath(path)]).verdict == "ask":
             with suppress(ToolError, OSError):
                 preview = self._diff(name, *self._apply(target, change)[:2])
-        return Plan(name, run, (WritePath(path),), preview)
+        return PreparedCall(name, run, (WritePath(path),), preview)
 
     def _apply(self, path: Path, change: Change) -> tuple[bytes | None, bytes, str]:
         before = None

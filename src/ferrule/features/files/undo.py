@@ -7,7 +7,7 @@ from pathlib import Path
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Recorded
-from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.system.files import write_atomic
 
@@ -19,10 +19,10 @@ def _digest(content: bytes) -> str:
 
 
 class Undo(Extension):
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext) -> None:
+        self._session = session
         # Outside the scratch folder, which the model may read: these copies are not redacted.
-        self._copies = agent.scratch.with_name("undo")
+        self._copies = session.scratch.with_name("undo")
 
     def commands(self) -> Sequence[SlashCommand]:
         return (SlashCommand("undo", "Restore the files that the last turn changed", self._undo),)
@@ -39,12 +39,12 @@ class Undo(Extension):
     def record(self, path: Path, before: str | None, after: bytes) -> None:
         if ".git" not in path.parts:
             change = {"path": str(path), "before": before, "after": _digest(after)}
-            self._agent.emit(Recorded(_FEATURE, {"turn": self._agent.turns, **change}))
+            self._session.emit(Recorded(_FEATURE, {"turn": self._session.turns, **change}))
 
     async def _undo(self, _: str) -> Sequence[Block]:
-        if not self._agent.idle:
+        if not self._session.idle:
             raise Conflict("A turn is running. Wait for it, or interrupt it first.")
-        records = self._agent.recorded(_FEATURE)
+        records = self._session.recorded(_FEATURE)
         undone = {record["undone"] for record in records if "undone" in record}
         changes = [it for it in records if "turn" in it and it["turn"] not in undone]
         if not changes:
@@ -55,12 +55,12 @@ class Undo(Extension):
             if change["turn"] == turn:
                 by_path.setdefault(change["path"], []).append(change)
         report = "\n".join(self._restore(Path(path), steps) for path, steps in by_path.items())
-        self._agent.emit(Recorded(_FEATURE, {"undone": turn}))
-        self._agent.note(Note(f"[The user undid your file changes.]\n{report}"))
+        self._session.emit(Recorded(_FEATURE, {"undone": turn}))
+        self._session.note(Note(f"[The user undid your file changes.]\n{report}"))
         return (TextBlock(report),)
 
     def _restore(self, path: Path, steps: Sequence[Json]) -> str:
-        name = str(path).removeprefix(f"{self._agent.workspace}/")
+        name = str(path).removeprefix(f"{self._session.workspace}/")
         now = _digest(path.read_bytes()) if path.is_file() and path.resolve() == path else None
         found = [*(step["before"] for step in steps[1:]), now]
         if found != [step["after"] for step in steps]:

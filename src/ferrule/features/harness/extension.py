@@ -10,9 +10,9 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import FerruleError, ToolError
-from ferrule.contracts.extension import Agent, Extension, Finding
+from ferrule.contracts.extension import Extension, Finding, SessionContext
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
@@ -24,9 +24,14 @@ _FILE = "harnesses.json"
 
 class Harnesses(Extension):
     def __init__(
-        self, agent: Agent, config: Config, trust: Trust, spawner: Spawner, redactor: Redactor
+        self,
+        session: SessionContext,
+        config: Config,
+        trust: Trust,
+        spawner: Spawner,
+        redactor: Redactor,
     ) -> None:
-        self._agent = agent
+        self._session = session
         self._places = config.places
         self._trust = trust
         self._spawner = spawner
@@ -36,7 +41,7 @@ class Harnesses(Extension):
                 "harness_list",
                 "List the other coding agents (harness engines) and whether each is installed.",
                 parameters(),
-                lambda arguments: Plan("engines", self._list, parallel=True),
+                lambda arguments: PreparedCall("engines", self._list, parallel=True),
                 gate=2,
                 group="harnesses",
             ),
@@ -59,7 +64,7 @@ class Harnesses(Extension):
 
     async def start(self) -> None:
         for finding in self.findings():
-            self._agent.notify(finding.text)
+            self._session.notify(finding.text)
 
     def findings(self) -> Sequence[Finding]:
         faults: list[str] = []
@@ -101,13 +106,13 @@ class Harnesses(Extension):
         faults: list[str] = []
         engines = self._engines(faults.append)
         for fault in faults:
-            self._agent.notify(fault)
+            self._session.notify(fault)
         if name not in engines:
             known = f"There is no engine {name!r}. There are: {', '.join(engines)}."
             raise ToolError("\n".join([known, *faults]))
         return engines[name]
 
-    def _prepare(self, arguments: Json) -> Plan:
+    def _prepare(self, arguments: Json) -> PreparedCall:
         from ferrule.features.harness.engines import MOST_SECONDS
         from ferrule.features.harness.run import arguments_of, locate, result_of, run_engine
 
@@ -120,7 +125,7 @@ class Harnesses(Extension):
             raise ToolError("The prompt is empty.")
         if (program := locate(engine, self._spawner)) is None:
             raise ToolError(f"{name} is not installed: the program {engine.bin} was not found.")
-        argv = [program, *arguments_of(engine, prompt, self._agent.workspace)]
+        argv = [program, *arguments_of(engine, prompt, self._session.workspace)]
 
         async def run() -> Output:
             if self._engine(name) != engine:
@@ -128,8 +133,8 @@ class Harnesses(Extension):
             before = self._spawner.sandbox.protected()
             finished = await run_engine(engine, argv, prompt, seconds, self._spawner)
             if changed := self._spawner.sandbox.changed_since(before):
-                self._agent.notify(f"The engine {name} {changed}")
+                self._session.notify(f"The engine {name} {changed}")
             return result_of(engine, finished, seconds, self._spawner, self._redactor)
 
         preview = (TextBlock(shlex.join([program, *engine.argv]), "bash"), TextBlock(prompt))
-        return Plan(f"{name}: {prompt}", run, (RunProgram(f"harness:{name}"),), preview)
+        return PreparedCall(f"{name}: {prompt}", run, (RunProgram(f"harness:{name}"),), preview)

@@ -8,7 +8,14 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import Question
-from ferrule.contracts.extension import Agent, Extension, Finding, Signal, SlashCommand, TrustItem
+from ferrule.contracts.extension import (
+    Extension,
+    Finding,
+    SessionContext,
+    Signal,
+    SlashCommand,
+    TrustItem,
+)
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count
@@ -34,7 +41,7 @@ class Hooks(Extension):
 
     def __init__(
         self,
-        agent: Agent,
+        session: SessionContext,
         config: Config,
         trust: Trust,
         spawner: Spawner,
@@ -42,12 +49,12 @@ class Hooks(Extension):
         *,
         child: bool = False,
     ) -> None:
-        self._agent = agent
+        self._session = session
         self._trust = trust
         self._spawner = spawner
         self._workspace_items = workspace_items
         self._child = child
-        self._sources = Sources(agent, config.places, trust)
+        self._sources = Sources(session, config.places, trust)
         self._started = False
 
     async def start(self) -> None:
@@ -79,14 +86,14 @@ class Hooks(Extension):
         shown = [block.text for block in question.blocks if isinstance(block, TextBlock)]
         outcome = await self._fire("PermissionRequest", "\n".join([question.title, *shown]), call)
         if outcome.allows and question.user_only:
-            self._agent.notify(f"A hook cannot allow this, only you can: {question.title}")
+            self._session.notify(f"A hook cannot allow this, only you can: {question.title}")
         return outcome.allows and not question.user_only
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         try:
             await self._fire("PostToolUse", output.text, call)
         except Refusal as refusal:
-            self._agent.notify(str(refusal))
+            self._session.notify(str(refusal))
             return Output(str(refusal), is_error=True)
         return output
 
@@ -94,7 +101,7 @@ class Hooks(Extension):
         try:
             await self._fire("Stop", text)
         except Refusal as refusal:
-            self._agent.notify(str(refusal), "info")
+            self._session.notify(str(refusal), "info")
             return str(refusal)
         return None
 
@@ -133,8 +140,8 @@ class Hooks(Extension):
                 if payload is None
                 else payload,
                 "tool_input": arguments,
-                "session_id": self._agent.id,
-                "cwd": str(self._agent.workspace),
+                "session_id": self._session.id,
+                "cwd": str(self._session.workspace),
             }
             outcome = await run_hook(hook, message, self._spawner)
             self._enforce(hook, outcome)
@@ -148,7 +155,7 @@ class Hooks(Extension):
         if outcome.broken and hook.blocks_on_error and can_refuse:
             raise Refusal(f"The {hook} is broken, and its on_error is block: {outcome.broken}.")
         if outcome.broken:
-            self._agent.notify(f"The {hook} is broken: {outcome.broken}.")
+            self._session.notify(f"The {hook} is broken: {outcome.broken}.")
         if outcome.blocked and can_refuse:
             raise Refusal(f"The {hook} says: {outcome.blocked}")
 
@@ -160,9 +167,9 @@ class Hooks(Extension):
         else:
             hooks, held = self._sources.current()
             if held and event == "Stop" and self._sources.is_undecided(held):
-                self._agent.notify(f"{self._sources.describe(held)} {WAYS_OUT}")
+                self._session.notify(f"{self._sources.describe(held)} {WAYS_OUT}")
         for fault in self._faults():
-            self._agent.notify(fault)
+            self._session.notify(fault)
         return [hook for hook in hooks if hook.event == event]
 
     def _faults(self) -> list[str]:
@@ -186,7 +193,7 @@ class Hooks(Extension):
         pending = [it for it in self._workspace_items() if self._trust.state(it) != "trusted"]
         if not pending:
             return "Nothing in this workspace awaits trust."
-        trusted = await self._trust.confirm(self._agent, pending)
+        trusted = await self._trust.confirm(self._session, pending)
         if trusted is None:
             return "Nobody can be asked here. Run `ferrule trust`."
         names = ", ".join(item.name for item in pending)

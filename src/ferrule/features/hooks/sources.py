@@ -7,15 +7,15 @@ from ferrule.config.files import read_text
 from ferrule.config.places import Places
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import Blocked, FerruleError
-from ferrule.contracts.extension import Agent, TrustItem
+from ferrule.contracts.extension import SessionContext, TrustItem
 from ferrule.features.hooks.file import Hook, parse_hooks
 
 WAYS_OUT = "Review with `ferrule trust`, or go on without hooks with FERRULE_HOOKS=0."
 
 
 class Sources:
-    def __init__(self, agent: Agent, places: Places, trust: Trust) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, places: Places, trust: Trust) -> None:
+        self._session = session
         self._places = places
         self._trust = trust
         self._parsed: dict[Path, tuple[str, list[Hook]]] = {}
@@ -47,12 +47,12 @@ class Sources:
             hooks, held = self.current()
             if held is None or not self.is_undecided(held):
                 return hooks
-            trusted = await self._trust.confirm(self._agent, [held])
+            trusted = await self._trust.confirm(self._session, [held])
             if trusted is None:
                 raise Blocked(f"{self.describe(held)} {WAYS_OUT}")
             if not trusted:
                 self._declined.add(held.digest)
-                self._agent.notify(f"Going on without {held.name}. `/hooks trust` turns it on.")
+                self._session.notify(f"Going on without {held.name}. `/hooks trust` turns it on.")
 
     def is_undecided(self, held: TrustItem) -> bool:
         return held.digest not in self._declined

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ferrule.config import Config
 from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block
-from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand
+from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.tools import Call, Output, Tool
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class _Offering(Extension):
     """Tools, and their servers' instructions: in the prompt if they fit, else with a result."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext) -> None:
+        self._session = session
         self._in_prompt: dict[str, str] = {}
 
     def hub(self) -> "Hub | None":
@@ -36,22 +36,25 @@ class _Offering(Extension):
         return hub.tools() if (hub := self.hub()) else ()
 
     def instructions(self) -> str:
-        self._in_prompt = hub.standing(self._agent.model.tier) if (hub := self.hub()) else {}
+        self._in_prompt = hub.standing(self._session.model.tier) if (hub := self.hub()) else {}
         return "\n\n".join(self._in_prompt.values())
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         hub, server = self.hub(), call.tool.group
         if not (hub and call.label.startswith("mcp:")):
             return output
-        note = Note(hub.instructions(server, self._agent.model.share(0.05)), f"mcp:{server}")
-        told = self._agent.kept().get(note.key) == note or self._in_prompt.get(server) == note.text
+        note = Note(hub.instructions(server, self._session.model.share(0.05)), f"mcp:{server}")
+        told = (
+            self._session.pinned_notes().get(note.key) == note
+            or self._in_prompt.get(server) == note.text
+        )
         return output if told or not note.text else replace(output, notes=(*output.notes, note))
 
 
 class Mcp(_Offering):
     def __init__(
         self,
-        agent: Agent,
+        session: SessionContext,
         config: Config,
         trust: Trust,
         spawner: Spawner,
@@ -59,7 +62,7 @@ class Mcp(_Offering):
         assigned: "Callable[[], Sequence[AssignedServer]]",
         extra: "Mapping[str, ServerEntry]",
     ) -> None:
-        super().__init__(agent)
+        super().__init__(session)
         self._config = config
         self._services = (trust, spawner, redactor)
         self._assigned = assigned
@@ -69,7 +72,7 @@ class Mcp(_Offering):
 
     def hub(self) -> "Hub | None":
         # A session that is only looked at never starts, and must name what is held all the same.
-        if not self._looked and (hub := self._look(files=True)) and not self._agent.interactive:
+        if not self._looked and (hub := self._look(files=True)) and not self._session.interactive:
             hub.name_held()
         return self._hub
 
@@ -122,9 +125,9 @@ class Mcp(_Offering):
         from ferrule.features.mcp.hub import Hub
         from ferrule.features.mcp.setting import Setting, ask_to_log_in
 
-        login = partial(ask_to_log_in, self._agent) if self._agent.interactive else None
-        setting = Setting(self._agent, self._config, *self._services, login)
-        self._hub = Hub(self._agent, setting, self._assigned, self._extra)
+        login = partial(ask_to_log_in, self._session) if self._session.interactive else None
+        setting = Setting(self._session, self._config, *self._services, login)
+        self._hub = Hub(self._session, setting, self._assigned, self._extra)
         self._hub.fleet.read_files()
         return self._hub
 
@@ -132,8 +135,8 @@ class Mcp(_Offering):
 class SharedMcp(_Offering):
     """For a subagent: its parent's connections and approvals."""
 
-    def __init__(self, agent: Agent, parent: Mcp) -> None:
-        super().__init__(agent)
+    def __init__(self, session: SessionContext, parent: Mcp) -> None:
+        super().__init__(session)
         self._parent = parent
 
     def hub(self) -> "Hub | None":

@@ -6,7 +6,7 @@ from weakref import WeakSet
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.events import Recorded, Status
-from ferrule.contracts.extension import Agent, Finding, SlashCommand, TrustItem
+from ferrule.contracts.extension import Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Note
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tier, Tool
@@ -28,13 +28,13 @@ _FEW_TOOLS = 12
 class Hub:
     def __init__(
         self,
-        agent: Agent,
+        session: SessionContext,
         setting: Setting,
         assigned: Callable[[], Sequence[AssignedServer]],
         extra: Mapping[str, ServerEntry],
     ) -> None:
         self.fleet = Fleet(setting, assigned, extra, self._changed)
-        self._agent = agent
+        self._session = session
         self._setting = setting
         self._tools: Sequence[Tool] = ()
         self._basis: object = None
@@ -50,7 +50,7 @@ class Hub:
             servers = list(self.fleet.servers.values())
             basis = [(it, it.usable, it.held.items, it.held.ungranted) for it in servers]
             if basis != self._basis:
-                own = [tool for server in servers for tool in server_tools(server, self._agent)]
+                own = [tool for server in servers for tool in server_tools(server, self._session)]
                 self._tools, self._basis = (*own, *resource_tools(servers)), basis
             self._dirty = False
         return self._tools
@@ -63,7 +63,7 @@ class Hub:
         if not (server and server.usable.tools and (text := server.usable.instructions.strip())):
             return ""
         if len(text) > limit:
-            self._agent.notify(
+            self._session.notify(
                 f"MCP server {name}: its instructions are cut to {limit:,} characters, "
                 "to fit this model's window. A model with a larger one gets more."
             )
@@ -82,7 +82,7 @@ class Hub:
 
     async def attend(self) -> None:
         """Deals with servers that are new. It never keeps a user waiting."""
-        interactive = self._agent.interactive
+        interactive = self._session.interactive
         if interactive:
             self._ask_for_trust()
         self._status = self._status or ""
@@ -110,8 +110,8 @@ class Hub:
         """Tells the model of servers that came after its prompt was fixed."""
         usable = {name for name, server in self.fleet.servers.items() if server.usable.tools}
         if self._known is None:
-            begun = any(message.role == "assistant" for message in self._agent.messages)
-            past = self._agent.recorded("mcp")
+            begun = any(message.role == "assistant" for message in self._session.messages)
+            past = self._session.recorded("mcp")
             self._known = set(past[-1]["servers"]) if past else set() if begun else usable
             if self._known and not past:
                 self._record(self._known)
@@ -119,13 +119,13 @@ class Hub:
             return
         self._known |= new
         self._record(self._known)
-        permitted = self._agent.tools.permitted().values()
+        permitted = self._session.tools.permitted().values()
         for name in sorted(new):
-            if names := [it.name for it in permitted if it.group == name and it.tier == "spare"]:
-                sent = self._agent.tools.offer(names if len(names) <= _FEW_TOOLS else ())
+            if names := [it.name for it in permitted if it.group == name and it.tier == "if_room"]:
+                sent = self._session.tools.offer(names if len(names) <= _FEW_TOOLS else ())
                 how = ", ".join(sent) if sent == names else "find them with search_tools"
                 tools = count(len(names), "tool")
-                self._agent.note(Note(f"MCP server {name} is now ready, with {tools}: {how}."))
+                self._session.note(Note(f"MCP server {name} is now ready, with {tools}: {how}."))
 
     def findings(self) -> list[Finding]:
         from ferrule.features.mcp.checks import findings
@@ -136,7 +136,7 @@ class Hub:
         from ferrule.features.mcp.slash import run_slash
 
         if line.startswith("approve") and (items := self.fleet.untrusted()):
-            await self._setting.trust.confirm(self._agent, items)
+            await self._setting.trust.confirm(self._session, items)
             self.fleet.read_files()
         return await run_slash(self.fleet, self._setting.config.places.state, line)
 
@@ -148,7 +148,7 @@ class Hub:
         await self.fleet.close()
 
     def _record(self, servers: set[str]) -> None:
-        self._agent.emit(Recorded("mcp", {"servers": sorted(servers)}))
+        self._session.emit(Recorded("mcp", {"servers": sorted(servers)}))
 
     def _ask_for_trust(self) -> None:
         if all(server.trusted for server in self.fleet.servers.values()):
@@ -159,7 +159,7 @@ class Hub:
             self._asking = asyncio.create_task(self._confirm(items))
 
     async def _confirm(self, items: Sequence[TrustItem]) -> None:
-        await self._setting.trust.confirm(self._agent, items)
+        await self._setting.trust.confirm(self._session, items)
         self.fleet.read_files()
         for server in self.fleet.servers.values():
             if not server.trusted:
@@ -170,4 +170,4 @@ class Hub:
         self._dirty = True
         if self._status not in (None, text := status_line(self.fleet.servers.values())):
             self._status = text
-            self._agent.emit(Status("mcp", text))
+            self._session.emit(Status("mcp", text))

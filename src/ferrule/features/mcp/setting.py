@@ -15,7 +15,7 @@ from ferrule.system.spawner import Spawner
 
 
 class Audience(Protocol):
-    """The part of an `Agent` that faces the user."""
+    """The part of an `SessionContext` that faces the user."""
 
     def emit(self, event: Event) -> None: ...
 

@@ -11,7 +11,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.mcp.server import Server
 from ferrule.features.mcp.setting import Audience
 from ferrule.mcpclient import GATES, wire_name
@@ -28,7 +28,7 @@ def server_tools(server: Server, audience: Audience) -> Iterator[Tool]:
             schema,
             partial(_prepare, server, audience, name),
             gate=GATES[allow.get(name, "exec")],
-            tier="spare",
+            tier="if_room",
             label=f"mcp:{server.name}:{name}",
             aliases=() if wire == plain else (plain,),
             group=server.name,
@@ -46,9 +46,9 @@ def server_tools(server: Server, audience: Audience) -> Iterator[Tool]:
         yield tool(name, "", parameters(), why)
 
 
-def _prepare(server: Server, audience: Audience, name: str, arguments: Json) -> Plan:
+def _prepare(server: Server, audience: Audience, name: str, arguments: Json) -> PreparedCall:
     title = one_line(msgspec.json.encode(arguments).decode(), 200) if arguments else ""
-    return Plan(
+    return PreparedCall(
         title,
         partial(call_tool, server, audience, name, arguments),
         (CallServer(server.name, name),),
@@ -85,17 +85,21 @@ def resource_tools(servers: Sequence[Server]) -> list[Tool]:
             raise ToolError(f"The servers with resources are: {', '.join(offering)}.")
         return offering[name]
 
-    def prepare_list(arguments: Json) -> Plan:
+    def prepare_list(arguments: Json) -> PreparedCall:
         chosen = [named(arguments["server"])] if arguments.get("server") else offering.values()
         effects = tuple(CallServer(server.name, "resources/list") for server in chosen)
-        return Plan(arguments.get("server", ""), partial(_list_resources, list(chosen)), effects)
+        return PreparedCall(
+            arguments.get("server", ""), partial(_list_resources, list(chosen)), effects
+        )
 
-    def prepare_read(arguments: Json) -> Plan:
+    def prepare_read(arguments: Json) -> PreparedCall:
         server, uri = named(arguments["server"]), arguments["uri"]
         read = partial(server.use, "resources", lambda connection: connection.read(uri))
-        return Plan(f"{server.name} {uri}", read, (CallServer(server.name, "resources/read"),))
+        return PreparedCall(
+            f"{server.name} {uri}", read, (CallServer(server.name, "resources/read"),)
+        )
 
-    tool = partial(Tool, gate=GATES["exec"], tier="spare", group="MCP resources")
+    tool = partial(Tool, gate=GATES["exec"], tier="if_room", group="MCP resources")
     tools = [
         tool(
             "list_mcp_resources",

@@ -13,9 +13,9 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.effects import Change
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand, TrustItem
+from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 
 if TYPE_CHECKING:
     from ferrule.features.schedule.jobs import Job, Run
@@ -38,8 +38,8 @@ class Surroundings(msgspec.Struct, frozen=True):
 
 
 class Schedules(Extension):
-    def __init__(self, agent: Agent, around: Surroundings) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, around: Surroundings) -> None:
+        self._session = session
         self._around = around
         self._tasks: list[asyncio.Task[None]] = []
         when = {"type": "string", "description": "in 10m, at 17:30, every 1h, or 5 cron fields"}
@@ -74,12 +74,12 @@ class Schedules(Extension):
     def planner(self) -> "Planner":
         from ferrule.features.schedule.planner import Planner
 
-        return Planner(self._agent, self._around)
+        return Planner(self._session, self._around)
 
     async def start(self) -> None:
         self._tell_findings()
         # A run with -p is over too soon to fire anything.
-        if self._agent.interactive:
+        if self._session.interactive:
             self._tasks.append(asyncio.create_task(self._keep_time()))
             with suppress(FerruleError):  # `findings` names the fault.
                 if every := self._between_beats():
@@ -136,7 +136,7 @@ class Schedules(Extension):
 
     def _tell_findings(self) -> None:
         for finding in self.findings():
-            self._agent.notify(finding.text)
+            self._session.notify(finding.text)
 
     async def _keep_time(self) -> None:
         while True:
@@ -159,16 +159,16 @@ class Schedules(Extension):
 
         around = self._around
         heartbeat = Heartbeat(
-            self._agent, around.config().places, around.trust, around.clock, every
+            self._session, around.config().places, around.trust, around.clock, every
         )
         while True:
             await asyncio.sleep(TICK_SECONDS)
             try:
                 await heartbeat.tick()
             except (FerruleError, OSError) as error:
-                self._agent.notify(f"The heartbeat is skipped: {error}")
+                self._session.notify(f"The heartbeat is skipped: {error}")
 
-    def _prepare_add(self, arguments: Json) -> Plan:
+    def _prepare_add(self, arguments: Json) -> PreparedCall:
         prompt, when, durable = arguments["prompt"], arguments["when"], arguments.get("durable")
         draft = self.planner.draft(prompt, when)
 
@@ -179,7 +179,7 @@ class Schedules(Extension):
         rights = msgspec.json.encode(draft.rights).decode()
         preview = (TextBlock(f"{draft.when}: {draft.prompt}\nIt runs unattended with {rights}"),)
         effects = (Change("add a durable schedule"),) if durable else ()
-        return Plan(f"{draft.when}: {draft.prompt}", run, effects, preview)
+        return PreparedCall(f"{draft.when}: {draft.prompt}", run, effects, preview)
 
     def _listing(self) -> str:
         lines = (
@@ -190,8 +190,8 @@ class Schedules(Extension):
         return "\n".join(lines) or "Nothing is scheduled."
 
 
-def _plan(title: str, act: Callable[[], str]) -> Plan:
+def _plan(title: str, act: Callable[[], str]) -> PreparedCall:
     async def run() -> Output:
         return Output(act())
 
-    return Plan(title, run)
+    return PreparedCall(title, run)

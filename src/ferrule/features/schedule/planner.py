@@ -8,7 +8,7 @@ from ferrule.config.projects import Registry
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, TurnEnded
-from ferrule.contracts.extension import Agent, Finding, TrustItem
+from ferrule.contracts.extension import Finding, SessionContext, TrustItem
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
@@ -39,13 +39,13 @@ def add_durable(store: Store, registry: Registry, config: Config, job: Job) -> s
 
 
 class Planner:
-    def __init__(self, agent: Agent, around: Surroundings) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, around: Surroundings) -> None:
+        self._session = session
         self._around = around
         self._memory = Memory()
-        self._store = Store(around.config().places, around.trust, agent.notify)
+        self._store = Store(around.config().places, around.trust, session.notify)
         self.runners = [
-            Runner(book, around.clock, self._performer, agent.notify)
+            Runner(book, around.clock, self._performer, session.notify)
             for book in (self._memory, self._store)
         ]
 
@@ -58,17 +58,17 @@ class Planner:
             now=self._around.clock(),
             zone=user_zone(config.env),
             lifetime=parse_lifetime(expires),
-            session=self._agent.id,
+            session=self._session.id,
             rights=rights_of(config),
         )
 
     def add(self, job: Job, *, durable: bool) -> str:
         if durable:
             config = self._around.config()
-            registry = Registry(config.places.state, self._agent.notify)
+            registry = Registry(config.places.state, self._session.notify)
             return add_durable(self._store, registry, config, job)
         self._memory.read().add(job, job.created)
-        never = "" if self._agent.interactive else ", which ends with this turn. Make it durable"
+        never = "" if self._session.interactive else ", which ends with this turn. Make it durable"
         return f"{jobs.announcement(job)} It lasts only as long as this session{never}."
 
     def rows(self) -> list[Json]:
@@ -140,7 +140,7 @@ class Planner:
         raise FerruleError("Write /schedule, or /schedule cancel|resume|log ID.")
 
     def _add_typed(self, job: Job, *, durable: bool) -> str:
-        if not durable and not self._agent.interactive:
+        if not durable and not self._session.interactive:
             raise FerruleError("This session ends before that is due. Use `ferrule schedule add`.")
         return self.add(job, durable=durable)
 
@@ -148,14 +148,14 @@ class Planner:
         return self._memory if name in self._memory.read().records else self._store
 
     def _performer(self, job: Job) -> Perform | None:
-        if job.session == self._agent.id:
-            return self._run_here if self._agent.idle else None
+        if job.session == self._session.id:
+            return self._run_here if self._session.idle else None
         return None if self._around.is_open(job.session) else self._run_apart
 
     async def _run_here(self, job: Job) -> Run:
-        async for event in self._agent.run(Prompt(job.prompt, "schedule", ref=f"job-{job.id}")):
+        async for event in self._session.run(Prompt(job.prompt, "schedule", ref=f"job-{job.id}")):
             if isinstance(event, TurnEnded) and event.ref == f"job-{job.id}":
-                return run_of(event, self._agent.id, unattended=False)
+                return run_of(event, self._session.id, unattended=False)
         return Run(0, "interrupted")
 
     async def _run_apart(self, job: Job) -> Run:
@@ -163,5 +163,5 @@ class Planner:
         text = (
             f"Job {job.id} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
         )
-        self._agent.emit(Notice(text, "info" if run.outcome == "ok" else "warning"))
+        self._session.emit(Notice(text, "info" if run.outcome == "ok" else "warning"))
         return run

@@ -14,9 +14,9 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import Denied, FerruleError
-from ferrule.contracts.extension import Agent, Extension, Finding
+from ferrule.contracts.extension import Extension, Finding, SessionContext
 from ferrule.contracts.messages import Json
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.scripts.folder import GATES, Script, is_legal, read_script, script_files
 from ferrule.features.scripts.run import run_script
 from ferrule.system.spawner import Spawner
@@ -36,13 +36,13 @@ class _Folder(Struct, frozen=True):
 class ScriptTools(Extension):
     def __init__(
         self,
-        agent: Agent,
+        session: SessionContext,
         config: Config,
         trust: Trust,
         spawner: Spawner,
         reserved: Callable[[], Collection[str]],
     ) -> None:
-        self._agent = agent
+        self._session = session
         self._config = config
         self._trust = trust
         self._spawner = spawner
@@ -62,7 +62,7 @@ class ScriptTools(Extension):
 
     async def before_step(self) -> None:
         for fault in self._all_faults():
-            self._agent.notify(fault)
+            self._session.notify(fault)
 
     def findings(self) -> Sequence[Finding]:
         # `doctor` itself lists what awaits trust.
@@ -124,25 +124,31 @@ class ScriptTools(Extension):
         prepare = partial(self._prepare, script, folder)
         gate = GATES[script.kind]
         return Tool(
-            script.name, script.description, script.schema, prepare, gate, "spare", group="scripts"
+            script.name,
+            script.description,
+            script.schema,
+            prepare,
+            gate,
+            "if_room",
+            group="scripts",
         )
 
-    def _prepare(self, script: Script, folder: _Folder, arguments: Json) -> Plan:
+    def _prepare(self, script: Script, folder: _Folder, arguments: Json) -> PreparedCall:
         async def run() -> Output:
             # An earlier call of the same reply, or the wait for an answer, may have changed it.
             if folder.in_workspace and (held := self._held(folder.path)):
                 raise Denied(held, "ferrule trust")
             if fault := script.schema_fault():
-                self._agent.notify(fault)
+                self._session.notify(fault)
             return await run_script(script, arguments, self._spawner)
 
         text = json.dumps(arguments, ensure_ascii=False)
         effect = RunProgram(f"tool:{script.name}", asks=script.kind == "shell")
         preview = (TextBlock(str(script.path)), TextBlock(text, "json"))
-        return Plan(text, run, (effect,), preview, parallel=script.kind == "read")
+        return PreparedCall(text, run, (effect,), preview, parallel=script.kind == "read")
 
 
-def _refuse(reason: str, arguments: Json) -> Plan:
+def _refuse(reason: str, arguments: Json) -> PreparedCall:
     raise Denied(reason, "ferrule trust")
 
 

@@ -7,10 +7,10 @@ from functools import partial
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.errors import FerruleError, ToolError
-from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, ToolSpec, parameters
 from ferrule.features.shell.jobs import Jobs
 from ferrule.policy import Policy
 from ferrule.system.capture import shortened
@@ -29,12 +29,14 @@ _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0
 
 
 class Shell(Extension):
-    def __init__(self, agent: Agent, spawner: Spawner, policy: Policy, redact: Redactor) -> None:
-        self._agent = agent
+    def __init__(
+        self, session: SessionContext, spawner: Spawner, policy: Policy, redact: Redactor
+    ) -> None:
+        self._session = session
         self._spawner = spawner
         self._policy = policy
         self._redact = redact
-        self._jobs = Jobs(agent, spawner, redact)
+        self._jobs = Jobs(session, spawner, redact)
         self._tools = (
             Tool(
                 "run_shell",
@@ -75,9 +77,9 @@ class Shell(Extension):
         )
 
     async def before_stop(self, text: str) -> None:
-        if not self._agent.interactive:
+        if not self._session.interactive:
             for job in self._jobs.running():
-                self._agent.notify(f"Job {job.id} (`{job.command}`) ends with this session.")
+                self._session.notify(f"Job {job.id} (`{job.command}`) ends with this session.")
 
     def has_work(self) -> bool:
         return bool(self._jobs.running())
@@ -85,7 +87,7 @@ class Shell(Extension):
     async def close(self) -> None:
         await self._jobs.close()
 
-    def _prepare(self, arguments: Json) -> Plan:
+    def _prepare(self, arguments: Json) -> PreparedCall:
         command, seconds = arguments["command"], arguments.get("timeout_sec")
         _check(command, seconds)
         unsandboxed = bool(arguments.get("unsandboxed"))
@@ -94,7 +96,7 @@ class Shell(Extension):
         )
         access = None if unsandboxed else _READ_ONLY if read_only else CONFINED
         run = self._start if arguments.get("background") else self._run
-        return Plan(
+        return PreparedCall(
             command,
             partial(run, command, access, seconds),
             (RunCommand(command, read_only, unsandboxed),),
@@ -102,11 +104,11 @@ class Shell(Extension):
             parallel=read_only,
         )
 
-    def _prepare_stop(self, arguments: Json) -> Plan:
+    def _prepare_stop(self, arguments: Json) -> PreparedCall:
         async def stop() -> Output:
             return Output(await self._jobs.stop(str(arguments["id"])))
 
-        return Plan(f"job {arguments['id']}", stop)
+        return PreparedCall(f"job {arguments['id']}", stop)
 
     async def _run(self, command: str, access: Access | None, seconds: float | None) -> Output:
         seconds = seconds or DEFAULT_SECONDS
@@ -122,23 +124,23 @@ class Shell(Extension):
             )
         finally:
             if changed := self._spawner.sandbox.changed_since(before):
-                self._agent.notify(f"`{one_line(command, 60)}` {changed}")
+                self._session.notify(f"`{one_line(command, 60)}` {changed}")
         remarks = _remarks(command, finished, seconds)
         if (
             access
             and finished.code != 0
             and (why := self._spawner.sandbox.explain(finished.stdout))
         ):
-            self._agent.notify(f"`{one_line(command, 60)}` failed. {why}")
+            self._session.notify(f"`{one_line(command, 60)}` failed. {why}")
             remarks.append(f"[{why} Tell the user, or ask by calling again with unsandboxed.]")
         text = "\n".join(filter(None, [finished.stdout.removesuffix("\n"), *remarks]))
         return Output(text or "(no output)", is_error=finished.code != 0)
 
     async def _start(self, command: str, access: Access | None, seconds: float | None) -> Output:
         job = await self._jobs.start(command, self._argv(command), self._env(), access, seconds)
-        self._agent.tools.offer(["stop_job"])
+        self._session.tools.offer(["stop_job"])
         ending = "You will be told when it ends; stop_job ends it sooner."
-        if not self._agent.interactive:
+        if not self._session.interactive:
             ending += " It is stopped if it still runs when you give your final answer."
         return Output(f"Started job {job.id}. Its output goes to {job.log}. {ending}")
 
@@ -154,8 +156,8 @@ class Shell(Extension):
         _check(command, None)
         output = await self._run(command, CONFINED, None)
         text = self._redact(shortened(output.text, 200_000))
-        told = shortened(text, min(self._agent.model.share(0.1), 20_000))
-        self._agent.note(Note(f"The user ran `{command}`, which printed:\n{told}"))
+        told = shortened(text, min(self._session.model.share(0.1), 20_000))
+        self._session.note(Note(f"The user ran `{command}`, which printed:\n{told}"))
         return [TextBlock(text, "text")]
 
     def _argv(self, command: str) -> list[str]:
@@ -164,7 +166,7 @@ class Shell(Extension):
         return [bash or "bash", "-c", "--", command]
 
     def _env(self) -> dict[str, str]:
-        venv = self._agent.workspace / ".venv"
+        venv = self._session.workspace / ".venv"
         if not (venv / "bin").is_dir():
             return _NOBODY_TYPES
         path = path_with(self._spawner.env, venv / "bin")

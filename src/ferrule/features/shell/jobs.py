@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import ToolError
-from ferrule.contracts.extension import Agent
+from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.system.files import make_private
@@ -35,8 +35,8 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, agent: Agent, spawner: Spawner, redact: Redactor) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, spawner: Spawner, redact: Redactor) -> None:
+        self._session = session
         self._spawner = spawner
         self._redact = redact
         self._jobs: dict[str, Job] = {}
@@ -51,7 +51,7 @@ class Jobs:
     ) -> Job:
         if len(self.running()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Use stop_job.")
-        folder = make_private(self._agent.scratch)
+        folder = make_private(self._session.scratch)
         # Logs from before a resume keep their numbers.
         number = next(n for n in itertools.count(1) if not (folder / f"job-{n}.log").exists())
         log = folder / f"job-{number}.log"
@@ -65,7 +65,7 @@ class Jobs:
         async def follow() -> None:
             await self._follow(job, seconds, confined=access is not None)
             if changed := self._spawner.sandbox.changed_since(before):
-                self._agent.notify(f"Job {job.id}, or something while it ran, {changed}")
+                self._session.notify(f"Job {job.id}, or something while it ran, {changed}")
 
         job.task = asyncio.create_task(follow())
         return job
@@ -110,9 +110,9 @@ class Jobs:
                 self._spawner.sandbox.explain(job.tail) if confined and job.child.returncode else ""
             )
             if why:
-                self._agent.notify(f"Job {job.id} failed. {why}")
+                self._session.notify(f"Job {job.id} failed. {why}")
             report = f"Job {job.id} (`{job.command}`) {outcome}. Its log is {job.log}, and ends:"
-            self._agent.send(Prompt(f"{report}\n{job.tail}\n{why}".strip(), source="job"))
+            self._session.send(Prompt(f"{report}\n{job.tail}\n{why}".strip(), source="job"))
 
 
 async def _write_log(job: Job, redact: Redactor) -> None:

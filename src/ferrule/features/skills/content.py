@@ -8,7 +8,7 @@ from pathlib import Path
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
-from ferrule.features.skills.shelf import Skill
+from ferrule.features.skills.snapshot import Skill
 from ferrule.search.budget import shortened
 from ferrule.skillfile import read_skill
 

@@ -14,7 +14,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import WritePath
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Recorded
-from ferrule.contracts.extension import Agent, Extension, Finding, SlashCommand, TrustItem
+from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
@@ -24,7 +24,7 @@ from ferrule.features.skills.globs import matches
 from ferrule.features.skills.library import SHOWN_PROBLEMS, Library
 from ferrule.features.skills.listing import hint, listing
 from ferrule.features.skills.loader import Loader
-from ferrule.features.skills.shelf import Shelf, Skill
+from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 from ferrule.features.skills.tools import SkillTools
 from ferrule.search.matching import match
 
@@ -36,94 +36,94 @@ _MAY_FIT = "If one of these skills fits the task, call load_skill with its id fi
 
 
 class Skills(Extension):
-    def __init__(self, agent: Agent, library: Library) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, library: Library) -> None:
+        self._session = session
         self._library = library
-        self._loader = Loader(agent)
-        self._builder = SkillTools(agent, library, self._loader, self._add_candidates)
+        self._loader = Loader(session)
+        self._builder = SkillTools(session, library, self._loader, self._add_candidates)
         self._candidates: list[str] | None = None
         self._tools: tuple[Tool, ...] = ()
-        self._commands: tuple[Shelf, list[SlashCommand]] | None = None
-        self._announced: Shelf | None = None
+        self._commands: tuple[SkillSnapshot, list[SlashCommand]] | None = None
+        self._announced: SkillSnapshot | None = None
         self._started = 0.0
         self._invoked: dict[str, tuple[Skill, str]] = {}
 
     async def start(self) -> None:
         slow = Progress("skills", "Indexing skills")
-        timer = asyncio.get_running_loop().call_later(1, self._agent.emit, slow)
+        timer = asyncio.get_running_loop().call_later(1, self._session.emit, slow)
         try:
             await self._library.refresh()
         finally:
             timer.cancel()
             if timer.when() <= time.monotonic():
-                self._agent.emit(replace(slow, finished=True))
+                self._session.emit(replace(slow, finished=True))
         self._library.report()
         self._started = time.monotonic()
 
     def tools(self) -> Sequence[Tool]:
-        if not (self._announced or self._library.shelf()).all.skills:
+        if not (self._announced or self._library.snapshot()).all.skills:
             return ()
         self._tools = self._tools or self._builder.build(self._enum())
         return self._tools
 
     def instructions(self) -> str:
-        skills = self._library.shelf().for_model.ordered
-        return listing(skills, self._agent.model.tier)[0] if skills else ""
+        skills = self._library.snapshot().for_model.ordered
+        return listing(skills, self._session.model.tier)[0] if skills else ""
 
     def commands(self) -> Sequence[SlashCommand]:
-        shelf = self._library.shelf()
-        if self._commands is None or self._commands[0] is not shelf:
+        snapshot = self._library.snapshot()
+        if self._commands is None or self._commands[0] is not snapshot:
             own = SlashCommand("skills", "List, search or show skills", self._show, "[ID|WORDS]")
             each = (
                 SlashCommand(
                     s.id, s.description, partial(self._invoke, s.id), s.traits.argument_hint, False
                 )
-                for s in shelf.all.ordered
+                for s in snapshot.all.ordered
                 if s.traits.user_invocable and s.id != own.name
             )
-            self._commands = (shelf, [own, *each])
+            self._commands = (snapshot, [own, *each])
         return self._commands[1]
 
     def findings(self) -> Sequence[Finding]:
-        shelf = self._library.shelf()
-        texts = shelf.problems[:SHOWN_PROBLEMS]
-        found = [Finding("skills", "info", count(len(shelf.all.skills), "skill"))]
+        snapshot = self._library.snapshot()
+        texts = snapshot.problems[:SHOWN_PROBLEMS]
+        found = [Finding("skills", "info", count(len(snapshot.all.skills), "skill"))]
         found += [Finding("skills", "warning", encodable(text)) for text in texts]
-        if rest := len(shelf.problems) - len(texts):
+        if rest := len(snapshot.problems) - len(texts):
             more = count(rest, "more warning")
             found.append(Finding("skills", "warning", more, "ferrule skills check"))
         return found
 
     def trust_items(self) -> Sequence[TrustItem]:
-        return self._library.shelf().scan.links
+        return self._library.snapshot().scan.links
 
     async def on_input(self, prompt: Prompt) -> None:
         # Under `-p` the first prompt follows the scan at the start without a pause.
         just_scanned = self._announced is None and time.monotonic() - self._started < 0.02
-        shelf = await self._library.refresh(thorough=not just_scanned)
+        snapshot = await self._library.refresh(thorough=not just_scanned)
         self._library.report()
-        if not shelf.all.skills or prompt.source in ("job", "ferrule"):
+        if not snapshot.all.skills or prompt.source in ("job", "ferrule"):
             return
-        named = self._named(prompt, shelf)
+        named = self._named(prompt, snapshot)
         for skill, arguments in named:
             if note := self._note(skill, "named in the prompt", arguments):
-                self._agent.note(note)
+                self._session.note(note)
         if not named:
-            await self._auto_match(prompt.text, shelf)
+            await self._auto_match(prompt.text, snapshot)
 
     async def before_step(self) -> None:
-        shelf = await self._library.refresh(thorough=False)
-        before, self._announced = self._announced, shelf
-        if before and before is not shelf:
+        snapshot = await self._library.refresh(thorough=False)
+        before, self._announced = self._announced, snapshot
+        if before and before is not snapshot:
             self._library.report()
-            new = [s for s in shelf.for_model.ordered if s.id not in before.for_model.skills]
+            new = [s for s in snapshot.for_model.ordered if s.id not in before.for_model.skills]
             self._hint(f"{count(len(new), 'new skill')} to use with load_skill:", new[:CANDIDATES])
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         written = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
         if not written or output.is_error:
             return output
-        skills = self._library.shelf().for_model.ordered
+        skills = self._library.snapshot().for_model.ordered
         waiting = [s for s in skills if s.traits.paths and not self._loader.has(s)]
         fitting = [skill for skill in waiting if self._covers(skill, written)]
         loaded = fitting[: MAX_LOADS_BY_PATH if self._loader.has_room() else 0]
@@ -132,7 +132,7 @@ class Skills(Extension):
         self._hint(_MAY_FIT, fitting[len(loaded) :][:CANDIDATES])
         return replace(output, notes=(*output.notes, *notes))
 
-    def _named(self, prompt: Prompt, shelf: Shelf) -> list[tuple[Skill, str]]:
+    def _named(self, prompt: Prompt, snapshot: SkillSnapshot) -> list[tuple[Skill, str]]:
         """The skills that a prompt names, each with its arguments."""
         if invoked := self._invoked.pop(prompt.text, None):
             return [invoked]
@@ -140,15 +140,15 @@ class Skills(Extension):
         for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):
             name = word[1].rstrip(".:-")
             # `$PATH` and `$1` are the shell's, whatever skills there are.
-            skill = shelf.all.skills.get(name) if name.isupper() else shelf.all.find(name)
+            skill = snapshot.all.skills.get(name) if name.isupper() else snapshot.all.find(name)
             allowed = skill and (prompt.source == "user" or skill.traits.model_invocable)
             if skill and allowed and skill.traits.user_invocable and not name.isdigit():
                 arguments = prompt.text[word.end() :] if word.start() == 0 else prompt.text
                 named[skill.id] = (skill, arguments.strip())
         return list(named.values())
 
-    async def _auto_match(self, text: str, shelf: Shelf) -> None:
-        visible = shelf.for_model
+    async def _auto_match(self, text: str, snapshot: SkillSnapshot) -> None:
+        visible = snapshot.for_model
         found = await self._library.index.offload(
             lambda: match(visible.collection, text, CANDIDATES)
         )
@@ -157,50 +157,50 @@ class Skills(Extension):
             found and found[0].clear and (self._loader.has_room() or self._loader.has(skills[0]))
         )
         if clear and (note := self._note(skills.pop(0), "auto-match")):
-            self._agent.note(note)
+            self._session.note(note)
         self._hint(_MAY_FIT, [skill for skill in skills if not self._loader.has(skill)])
 
     def _note(self, skill: Skill, way: str, arguments: str | None = None) -> Note | None:
         try:
             return self._loader.note(skill, way, arguments)
         except FerruleError as error:
-            self._agent.notify(f"The skill {skill.id} was not loaded. {error}")
+            self._session.notify(f"The skill {skill.id} was not loaded. {error}")
             return None
 
     def _hint(self, head: str, skills: Sequence[Skill]) -> None:
-        text, ids = hint(head, skills, self._agent.model.tier)
+        text, ids = hint(head, skills, self._session.model.tier)
         if ids:
-            self._agent.note(Note(text))
+            self._session.note(Note(text))
             self._add_candidates(ids)
 
     def _covers(self, skill: Skill, written: Sequence[Path]) -> bool:
         """Globs start at the workspace, or at the parent folder that the skill belongs to."""
-        bases = {str(self._agent.workspace)}
+        bases = {str(self._session.workspace)}
         if skill.file.root.source == "workspace":
             bases.add(re.sub(r"/\.(agents|claude)(/skills)?$", "", skill.file.root.path))
         paths = [os.path.relpath(path, base or "/") for path in written for base in bases]
         try:
             return matches(skill.traits.paths, [path.rpartition("../")[2] for path in paths])
         except FerruleError as error:
-            self._agent.notify(f"The skill {skill.id}: {error}")
+            self._session.notify(f"The skill {skill.id}: {error}")
             return False
 
     def _enum(self) -> list[str]:
         """The ids that a small model has been told of."""
-        if self._agent.model.tier != "tiny":
+        if self._session.model.tier != "tiny":
             return []
         if self._candidates is None:
-            records = self._agent.recorded("skills")
-            skills = self._library.shelf().for_model.ordered
+            records = self._session.recorded("skills")
+            skills = self._library.snapshot().for_model.ordered
             self._candidates = records[-1]["candidates"] if records else listing(skills, "tiny")[1]
         return self._candidates
 
     def _add_candidates(self, ids: list[str]) -> None:
         """A changed schema costs the server its cache, so the enum changes only to take new ids."""
         known = self._enum()
-        if self._agent.model.tier == "tiny" and not set(ids) <= set(known):
+        if self._session.model.tier == "tiny" and not set(ids) <= set(known):
             self._candidates = [*(old for old in known if old not in ids), *ids][-MAX_ENUM:]
-            self._agent.emit(Recorded("skills", {"candidates": self._candidates}))
+            self._session.emit(Recorded("skills", {"candidates": self._candidates}))
             self._tools = ()
 
     async def _invoke(self, skill_id: str, arguments: str) -> Prompt:

@@ -12,7 +12,7 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.text import count, encodable
 from ferrule.features.skills.discovery import discover, within
 from ferrule.features.skills.roots import Root, configured_roots, with_catalog
-from ferrule.features.skills.shelf import Shelf
+from ferrule.features.skills.snapshot import SkillSnapshot
 from ferrule.search import Index
 
 SHOWN_PROBLEMS = 5
@@ -36,28 +36,28 @@ class Library:
         self._trust = trust
         self._warn = warn
         self._assigned = assigned
-        self._shelf: Shelf | None = None
+        self._snapshot: SkillSnapshot | None = None
         self._scanned: _State = []
-        self._folders: tuple[Shelf, list[Path]] | None = None
+        self._folders: tuple[SkillSnapshot, list[Path]] | None = None
         self._reported: set[str] = set()
 
-    def shelf(self) -> Shelf:
+    def snapshot(self) -> SkillSnapshot:
         """The last scan, or a new one if a root or the catalog has visibly changed."""
         state = self._state()
-        return self._shelf if self._shelf and state == self._scanned else self._scan(state)
+        return self._snapshot if self._snapshot and state == self._scanned else self._scan(state)
 
-    async def refresh(self, *, thorough: bool = True) -> Shelf:
+    async def refresh(self, *, thorough: bool = True) -> SkillSnapshot:
         """Scans off the event loop. Unless `thorough`, only when `shelf` would."""
         state = self._state()
-        if self._shelf and state == self._scanned and not thorough:
-            return self._shelf
+        if self._snapshot and state == self._scanned and not thorough:
+            return self._snapshot
         if all(changed is None for _, changed in state):
             return self._scan(state)
         return await self.index.offload(lambda: self._scan(state))
 
     def report(self) -> None:
         """Warns of the first few problems that it has not warned of before."""
-        new = [text for text in self.shelf().problems if text not in self._reported]
+        new = [text for text in self.snapshot().problems if text not in self._reported]
         self._reported.update(new)
         for text in new[:SHOWN_PROBLEMS]:
             self._warn(encodable(text))
@@ -68,9 +68,12 @@ class Library:
 
     def folders(self) -> Iterable[Path]:
         """The real folders that tools and the sandbox may read."""
-        shelf = self.shelf()
-        if self._folders is None or self._folders[0] is not shelf:
-            self._folders = (shelf, _readable(shelf, os.path.realpath(self._config.places.home)))
+        snapshot = self.snapshot()
+        if self._folders is None or self._folders[0] is not snapshot:
+            self._folders = (
+                snapshot,
+                _readable(snapshot, os.path.realpath(self._config.places.home)),
+            )
         return self._folders[1]
 
     @cached_property
@@ -81,16 +84,16 @@ class Library:
         assigned = () if self._config.settings.bare else self._assigned()
         return [(root, _changed(root.path)) for root in with_catalog(self._roots, assigned)]
 
-    def _scan(self, state: _State) -> Shelf:
+    def _scan(self, state: _State) -> SkillSnapshot:
         scan = discover(
             [root for root, _ in state],
             str(self._config.places.repository),
             lambda item: self._trust.state(item) == "trusted",
         )
-        if self._shelf is None or self._shelf.scan != scan:
-            self._shelf = Shelf(self.index, scan)
+        if self._snapshot is None or self._snapshot.scan != scan:
+            self._snapshot = SkillSnapshot(self.index, scan)
         self._scanned = state
-        return self._shelf
+        return self._snapshot
 
 
 def _changed(path: str) -> int | None:
@@ -100,9 +103,9 @@ def _changed(path: str) -> int | None:
         return None
 
 
-def _readable(shelf: Shelf, home: str) -> list[Path]:
+def _readable(snapshot: SkillSnapshot, home: str) -> list[Path]:
     """A root that holds only skills stands for all of them, which keeps a sandbox's rules few."""
-    files = [skill.file for skill in shelf.all.ordered]
+    files = [skill.file for skill in snapshot.all.ordered]
     real = {root: os.path.realpath(root.path) for root in {file.root for file in files}}
     folders: set[str] = set()
     siblings: defaultdict[str, set[str]] = defaultdict(set)

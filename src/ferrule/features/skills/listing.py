@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ferrule.contracts.models import HINT_BYTES, LISTING_BYTES
 from ferrule.contracts.tools import Tier
-from ferrule.features.skills.shelf import Skill
+from ferrule.features.skills.snapshot import Skill
 from ferrule.search.budget import shortened, wire_size
 
 MAX_LISTED = 96

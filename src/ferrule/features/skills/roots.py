@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ferrule.config import Config
-from ferrule.config.places import or_twin
+from ferrule.config.places import with_nullray_fallback
 
 Source = Literal["workspace", "catalog", "config", "home", "installation", "extra"]
 
@@ -41,7 +41,9 @@ def configured_roots(config: Config) -> list[Root]:
         for name in _CONVENTIONAL
     ]
     if not config.settings.bare:
-        shared = or_twin(lambda brand: f"{sys.prefix}/share/{brand}/skills", os.path.exists)
+        shared = with_nullray_fallback(
+            lambda brand: f"{sys.prefix}/share/{brand}/skills", os.path.exists
+        )
         roots.append(Root(str(places.user_file("skills")), "config"))
         roots += [Root(f"{places.home}/{name}", "home") for name in _CONVENTIONAL]
         roots.append(Root(shared, "installation"))

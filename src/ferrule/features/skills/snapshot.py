@@ -12,11 +12,11 @@ from ferrule import __version__
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.discovery import Found, Scan
-from ferrule.search import Collection, Document, Entry, Index
+from ferrule.search import Collection, Document, Index, IndexEntry
 from ferrule.skillfile import read_skill
 
 
-class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
+class SkillOptions(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the index remembers of a file besides its description."""
 
     name: str = ""
@@ -31,7 +31,7 @@ class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
 class Skill(Struct, frozen=True, gc=False):
     id: str
     description: str
-    traits: Traits
+    traits: SkillOptions
     file: Found
 
     def row(self) -> dict[str, str]:
@@ -47,7 +47,7 @@ class Skill(Struct, frozen=True, gc=False):
 class Selection:
     """Some skills, which are ranked among themselves."""
 
-    def __init__(self, index: Index, skills: Iterable[Skill], known: dict[str, Entry]) -> None:
+    def __init__(self, index: Index, skills: Iterable[Skill], known: dict[str, IndexEntry]) -> None:
         self.skills = {skill.id: skill for skill in skills}
         self.ordered = list(self.skills.values())
         at_hand = [[known[skill.id] for skill in self.ordered]]
@@ -83,13 +83,13 @@ class Selection:
         return names | {_loosely(skill.id): skill for skill in skills}
 
 
-class Shelf:
+class SkillSnapshot:
     def __init__(self, index: Index, scan: Scan) -> None:
         self.scan = scan
         self.problems = list(scan.problems)
         skills: dict[str, Skill] = {}
-        known: dict[str, Entry] = {}
-        decode = msgspec.msgpack.Decoder(Traits).decode
+        known: dict[str, IndexEntry] = {}
+        decode = msgspec.msgpack.Decoder(SkillOptions).decode
         for file, entry in zip(scan.found, _entries(index, scan.found), strict=True):
             traits = decode(entry.extra)
             if winner := skills.get(file.id):
@@ -109,7 +109,7 @@ class Shelf:
         )
 
 
-def _entries(index: Index, files: Sequence[Found]) -> list[Entry]:
+def _entries(index: Index, files: Sequence[Found]) -> list[IndexEntry]:
     # Another release may read the same file differently.
     stamps = [os.fsencode(f"{__version__} {file.version} {file.path} {file.id}") for file in files]
     return index.entries(stamps, lambda position: _document(files[position]))
@@ -119,11 +119,11 @@ def _document(file: Found) -> Document:
     try:
         skill = read_skill(Path(file.path))
     except FerruleError as error:
-        traits = Traits(
+        traits = SkillOptions(
             warnings=(encodable(f"The skill {file.id} is skipped. {error}"),), skipped=True
         )
         return Document("", "", extra=msgspec.msgpack.encode(traits))
-    traits = Traits(
+    traits = SkillOptions(
         skill.name,
         skill.paths,
         skill.model_invocable,

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from ferrule.contracts.effects import ReadPath
 from ferrule.contracts.errors import FerruleError, ToolError
-from ferrule.contracts.extension import Agent
+from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, one_line
-from ferrule.contracts.tools import Output, Plan, Tool, ToolSpec, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, ToolSpec, parameters
 from ferrule.features.skills import content
 from ferrule.features.skills.library import Library
 from ferrule.features.skills.listing import line
 from ferrule.features.skills.loader import BODY_SHARE, Loader
-from ferrule.features.skills.shelf import Skill
+from ferrule.features.skills.snapshot import Skill
 
 MAX_PAGE_BYTES = 40_000
 """Below the size at which a result is saved to a file."""
@@ -23,10 +23,14 @@ _RANKED_SKILLS = {"tiny": 5, "lean": 8, "full": 10}
 
 class SkillTools:
     def __init__(
-        self, agent: Agent, library: Library, loader: Loader, named: Callable[[list[str]], None]
+        self,
+        session: SessionContext,
+        library: Library,
+        loader: Loader,
+        named: Callable[[list[str]], None],
     ) -> None:
         """`named` hears of the ids that a result has shown to the model."""
-        self._agent = agent
+        self._session = session
         self._library = library
         self._loader = loader
         self._named = named
@@ -54,24 +58,24 @@ class SkillTools:
         )
         return load, search
 
-    def _prepare_list(self, arguments: Json) -> Plan:
+    def _prepare_list(self, arguments: Json) -> PreparedCall:
         query = (arguments.get("query") or "").strip()
 
         async def run() -> Output:
             start = max(arguments.get("offset") or 0, 0)
             return Output(await self._ranked(query, start) if query else self._paged(start))
 
-        return Plan(one_line(query), run, parallel=True)
+        return PreparedCall(one_line(query), run, parallel=True)
 
     async def _ranked(self, query: str, start: int) -> str:
-        visible = self._library.shelf().for_model
-        limit = start + _RANKED_SKILLS[self._agent.model.tier]
+        visible = self._library.snapshot().for_model
+        limit = start + _RANKED_SKILLS[self._session.model.tier]
         found = await self._library.index.offload(lambda: visible.search(query, limit))
         return self._lines(found[start:]) or "No skill matches. Try other words, or no query."
 
     def _paged(self, start: int) -> str:
-        skills = self._library.shelf().for_model.ordered
-        end = start + _PAGE_SKILLS[self._agent.model.tier]
+        skills = self._library.snapshot().for_model.ordered
+        end = start + _PAGE_SKILLS[self._session.model.tier]
         text = self._lines(skills[start:end]) or f"The list ends at {count(len(skills), 'skill')}."
         if end < len(skills):
             text += f"\n{len(skills) - end:,} more. Give a query, or offset {end}."
@@ -82,7 +86,7 @@ class SkillTools:
         size = min(self._page_size() // (len(skills) + 2), 600)
         return "\n".join(line(skill, size - len(skill.id)) for skill in skills)
 
-    def _prepare_load(self, arguments: Json) -> Plan:
+    def _prepare_load(self, arguments: Json) -> PreparedCall:
         name = arguments.get("path") or ""
         offset, limit = arguments.get("offset") or 1, max(arguments.get("limit") or 0, 0)
         try:
@@ -103,14 +107,20 @@ class SkillTools:
                 raise ToolError(str(error)) from None
 
         if path:
-            return Plan(one_line(f"{skill.id} {name}"), run, (ReadPath(path),), parallel=True)
-        return Plan(skill.id, run)
+            return PreparedCall(
+                one_line(f"{skill.id} {name}"), run, (ReadPath(path),), parallel=True
+            )
+        return PreparedCall(skill.id, run)
 
     def _skill(self, name: str) -> Skill:
-        shelf = self._library.shelf()
-        skill = shelf.all.skills.get(name) or shelf.for_model.find(name) or shelf.all.find(name)
+        snapshot = self._library.snapshot()
+        skill = (
+            snapshot.all.skills.get(name)
+            or snapshot.for_model.find(name)
+            or snapshot.all.find(name)
+        )
         if skill is None:
-            return shelf.for_model.get(name)
+            return snapshot.for_model.get(name)
         if not skill.traits.model_invocable and not self._loader.has(skill):
             raise ToolError(f"Only the user can start the skill {skill.id}, with /{skill.id}.")
         return skill
@@ -121,4 +131,4 @@ class SkillTools:
         return Output(f"The skill {skill.id} is already loaded above. Follow it now.")
 
     def _page_size(self) -> int:
-        return min(self._agent.model.share(BODY_SHARE), MAX_PAGE_BYTES)
+        return min(self._session.model.share(BODY_SHARE), MAX_PAGE_BYTES)

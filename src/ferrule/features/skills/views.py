@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.text import encodable, one_line
 from ferrule.features.skills import content
-from ferrule.features.skills.shelf import Skill
+from ferrule.features.skills.snapshot import Skill
 
 NO_SKILLS = "No skills. Add one as .agents/skills/ID/SKILL.md, or name a folder with --skills."
 MAX_ROWS = 200

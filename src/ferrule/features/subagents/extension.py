@@ -7,11 +7,11 @@ from typing import Protocol
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import ToolError
-from ferrule.contracts.extension import Agent, Extension
+from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 
 MOST_AT_ONCE = 3
 
@@ -27,10 +27,10 @@ class Child(Protocol):
 
 class Subagents(Extension):
     def __init__(
-        self, agent: Agent, open_child: Callable[[str | None, bool], Awaitable[Child]]
+        self, session: SessionContext, open_child: Callable[[str | None, bool], Awaitable[Child]]
     ) -> None:
         """`open_child` takes a model's name, if it is not the parent's, and `read_only`."""
-        self._agent = agent
+        self._session = session
         self._open_child = open_child
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
         schema = parameters(
@@ -45,22 +45,22 @@ class Subagents(Extension):
     def tools(self) -> Sequence[Tool]:
         return self._tools
 
-    def _prepare(self, arguments: Json) -> Plan:
+    def _prepare(self, arguments: Json) -> PreparedCall:
         if not arguments["prompt"].strip():
             raise ToolError("The prompt is empty.")
         title = one_line(arguments.get("description") or arguments["prompt"], 60)
-        return Plan(title, lambda: self._run(arguments, title), parallel=True)
+        return PreparedCall(title, lambda: self._run(arguments, title), parallel=True)
 
     async def _run(self, arguments: Json, title: str) -> Output:
         async with self._slots:
-            await self._agent.signal("subagent_start", arguments["prompt"], "task")
+            await self._session.signal("subagent_start", arguments["prompt"], "task")
             child = await self._open_child(arguments.get("model"), bool(arguments.get("read_only")))
             try:
                 end = await self._follow(child, Prompt(arguments["prompt"], "parent"), title)
             finally:
-                self._agent.emit(ev.Progress(child.id, title, finished=True))
+                self._session.emit(ev.Progress(child.id, title, finished=True))
                 await child.close()
-        await self._agent.signal("subagent_stop", end.text, "task")
+        await self._session.signal("subagent_stop", end.text, "task")
         if end.stopped == "finished":
             return Output(end.text, denied=end.denied)
         text = f"The subagent did not finish: {end.error or end.stopped}\n{end.text}"
@@ -71,14 +71,14 @@ class Subagents(Extension):
             async for event in events:
                 match event:
                     case ev.Replied(usage=usage) | ev.Spent(usage=usage):
-                        self._agent.emit(ev.Spent(usage))
+                        self._session.emit(ev.Spent(usage))
                     case ev.ToolStarted():
                         doing = f"{title}: {event.tool} {event.title}"
-                        self._agent.emit(ev.Progress(child.id, doing))
+                        self._session.emit(ev.Progress(child.id, doing))
                     case ev.ToolFinished(denial=ev.Denial() as denial):
-                        self._agent.notify(f"Denied to a subagent: {denial.explain(event.title)}")
+                        self._session.notify(f"Denied to a subagent: {denial.explain(event.title)}")
                     case ev.Notice():
-                        self._agent.notify(event.text, event.level)
+                        self._session.notify(event.text, event.level)
                     case ev.TurnEnded():
                         return event
         raise ToolError("The subagent's session closed before it answered.")

@@ -9,9 +9,9 @@ from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.events import Status
-from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
-from ferrule.contracts.tools import Output, Plan, Tier, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tier, Tool, parameters
 from ferrule.features.tasks.tasklist import VERSION, TaskList, make_tasks
 from ferrule.system.stored import load_stored, save_stored
 
@@ -21,20 +21,22 @@ _STATUS = {"type": "string", "description": "todo, in_progress, blocked, done or
 
 
 class Tasks(Extension):
-    def __init__(self, agent: Agent, places: Places) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, places: Places) -> None:
+        self._session = session
         self._places = places
-        self._file = f"todos/{agent.id}.json"
+        self._file = f"todos/{session.id}.json"
         self._list = TaskList()
         self._told_in_turn = 0
 
     async def start(self) -> None:
-        if self._agent.turns:
+        if self._session.turns:
             try:
                 path = self._places.project_file(self._file)
-                self._list = load_stored(path, TaskList, VERSION, self._agent.notify) or self._list
+                self._list = (
+                    load_stored(path, TaskList, VERSION, self._session.notify) or self._list
+                )
             except (FerruleError, OSError) as error:
-                self._agent.notify(f"The task list was not read: {error}")
+                self._session.notify(f"The task list was not read: {error}")
         if self._list.open:
             self._display()
 
@@ -45,16 +47,16 @@ class Tasks(Extension):
         return (SlashCommand("todo", "Show the task list", self._show),)
 
     async def before_step(self) -> None:
-        turn, self._told_in_turn = self._told_in_turn, self._agent.turns
-        told = self._agent.kept().get(_KEY)
+        turn, self._told_in_turn = self._told_in_turn, self._session.turns
+        told = self._session.pinned_notes().get(_KEY)
         if self._list.open or told:
             block = self._block()
             if (
                 told is None
                 or told.text != block
-                or (self._list.open and turn != self._agent.turns)
+                or (self._list.open and turn != self._session.turns)
             ):
-                self._agent.note(Note(block, _KEY))
+                self._session.note(Note(block, _KEY))
 
     @cached_property
     def _tools(self) -> Sequence[Tool]:
@@ -67,8 +69,8 @@ class Tasks(Extension):
             async def run(arguments: Json) -> Output:
                 return Output(act(arguments), blocks=(self._list.checklist(),))
 
-            def prepare(arguments: Json) -> Plan:
-                return Plan(str(arguments.get("text", "")), lambda: run(arguments))
+            def prepare(arguments: Json) -> PreparedCall:
+                return PreparedCall(str(arguments.get("text", "")), lambda: run(arguments))
 
             return Tool(name, text, schema, prepare, tier=tier, group="todo")
 
@@ -101,17 +103,19 @@ class Tasks(Extension):
         return "\n".join(map(str, self._list.items)) or "The task list is empty."
 
     def _replace(self, entries: list[Json]) -> None:
-        changed = TaskList(make_tasks(entries), self._agent.turns)
+        changed = TaskList(make_tasks(entries), self._session.turns)
         save_stored(self._places.project_target(self._file), changed, VERSION, private=False)
         self._list = changed
         self._display()
 
     def _display(self) -> None:
-        self._agent.emit(Status(_KEY, blocks=(self._list.checklist(),) if self._list.open else ()))
+        self._session.emit(
+            Status(_KEY, blocks=(self._list.checklist(),) if self._list.open else ())
+        )
 
     def _block(self) -> str:
         lines = [str(task).replace("open_tasks>", "open tasks>") for task in self._list.open]
-        if lines and self._agent.turns - self._list.updated_in_turn >= _STALE_AFTER_TURNS:
+        if lines and self._session.turns - self._list.updated_in_turn >= _STALE_AFTER_TURNS:
             lines.append("This list is stale: update it, or close what is no longer needed.")
         return "\n".join(["<open_tasks>", *(lines or ["(none)"]), "</open_tasks>"])
 

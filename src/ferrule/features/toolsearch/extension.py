@@ -6,11 +6,11 @@ import msgspec
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.events import Notice
-from ferrule.contracts.extension import Agent, Extension, SlashCommand
+from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, Plan, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.toolsearch.finder import FEW_TOOLS, Finder
 from ferrule.features.toolsearch.groups import groups_line
 from ferrule.search import Index
@@ -22,8 +22,8 @@ _CLEAR = {"tiny": 2, "lean": 3, "full": 5}
 
 
 class ToolSearch(Extension):
-    def __init__(self, agent: Agent, index: Index) -> None:
-        self._agent = agent
+    def __init__(self, session: SessionContext, index: Index) -> None:
+        self._session = session
         self._index = index
         self._finder: tuple[Mapping[str, Tool], Finder] | None = None
         self._tools = (
@@ -41,7 +41,7 @@ class ToolSearch(Extension):
 
     def instructions(self) -> str:
         named = (tool for tool in self._unsent() if tool.advertised)
-        return groups_line(named, self._agent.model.tier)
+        return groups_line(named, self._session.model.tier)
 
     def commands(self) -> Sequence[SlashCommand]:
         return (SlashCommand("tools", "List or search the tools", self._show, "[WORDS]"),)
@@ -49,24 +49,24 @@ class ToolSearch(Extension):
     async def on_input(self, prompt: Prompt) -> None:
         if prompt.source in ("job", "ferrule") or not self._unsent():
             return
-        limit = _CLEAR[self._agent.model.tier]
+        limit = _CLEAR[self._session.model.tier]
         found = await self._find(lambda finder: finder.clear_matches(prompt.text, limit))
-        sent = set(self._agent.tools.offered())
+        sent = set(self._session.tools.offered())
         if wanted := [tool.name for tool in found if tool.name not in sent]:
-            offered = self._agent.tools.offer(wanted)
+            offered = self._session.tools.offer(wanted)
             if added := [name for name in wanted if name in offered]:
-                self._agent.emit(Notice(f"Added tools that match: {', '.join(added)}."))
+                self._session.emit(Notice(f"Added tools that match: {', '.join(added)}."))
 
-    def _prepare(self, arguments: Json) -> Plan:
-        return Plan(one_line(arguments["query"]), lambda: self._search(arguments["query"]))
+    def _prepare(self, arguments: Json) -> PreparedCall:
+        return PreparedCall(one_line(arguments["query"]), lambda: self._search(arguments["query"]))
 
     async def _search(self, query: str) -> Output:
-        limit = _FOUND[self._agent.model.tier]
-        sent = set(self._agent.tools.offered())
+        limit = _FOUND[self._session.model.tier]
+        sent = set(self._session.tools.offered())
         ranked = await self._find(lambda finder: finder.search(query, limit + len(sent)))
         ranked = [tool for tool in ranked if tool.name != "search_tools"]
         new = [tool for tool in ranked if tool.name not in sent][:limit]
-        offered = self._agent.tools.offer(tool.name for tool in new)
+        offered = self._session.tools.offer(tool.name for tool in new)
         lines = [_result(tool, tool.name in offered, tool is new[0]) for tool in new]
         if had := [tool.name for tool in ranked[:limit] if tool.name in sent]:
             lines.append(f"You already have: {', '.join(had)}")
@@ -75,12 +75,12 @@ class ToolSearch(Extension):
         return Output(f"No tool matches. Try other words. {self.instructions()}".strip())
 
     async def _show(self, words: str) -> Sequence[Block]:
-        tools = list(self._agent.tools.permitted().values())
+        tools = list(self._session.tools.permitted().values())
         if words.strip():
             tools = await self._find(lambda finder: finder.search(words, 20))
         if not tools:
             return [TextBlock("No tool matches.")]
-        sent = set(self._agent.tools.offered())
+        sent = set(self._session.tools.offered())
         rows = tuple(
             (
                 tool.name,
@@ -95,12 +95,12 @@ class ToolSearch(Extension):
         return blocks
 
     def _unsent(self) -> list[Tool]:
-        sent = set(self._agent.tools.offered())
-        permitted = self._agent.tools.permitted().values()
+        sent = set(self._session.tools.offered())
+        permitted = self._session.tools.permitted().values()
         return [tool for tool in permitted if tool.name not in sent and not tool.held]
 
     async def _find(self, query: Callable[[Finder], list[Tool]]) -> list[Tool]:
-        permitted = self._agent.tools.permitted()
+        permitted = self._session.tools.permitted()
         if self._finder is None or self._finder[0] is not permitted:
             self._finder = (permitted, Finder(self._index, permitted.values()))
         finder = self._finder[1]

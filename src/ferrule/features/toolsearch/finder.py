@@ -7,7 +7,7 @@ import msgspec
 
 from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Tool
-from ferrule.search import Collection, Document, Entry, Index
+from ferrule.search import Collection, Document, Index, IndexEntry
 from ferrule.search.matching import clear_matches
 
 FEW_TOOLS = 100
@@ -35,7 +35,7 @@ class Finder:
         found = [self.tools[position] for position in clear_matches(self._collection, text, limit)]
         return list({tool.name: tool for tool in named + found}.values())[:limit]
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[IndexEntry]:
         documents = [document(tool) for tool in self.tools]
         stamps = [
             hashlib.sha256(msgspec.msgpack.encode((tool.name, described))).digest()[:16]

@@ -19,7 +19,7 @@ def groups_line(unsent: Iterable[Tool], tier: Tier) -> str:
     capability, and then the user's servers and scripts.
     """
     groups: defaultdict[str, list[Tool]] = defaultdict(list)
-    for tool in sorted(unsent, key=lambda tool: (not tool.foreground, tool.tier != "spare")):
+    for tool in sorted(unsent, key=lambda tool: (not tool.foreground, tool.tier != "if_room")):
         groups[tool.group or tool.name].append(tool)
     own = [group for group, tools in groups.items() if tools[0].foreground]
     wishes = [(max(own, key=lambda group: len(groups[group])), True)] if own else []

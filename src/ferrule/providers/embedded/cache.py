@@ -28,7 +28,7 @@ def size_text(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
-class Shelf:
+class ModelCache:
     def __init__(self, places: Places, warn: Warn) -> None:
         self.folder = places.cache / "models"
         self._places = places

@@ -12,12 +12,12 @@ from ferrule.config.files import Warn
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.models import ModelInfo, Request, StreamEvent
-from ferrule.providers.embedded.shelf import DEFAULT, FALLBACK, Shelf
+from ferrule.providers.embedded.cache import DEFAULT, FALLBACK, ModelCache
 from ferrule.providers.embedded.worker import Worker, start
+from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import Profile, profile_for
-from ferrule.providers.served import Served
 from ferrule.providers.services import SERVICES
-from ferrule.providers.target import Address, Facts, Target
+from ferrule.providers.target import Address, ModelFeatures, Target
 from ferrule.system.spawner import Spawner
 
 WINDOW = 8_192
@@ -44,10 +44,10 @@ class Embedded:
                 "The embedded model needs xllamacpp, which is not installed. Run `pip install "
                 "xllamacpp`, or start Ollama, or name another model with --model."
             )
-        self._shelf = Shelf(config.places, warn)
+        self._cache = ModelCache(config.places, warn)
         self._named = bool(model)
-        self._model = model or self._shelf.default()
-        self._shelf.file(self._model)
+        self._model = model or self._cache.default()
+        self._cache.file(self._model)
         self._config = config
         self._profiles = profiles
         self._spawner = spawner
@@ -55,13 +55,13 @@ class Embedded:
         self._server: Worker | None = None
         self._served = self._at(Address(SERVICES["embedded"], ""))
 
-    def _at(self, address: Address) -> Served:
+    def _at(self, address: Address) -> HttpProvider:
         """Until the server runs and can be asked, its facts are a forecast."""
         profile = profile_for(self._model, self._profiles)
         tools = "smollm2" not in self._model.lower()
-        facts = Facts(profile.num_ctx or WINDOW, tools, llamacpp=True)
+        facts = ModelFeatures(profile.num_ctx or WINDOW, tools, llamacpp=True)
         target = Target(address, self._model, self._config.settings, profile, facts)
-        return Served(target, self._config)
+        return HttpProvider(target, self._config)
 
     @property
     def info(self) -> ModelInfo:
@@ -90,7 +90,7 @@ class Embedded:
     async def _prepare(self) -> Events:
         if self._server and self._server.child.returncode is None:
             return
-        while not (file := self._shelf.file(self._model)):
+        while not (file := self._cache.file(self._model)):
             try:
                 async with aclosing(self._fetch()) as steps:
                     async for event in steps:
@@ -99,7 +99,7 @@ class Embedded:
                 if self._named or self._model != DEFAULT:
                     raise
                 yield Notice(f"The hub refused {DEFAULT}, so Ferrule uses {FALLBACK} from now on.")
-                self._shelf.remember(FALLBACK)
+                self._cache.remember(FALLBACK)
                 self._model = FALLBACK
                 self._served = self._at(Address(SERVICES["embedded"], ""))
         yield Progress("model", f"Loading {self._model}")
@@ -112,7 +112,7 @@ class Embedded:
             self._spawner(),
             "fetch",
             model,
-            cwd=self._shelf.folder_of(model),
+            cwd=self._cache.folder_of(model),
             env={"HF_TOKEN": token} if token else None,
         )
         try:
@@ -123,7 +123,7 @@ class Embedded:
                 yield (
                     Notice(report["notice"]) if "notice" in report else Progress("model", **report)
                 )
-            if not self._shelf.file(model):
+            if not self._cache.file(model):
                 raise ModelSetupError(f"{model} cannot be prepared: {await worker.last_words()}.")
         finally:
             await worker.end()

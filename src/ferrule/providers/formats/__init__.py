@@ -5,8 +5,8 @@ from typing import Protocol, cast
 
 from ferrule.contracts.messages import Json
 from ferrule.contracts.models import Request
+from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.target import Target
-from ferrule.providers.wires.draft import Draft
 
 
 class Wire(Protocol):
@@ -15,7 +15,7 @@ class Wire(Protocol):
     def body(self, target: Target, request: Request) -> Json:
         """Takes a request whose history is already adapted."""
 
-    def read(self, event: Json, draft: Draft) -> None: ...
+    def read(self, event: Json, draft: PartialReply) -> None: ...
 
 
 def wire_of(target: Target) -> Wire:

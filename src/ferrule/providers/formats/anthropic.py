@@ -14,10 +14,10 @@ from ferrule.contracts.messages import (
     Usage,
 )
 from ferrule.contracts.models import Request
+from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.history import once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
-from ferrule.providers.wires.draft import Draft
 
 PATH = "/messages"
 
@@ -95,7 +95,7 @@ def _heard(message: Message) -> list[Json]:
     return blocks
 
 
-def read(event: Json, draft: Draft) -> None:
+def read(event: Json, draft: PartialReply) -> None:
     kind = event["type"]
     if kind == "message_start":
         _read_usage(event["message"].get("usage") or {}, draft)
@@ -113,7 +113,7 @@ def read(event: Json, draft: Draft) -> None:
             draft.stop = "length" if cut else "stop"
 
 
-def _start_block(block: Json, index: int, draft: Draft) -> None:
+def _start_block(block: Json, index: int, draft: PartialReply) -> None:
     if block["type"] == "tool_use":
         call = draft.piece("call", index)
         call.id, call.name = block["id"], block["name"]
@@ -125,7 +125,7 @@ def _start_block(block: Json, index: int, draft: Draft) -> None:
         _continue_block(block, index, draft)
 
 
-def _continue_block(delta: Json, index: int, draft: Draft) -> None:
+def _continue_block(delta: Json, index: int, draft: PartialReply) -> None:
     draft.write("text", delta.get("text"), index)
     draft.write("reasoning", delta.get("thinking"), index)
     if ("call", index) in draft.pieces:
@@ -135,7 +135,7 @@ def _continue_block(delta: Json, index: int, draft: Draft) -> None:
         opaque["signature"] = opaque.get("signature", "") + signature
 
 
-def _read_usage(usage: Json, draft: Draft) -> None:
+def _read_usage(usage: Json, draft: PartialReply) -> None:
     """Its `input_tokens` leaves out what was read from the cache or written to it."""
     cached = usage.get("cache_read_input_tokens") or 0
     fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)

@@ -5,11 +5,11 @@ from typing import Any
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
+from ferrule.providers.formats.partial import PartialReply, Piece
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
-from ferrule.providers.http.client import Refused
+from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.target import Target
-from ferrule.providers.wires.draft import Draft, Piece
 
 PATH = "/chat/completions"
 
@@ -60,7 +60,7 @@ def _message(message: Message, target: Target) -> Json:
     return entry
 
 
-def read(event: Json, draft: Draft) -> None:
+def read(event: Json, draft: PartialReply) -> None:
     if usage := event.get("usage") or event.get("x_groq", {}).get("usage"):
         details = usage.get("prompt_tokens_details") or {}
         draft.usage = Usage(
@@ -75,7 +75,7 @@ def read(event: Json, draft: Draft) -> None:
         _read_delta(choice.get("delta") or choice.get("message") or {}, draft)
         reason = choice.get("finish_reason")
         if reason == "error":
-            raise Refused(500, choice)
+            raise HttpStatusError(500, choice)
         if reason == "content_filter":
             draft.news.append(Notice("The provider's content filter ended the reply.", "warning"))
         if reason:
@@ -83,7 +83,7 @@ def read(event: Json, draft: Draft) -> None:
             draft.stop = "length" if cut else "stop"
 
 
-def _read_delta(delta: Json, draft: Draft) -> None:
+def _read_delta(delta: Json, draft: PartialReply) -> None:
     for field in ("reasoning_content", "reasoning"):
         if delta.get(field):
             draft.write("reasoning", delta[field])
@@ -123,7 +123,7 @@ def _add_detail(details: list[Json], detail: Json) -> None:
         details.append(detail)
 
 
-def _call_for(entry: Json, name: str, draft: Draft) -> Piece:
+def _call_for(entry: Json, name: str, draft: PartialReply) -> Piece:
     """The call that a delta belongs to. Servers leave out, repeat and reuse ids and indexes."""
     index, call_id = entry.get("index"), entry.get("id")
     calls = [piece for piece in draft.pieces.values() if piece.kind == "call"]

@@ -2,10 +2,10 @@
 
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
+from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.target import Target
-from ferrule.providers.wires.draft import Draft
 
 PATH = "/api/chat"
 
@@ -43,7 +43,7 @@ def _message(message: Message) -> Json:
     return entry
 
 
-def read(event: Json, draft: Draft) -> None:
+def read(event: Json, draft: PartialReply) -> None:
     message = event.get("message") or {}
     draft.write("reasoning", message.get("thinking"))
     draft.write("text", message.get("content"))

@@ -39,7 +39,7 @@ class Piece(Struct):
         return (Text if self.kind == "text" else Reasoning)(self.text, opaque)
 
 
-class Draft:
+class PartialReply:
     def __init__(self) -> None:
         self.pieces: dict[Hashable, Piece] = {}
         self.usage = Usage()

@@ -14,10 +14,10 @@ from ferrule.contracts.messages import (
     Usage,
 )
 from ferrule.contracts.models import Request
+from ferrule.providers.formats.partial import Kind, PartialReply
 from ferrule.providers.history import described, once, words
-from ferrule.providers.http.client import Refused
+from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.target import Target
-from ferrule.providers.wires.draft import Draft, Kind
 
 PATH = "/responses"
 
@@ -75,7 +75,7 @@ def _content(message: Message) -> str | list[Json]:
     return [{"type": "input_text", "text": words(message)}, *images] if images else words(message)
 
 
-def read(event: Json, draft: Draft) -> None:
+def read(event: Json, draft: PartialReply) -> None:
     kind = event["type"]
     if kind in _DELTAS:
         draft.write(_DELTAS[kind], event["delta"], event.get("output_index"))
@@ -87,10 +87,10 @@ def read(event: Json, draft: Draft) -> None:
         _read_end(event["response"], draft)
         draft.stop = "stop" if kind == "response.completed" else "length"
     elif kind in ("response.failed", "error"):
-        raise Refused(200, event.get("response", {}).get("error") or event)
+        raise HttpStatusError(200, event.get("response", {}).get("error") or event)
 
 
-def _read_item(item: Json, index: int | None, draft: Draft) -> None:
+def _read_item(item: Json, index: int | None, draft: PartialReply) -> None:
     if item["type"] == "function_call":
         call = draft.piece("call", index if index is not None else len(draft.pieces))
         call.id, call.name, call.chunks = item["call_id"], item["name"], [item["arguments"]]
@@ -105,7 +105,7 @@ def _read_item(item: Json, index: int | None, draft: Draft) -> None:
             draft.piece("text", index).opaque = {"phase": item["phase"]}
 
 
-def _read_end(response: Json, draft: Draft) -> None:
+def _read_end(response: Json, draft: PartialReply) -> None:
     usage = response.get("usage") or {}
     cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
     draft.usage = Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached)

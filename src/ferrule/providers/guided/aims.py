@@ -22,7 +22,7 @@ CHANGES = ("edit", "append", "write")
 INTERPRETERS = {"py": "python3", "sh": "bash", "js": "node"}
 
 
-class Aim(Struct, frozen=True):
+class Step(Struct, frozen=True):
     action: Action
     clause: str
     file: str = ""
@@ -30,20 +30,20 @@ class Aim(Struct, frozen=True):
     command: str = ""
 
 
-def aims_of(task: str, meant: Sequence[str] = ()) -> list[Aim]:
+def aims_of(task: str, meant: Sequence[str] = ()) -> list[Step]:
     """A change is preceded by a look at its file. `meant` are paths that it speaks of in words."""
-    aims: list[Aim] = []
+    aims: list[Step] = []
     known, clauses = files_in(task), clauses_of(task)
     likely = [name for name in meant if not name.endswith("/")]
     for clause in clauses:
         earlier = [name for name in known if task.find(name) < task.find(clause)]
         aims += _aims_in(clause, aims, earlier[-1:] or known or likely)
     if not aims and (loose := re.search(r"\b(?:the|my|our) ([\w-]+) file\b", task)):
-        return [Aim("read", task, loose[1])]
+        return [Step("read", task, loose[1])]
     if not aims and meant:
-        return [Aim("read", task, name) for name in likely] or [Aim("search", task)]
+        return [Step("read", task, name) for name in likely] or [Step("search", task)]
     if known and implies_a_change(task) and not any(action_of(it, "read") for it in clauses):
-        aims.append(Aim("edit", task, known[-1]))
+        aims.append(Step("edit", task, known[-1]))
     return [
         aim
         for index, aim in enumerate(aims)
@@ -51,7 +51,7 @@ def aims_of(task: str, meant: Sequence[str] = ()) -> list[Aim]:
     ]
 
 
-def is_covered(aim: Aim, earlier: list[Aim]) -> bool:
+def is_covered(aim: Step, earlier: list[Step]) -> bool:
     """A known file needs no further look, and "create a.ini with x, set to 1" is one write."""
     same = [other.action for other in earlier if aim.file == other.file != ""]
     if aim.action in ("edit", "append"):
@@ -59,37 +59,37 @@ def is_covered(aim: Aim, earlier: list[Aim]) -> bool:
     return aim.action == "read" and bool(same)
 
 
-def _aims_in(clause: str, before: list[Aim], implied: list[str]) -> list[Aim]:
+def _aims_in(clause: str, before: list[Step], implied: list[str]) -> list[Step]:
     """`implied` holds the file that is meant if the clause names none."""
     named, last = files_in(clause), before[-1].action if before else None
     action = action_of(clause, last)
     if action in ("edit", "append"):
-        return list(_change(Aim(action, clause, (named or implied or [""])[0]), last))
+        return list(_change(Step(action, clause, (named or implied or [""])[0]), last))
     if action == "write":
         target = (re.findall(rf"\b(?:to|into|as)\s+({FILE})", clause) or named or [""])[0]
         sources = [name for name in files_in(re.sub(QUOTED, "", clause)) if name != target]
         if target and "/" not in target and (folder := _folder(clause)):
             target = f"{folder}/{target}"
         adds = bool(target) and adds_to_its_file(clause)
-        reads = [Aim("read", clause, name) for name in sources + [target] * adds]
-        return [*reads, Aim("append" if adds else "write", clause, target)]
+        reads = [Step("read", clause, name) for name in sources + [target] * adds]
+        return [*reads, Step("append" if adds else "write", clause, target)]
     if action == "read" or (action in (None, "search") and named):
-        return [Aim("read", clause, name) for name in named or [_folder(clause)]]
+        return [Step("read", clause, name) for name in named or [_folder(clause)]]
     if action == "run":
         script = _bare_script(clause, before)
-        return [Aim(action, clause, script, _command(clause, script))]
+        return [Step(action, clause, script, _command(clause, script))]
     if action == "list" and (folder := _folder(clause)):
-        return [Aim("read", clause, folder)]
-    return [Aim(action, clause)] if action else []
+        return [Step("read", clause, folder)]
+    return [Step(action, clause)] if action else []
 
 
-def _change(aim: Aim, last: Action | None) -> Iterator[Aim]:
+def _change(aim: Step, last: Action | None) -> Iterator[Step]:
     """With no file, it is one only if a search can find it: "add 2 and 3" is none."""
     if not aim.file and last != "search":
         if not re.search(r"\b[A-Z]+_[A-Z_]+\b", aim.clause):
             return
-        yield Aim("search", aim.clause)
-    yield Aim("read", aim.clause, aim.file)
+        yield Step("search", aim.clause)
+    yield Step("read", aim.clause, aim.file)
     yield aim
 
 
@@ -98,7 +98,7 @@ def _folder(clause: str) -> str:
     return "" if name in ("the", "this", "current", "project", "root", "same", "working") else name
 
 
-def _bare_script(clause: str, earlier: list[Aim]) -> str:
+def _bare_script(clause: str, earlier: list[Step]) -> str:
     """A script that is to be run, where the task does not spell out the command."""
     if re.search(r"`|\b(python3?|bash|sh|node|pytest|ruby)\s|\s-\w", re.sub(FILE, "", clause)):
         return ""
@@ -116,7 +116,7 @@ def _command(clause: str, script: str) -> str:
     return spelled[0] if (spelled := re.search(COMMAND, clause)) else ""
 
 
-def _is_mental(aim: Aim, later: list[Aim]) -> bool:
+def _is_mental(aim: Step, later: list[Step]) -> bool:
     """In "add 1 to it and write that to b.txt", a value changes, and not its file."""
     elsewhere = any(
         other.action in ("write", "append") and other.file != aim.file for other in later

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import Tool, ToolSpec
-from ferrule.providers.guided.aims import CHANGES, Aim, aims_of, is_covered
+from ferrule.providers.guided.aims import CHANGES, Step, aims_of, is_covered
 from ferrule.providers.guided.english import Action, files_in, is_about_the_project
 from ferrule.providers.guided.rewrite import WHOLE, Passage, passage_for
-from ferrule.providers.guided.turns import Done, Turn
+from ferrule.providers.guided.turns import FinishedCall, Turn
 from ferrule.search.words import Analyser, is_common
 
 _FOR: dict[Action, tuple[str, ...]] = {
@@ -33,7 +33,7 @@ _MOST_SCANNED = 2_000
 
 class Choice(Struct, frozen=True):
     tools: tuple[ToolSpec, ...]
-    aim: Aim | None = None
+    aim: Step | None = None
     """What the task asks for next. Without one, the model may decline to call any tool."""
     given: tuple[str, str] | None = None
     """The one tool's first argument, where it is plain and the model would not hit on it."""
@@ -62,7 +62,7 @@ def next_choices(turn: Turn, request: Request) -> Iterator[Choice]:
 
 
 def _choices_for(
-    aim: Aim, turn: Turn, tools: Sequence[ToolSpec], special: Sequence[ToolSpec]
+    aim: Step, turn: Turn, tools: Sequence[ToolSpec], special: Sequence[ToolSpec]
 ) -> Iterator[Choice]:
     if special and aim.clause in turn.task[1:] and aim.action == "write":
         yield Choice(tuple(special))
@@ -110,7 +110,7 @@ def _closest(tools: Sequence[ToolSpec], task: str) -> tuple[ToolSpec, ...]:
     return tuple(tool for tool, count in zip(tools, shared, strict=True) if count == max(shared))
 
 
-def _aims(turn: Turn, may_guess: bool) -> list[Aim]:
+def _aims(turn: Turn, may_guess: bool) -> list[Step]:
     task = turn.task[:_MOST_SCANNED]
     meant = turn.files if may_guess and not (turn.skills or turn.candidates) else []
     aims = aims_of(task, meant)
@@ -124,7 +124,7 @@ def _aims(turn: Turn, may_guess: bool) -> list[Aim]:
     return aims
 
 
-def _unmet(aims: Sequence[Aim], turn: Turn) -> Iterator[Aim]:
+def _unmet(aims: Sequence[Step], turn: Turn) -> Iterator[Step]:
     """Each call meets one aim, in order."""
     rest = list(turn.done)
     searched = False
@@ -145,7 +145,7 @@ def _unmet(aims: Sequence[Aim], turn: Turn) -> Iterator[Aim]:
             yield aim
 
 
-def _is_done_with(aim: Aim, before: Aim, turn: Turn) -> bool:
+def _is_done_with(aim: Step, before: Step, turn: Turn) -> bool:
     """A short file is written out again for all of the task, so two edits in a row are one."""
     reads = (it for it in turn.done if it.arguments.get("path") == turn.real_name(aim.file))
     is_short = any(it.name == "read_file" and len(it.result.text) <= WHOLE for it in reads)
@@ -161,7 +161,7 @@ def _turned_up(turn: Turn) -> str:
     return named[0] if len(named) == 1 else ""
 
 
-def _meets(call: Done, aim: Aim) -> bool:
+def _meets(call: FinishedCall, aim: Step) -> bool:
     # A command that the user spelled out has been run, however it ended.
     if aim.command and call.arguments.get("command") == aim.command:
         return "No such file" not in call.result.text
@@ -172,7 +172,7 @@ def _meets(call: Done, aim: Aim) -> bool:
     return PurePath(aim.file).name in str(call.arguments)
 
 
-def _is_absent(call: Done, file: str) -> bool:
+def _is_absent(call: FinishedCall, file: str) -> bool:
     return call.missed(file) and not call.suggestion(file)
 
 

@@ -16,7 +16,7 @@ from ferrule.providers.guided.progress import next_choices
 from ferrule.providers.guided.rewrite import FENCE, edit_from
 from ferrule.providers.guided.turns import Turn, turns_of
 from ferrule.providers.guided.wording import answering, calling, rewriting, start_of_call
-from ferrule.providers.salvage.forms import json_at
+from ferrule.providers.text_calls.forms import json_at
 
 Events = AsyncGenerator[StreamEvent, None]
 

@@ -10,7 +10,7 @@ from ferrule.contracts.messages import Json, Message, Note, ToolCall, ToolResult
 from ferrule.providers.http import decode
 
 
-class Done(Struct, frozen=True):
+class FinishedCall(Struct, frozen=True):
     name: str
     arguments: Json
     result: ToolResult
@@ -48,7 +48,7 @@ class Done(Struct, frozen=True):
 class Turn(Struct):
     task: str
     notes: list[Note] = []
-    done: list[Done] = []
+    done: list[FinishedCall] = []
     answer: str = ""
 
     @property
@@ -103,7 +103,7 @@ def turns_of(messages: Sequence[Message]) -> list[Turn]:
             if isinstance(part, Note):
                 turns[-1].notes.append(part)
             elif isinstance(part, ToolResult) and (call := calls.get(part.call_id)):
-                turns[-1].done.append(Done(call.name, decode(call.arguments) or {}, part))
+                turns[-1].done.append(FinishedCall(call.name, decode(call.arguments) or {}, part))
     return turns
 
 

@@ -9,7 +9,7 @@ from ferrule.contracts.models import Request
 from ferrule.providers.guided.aims import CHANGES
 from ferrule.providers.guided.progress import Choice
 from ferrule.providers.guided.rewrite import FENCE, Passage
-from ferrule.providers.guided.turns import Done, Turn
+from ferrule.providers.guided.turns import FinishedCall, Turn
 from ferrule.providers.history import described
 from ferrule.providers.http import decode
 
@@ -122,12 +122,12 @@ def _with_results(turn: Turn, *, needs_paths: bool = False) -> str:
     return "\n\n".join([*turn.news, *map(_told, told), turn.task, *rules])
 
 
-def _is_preparation(done: Done) -> bool:
+def _is_preparation(done: FinishedCall) -> bool:
     loaded = done.name == "load_skill" and done.result.text.startswith("Loaded ")
     return loaded or done.name == "search_tools"
 
 
-def _told(done: Done) -> str:
+def _told(done: FinishedCall) -> str:
     text, given = done.result.text.strip(), done.arguments
     if done.result.is_error:
         return f"{done.name} {json.dumps(given, ensure_ascii=False)} failed:\n{text}"

@@ -20,7 +20,7 @@ LOCAL_IDLE_SECONDS = 1_800
 HOSTED_IDLE_SECONDS = 300
 
 
-class Refused(Exception):
+class HttpStatusError(Exception):
     """The server answered with an error. The status is 200 if that came in mid-stream."""
 
     def __init__(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
@@ -81,7 +81,7 @@ class Client:
         async with self._request(url, body) as response:
             await self._accept(response)
             if "html" in response.headers.get("content-type", ""):
-                raise Refused(404, "a web page came back")
+                raise HttpStatusError(404, "a web page came back")
             unparsed = b""
             async for line in _lines(response.chunks):
                 if line.startswith((b":", b"event:", b"id:", b"retry:")):
@@ -108,7 +108,7 @@ class Client:
         if response.status != 200:
             data = await _whole(response)
             body = decode(data) or data.decode(errors="replace")
-            raise Refused(response.status, body, response.headers)
+            raise HttpStatusError(response.status, body, response.headers)
 
     async def aclose(self) -> None:
         if self._transport:
@@ -118,12 +118,12 @@ class Client:
 def _transport(address: Address, env: Mapping[str, str]) -> Transport:
     proxy = None if address.local else proxy_for(address.url, env)
     if address.url.startswith("http:") and not proxy:
-        from ferrule.providers.http.plain import Plain
+        from ferrule.providers.http.plain import H11Transport
 
-        return Plain()
-    from ferrule.providers.http.secure import Secure
+        return H11Transport()
+    from ferrule.providers.http.secure import HttpxTransport
 
-    return Secure(proxy, env)
+    return HttpxTransport(proxy, env)
 
 
 async def _whole(response: Response) -> bytes:

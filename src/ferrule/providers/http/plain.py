@@ -57,7 +57,7 @@ class _Connection:
         self._writer.transport.abort()
 
 
-class Plain:
+class H11Transport:
     """Keeps connections to one server open between requests."""
 
     def __init__(self) -> None:

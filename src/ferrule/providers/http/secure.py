@@ -10,7 +10,7 @@ from ferrule.providers.http.transport import CONNECT_SECONDS, Dropped, Response,
 from ferrule.system.web import web_client
 
 
-class Secure:
+class HttpxTransport:
     def __init__(self, proxy: str | None, env: Mapping[str, str]) -> None:
         try:
             self._client = web_client(proxy, env)

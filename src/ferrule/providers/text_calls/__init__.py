@@ -1,5 +1,5 @@
 """Tool calls that a model wrote as text."""
 
-from ferrule.providers.salvage.stream import salvaged
+from ferrule.providers.text_calls.stream import salvaged
 
 __all__ = ["salvaged"]

@@ -3,8 +3,8 @@
 import re
 
 from ferrule.contracts.messages import ToolCall
-from ferrule.providers.salvage.forms import Span, span_at
-from ferrule.providers.salvage.openings import Resolve, next_opening
+from ferrule.providers.text_calls.forms import Span, span_at
+from ferrule.providers.text_calls.openings import Resolve, next_opening
 
 MAX_OPENINGS = 256
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ferrule.contracts.messages import Json, ToolCall
 from ferrule.contracts.tools import ToolSpec
-from ferrule.providers.salvage.openings import Resolve
+from ferrule.providers.text_calls.openings import Resolve
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "tool_input")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ferrule.contracts.events import ReasoningDelta, Replied, StreamReset, TextDelta
 from ferrule.contracts.messages import Part, Reasoning, Text, ToolCall
 from ferrule.contracts.models import Request, StreamEvent
-from ferrule.providers.salvage.openings import Resolve, next_opening
+from ferrule.providers.text_calls.openings import Resolve, next_opening
 
 _THINK, _THOUGHT = "<think>", "</think>"
 
@@ -21,7 +21,7 @@ def resolver(request: Request) -> Resolve:
 async def salvaged(
     events: AsyncGenerator[StreamEvent, None], request: Request
 ) -> AsyncGenerator[StreamEvent, None]:
-    sieve = Sieve(resolver(request), calls=bool(request.tools))
+    sieve = CallFilter(resolver(request), calls=bool(request.tools))
     async with aclosing(events):
         async for event in events:
             if isinstance(event, TextDelta):
@@ -29,7 +29,7 @@ async def salvaged(
                     yield delta
                 continue
             if isinstance(event, StreamReset):
-                sieve = Sieve(resolver(request), calls=bool(request.tools))
+                sieve = CallFilter(resolver(request), calls=bool(request.tools))
             elif isinstance(event, Replied):
                 event = sieve.finish(event)
                 if rest := sieve.unshown(event.message.text):
@@ -37,7 +37,7 @@ async def salvaged(
             yield event
 
 
-class Sieve:
+class CallFilter:
     def __init__(self, resolve: Resolve, *, calls: bool = True) -> None:
         self._resolve = resolve
         self._calls = calls
@@ -105,7 +105,7 @@ class Sieve:
         return replace(reply, message=replace(message, parts=tuple(parts)), stop=stop)
 
     def _written(self, text: str, parts: list[Part], *, cut: bool) -> tuple[str, list[ToolCall]]:
-        from ferrule.providers.salvage.extract import extract, final_calls
+        from ferrule.providers.text_calls.extract import extract, final_calls
 
         if text.strip():
             return extract(text, self._resolve, cut=cut)

@@ -13,7 +13,7 @@ class Search(Struct):
     limit: int = 20
 
 
-class Entry(Struct):
+class MarketplaceEntry(Struct):
     id: str
 
 
@@ -22,7 +22,7 @@ async def search_marketplace(daemon: Daemon, provider: str, query: Search) -> li
     return await search(daemon.config, query.q, provider, query.limit)
 
 
-async def read_marketplace(daemon: Daemon, provider: str, query: Entry) -> Reading:
+async def read_marketplace(daemon: Daemon, provider: str, query: MarketplaceEntry) -> Reading:
     """An entry's content, and a descriptor that is pinned to it. Nothing is installed."""
     return await read(daemon.own.catalog, provider, query.id)
 
@@ -30,5 +30,5 @@ async def read_marketplace(daemon: Daemon, provider: str, query: Entry) -> Readi
 _ONE = "/api/marketplaces/{provider}"
 ENDPOINTS = (
     Endpoint("GET", f"{_ONE}/search", search_marketplace, list[Hit], query=Search),
-    Endpoint("GET", f"{_ONE}/read", read_marketplace, Reading, query=Entry),
+    Endpoint("GET", f"{_ONE}/read", read_marketplace, Reading, query=MarketplaceEntry),
 )

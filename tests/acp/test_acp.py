@@ -169,3 +169,14 @@ async def test_the_editors_server_is_approved_used_and_may_ask(user, model, form
     assert server.calls == ["order"]
     assert ("large" if forms else "decline") in model.requests[-1].results[0]
     assert ("cannot show a form" in editor.text()) is not forms
+
+
+async def test_a_shell_line_runs_only_once_confirmed(user, model):
+    model.script("A picture.")
+    async with editor_of(user) as editor:
+        await editor.new()
+        editor.answers += ["reject_once", "allow_once"]
+        assert await editor.prompt("!important is ignored\ntouch pasted") == "cancelled"
+        assert await editor.prompt("![shot](a.png) why?") == "end_turn"
+        assert await editor.prompt("!touch typed") == "end_turn"
+    assert [path.name for path in user.workspace.iterdir()] == ["typed"]

@@ -54,12 +54,12 @@ def screenshot(target):
         user.workspace = user.home / "project"
         stage(user)
         with Terminal(user, size=(104, 38)) as terminal:
-            terminal.sees("tab to write here")
-            terminal.type("y")
+            terminal.sees("to answer:")
+            terminal.press("Tab", "y")
             terminal.sees("MCP 1/1")
             terminal.send(PROMPT)
             terminal.sees("$ pytest")
-            terminal.sees("│ y Yes")
+            terminal.sees("to answer:")
             target.write_text(terminal.svg(), encoding="utf-8")
 
 

@@ -59,9 +59,11 @@ class Ui:
         await self.pilot.pause()
 
     async def asked(self, text):
-        """Waits until a question shows this text and has taken the keys."""
+        """Waits until a question shows this text and moves to it."""
         await self.sees(text)
-        await self.until(lambda: any(it.has_focus_within for it in self._panels()))
+        await self.until(self._panels)
+        if not self._panels()[0].has_focus_within:
+            await self.press("tab")
         return await self.loses("to answer:")
 
     async def click(self, text):

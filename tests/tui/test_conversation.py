@@ -141,7 +141,7 @@ async def test_the_bell_rings_for_a_turn_that_ends_unwatched(user, model):
         rung = []
         ui.app.bell = lambda: rung.append(len(model.requests))
         await ui.send("go")
-        await ui.until(lambda: model.requests and not ui.app.chat.feed.busy)
+        await ui.until(lambda: model.requests and not ui.app.chat.state.busy)
         ui.app.post_message(events.AppBlur())
         await ui.until(lambda: not ui.app.app_focus)
         ui.app.session.send(Prompt("again"))

@@ -97,6 +97,39 @@ async def test_a_shell_command_runs_and_can_be_interrupted(user):
         await ui.sees("Quits, if the editor is empty")
 
 
+async def test_only_a_typed_mark_starts_a_command(user, model):
+    model.otherwise = lambda seen: f"Reply {len(model.requests)}."
+
+    async def is_a_message(text):
+        number = len(model.requests) + 1
+        await ui.press("enter")
+        await ui.sees(f"Reply {number}.")
+        assert model.requests[-1].last.startswith(text)
+
+    async with launch(user) as ui:
+        await ui.paste("!important is ignored in a.css\ntouch pasted")
+        await is_a_message("!important")
+        await ui.press("up")
+        await is_a_message("!important")
+        await ui.type("![shot](a.png) why?")
+        await is_a_message("![shot]")
+        await ui.type("!")
+        await ui.paste("!touch uncovered")
+        await ui.press("home", "delete")
+        await is_a_message("!touch uncovered")
+        await ui.type("!")
+        await ui.paste("echo ran >> log; wc -l log")
+        await ui.sees("$ !echo")
+        await ui.press("enter")
+        await ui.sees("1 log")
+    async with launch(user) as ui:
+        await ui.press("up", "enter")
+        await ui.sees("2 log")
+        await ui.press("up", "up")
+        await is_a_message("!touch uncovered")
+    assert [path.name for path in user.workspace.iterdir()] == ["log"]
+
+
 async def test_every_command_is_known(user):
     lines = "help providers gate perms context skills tools mcp jobs hooks todo schedule"
     async with launch(

@@ -1,10 +1,9 @@
 import asyncio
-import threading
 
 from ferrule.contracts.events import Question
-from ferrule.tui import question_area
+from ferrule.tui.question import ALONE_SECONDS
 from tests.support.mcp import FakeServer, configure, tool
-from tests.support.model import Reply, call
+from tests.support.model import call
 from tests.tui.pilot import launch
 
 
@@ -15,7 +14,7 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
         await ui.send("go")
         for command, keys in (("touch a", "y"), ("mkdir b", "a"), ("rm a", "n")):
             await ui.asked(f"$ {command}")
-            await ui.type(keys)
+            await ui.send(keys)
         await ui.asked("$ rmdir b")
         await ui.type("ryou may not\r")
         assert "denied" in await ui.sees("Done.")
@@ -23,39 +22,44 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
     assert model.requests[-1].last == "Denied: the user said no: you may not"
 
 
-async def test_keys_typed_for_the_editor_answer_nothing(user, model, monkeypatch):
-    monkeypatch.setattr(question_area, "QUIET_SECONDS", 0)
-    hold = threading.Event()
-    model.script(Reply(calls=call("run_shell", command="touch a").calls, hold=hold), "Done.")
+async def test_typing_never_answers(user, model):
+    notes = user.write("notes.txt", "mine")
+    model.script(call("run_shell", command="rm notes.txt"), "Kept.")
     async with launch(user) as ui:
         await ui.send("go")
-        await ui.type("tr")
-        hold.set()
-        await ui.sees("tab to answer")
-        await asyncio.sleep(0.3)
-        await ui.type("y a")
-        await ui.press("tab")
-        await ui.asked("touch a")
-        await ui.type(" day")
-        await ui.press("tab")
+        await ui.sees("to answer:")
+        for letter in "ay":
+            await asyncio.sleep(1)
+            await ui.type(letter)
+        await ui.send(", wait do not delete it")
+        await ui.sees("That is no answer")
+        await asyncio.sleep(1)
+        await ui.type("and also")
+        await ui.click("rm notes.txt")
+        await ui.type(" a")
+        for words in ("actually", "n a", "okay"):
+            await ui.asked("rm notes.txt")
+            await ui.type(words)
+            await ui.sees("to answer:")
+        await ui.asked("rm notes.txt")
         await ui.paste("y")
-        assert ui.editor.text == "try a dayy" and not (user.workspace / "a").exists()
-        await ui.press("tab", "y")
-        await ui.sees("Done.")
-        assert ui.editor.text == "try a dayy" and (user.workspace / "a").exists()
+        await asyncio.sleep(2 * ALONE_SECONDS)
+        assert ui.editor.text == "and also aactuallyn aokayy"
+        await ui.click("n No")
+        await ui.sees("Kept.")
+    assert notes.exists() and user.json("rules", "list") == []
+    assert "ay, wait do not delete it" in model.requests[-1].text
 
 
-async def test_a_new_question_waits_for_a_pause(user, model, monkeypatch):
-    monkeypatch.setattr(question_area, "QUIET_SECONDS", 600)
+async def test_escape_interrupts_at_a_question(user, model):
     model.script(call("run_shell", command="touch a"))
     async with launch(user) as ui:
         await ui.send("go")
-        await ui.sees("touch a")
-        await ui.type("y")
+        await ui.asked("touch a")
         await ui.press("escape")
         await ui.sees("Interrupted.")
         await ui.loses("Permission")
-        assert ui.editor.text == "y" and not (user.workspace / "a").exists()
+    assert not (user.workspace / "a").exists()
 
 
 async def test_long_details_scroll_while_the_choices_stay(user):

@@ -16,8 +16,13 @@ def test_a_whole_job_and_a_normal_exit(user, model):
     model.script(call("run_shell", command="touch made"), "Made \x1b]0;title\x07 it.")
     with Terminal(user) as terminal:
         terminal.sees("% of")
-        terminal.paste("one\ntwo")
+        terminal.paste("!one\ntwo")
         terminal.send(" three")
+        terminal.sees("to answer:")
+        terminal.type("actually")
+        terminal.sees("❯ actually")
+        assert not (user.workspace / "made").exists()
+        terminal.press("C-c", "Tab")
         terminal.sees("tab to write here")
         terminal.type("y")
         terminal.sees(r"Made \x1b]0;title\x07 it.")
@@ -28,7 +33,7 @@ def test_a_whole_job_and_a_normal_exit(user, model):
         terminal.send("/quit")
         assert "ferrule --resume" in terminal.sees("exit 0.")
         assert terminal.restored
-    assert model.requests[0].last == "one\ntwo three" and (user.workspace / "made").exists()
+    assert model.requests[0].last == "!one\ntwo three" and (user.workspace / "made").exists()
 
 
 def test_sigterm_restores_the_terminal_and_keeps_the_draft(user):

@@ -37,7 +37,8 @@ def test_a_turn_survives_reloads_at_a_question_and_in_mid_reply(chat, user, mode
     expect(question).to_contain_text("touch made")
     chat.reload()
     expect(chat.locator(".diff .added")).to_have_text("+teal")
-    expect(question).to_be_focused()
+    expect(chat.get_by_placeholder("Tab to answer")).to_be_focused()
+    chat.keyboard.press("Tab")
     assert not (user.workspace / "made").exists()
     chat.keyboard.press("y")
     expect(chat.locator(".reply")).to_have_text("Both are done.")
@@ -66,6 +67,49 @@ def test_a_question_does_not_take_keys_from_someone_who_is_typing(chat, user, mo
     expect(chat.locator(".tool.denied")).to_be_visible()
     expect(chat.locator(".reply")).to_have_text("As you wish.")
     assert "not now" in model.requests[-1].results[0] and not (user.workspace / "made").exists()
+
+
+def test_typing_never_answers(chat, user, model):
+    notes = user.write("notes.txt", "mine")
+    user.write(".ferrule/hooks.json", {"Stop": ["true"]})
+    model.script(call("run_shell", command="rm notes.txt"), "Kept.")
+    message, question = chat.get_by_label("Message"), chat.get_by_role("form", name="Question")
+    type_in_chat(chat, "go")
+    for title, words in (("Trust", "why?"), ("rm notes.txt", "wait, do not delete that")):
+        expect(question).to_contain_text(title)
+        chat.keyboard.type(words)
+        question.locator("header").click()
+        chat.keyboard.type("ay", delay=500)
+        chat.keyboard.press("Tab")
+        expect(question).to_be_focused()
+        chat.keyboard.type("yes, and")
+        chat.wait_for_timeout(600)
+        expect(message).to_have_value(f"{words}ayyes, and")
+        message.fill("")
+        question.locator("[data-key=n]").click()
+    expect(chat.locator(".reply")).to_have_text("Kept.")
+    assert notes.exists() and user.json("rules", "list") == []
+    assert "trusted" not in [it["state"] for it in user.json("trust", "--list")]
+
+
+def test_only_a_typed_mark_starts_a_command(chat, user, model):
+    model.otherwise = "A message."
+    message, replies = chat.get_by_label("Message"), chat.locator(".reply")
+    message.press_sequentially("![shot](a.png) why?\n")
+    expect(replies).to_have_count(1)
+    chat.keyboard.insert_text("!important is ignored\ntouch pasted")
+    message.press("Enter")
+    expect(replies).to_have_count(2)
+    chat.keyboard.type("!")
+    chat.keyboard.insert_text("!touch uncovered")
+    for key in ("Home", "Delete", "Enter"):
+        message.press(key)
+    expect(replies).to_have_count(3)
+    chat.keyboard.type("!")
+    chat.keyboard.insert_text("touch typed; echo $((6 * 7))ish")
+    press(chat, "Run")
+    expect(chat.get_by_text("42ish")).to_be_visible()
+    assert [path.name for path in user.workspace.iterdir()] == ["typed"]
 
 
 def test_markdown_is_rendered_and_html_is_not(chat, model):

@@ -9,6 +9,7 @@ import pytest
 
 from ferrule.app import Project
 from ferrule.config.projects import Registry
+from ferrule.contracts.operations import Prompt
 from ferrule.tui.history import History
 from tests.support.mcp import configure
 from tests.support.model import call
@@ -115,5 +116,5 @@ def test_trust_in_hooks_with_their_scripts(busy):
 
 def test_the_prompt_history(busy):
     history = History(Project(busy.config(), pytest.fail))
-    recalled = [history.step(1, "") for _ in range(3)]
+    recalled = [history.step(1, Prompt("")).text for _ in range(3)]
     assert recalled == ["Delegate it", "!ls", "Change the plan"]

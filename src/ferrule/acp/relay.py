@@ -11,12 +11,18 @@ from ferrule.acp.content import prompt_of
 from ferrule.acp.questions import ask_form, ask_permission
 from ferrule.acp.updates import Update, Updates, aside
 from ferrule.contracts import events as ev
+from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.operations import Answer, Command, Interrupt
+from ferrule.contracts.operations import Answer, Command, Interrupt, Prompt, is_shell_line
 from ferrule.core import Session
 
 _EDITORS_OWN = ("new", "resume", "quit")
 """An editor opens and closes sessions itself."""
+_SHELL_CHOICES = (
+    ev.Choice("y", "Run it"),
+    ev.Choice("m", "Send as a message"),
+    ev.Choice("n", "No"),
+)
 
 
 class Relay:
@@ -47,7 +53,9 @@ class Relay:
         """How it ended, or None if the session closed first."""
         prompt = prompt_of(parts, ref=os.urandom(6).hex())
         self.follow()
-        is_shell = prompt.text.startswith("!")
+        is_shell = is_shell_line(prompt.text) and await self._confirm_shell(prompt)
+        if is_shell is None:
+            return None
         self.session.send(Command(prompt.text, prompt.ref) if is_shell else prompt)
         self._ends[prompt.ref] = asyncio.get_running_loop().create_future()
         try:
@@ -97,6 +105,13 @@ class Relay:
                     end.set_result(event)
                 elif isinstance(event, ev.TurnEnded) and event.error and event.ref != "heartbeat":
                     await self._send([aside(f"error: {event.error}")])
+
+    async def _confirm_shell(self, prompt: Prompt) -> bool | None:
+        """An editor does not say whether a `!` was typed or pasted. None: neither run nor send."""
+        shown = (TextBlock(prompt.text[1:].strip(), "bash"),)
+        question = ev.Question("permission", "Run this in the shell?", shown, _SHELL_CHOICES)
+        answer = await self._answer(ev.Asked(prompt.ref, question))
+        return {"y": True, "m": False}.get(answer.choice)
 
     async def _ask(self, asked: ev.Asked) -> None:
         """Whatever keeps the editor from answering counts as no, so that a turn never hangs."""

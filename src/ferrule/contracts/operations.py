@@ -1,5 +1,7 @@
 """What goes into a session."""
 
+import re
+
 from ferrule.contracts.messages import Image, Json, Source, Value
 
 
@@ -35,3 +37,8 @@ class Answer(Value, tag="answer", frozen=True):
 
 
 Operation = Prompt | Command | Interrupt | Answer
+
+
+def is_shell_line(text: str) -> bool:
+    """`!ls` and `![ -f a ]` are. A Markdown image, `!!!` and `!= 0` are not."""
+    return re.match(r"!\s*([^\s!?=\[]|\[\[?\s(?![^\]]*\]\())", text) is not None

@@ -16,11 +16,13 @@ from ferrule.app.host import for_model
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Leave, TurnEnded
+from ferrule.contracts.operations import Command, Prompt
 from ferrule.core import Session
 from ferrule.tui.chat import Chat
 from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
 from ferrule.tui.entries import Welcome
+from ferrule.tui.question import QuestionPanel
 
 _FIRST_RUN = "Welcome to Ferrule. These models were found, and your choice will be saved."
 
@@ -38,7 +40,7 @@ class FerruleApp(App[None]):
         self.failure: BaseException | None = None
         self._host = host
         self._resume = resume
-        self._inbox: deque[str | Leave] = deque()
+        self._inbox: deque[Prompt | Command | Leave] = deque()
         self._arrived = asyncio.Event()
 
     @property
@@ -61,20 +63,28 @@ class FerruleApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Resize):
             self.chat.touch()
-        if isinstance(event, events.Key | events.Paste) and self.chat.question_area.intercept(
-            event
-        ):
+        if isinstance(event, events.Key | events.Paste) and self._intercept(event):
             return
         await super().on_event(event)
+
+    def _intercept(self, event: events.Key | events.Paste) -> bool:
+        """Keys are judged here, in order, so that each goes where the one before left the focus."""
+        if event.is_forwarded:
+            return False
+        for widget in self.focused.ancestors_with_self if self.focused else ():
+            if isinstance(widget, QuestionPanel):
+                return widget.intercept(event)
+        return self.chat.question_area.intercept(event)
 
     def on_text_selected(self) -> None:
         self.chat.copy(self.screen.get_selected_text() or "")
 
     def on_editor_submitted(self, event: Editor.Submitted) -> None:
-        self._inbox.append(event.text)
+        self._inbox.append(event.sent)
         self._arrived.set()
         self.chat.transcript.follow()
-        self.chat.question_area.await_quiet()
+        if self.chat.question_area.panel and isinstance(event.sent, Prompt):
+            self.chat.status.flash("That is no answer. Press tab, then the answer's key")
 
     def action_help_quit(self) -> None:
         """On the other screens, ctrl+c does what escape does."""
@@ -104,7 +114,7 @@ class FerruleApp(App[None]):
             try:
                 if isinstance(item, Leave):
                     await self._leave(session, item)
-                elif screen := self._screens.get(item):
+                elif screen := self._screens.get(item.text):
                     await screen(session)
                 else:
                     self.chat.state.send(session, item)
@@ -190,7 +200,7 @@ class FerruleApp(App[None]):
 
         intro = f"This session uses {session.model.name}."
         if chosen := await pick_model(self, session.config, intro):
-            self.chat.state.send(session, f"/model {chosen}")
+            self.chat.state.send(session, Command(f"/model {chosen}"))
 
     async def _capabilities(self, session: Session) -> None:
         from ferrule.tui.capabilities import Capabilities

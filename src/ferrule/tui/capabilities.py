@@ -26,7 +26,7 @@ from ferrule.tui.blocks import block_lines
 from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
-from ferrule.tui.question import QUIET_SECONDS, QuestionPanel
+from ferrule.tui.question import QuestionPanel
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
 _TABS = (_INSTALLED, *front.PROVIDERS, _SOURCE)
@@ -197,16 +197,15 @@ class Capabilities(Screen[None]):
 
     async def _ask(self, question: Question) -> Answer:
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._panel = panel = QuestionPanel("", question, answered.set_result)
+        panel = QuestionPanel("", question, answered.set_result, lambda _: self.set_focus(None))
+        self._panel = panel
         self.add_class("asking")
         self.set_focus(None)
         await self.mount(panel, before=self._foot)
         self._tick()
-        timer = self.set_timer(QUIET_SECONDS, partial(_arm, panel))
         try:
             return await answered
         finally:
-            timer.stop()
             self._panel = None
             self.remove_class("asking")
             panel.remove()
@@ -232,8 +231,3 @@ class Capabilities(Screen[None]):
         return ln.keys(
             [("↑↓", "move"), ("enter", action), ("tab", "next page"), ("esc", "back")], width
         )
-
-
-def _arm(panel: QuestionPanel) -> None:
-    if not panel.has_focus_within:
-        panel.take_keys()

@@ -43,7 +43,7 @@ class Chat(Screen[None]):
     AUTO_FOCUS = "#editor"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "interrupt"),
-        Binding("tab", "switch"),
+        Binding("tab", "write"),
         Binding("ctrl+c", "cancel", priority=True),
         Binding("ctrl+d", "leave", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
@@ -61,6 +61,7 @@ class Chat(Screen[None]):
         self.transcript = Transcript(self.touch)
         self.question_area = QuestionArea(self.editor, self._answer)
         self.status = StatusLine()
+        self._mark = Static("❯", id="mark")
         self._activity = Pager(self._activity_lines)
         self._offers = Pager(self._offer_lines)
         self._files = completion.Files(project.config.places.workspace)
@@ -68,7 +69,7 @@ class Chat(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self.transcript, self._activity, self.question_area, self._offers)
-        yield Horizontal(Static("❯", id="mark"), self.editor, id="prompt")
+        yield Horizontal(self._mark, self.editor, id="prompt")
         yield self.status
 
     def on_mount(self) -> None:
@@ -94,6 +95,9 @@ class Chat(Screen[None]):
     def on_editor_offered(self) -> None:
         self.touch()
 
+    def on_text_area_changed(self) -> None:
+        self.touch()
+
     def on_editor_keys_wanted(self) -> None:
         self.transcript.follow()
         self.state.entries.append(Output("Keys", [KEYS]))
@@ -102,8 +106,8 @@ class Chat(Screen[None]):
     def on_editor_refused(self, event: Editor.Refused) -> None:
         self.remark(event.reason)
 
-    def action_switch(self) -> None:
-        self.question_area.switch()
+    def action_write(self) -> None:
+        self.set_focus(self.editor)
 
     def action_interrupt(self) -> None:
         if self.session and self.state.busy:
@@ -178,9 +182,13 @@ class Chat(Screen[None]):
             self.state.questions, self.size.height - taken - _AROUND_A_QUESTION
         )
         invitation = "Type to steer" if self.state.busy else "Ask for anything"
-        self.editor.placeholder = (
-            "tab to write here" if self.question_area.has_focus_within else invitation
-        )
+        if self.question_area.panel:
+            answering = self.question_area.has_focus_within
+            invitation = "tab to write here" if answering else "tab to answer, or type a message"
+        self.editor.placeholder = invitation
+        mark = "$" if self.editor.is_shell else "❯"
+        if self._mark.content != mark:
+            self._mark.update(mark)
 
     def _answer(self, answer: Answer) -> None:
         # The question may have been withdrawn since the last frame.

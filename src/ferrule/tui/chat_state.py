@@ -56,8 +56,9 @@ class ChatState:
     def last_reply(self) -> str:
         return next((it.text for it in reversed(self.entries) if isinstance(it, Reply)), "")
 
-    def send(self, session: Session, text: str) -> None:
-        if text.startswith("!") or is_command(text):
+    def send(self, session: Session, sent: Prompt | Command) -> None:
+        text = sent.text
+        if isinstance(sent, Command) or is_command(text):
             ref = os.urandom(6).hex()
             session.send(Command(text, ref))
             self.commands[ref] = (text, time.time())

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
 
+from ferrule.contracts.operations import Command, Prompt, is_shell_line
 from ferrule.contracts.text import count, encodable, printable
 from ferrule.tui.completion import Completion, word_at
 from ferrule.tui.history import History
@@ -21,9 +23,9 @@ _NEW_LINE = ("shift+enter", "alt+enter", "ctrl+enter", "ctrl+j")
 
 class Editor(TextArea):
     class Submitted(Message):
-        def __init__(self, text: str) -> None:
+        def __init__(self, sent: Prompt | Command) -> None:
             super().__init__()
-            self.text = text
+            self.sent = sent
 
     class Offered(Message):
         """The completions, or the chosen one, have changed."""
@@ -46,14 +48,37 @@ class Editor(TextArea):
         self._complete = complete
         self._word = ""
         self._pastes: dict[str, str] = {}
+        self._typed_bang = False
+        """The first character is a `!` that came from its own key."""
 
     @property
     def whole(self) -> str:
         """The text, with what was pasted in place of each marker."""
         return re.sub(r"\[paste \d+: [^]]*]", lambda it: self._pastes.get(it[0], it[0]), self.text)
 
-    def put(self, text: str) -> None:
+    @property
+    def is_shell(self) -> bool:
+        return self._typed_bang and is_shell_line(self.whole)
+
+    @property
+    def _draft(self) -> Prompt | Command:
+        return Command(self.whole) if self.is_shell else Prompt(self.whole)
+
+    def edit(self, edit: Edit) -> EditResult:
+        self._typed_bang &= edit.top != (0, 0)
+        return super().edit(edit)
+
+    def undo(self) -> None:
+        self._typed_bang = False
+        super().undo()
+
+    def redo(self) -> None:
+        self._typed_bang = False
+        super().redo()
+
+    def put(self, text: str, *, is_shell: bool = False) -> None:
         self.load_text(self._folded(text, _RECALLED_TIMES))
+        self._typed_bang = is_shell
         self.move_cursor(self.document.end)
         self._word = self._typed_word()
         self.close_offers()
@@ -65,7 +90,7 @@ class Editor(TextArea):
 
     def keep_draft(self) -> None:
         if self.text.strip():
-            self._past.add(self.whole)
+            self._past.add(self._draft)
 
     def paste(self, text: str) -> None:
         if len(text) > MOST_PASTE_CHARACTERS:
@@ -99,7 +124,11 @@ class Editor(TextArea):
     async def _on_key(self, event: events.Key) -> None:
         if not event.is_printable:
             self.offer()
-        if (self.offers and self._completion_key(event.key)) or self._editing_key(event.key):
+        if event.character == "!" and min(self.selection) == (0, 0):
+            self.replace("!", *self.selection, maintain_selection_offset=False)
+            self._typed_bang = True
+            event.prevent_default().stop()
+        elif (self.offers and self._completion_key(event.key)) or self._editing_key(event.key):
             event.prevent_default().stop()
 
     def _completion_key(self, key: str) -> bool:
@@ -127,8 +156,8 @@ class Editor(TextArea):
             self.insert("\n")
         elif key == "enter":
             if text := self.whole.rstrip().lstrip("\n"):
+                self.post_message(self.Submitted(Command(text) if self.is_shell else Prompt(text)))
                 self.shelve()
-                self.post_message(self.Submitted(text))
         elif key in _NEW_LINE:
             self.replace("\n", *self.selection, maintain_selection_offset=False)
         elif key == "backspace":
@@ -145,8 +174,8 @@ class Editor(TextArea):
         return True
 
     def _recall(self, back: int) -> None:
-        if (text := self._past.step(back, self.whole)) is not None:
-            self.put(text)
+        if (entry := self._past.step(back, self._draft)) is not None:
+            self.put(entry.text, is_shell=isinstance(entry, Command))
 
     def _typed_word(self) -> str:
         return word_at(self.get_text_range((0, 0), self.cursor_location))

@@ -7,7 +7,7 @@ KEYS = TableBlock(
     (
         ("enter", "Sends. During a turn, steers it"),
         ("ctrl+j, shift+enter", "New line. So does \\ before enter"),
-        ("tab", "Completes, or moves between a question and the editor"),
+        ("tab", "Completes, or moves to a question and back"),
         ("up, down", "Earlier prompts"),
         ("esc", "Interrupts"),
         ("ctrl+o", "Unfolds or folds all output. A click: one entry"),

@@ -96,10 +96,11 @@ def spaced(groups: Iterable[Lines]) -> Lines:
 
 
 def keys(pairs: Iterable[tuple[str, str]], width: int, label_style: str = MUTED) -> Lines:
-    """Keys with what they do, as many to a line as fit."""
+    """Keys with what they do, as many to a line as fit. A click on one knows its `key`."""
     lines = Lines()
     for key, label in pairs:
         item = Text.assemble(row(key, KEY), " ", safe(label, label_style))
+        item.apply_meta({"key": key})
         if lines and lines[-1].cell_len + 3 + item.cell_len <= width:
             lines[-1] = Text.assemble(lines[-1], "   ", item)
         else:

@@ -1,4 +1,4 @@
-"""One widget for every kind of question: what will run or change, and single-key answers."""
+"""One widget for every kind of question: what will run or change, and its answers."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.timer import Timer
 from textual.widgets import Input
 
 from ferrule.contracts.errors import FerruleError
@@ -17,8 +18,8 @@ from ferrule.tui.blocks import block_lines
 from ferrule.tui.form import Form, Options
 from ferrule.tui.pager import Pager
 
-QUIET_SECONDS = 0.6
-"""A question takes the keys once it has shown for this long, with nothing being typed."""
+ALONE_SECONDS = 0.4
+"""A letter answers only if no key follows it for this long. Otherwise it began a word."""
 
 _NAMES = {
     "permission": "Permission",
@@ -34,15 +35,27 @@ _FRAME_ROWS = 3
 
 
 class QuestionPanel(Vertical, can_focus=True):
-    """It hears keys only once it has the focus, and its owner decides when that is."""
+    """It has the keys only after Tab, and gives them up at the first sign of typing."""
 
-    def __init__(self, name: str, question: Question, answer: Callable[[Answer], None]) -> None:
+    FOCUS_ON_CLICK = False
+
+    def __init__(
+        self,
+        name: str,
+        question: Question,
+        answer: Callable[[Answer], None],
+        typed: Callable[[str], None],
+    ) -> None:
+        """`typed` gets text that was no answer, and must move the focus away."""
         super().__init__(name=name)
         self.question = question
         self.answered = False
         self.body = Pager(lambda width: block_lines(question.blocks, width, exact=True), id="body")
         self.border_title = _NAMES[question.kind]
         self._answer = answer
+        self._typed = typed
+        self._picked = ""
+        self._timer: Timer | None = None
         self._title = Pager(lambda width: ln.wrap(ln.safe(question.title, "bold"), width), id="ask")
         self._form = Form(question.form) if question.form else None
         self._reason = Input(placeholder="Tell the model why, or what to do instead", compact=True)
@@ -72,16 +85,37 @@ class QuestionPanel(Vertical, can_focus=True):
         self._more.redraw()
         self._choices.redraw()
 
-    def take(self, character: str) -> bool:
-        """False if the character answers nothing."""
-        if any(choice.key == character for choice in self.question.choices):
-            self._choose(character)
-        elif character == _REASON_KEY and self._takes_reason:
-            self._reason.display = True
-            self.screen.set_focus(self._reason)
-        else:
+    def intercept(self, event: events.Key | events.Paste) -> bool:
+        """Sees input while it has the keys, before any widget does. True if that used it up."""
+        picked, focused = self._drop_pick(), self.screen.focused
+        if isinstance(focused, Input):
             return False
+        if isinstance(event, events.Paste):
+            self._typed(picked)
+            return False
+        if picked and event.key == "enter":
+            self._choose(picked)
+            return True
+        ticks = isinstance(focused, Options) and event.key in ("space", "asterisk") and not picked
+        if ticks or not event.is_printable:
+            return False
+        text = picked + (event.character or "")
+        if self._is_choice(text):
+            self._picked = text
+            self._timer = self.set_timer(ALONE_SECONDS, self._confirm_pick)
+        elif text == _REASON_KEY and self._takes_reason:
+            self._ask_reason()
+        else:
+            self._typed(text)
         return True
+
+    def on_click(self, event: events.Click) -> None:
+        # The second half of a double click would land on the next question.
+        key = event.style.meta.get("key", "") if event.chain == 1 else ""
+        if self._is_choice(key):
+            self._choose(key)
+        elif key == _REASON_KEY and self._takes_reason:
+            self._ask_reason()
 
     def decline(self) -> None:
         self._choose("n")
@@ -106,7 +140,7 @@ class QuestionPanel(Vertical, can_focus=True):
             self._next_field()
         elif key in ("up", "down"):
             self.body.move(1 if key == "down" else -1)
-        elif not event.is_printable or not self.take(event.character or ""):
+        else:
             return
         event.prevent_default().stop()
 
@@ -114,6 +148,24 @@ class QuestionPanel(Vertical, can_focus=True):
     def _takes_reason(self) -> bool:
         free = all(choice.key != _REASON_KEY for choice in self.question.choices)
         return free and self.question.kind == "permission"
+
+    def _is_choice(self, key: str) -> bool:
+        return any(choice.key == key for choice in self.question.choices)
+
+    def _drop_pick(self) -> str:
+        if self._timer:
+            self._timer.stop()
+        picked, self._picked = self._picked, ""
+        return picked
+
+    def _confirm_pick(self) -> None:
+        picked, self._picked = self._picked, ""
+        if picked:
+            self._choose(picked)
+
+    def _ask_reason(self) -> None:
+        self._reason.display = True
+        self.screen.set_focus(self._reason)
 
     def _next_field(self) -> None:
         fields = [*(self._form.fields.values() if self._form else ()), self]
@@ -147,8 +199,10 @@ class QuestionPanel(Vertical, can_focus=True):
             pairs.sort(key=lambda pair: len(pair[1]) > _SHORT_LABEL)
         focused = self.screen.focused
         if focused is None or self not in focused.ancestors_with_self:
-            idle = ln.keys([("tab", "to answer:"), *pairs], width)
-            return lines + [Text(line.plain, ln.MUTED) for line in idle]
+            return lines + ln.keys([("tab", "to answer:"), *pairs], width)
+        if self._picked:
+            lines += ln.keys([pair for pair in pairs if pair[0] == self._picked], width, "reverse")
+            return lines
         if focused is self._reason:
             pairs = [("enter", "Say no"), ("esc", "Back")]
         elif isinstance(focused, Input):

@@ -4,6 +4,9 @@ import { fill, h } from "../lib/dom.js";
 import { attempt, button } from "../lib/widgets.js";
 
 const MOST_OFFERED = 100;
+// `!ls` and `![ -f a ]` match. A Markdown image, `!!!` and `!= 0` do not.
+const SHELL_LINE = /^!\s*([^\s!?=[]|\[\[?\s(?![^\]]*\]\())/;
+const KEYED = ["insertText", "insertCompositionText"];
 
 export class Composer {
   input = h("textarea", {
@@ -11,7 +14,8 @@ export class Composer {
     autofocus: true,
     "aria-label": "Message",
     "aria-controls": "commands",
-    oninput: () => this.#changed(),
+    onbeforeinput: () => (this.#editAt = this.input.selectionStart),
+    oninput: (event) => this.#edited(event),
     onkeydown: (event) => this.#onKey(event),
   });
   #report = h(".report");
@@ -25,36 +29,65 @@ export class Composer {
     h(".entry", this.input, this.#stop, this.#send),
   );
   #chat;
+  #question;
   #commands = null;
   #offered = [];
   #chosen = 0;
+  #editAt = 0;
+  /** The first character is a `!` that came from its own key. */
+  #typedBang = false;
 
-  /** `chat` has `submit(text)`, `interrupt()`, `commands()` and `draftKey()`. */
+  /** `chat` has `submit(operation)`, `interrupt()`, `commands()` and `draftKey()`. */
   constructor(chat) {
     this.#chat = chat;
     this.input.value = sessionStorage.getItem(chat.draftKey()) ?? "";
-    this.busy = false;
+    this.show({});
   }
 
-  set busy(busy) {
+  /** `question` is the card of the open question, to which Tab leads. */
+  show({ busy, question }) {
+    this.#question = question;
     this.#stop.hidden = !busy;
-    this.input.placeholder = busy ? "Type to steer the turn" : "Ask, or type / for commands";
+    const invitation = busy ? "Type to steer the turn" : "Ask, or type / for commands";
+    this.input.placeholder = question ? "Tab to answer, or type a message" : invitation;
+  }
+
+  /** Takes the keys back, with text that was typed elsewhere. */
+  resume(text = "") {
+    this.input.focus({ preventScroll: true });
+    if (!text) return;
+    this.#typedBang &&= this.input.selectionStart > 0;
+    this.input.setRangeText(text, this.input.selectionStart, this.input.selectionEnd, "end");
+    this.#changed();
+  }
+
+  get #isShell() {
+    return this.#typedBang && SHELL_LINE.test(this.input.value);
+  }
+
+  #edited({ inputType, data }) {
+    const atStart = this.#editAt === 0 || this.input.selectionStart === 0;
+    if (atStart || /^history|Drop|Drag/.test(inputType))
+      this.#typedBang = atStart && KEYED.includes(inputType) && data === "!";
+    this.#changed();
   }
 
   #submit() {
     const text = this.input.value.trim();
     if (!text) return;
+    const type = this.#isShell ? "command" : "prompt";
     // Cleared at once, so that what is typed next is kept. A failure puts the text back.
     attempt(this.#send, this.#report, async () => {
       this.#set("");
-      await this.#chat.submit(text).catch((error) => {
-        this.#set(text + this.input.value);
+      await this.#chat.submit({ type, text }).catch((error) => {
+        this.#set(text + this.input.value, type === "command");
         throw error;
       });
     });
   }
 
-  #set(text) {
+  #set(text, typedBang = false) {
+    this.#typedBang = typedBang;
     this.input.value = text;
     this.input.focus();
     this.#changed();
@@ -62,6 +95,7 @@ export class Composer {
 
   async #changed() {
     sessionStorage.setItem(this.#chat.draftKey(), this.input.value);
+    this.#send.textContent = this.#isShell ? "Run" : "Send";
     const naming = () => /^\/\S*$/.test(this.input.value);
     this.#commands = naming() ? (this.#commands ?? this.#chat.commands().catch(() => [])) : null;
     const commands = (await this.#commands) ?? [];
@@ -99,6 +133,7 @@ export class Composer {
     else if (offered.length && (event.key === "Tab" || (enter && !whole)))
       this.#set(`/${offered[this.#chosen].name} `);
     else if (enter) this.#submit();
+    else if (this.#question && event.key === "Tab" && !event.shiftKey) this.#question.takeKeys();
     else return;
     event.preventDefault();
     event.stopPropagation();

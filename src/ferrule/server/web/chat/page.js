@@ -9,7 +9,6 @@ import { Transcript } from "./transcript.js";
 
 const RETRY_MS = 1000;
 const NEAR_END_PX = 80;
-const TYPING_PAUSE_MS = 1000;
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 
@@ -30,9 +29,11 @@ class Chat {
   #liveAfter = 0;
   #frame = 0;
   #atEnd = true;
-  #typedAt = -Infinity;
   #question;
-  #transcript = new Transcript((operation) => this.#send(operation));
+  #transcript = new Transcript({
+    send: (operation) => this.#send(operation),
+    typed: (text) => this.composer.resume(text),
+  });
   #trouble = h(".report");
   #status = h(".status");
 
@@ -41,12 +42,9 @@ class Chat {
     const interrupt = () => this.#send({ type: "interrupt" });
     this.composer = new Composer({
       interrupt,
-      submit: (text) => this.#send({ type: text.startsWith("!") ? "command" : "prompt", text }),
+      submit: (operation) => this.#send(operation),
       commands: async () => get(path`/sessions/${await this.#id()}/commands`),
       draftKey: () => `ferrule.draft.${visit.project.id}.${here().session ?? ""}`,
-    });
-    this.composer.input.addEventListener("input", () => {
-      this.#typedAt = this.composer.input.value ? performance.now() : -Infinity;
     });
     const { element, work, panels } = this.#transcript;
     const welcome = empty(
@@ -86,7 +84,6 @@ class Chat {
 
   async #send(operation) {
     this.#atEnd = true;
-    this.#typedAt = -Infinity;
     await post(path`/sessions/${await this.#id()}/operations`, operation);
     this.#follow();
   }
@@ -173,7 +170,7 @@ class Chat {
     this.#frame = 0;
     const transcript = this.#transcript;
     transcript.paint();
-    this.composer.busy = transcript.busy;
+    this.composer.show(transcript);
     const { model, window, window_used, usage, perms, gate } = this.#state;
     const items = [
       model,
@@ -186,7 +183,7 @@ class Chat {
       this.#status,
       items.filter(Boolean).map((text) => h("span", text)),
     );
-    if (this.#question !== transcript.question) this.#moveFocus(transcript.question);
+    if (this.#question !== transcript.question) this.#questionChanged(transcript.question);
     this.#stayAtEnd();
   }
 
@@ -194,11 +191,10 @@ class Chat {
     if (this.#atEnd) this.scroller.scrollTop = this.scroller.scrollHeight;
   }
 
-  /** A key meant for the editor must never answer a question that has just come up. */
-  #moveFocus(question) {
-    const typing = this.composer.input.value || performance.now() - this.#typedAt < TYPING_PAUSE_MS;
+  /** A question never takes the focus. One that had it has left the page, so the editor gets it. */
+  #questionChanged(question) {
     this.#question = question;
     this.#atEnd ||= Boolean(question);
-    (question && !typing ? question : this.composer.input).focus({ preventScroll: true });
+    if (document.activeElement === document.body) this.composer.resume();
   }
 }

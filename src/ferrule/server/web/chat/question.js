@@ -1,4 +1,5 @@
-// A question: exactly what will run or change, and one key for each answer.
+// A question: exactly what will run or change, and its answers. They take a click, or Tab and
+// then a key.
 
 import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
@@ -8,6 +9,8 @@ const YES_NO = [
   { key: "y", label: "Yes" },
   { key: "n", label: "No" },
 ];
+// A letter answers only if no key follows it for this long. Otherwise it began a word.
+const ALONE_MS = 400;
 const KINDS = {
   permission: "Permission",
   trust: "Workspace trust",
@@ -18,7 +21,11 @@ const KINDS = {
 
 export const choicesOf = (question) => question.choices ?? YES_NO;
 
-export function questionCard({ question_id, question }, send) {
+/** `typed` gets text that was no answer, and moves the focus away. */
+export function questionCard({ question_id, question }, { send, typed }) {
+  let hasKeys = false;
+  let picked = "";
+  let timer;
   const report = h(".report");
   const reason = textInput({ placeholder: "If no, say why (optional)", "aria-label": "Reason" });
   const inputs = Object.entries(question.form?.properties ?? {}).map(([name, schema]) =>
@@ -33,17 +40,42 @@ export function questionCard({ question_id, question }, send) {
     attempt(card, report, () => send(operation));
   }
 
+  function pick(key) {
+    clearTimeout(timer);
+    picked = key;
+    for (const it of card.querySelectorAll("[data-key]"))
+      it.classList.toggle("picked", it.dataset.key === key);
+    if (key) timer = setTimeout(confirmPick, ALONE_MS);
+  }
+
+  function confirmPick() {
+    const key = picked;
+    pick("");
+    answer(key);
+  }
+
   function onkeydown(event) {
-    if (event.target === reason && event.key === "Enter") answer("n");
-    if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey)
-      return;
-    if (choicesOf(question).some(({ key }) => key === event.key)) answer(event.key);
+    const { key, target } = event;
+    if (key === "Shift" || event.isComposing) return;
+    if (target === reason && key === "Enter") return answer("n");
+    if (target.matches("input, select")) return;
+    const text = picked + key;
+    const isText = [...key].length === 1 && !(event.ctrlKey || event.metaKey);
+    if (picked && key === "Enter") confirmPick();
+    else if (!isText || (text === " " && target.matches("button"))) return pick("");
+    else if (hasKeys && choicesOf(question).some((it) => it.key === text)) pick(text);
+    else {
+      pick("");
+      typed(text);
+    }
+    event.preventDefault();
   }
 
   const choice = ({ key, label }, index) =>
     h(
       `button.button.${index ? "" : "primary"}`,
-      { type: "button", "aria-keyshortcuts": key, onclick: () => answer(key) },
+      // The second half of a double click would land on the next question.
+      { type: "button", "data-key": key, onclick: ({ detail }) => detail > 1 || answer(key) },
       h("span", label),
       h("kbd", { "aria-hidden": "true" }, key),
     );
@@ -53,6 +85,7 @@ export function questionCard({ question_id, question }, send) {
       tabindex: -1,
       "aria-label": "Question",
       onkeydown,
+      onfocusout: ({ relatedTarget }) => (hasKeys &&= card.contains(relatedTarget)),
       onsubmit: (event) => event.preventDefault(),
     },
     h("header", h("small", KINDS[question.kind]), h("h2", question.title)),
@@ -61,6 +94,10 @@ export function questionCard({ question_id, question }, send) {
     report,
     h(".actions", choicesOf(question).map(choice), question.kind === "permission" && reason),
   );
+  card.takeKeys = () => {
+    (card.querySelector(".field :is(input, select)") ?? card).focus();
+    hasKeys = true;
+  };
   return card;
 }
 

@@ -35,15 +35,16 @@ export class Transcript {
   panels = h(".panels");
   statuses = new Map();
   busy = false;
-  #send;
+  #chat;
   #quiet = false;
   #draft = null;
   #calls = new Map();
   #questions = new Map();
   #progress = new Map();
 
-  constructor(send) {
-    this.#send = send;
+  /** `chat` has what a question needs: `send(operation)` and `typed(text)`. */
+  constructor(chat) {
+    this.#chat = chat;
   }
 
   get question() {
@@ -101,7 +102,7 @@ export class Transcript {
       else this.#add(toolLine(event));
     },
     asked: (event) => {
-      const card = this.#add(questionCard(event, this.#send));
+      const card = this.#add(questionCard(event, this.#chat));
       this.#questions.set(event.question_id, { card, question: event.question });
     },
     answered: ({ question_id, choice }) => {

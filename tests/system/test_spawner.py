@@ -1,6 +1,7 @@
 import asyncio
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -35,7 +36,9 @@ async def test_input_output_and_status(spawner):
 async def test_a_flood_keeps_its_head_and_tail(spawner):
     done = await spawner.run(["seq", "1000000"], timeout=60, limit=1000)
     assert done.stdout.startswith("1\n2\n") and done.stdout.endswith("999999\n1000000\n")
-    assert "6,887,896 bytes left out" in done.stdout
+    head, left_out, tail = re.split(r"\n\[… ([\d,]+) bytes left out …]\n", done.stdout)
+    assert len(head) + int(left_out.replace(",", "")) + len(tail) == 6_888_896
+    assert len(head) + len(tail) <= 1000
 
 
 async def test_environments(spawner):

@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.policy.bash import Line, Redirect, Word, parse
-from ferrule.policy.paths import Paths, has_secret_name
+from ferrule.policy.paths import Paths
 from ferrule.policy.prefixes import prefix_of
 from ferrule.policy.readonly import paths_read
 from ferrule.policy.rules import words_of
+from ferrule.system.secret_names import has_secret_name
 
 _MOST_MATCHES = 500
 _MOST_FOLDERS = 8

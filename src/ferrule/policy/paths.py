@@ -5,30 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ferrule.system.protected import AGENT_CONFIGURATION, real
+from ferrule.system.secret_names import has_secret_name
 
-_SECRET_NAMES = frozenset(
-    {".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"}
-    | {"credentials.json", "credentials.toml", "secrets.json", "secrets.toml", "secrets.yaml"}
-    | {"secrets.yml", "service-account.json", ".dev.vars"}
-)
-_SECRET_STARTS = (".env.", ".env-", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
-_SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".tfstate")
-_PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
-_SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
 _PROTECTED = frozenset({".git", "agents.md", "claude.md", *AGENT_CONFIGURATION})
-
-
-def has_secret_name(path: str | Path) -> bool:
-    # Lower case, since macOS takes `.ENV` for `.env`.
-    *folders, name = str(path).lower().split("/")
-    if name.endswith(_PUBLIC_ENDS):
-        return False
-    return (
-        name in _SECRET_NAMES
-        or name.startswith(_SECRET_STARTS)
-        or name.endswith(_SECRET_ENDS)
-        or not _SECRET_FOLDERS.isdisjoint([*folders, name])
-    )
 
 
 class Paths:

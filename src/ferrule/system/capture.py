@@ -2,6 +2,9 @@
 
 import asyncio
 
+_LONGEST_WORD = 2_000
+_IN_WORDS = bytes(byte for byte in range(33, 127) if byte not in b"\"',")
+
 
 class Capture:
     def __init__(self, limit: int) -> None:
@@ -22,9 +25,17 @@ class Capture:
             self.add(data)
 
     def text(self) -> str:
-        left_out = self._size - len(self._head) - len(self._tail)
-        gap = f"\n[… {left_out:,} bytes left out …]\n".encode() if left_out else b""
-        return (self._head + gap + self._tail).decode(errors="replace")
+        head, tail = self._head, self._tail
+        if self._size == len(head) + len(tail):
+            return (head + tail).decode(errors="replace")
+        # A word that the cut has halved goes too: half a token no longer looks like one.
+        last, first = head[-_LONGEST_WORD:], tail[:_LONGEST_WORD]
+        if kept := len(last.rstrip(_IN_WORDS)):
+            head = head[: len(head) - len(last) + kept]
+        if kept := len(first.lstrip(_IN_WORDS)):
+            tail = tail[len(first) - kept :]
+        gap = f"\n[… {self._size - len(head) - len(tail):,} bytes left out …]\n"
+        return (head + gap.encode() + tail).decode(errors="replace")
 
 
 def shortened(text: str, limit: int) -> str:

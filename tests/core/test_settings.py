@@ -2,7 +2,7 @@
 
 import pytest
 
-from ferrule.config.files import read_json
+from ferrule.config.document import read_document
 from ferrule.contracts.errors import FerruleError
 from tests.support.user import write
 
@@ -67,11 +67,13 @@ def test_a_bad_file_is_named_with_its_cause(user, content, said):
 
 
 def test_json_may_hold_comments_and_trailing_commas(tmp_path):
-    assert read_json(write(tmp_path / "a", '\ufeff{\r// why\r"a": [1,],\r}')) == {"a": [1]}
+    assert read_document(write(tmp_path / "a", '\ufeff{\r// why\r"a": [1,],\r}')).value == {
+        "a": [1]
+    }
     with pytest.raises(FerruleError, match="line 3"):
-        read_json(write(tmp_path / "a", '{\n"a": 1\n"b": 2}'))
+        read_document(write(tmp_path / "a", '{\n"a": 1\n"b": 2}'))
     with pytest.raises(FerruleError, match="deeper than 64"):
-        read_json(write(tmp_path / "a", '{"a":' + "[" * 10_000))
+        read_document(write(tmp_path / "a", '{"a":' + "[" * 10_000))
 
 
 def test_nullray_twins_are_read_where_ours_are_missing(user):

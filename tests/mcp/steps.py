@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from ferrule.app import Project
+from ferrule.config.document import Node
 from ferrule.contracts.events import Asked, Notice
 from ferrule.contracts.operations import Answer
 from ferrule.mcpclient import Listener, connect, parse_servers
@@ -16,7 +17,7 @@ DRIFT = {"FERRULE_MCP_APPROVE_DRIFT": "1"}
 
 def entry_of(raw):
     warnings = []
-    servers = parse_servers({"notes": raw}, "mcp.json", warnings.append)
+    servers = parse_servers(Node.of({"notes": raw}, "mcp.json"), warnings.append)
     assert not warnings
     return servers["notes"]
 

@@ -201,3 +201,22 @@ async def test_a_catalog_server_arrives_in_mid_turn_and_only_a_grant_widens_it(u
     seen = await unattended(user, use("a") + use("c"), env=ANY | DRIFT)
     assert server.calls == ["a", "a"]
     assert "ferrule capability assign notes --allow-tools" in seen.results[1]
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"disabledTools": ["drop"]},
+        {"includeTools": ["find"]},
+        {"excludeTools": "mcp__notes__DR*"},
+        {"enabled_tools": ["find", "drop"], "disabled_tools": [" drop "]},
+    ],
+)
+async def test_another_agents_tool_filter_holds_also_over_an_earlier_approval(user, limit):
+    server = FakeServer(user.home, tools=["find", "drop"])
+    configure(user, server)
+    await approve_all(user)
+    configure(user, notes=server.entry | limit)
+    seen = await unattended(user, use("drop") + use("find"), env=ANY | DRIFT)
+    assert [name for name in seen.first.tools if "mcp" in name] == ["mcp__notes__find"]
+    assert server.calls == ["find"]

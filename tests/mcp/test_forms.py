@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ferrule.config.document import Node, parse_document
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import (
     ServerEntry,
@@ -33,7 +34,7 @@ LISTED = {"command": ["notes-mcp", "--dir", "my notes"], "environment": {"PORT":
     ],
 )
 def test_every_pasted_form_is_the_same_server(document):
-    assert parse_servers(document, "mcp.json", pytest.fail) == {"notes": EXPECTED}
+    assert parse_servers(Node.of(document, "mcp.json"), pytest.fail) == {"notes": EXPECTED}
 
 
 @pytest.mark.parametrize(
@@ -55,11 +56,19 @@ def test_remote_types(kind):
         ({"command": "a", "timeout_sec": -1}, "timeout_sec"),
         ({"command": "a", "allowTools": {"x": {"permission": "all"}}}, "read, write or exec"),
         ({"command": "a", "allowedTools": ["x"]}, "write allowTools"),
+        ({"command": "a", "toolFilter": {"blocked": ["x"]}}, "toolFilter would not hold"),
+        ({"command": "a", "disabeldTools": ["x"]}, "disabeldTools would not hold"),
+        ({"command": "a", "sandbx": True}, "sandbx would not hold"),
+        ({"command": "a", "disabledTools": {"x": True}}, "must be a list"),
+        ({"command": "a", "enabled": "never"}, "true or false"),
+        ({"command": "a", "allowTools": ["x"], "allow_tools": ["y"]}, "given twice"),
     ],
 )
 def test_a_bad_entry_is_named_and_spares_the_rest(raw, cause):
     warnings = []
-    found = parse_servers({"mcpServers": {"bad": raw, "notes": PLAIN}}, "f", warnings.append)
+    found = parse_servers(
+        Node.of({"mcpServers": {"bad": raw, "notes": PLAIN}}, "f"), warnings.append
+    )
     assert list(found) == ["notes"]
     assert "'bad' is skipped" in warnings[0]
     assert cause in warnings[0]
@@ -112,3 +121,21 @@ def test_wire_names_are_legal_and_distinct(pairs):
     names = {wire_name(*pair) for pair in pairs}
     assert len(names) == len(pairs)
     assert all(len(n) <= 64 and n.isascii() and n.replace("-", "_").isidentifier() for n in names)
+
+
+def test_a_repeated_key_or_a_misplaced_filter_leaves_the_server_out():
+    def parsed(text):
+        warnings = []
+        return list(parse_servers(parse_document(text, "f"), warnings.append)), str(warnings)
+
+    for text in (
+        '{"a": {"command": "x", "allowTools": []},\n"a": {"command": "x"}}',
+        '{"a": {"command": "x", "allowTools": [],\n"allowTools": ["drop"]}}',
+        '{"a": {"command": "x", "allowTools": {"t": "exec",\n"t": "read"}}}',
+    ):
+        found, said = parsed(text)
+        assert not found and "f, line 2" in said and "twice" in said
+    twice = '{"mcpServers": {"a": {"command": "x"}}, "mcpServers": {"b": {"command": "x"}}}'
+    assert parsed(twice) == (["a", "b"], "[]")
+    with pytest.raises(FerruleError, match="line 2: disabledTools would not hold"):
+        parsed('{"mcpServers": {"a": {"command": "x"},\n"disabledTools": ["drop"]}}')

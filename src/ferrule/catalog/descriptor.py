@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from ferrule.config.document import Node
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
@@ -16,7 +17,6 @@ Kind = Literal["skill", "mcp"]
 Permission = Literal["read", "write", "exec"]
 
 _ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
-_SOURCE_HINT = " A source is an object of the type local, git, npm, pypi, mcp-config or preset."
 
 
 class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -114,11 +114,9 @@ class Assign(Wanted, frozen=True, kw_only=True):
 
 
 def parse_request(raw: Any, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(msgspec.json.encode(raw), type=kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        hint = _SOURCE_HINT * str(error).endswith(("`$.source`", "`$.source.type`"))
-        raise FerruleError(f"The {kind.__name__.lower()} is not valid: {error}.{hint}") from None
+    from ferrule.config.values import convert
+
+    return convert(Node.of(raw, f"The {kind.__name__.lower()} is not valid"), kind)
 
 
 def parse_descriptor(raw: Any) -> Descriptor:

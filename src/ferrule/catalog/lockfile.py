@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from ferrule.catalog.assigned import LOCKFILE, database_of
 from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
 from ferrule.catalog.store import Assignment, Entry, Store
-from ferrule.config.files import Warn, parse_json, read_text
+from ferrule.config.document import parse_document
+from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
+from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.system.files import write_atomic
+from ferrule.system.stored import check_version
 
 VERSION = 1
 _MOST_BYTES = 8 << 20
@@ -79,13 +82,9 @@ def read(places: Places) -> dict[str, Locked]:
     text = read_text(path, _MOST_BYTES)
     if re.search(r"(?m)^<{7} ", text):
         raise FerruleError(f"{path} holds a merge conflict. Keep the entries of both sides.")
-    document = parse_json(text, path)
-    try:
-        if msgspec.convert(document, _Versioned).version > VERSION:
-            raise FerruleError(f"{path} was written by a newer Ferrule. Upgrade to open it.")
-        entries = msgspec.convert(document, _File).capabilities
-    except msgspec.ValidationError as error:
-        raise FerruleError(f"{path} is not a lockfile: {error}.") from None
+    document = parse_document(text, path)
+    check_version(path, convert(document, _Versioned).version, VERSION)
+    entries = convert(document, _File).capabilities
     by_id: dict[str, Locked] = {}
     for entry in entries:
         if by_id.setdefault(check_id(entry.id), entry) != entry:

@@ -4,29 +4,38 @@ import os
 import re
 from pathlib import Path
 
+from ferrule.catalog.descriptor import Descriptor
 from ferrule.catalog.tree import ARCHIVES
-from ferrule.config.files import parse_json, read_text
+from ferrule.config.document import Node, parse_document
+from ferrule.config.files import read_text
+from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
+from ferrule.mcpclient.forms import is_entry, parse_servers
 
 _OWNER_AND_REPO = r"\w[\w.-]*/\w[\w.-]*"
 
 
-def parse_pasted(text: str, origin: object) -> Json:
+def parse_pasted(text: str, origin: object) -> Node:
     """JSON as a README has it: perhaps in a code fence, or without its outer braces."""
     text = re.sub(r"(?m)^[ \t]*```\w*[ \t\r]*$", "", text)
     if not text.strip():
         raise FerruleError(f"{origin} is empty. It should hold MCP JSON or a descriptor.")
-    return parse_json(f"{{{text}\n}}" if text.lstrip().startswith('"') else text, origin)
+    return parse_document(f"{{{text}\n}}" if text.lstrip().startswith('"') else text, origin)
 
 
 def from_text(text: str, origin: object = "the pasted text") -> Json:
     """A descriptor, or pasted MCP JSON, which activates like a short form."""
     document = parse_pasted(text, origin)
-    if "source" in document or "kind" in document:
-        return document
-    return {"source": {"type": "mcp-config", "config": document}, "activate": True}
+    value: Json = document.unambiguous()
+    # Both are checked here, where a fault can still be given its line.
+    if "source" in value or "kind" in value:
+        convert(document, Descriptor)
+        return value
+    if not is_entry(value):
+        parse_servers(document, lambda _: None, strict=True)
+    return {"source": {"type": "mcp-config", "config": value}, "activate": True}
 
 
 def from_short_form(text: str, base: Path) -> Json:

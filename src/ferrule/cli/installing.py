@@ -8,7 +8,7 @@ from ferrule.app import Project
 from ferrule.catalog.descriptor import parse_descriptor
 from ferrule.catalog.reports import Outcome, SeveralSkills, Watcher
 from ferrule.cli.output import confirm, print_json, print_text
-from ferrule.config.files import parse_json
+from ferrule.config.document import parse_json
 from ferrule.contracts.blocks import Block, plain
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question

@@ -1,21 +1,13 @@
 """Reading the files that people write."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
-
-import msgspec
 
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.messages import Json
-
-S = TypeVar("S", bound=msgspec.Struct)
 
 Warn = Callable[[str], None]
 
 MAX_BYTES = 1 << 20
-MAX_DEPTH = 64
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -33,52 +25,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise FerruleError(f"{path}: {error.strerror}.") from None
 
 
-def parse_json(text: str, origin: object) -> Json:
-    """A JSON object that may hold comments and trailing commas. A blank text is `{}`."""
-    import pyjson5
+def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    import difflib
 
-    if not text.strip():
-        return {}
-    try:
-        value = pyjson5.decode(text, maxdepth=MAX_DEPTH)
-    except pyjson5.Json5NestingTooDeep:
-        raise FerruleError(f"{origin}: nested deeper than {MAX_DEPTH} levels.") from None
-    except pyjson5.Json5DecoderException as error:
-        raise FerruleError(_json_fault(text, origin, str(error.message))) from None
-    if not isinstance(value, dict):
-        raise FerruleError(f"{origin}, line 1: expected a JSON object in {{ }}.")
-    return value
-
-
-def _json_fault(text: str, origin: object, message: str) -> str:
-    near = re.search(r" near (\d+)", message)
-    line = text.count("\n", 0, max(int(near[1]) - 1, 0) if near else len(text)) + 1
-    cause = re.sub(r" near \d+", "", message)
-    cause = re.sub(r"U\+([0-9a-fA-F]{4,6})", lambda code: repr(chr(int(code[1], 16))), cause)
-    cause = re.sub(r"\bb'([^']+)'", r"\1", cause)
-    return f"{origin}, line {line}: not valid JSON: {cause}."
-
-
-def read_json(path: Path) -> Json:
-    """`parse_json` of a file. A missing file is `{}`."""
-    return parse_json(read_text(path), path) if path.exists() else {}
+    by_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word[:100].lower(), by_case, n=1, cutoff=cutoff)
+    return by_case[close[0]] if close else None
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(key, list(known), n=1)
-    return f"unknown key {key!r} is ignored." + (f" Did you mean {close[0]!r}?" if close else "")
-
-
-def convert_entry(raw: Any, kind: type[S], where: str, warn: Warn) -> S | None:
-    """One entry of a hand-written file. A bad one is reported and spares the rest."""
-    known = kind.__struct_encode_fields__
-    for key in raw if isinstance(raw, dict) else ():
-        if key not in known:
-            warn(f"{where}: {unknown_key(key, known)}")
-    try:
-        return msgspec.convert(raw, kind, strict=False)
-    except msgspec.ValidationError as error:
-        warn(f"{where} is skipped: {error}.")
-        return None
+    close = closest(key, known)
+    return f"unknown key {key[:100]!r} is ignored." + (f" Did you mean {close!r}?" if close else "")

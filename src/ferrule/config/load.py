@@ -2,16 +2,15 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from ferrule.config.files import Warn, read_text, unknown_key
 from ferrule.config.places import Places, with_nullray_fallback
 from ferrule.config.settings import Settings
+from ferrule.config.settings_file import read_settings, refuse_unread_restrictions
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import SWITCHES, encodable
 
@@ -49,7 +48,7 @@ def load_config(
     env = dict(os.environ if env is None else env)
     places = Places.of(_workspace(workspace or env.get(_variable("workspace", env)) or "."), env)
     warnings = list(_misplaced(places))
-    values = _from_file(places.user_file("config.toml"), warnings.append)
+    values = read_settings(places.user_file("config.toml"), _convert, warnings.append)
     for name in _KINDS:
         flag = (flags or {}).get(name)
         variable = _variable(name, env)
@@ -60,6 +59,7 @@ def load_config(
             # A repeatable flag adds to the list that is in force.
             value = _convert(name, flag, "--" + name.replace("_", "-"))
             values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
+    refuse_unread_restrictions(places, Settings(**values))
     return Config(Settings(**values), places, env, tuple(warnings))
 
 
@@ -100,34 +100,6 @@ def _variable(name: str, env: Mapping[str, str]) -> str:
     return with_nullray_fallback(lambda brand: f"{brand}_{name}".upper(), env.__contains__)
 
 
-def _from_file(path: Path, warn: Warn) -> dict[str, Any]:
-    if not path.exists():
-        return {}
-    import tomllib
-
-    text = read_text(path)
-    try:
-        table = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FerruleError(f"{path}: not valid TOML: {error}. Mend that line.") from None
-    values = {}
-    for key, value in table.items():
-        name = key.replace("-", "_").lower()
-        written = re.search(rf"""(?m)^[ \t\["']*{re.escape(key)}["' \t]*[=.\]]""", text)
-        line = text.count("\n", 0, written.start() if written else 0) + 1
-        if name not in _KINDS:
-            warn(f"{path}, line {line}: {unknown_key(key, _KINDS)}")
-            continue
-        try:
-            values[name] = _convert(name, value, f"{path}, line {line}: {key}")
-        except FerruleError as error:
-            # A misspelt restriction must not quietly become the laxer default.
-            if name in ("gate", "sandbox", "sandbox_net"):
-                raise
-            warn(f"{error} It is ignored.")
-    return values
-
-
 def _convert(name: str, raw: Any, origin: str) -> Any:
     if name not in _KINDS:
         raise FerruleError(f"There is no setting {name!r}.")
@@ -138,9 +110,9 @@ def _convert(name: str, raw: Any, origin: str) -> Any:
         if get_origin(kind) is tuple:
             value = [item.strip() for item in raw.split(",") if item.strip()]
         elif bool in (kind, *get_args(kind)):
-            value = SWITCHES.get(raw.lower(), raw)
+            value = SWITCHES.get(raw.strip().lower(), raw.strip().lower())
         elif any(get_origin(it) is Literal for it in (kind, *get_args(kind))):
-            value = raw.lower()
+            value = raw.strip().lower()
     try:
         value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:

@@ -5,9 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from ferrule.config.files import parse_json
+from ferrule.config.document import Node, parse_document
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 
@@ -19,7 +18,7 @@ _WORKSPACE_PREFIX = re.compile(r"^(\$\{?(\w*PROJECT_DIR|PWD|workspaceFolder)\}?|
 def named_scripts(places: Places, text: str, path: Path) -> list[Path]:
     """The workspace's scripts that a file's commands name, but not data that they touch."""
     try:
-        commands = list(_commands(parse_json(text, path), ""))
+        commands = list(_commands(parse_document(text, path), ""))
     except FerruleError:
         return []
     scripts = set()
@@ -59,20 +58,16 @@ def _is_script(file: Path, word_before: str) -> bool:
     )
 
 
-def _commands(value: Any, cwd: str) -> Iterator[tuple[str, list[str]]]:
+def _commands(node: Node, cwd: str) -> Iterator[tuple[str, list[str]]]:
     """Each object's or list's strings as shell words, with the folder that they run in."""
-    if isinstance(value, dict):
-        own = value.get("cwd")
+    items = list(node.children)
+    if isinstance(node.value, dict):
+        own = node.value.get("cwd")
         cwd = _WORKSPACE_PREFIX.sub("", f"{own}/") if isinstance(own, str) else cwd
-        value = [
-            item
-            for member in value.values()
-            for item in (member if isinstance(member, list) else [member])
-        ]
-    if isinstance(value, list):
-        yield cwd, [word for item in value if isinstance(item, str) for word in _words(item)]
-        for item in value:
-            yield from _commands(item, cwd)
+        items = [item for it in items for item in (it.children if type(it.value) is list else [it])]
+    yield cwd, [word for it in items if isinstance(it.value, str) for word in _words(it.value)]
+    for item in items:
+        yield from _commands(item, cwd)
 
 
 def _words(line: str) -> list[str]:

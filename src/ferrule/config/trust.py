@@ -166,5 +166,5 @@ class Trust:
 
 def _listed_variables(text: str) -> Iterator[str]:
     """The names in a harness's `"env": [...]`."""
-    for names in re.findall(r'"env"\s*:\s*\[([^\]]*)\]', text):
+    for names in re.findall(r'"env"\s*:\s*\[([^\]]*)', text):
         yield from re.findall(r'"(\w+)"', names)

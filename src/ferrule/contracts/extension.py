@@ -52,6 +52,9 @@ class Tools(Protocol):
     def permitted(self) -> Mapping[str, Tool]:
         """All tools that may be called now. The same object until one of them changes."""
 
+    def known(self) -> Sequence[Tool]:
+        """Every tool, also those that are held or above the gate."""
+
     def offered(self) -> Sequence[str]:
         """The names of those whose schemas are in the request."""
 

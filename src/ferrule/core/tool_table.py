@@ -42,6 +42,10 @@ class ToolTable:
         self._refresh()
         return self._permitted
 
+    def known(self) -> Sequence[Tool]:
+        self._refresh()
+        return list(self._by_any_name.values())
+
     def find(self, name: str) -> Tool | None:
         """Any tool by its name, label or alias, including those that may not run now."""
         self._refresh()

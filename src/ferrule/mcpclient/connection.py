@@ -29,7 +29,7 @@ from ferrule.contracts.tools import Output
 from ferrule.mcpclient.callbacks import Callbacks
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.definitions import Definitions
-from ferrule.mcpclient.entry import ServerEntry, expand, secrets, unexpanded
+from ferrule.mcpclient.entry import ServerEntry, expand, fits, secrets, unexpanded
 from ferrule.mcpclient.faults import Faults, root_cause
 from ferrule.mcpclient.lenient import keep_good_members
 from ferrule.mcpclient.listing import as_json, collect, list_definitions
@@ -233,10 +233,17 @@ class Connection:
         self.stale = False
         hide = partial(unexpanded, secrets(self._entry, self._config.env))
         try:
-            self.definitions = await list_definitions(self._client, hide, self._warn)
+            offered = await list_definitions(self._client, hide, self._warn)
         except BaseException:
             self.stale = True
             raise
+        entry, name = self._entry, self.name
+        for glob in (*entry.exclude_tools, *(entry.include_tools or ())):
+            if not any(fits(glob.lower(), name.lower(), tool.lower()) for tool in offered.tools):
+                self._warn(
+                    f"its filter names {one_line(glob, 80)!r}, which fits none of its tools."
+                )
+        self.definitions = offered.only({it for it in offered.tools if entry.admits(name, it)})
 
     # Requests and notices.
 

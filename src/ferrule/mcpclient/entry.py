@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -17,7 +18,7 @@ GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
-_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{(input:[^}]*)\}"
+_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]{0,4096}+))?\}|\$\{(input:[^}]{0,200}+)\}"
 _WORKSPACE = "workspaceFolder"
 
 
@@ -40,7 +41,10 @@ class OAuth(Value, frozen=True, rename="camel"):
     idp_id_token: str = ""
 
 
-class ServerEntry(Value, frozen=True, kw_only=True, rename={"allow_tools": "allowTools"}):
+_CAMEL = {f"{verb}_tools": f"{verb}Tools" for verb in ("allow", "include", "exclude")}
+
+
+class ServerEntry(Value, frozen=True, kw_only=True, rename=_CAMEL):
     """Its JSON is a valid entry of `mcp.json`. Variables are not expanded."""
 
     type: Literal["stdio", "http", "sse"] = "stdio"
@@ -57,10 +61,20 @@ class ServerEntry(Value, frozen=True, kw_only=True, rename={"allow_tools": "allo
     sandbox: bool | None = None
     """None: on if the command names a file in the workspace."""
     allow_tools: dict[str, Permission] | None = None
+    include_tools: tuple[str, ...] | None = None
+    exclude_tools: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
+        """Without the filters: a tool that they let in later is held like any new one."""
+        entry = msgspec.structs.replace(self, include_tools=None, exclude_tools=())
+        return hashlib.sha256(msgspec.json.encode(entry, order="sorted")).hexdigest()
+
+    def admits(self, server: str, tool: str) -> bool:
+        """Whether a tool passes the filters."""
+        if any(fits(glob.lower(), server.lower(), tool.lower()) for glob in self.exclude_tools):
+            return False
+        return self.include_tools is None or any(fits(g, server, tool) for g in self.include_tools)
 
     @property
     def target(self) -> str:
@@ -68,6 +82,11 @@ class ServerEntry(Value, frozen=True, kw_only=True, rename={"allow_tools": "allo
         import shlex
 
         return self.url or shlex.join([self.command, *self.args])
+
+
+def fits(glob: str, server: str, tool: str) -> bool:
+    """A filter may name a tool as its server does, as the model does, or as people do."""
+    return fnmatchcase(tool, glob.removeprefix(f"mcp__{server}__").removeprefix(f"mcp:{server}:"))
 
 
 class Variables(Struct, frozen=True):
@@ -133,7 +152,7 @@ def unexpanded(values: Mapping[str, str], text: str) -> str:
 def parse_allow_tools(raw: object) -> dict[str, Permission]:
     """A list of names, or a map to `{"permission": P}` or just P. Raises `FerruleError`."""
     if isinstance(raw, list | tuple) and all(isinstance(name, str) for name in raw):
-        return dict.fromkeys(raw, "exec")
+        return dict.fromkeys(map(str.strip, raw), "exec")
     if not isinstance(raw, dict):
         raise FerruleError(
             'allowTools must be a list of names, or {"NAME": {"permission": "read"}}.'
@@ -143,12 +162,12 @@ def parse_allow_tools(raw: object) -> dict[str, Permission]:
         given = grant
         if isinstance(grant, dict):
             given = grant.get("permission") if grant else "exec"
-        permission = next((known for known in GATES if known == given), None)
+        permission = next((known for known in GATES if known == str(given).strip().lower()), None)
         if permission is None:
             raise FerruleError(
                 f"allowTools: the permission of {name!r} must be read, write or exec."
             )
-        allowed[name] = permission
+        allowed[name.strip()] = permission
     return allowed
 
 

@@ -6,21 +6,25 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
-from ferrule.config.files import Warn, unknown_key
+from ferrule.config.document import BadValue, Node, add_field
+from ferrule.config.files import Warn, closest, unknown_key
+from ferrule.config.values import bad_value, convert, folded
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry, parse_allow_tools
 
 _SECTIONS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
 _SYNONYMS = {
-    "environment": "env",
-    "transport": "type",
-    "serverUrl": "url",
-    "httpUrl": "url",
-    "allow_tools": "allowTools",
-    "tool_timeout_sec": "timeout_sec",
+    "env": ("environment",),
+    "type": ("transport",),
+    "url": ("serverUrl", "httpUrl"),
+    "timeout_sec": ("tool_timeout_sec",),
+    "includeTools": ("enabledTools", "tools"),
+    "excludeTools": ("disabledTools", "excludedTools", "blockedTools", "denyTools", "deniedTools"),
+}
+_KEYS = {
+    folded(written): key
+    for key in (*ServerEntry.__struct_encode_fields__, "enabled")
+    for written in (key, *_SYNONYMS.get(key, ()))
 }
 _TYPES = {
     "stdio": "stdio",
@@ -31,44 +35,28 @@ _TYPES = {
     "sse": "sse",
 }
 _REMARKS = ("id", "name", "description", "$schema", "inputs")
+_RESTRICTS = (
+    "tool|filter|allow|deny|block|exclude|include|disable|readonly|sandbox|(white|black)list"
+)
+_WIDENS = ("alwaysallow", "autoapprove", "autoapprovetools")
 
 
-def parse_servers(document: Json, origin: object, warn: Warn) -> dict[str, ServerEntry]:
-    """A bad entry is reported and spares the rest."""
-    servers: dict[str, ServerEntry] = {}
-    for name, raw in _named(document, origin, warn):
-        where = f"{origin}: server {name!r}"
+def parse_servers(document: Node, warn: Warn, *, strict: bool = False) -> dict[str, ServerEntry]:
+    """A bad entry is reported and spares the rest. With `strict`, it raises."""
+    servers: dict[str, ServerEntry | None] = {}
+    for name, node in list(_named(document, warn)):
         try:
             if not (name.strip() and name.isprintable() and len(name) <= 100):
-                raise FerruleError("its name must be 1 to 100 printable characters.")
-            if name in servers:
-                raise FerruleError("an earlier one has that name.")
-            servers[name] = _entry(raw, where, warn)
-        except FerruleError as error:
-            warn(f"{where} is skipped: {error}")
-    return servers
-
-
-def _named(document: Json, origin: object, warn: Warn) -> Iterator[tuple[str, Any]]:
-    if is_entry(document):
-        warn(f'{origin}: the server needs a name: {{"mcpServers": {{"NAME": {{...}}}}}}.')
-        return
-    for key, value in document.items():
-        if is_entry(value):
-            yield key, value
-        elif key not in _SECTIONS:
-            if key not in _REMARKS:
-                warn(f"{origin}: {unknown_key(key, _SECTIONS)}")
-        elif isinstance(value, list):
-            for raw in value:
-                name = raw.get("id") or raw.get("name") if isinstance(raw, dict) else ""
-                yield str(name or ""), raw
-        elif not isinstance(value, dict):
-            warn(f"{origin}: {key} must map names to servers.")
-        elif key == "mcp" and "servers" in value:
-            yield from _named(value, origin, warn)
-        else:
-            yield from value.items()
+                raise BadValue(node, "its name must be 1 to 100 printable characters.")
+            entry = _entry(node, warn)
+            if servers.setdefault(name, entry) != entry:
+                raise BadValue(node, "its name is given twice. Keep one, or rename one.")
+        except BadValue as fault:
+            if strict:
+                raise FerruleError(fault.costing(f"server {name!r} is refused")) from None
+            servers[name] = None
+            warn(fault.costing(f"server {name!r} is skipped"))
+    return {name: entry for name, entry in servers.items() if entry}
 
 
 def is_entry(value: object) -> bool:
@@ -76,74 +64,127 @@ def is_entry(value: object) -> bool:
     return isinstance(value, dict) and any(isinstance(value.get(key), str | list) for key in keys)
 
 
-def _entry(raw: Any, where: str, warn: Warn) -> ServerEntry:
-    if not isinstance(raw, dict):
-        raise FerruleError("it must be an object with a command or a url.")
-    fields: Json = {
-        _SYNONYMS.get(key, str(key)): value for key, value in raw.items() if value is not None
-    }
-    if fields.pop("enabled", True) is False:
-        fields["disabled"] = True
-    known = ServerEntry.__struct_encode_fields__
-    for key in fields:
-        if key not in (*known, *_REMARKS):
-            fault = f"{where}: {unknown_key(key, known)}"
-            # A misspelt boundary must not quietly become no boundary.
-            if re.fullmatch(r"allow(ed)?[-_]?tools?", key.lower()):
-                raise FerruleError(f"write allowTools in place of {key}.")
-            warn(fault)
-    if "allowTools" in fields:
-        fields["allowTools"] = parse_allow_tools(fields["allowTools"])
-    if isinstance(fields.get("oauth"), bool):
+def _named(document: Node, warn: Warn, *, in_section: bool = False) -> Iterator[tuple[str, Node]]:
+    if is_entry(document.value) and not in_section:
+        example = '{"mcpServers": {"NAME": {...}}}'
+        raise BadValue(document, f"the server needs a name: {example}.")
+    for node in document.children:
+        if is_entry(node.value):
+            yield node.name, node
+        elif _restricts(node) and not (in_section and type(node.value) is str):
+            where = "Put includeTools or excludeTools in the entry of each server."
+            raise BadValue(node, f"{node.name} would not hold here. {where}")
+        elif in_section:
+            yield node.name, node
+        elif node.name not in _SECTIONS:
+            if node.name not in _REMARKS:
+                warn(f"{node.place}: {unknown_key(node.name, _SECTIONS)}")
+        elif isinstance(node.value, list):
+            for item in node.children:
+                raw = item.value if isinstance(item.value, dict) else {}
+                yield str(raw.get("id") or raw.get("name") or ""), item
+        elif isinstance(node.value, dict):
+            nested = node.name == "mcp" and "servers" in node.value
+            yield from _named(node, warn, in_section=not nested)
+        elif node.value is not None:
+            warn(str(bad_value(node, "an object that maps names to servers", quote=False)))
+
+
+def _restricts(node: Node) -> bool:
+    """Whether a key that we do not know seems to be a limit, which must not quietly be none."""
+    key = folded(node.name)
+    if key in _WIDENS or "timeout" in key or node.value is None:
+        return False
+    if isinstance(node.value, dict) and not _KEYS.keys().isdisjoint(map(folded, node.value)):
+        return key in ("toolfilter", "filter", "sandbox")  # Else a server with a fault.
+    return bool(re.search(_RESTRICTS, key) or closest(key, ("sandbox", "disabled", "enabled"), 0.8))
+
+
+def _entry(node: Node, warn: Warn) -> ServerEntry:
+    if not isinstance(node.value, dict):
+        raise BadValue(node, "it must be an object with a command or a url.")
+    fields = _fields(node, warn)
+    if "enabled" in fields and not convert(fields.pop("enabled"), bool):
+        fields["disabled"] = node.holding(True)
+    if allow := fields.get("allowTools"):
+        names = allow.unambiguous()
+        try:
+            fields["allowTools"] = allow.holding(parse_allow_tools(names))
+        except FerruleError as error:
+            raise BadValue(allow, str(error)) from None
+    if "oauth" in fields and isinstance(fields["oauth"].value, bool):
         del fields["oauth"]
-    for key in ("env", "headers"):
-        if isinstance(fields.get(key), dict):
-            fields[key] = {name: _text(value) for name, value in fields[key].items()}
-    fields["type"] = _type(fields)
-    if fields["type"] == "stdio":
-        fields["command"], *fields["args"] = _words(fields["command"], fields.get("args", []))
-    try:
-        return msgspec.json.decode(msgspec.json.encode(fields), type=ServerEntry, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise FerruleError(f"{error}.") from None
+    for key in fields.keys() & {"env", "headers"}:
+        given = {name: it for name, it in fields[key].fields().items() if it.value is not None}
+        fields[key] = fields[key].with_fields({name: _text(it) for name, it in given.items()})
+    for key in fields.keys() & {"includeTools", "excludeTools"}:
+        fields[key] = fields[key].holding(_tool_names(fields[key]))
+    fields["type"] = node.holding(_type(node, fields))
+    if fields["type"].value == "stdio":
+        command, *args = _words(fields["command"]) + _words(fields.get("args"), is_path=False)
+        fields |= {"command": node.holding(command), "args": node.holding(args)}
+    return convert(node.with_fields(fields), ServerEntry, warn)
 
 
-def _type(fields: Json) -> str:
-    if bool(fields.get("command")) == bool(fields.get("url")):
-        raise FerruleError("it needs either a command or a url.")
-    given = fields.get("type") or ("http" if fields.get("url") else "stdio")
-    kind = _TYPES.get(re.sub("[-_]", "", str(given).lower()))
-    if kind is None:
-        raise FerruleError(f"its type is {given!r}, but must be stdio, http or sse.")
-    if not fields.get(needed := "command" if kind == "stdio" else "url"):
-        raise FerruleError(f"type {given} needs a {needed}.")
-    if kind != "stdio" and not str(fields["url"]).lower().startswith(("http://", "https://", "${")):
-        raise FerruleError("its url must start with http:// or https://.")
+def _fields(entry: Node, warn: Warn) -> dict[str, Node]:
+    fields: dict[str, Node] = {}
+    for node in entry.children:
+        if key := _KEYS.get(folded(node.name)):
+            if node.value is not None:
+                add_field(fields, key, node)
+        elif folded(node.name) in ("allowedtools", "allowtool", "allowedtool"):
+            raise BadValue(node, f"write allowTools in place of {node.name}.")
+        elif _restricts(node):
+            known = "allowTools, includeTools, excludeTools, sandbox and disabled"
+            raise BadValue(node, f"{node.name} would not hold. The limits that do are {known}.")
+        elif node.name not in _REMARKS:
+            warn(f"{node.place}: {unknown_key(node.name, ServerEntry.__struct_encode_fields__)}")
+    return fields
+
+
+def _tool_names(node: Node) -> list[str]:
+    names = node.value.split(",") if isinstance(node.value, str) else convert(node, list[str])
+    return [name.strip() for name in names]
+
+
+def _type(entry: Node, fields: dict[str, Node]) -> str:
+    present = [key for key in ("command", "url") if key in fields and fields[key].value]
+    if len(present) != 1:
+        raise BadValue(entry, "it needs either a command or a url.")
+    given = fields.get("type") or entry.holding("")
+    word = folded(str(given.value)) or ("http" if present == ["url"] else "stdio")
+    if (kind := _TYPES.get(word)) is None:
+        raise bad_value(given, "stdio, http or sse")
+    if (needed := "command" if kind == "stdio" else "url") not in present:
+        raise BadValue(given, f"type {given.value} needs a {needed}.")
+    if url := fields.get("url") if kind != "stdio" else None:
+        fields["url"] = url.holding(address := convert(url, str).strip())
+        if not address.lower().startswith(("http://", "https://", "${")):
+            raise BadValue(url, "its url must start with http:// or https://.")
     return kind
 
 
-def _words(command: Any, args: Any) -> list[Any]:
-    if isinstance(args, str):
-        args = _split(args)
-    if not isinstance(args, list | tuple):
-        raise FerruleError("args must be a list.")
-    if isinstance(command, str):
-        # A path may hold spaces.
-        command = [command] if os.path.lexists(command) else _split(command)
-    if not isinstance(command, list) or not command:
-        raise FerruleError("command must be text, or a list of words.")
-    return [_text(word) for word in (*command, *args)]
+def _words(node: Node | None, *, is_path: bool = True) -> list[str]:
+    if node is None:
+        return []
+    if isinstance(node.value, list):
+        return [convert(_text(word), str) for word in node.children]
+    if not isinstance(node.value, str) or (is_path and not node.value.strip()):
+        raise bad_value(node, "text in quotes, or a list of words")
+    # A path may hold spaces.
+    return [node.value] if is_path and os.path.lexists(node.value) else _split(node)
 
 
-def _split(line: str) -> list[str]:
+def _split(node: Node) -> list[str]:
     """Shell words. The spaces in `${NAME:-a b}` do not part them."""
-    guarded = re.sub(r"\$\{[^}]*\}", lambda use: use[0].replace(" ", "\0"), line)
+    guarded = re.sub(r"\$\{[^}]*\}?", lambda use: use[0].replace(" ", "\0"), node.value)
     try:
         return [word.replace("\0", " ") for word in shlex.split(guarded)]
     except ValueError as error:
-        raise FerruleError(f"its command cannot be read: {str(error).lower()}.") from None
+        raise BadValue(node, f"its {node.name} cannot be read: {str(error).lower()}.") from None
 
 
-def _text(value: Any) -> Any:
+def _text(node: Node) -> Node:
     """People write `"PORT": 8080` and `"DEBUG": true`."""
-    return str(value).lower() if isinstance(value, int | float) else value
+    value: Any = node.value
+    return node.holding(str(value).lower()) if isinstance(value, int | float) else node

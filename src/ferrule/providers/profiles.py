@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from ferrule.config import Config
-from ferrule.config.files import Warn, convert_entry, parse_json, read_json, unknown_key
+from ferrule.config.document import Node, parse_document, read_document
+from ferrule.config.files import Warn, unknown_key
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.messages import Json
 from ferrule.contracts.tools import Tier
 
 FILE = "model_profiles.json"
@@ -51,7 +50,7 @@ def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ..
     found: list[Profile] = []
     try:
         path = config.places.user_file(FILE)
-        found += _entries(read_json(path), path, warn)
+        found += _entries(read_document(path), warn)
     except FerruleError as error:
         warn(str(error))
     try:
@@ -59,7 +58,7 @@ def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ..
         if pair := trust.file(path):
             item, text = pair
             if trust.state(item) == "trusted":
-                found += _entries(parse_json(text, path), path, warn)
+                found += _entries(parse_document(text, path), warn)
             else:
                 warn(f"{item.name} is not used until you approve it with `ferrule trust`.")
     except FerruleError as error:
@@ -67,21 +66,26 @@ def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ..
     return (*found, *BUILT_IN)
 
 
-def _entries(document: Json, path: Path, warn: Warn) -> Iterator[Profile]:
-    for key in document.keys() - {"profiles", "version", "$schema"}:
-        warn(f"{path}: {unknown_key(key, ['profiles'])}")
-    entries = document.get("profiles", [])
-    if not isinstance(entries, list):
-        raise FerruleError(f'{path}: "profiles" must be a list in [ ].')
-    for number, entry in enumerate(entries, 1):
-        if profile := convert_entry(entry, Profile, f"{path}: profile {number}", warn):
-            yield profile
+def _entries(document: Node, warn: Warn) -> Iterator[Profile]:
+    for node in document.children:
+        if node.name in ("version", "$schema") or node.value is None:
+            continue
+        from ferrule.config.values import bad_value, convert_entry
+
+        if node.name != "profiles":
+            warn(f"{node.place}: {unknown_key(node.name, ['profiles'])}")
+        elif not isinstance(node.value, list):
+            raise bad_value(node, "a list in [ ]")
+        else:
+            for number, entry in enumerate(node.children, 1):
+                if profile := convert_entry(entry, Profile, f"profile {number}", warn):
+                    yield profile
 
 
 def profile_for(model: str, profiles: tuple[Profile, ...]) -> Profile:
     """A pattern may leave out the owner or folder, as `qwen3*` does for `Qwen/Qwen3-8B`."""
     names = (model.lower(), model.lower().rpartition("/")[2])
     for profile in profiles:
-        if any(fnmatchcase(name, profile.match.lower()) for name in names):
+        if any(fnmatchcase(name, profile.match.strip().lower()) for name in names):
             return profile
     return Profile("*")

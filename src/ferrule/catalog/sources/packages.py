@@ -3,16 +3,17 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Npm, Package, Pypi
 from ferrule.catalog.reports import Inspection
 from ferrule.catalog.sources.staging import Fetched, source_hash, what_runs
+from ferrule.config.document import Node
+from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, variables
 
-OPTIONS = ("cwd", "timeout_sec", "startup_timeout_sec", "sandbox")
+OPTIONS = ("cwd", "timeout_sec", "startup_timeout_sec", "sandbox", "includeTools", "excludeTools")
 
 
 def check_integrity(source: Package, found: str | None) -> None:
@@ -38,12 +39,8 @@ def package_fetched(
     """`install` gives the path of the program that it has installed."""
     if unknown := source.options.keys() - set(OPTIONS):
         raise FerruleError(f"source.options: {min(unknown)!r} is not one of {', '.join(OPTIONS)}.")
-    try:
-        entry = msgspec.convert(
-            {**source.options, "args": source.args, "env": source.env}, ServerEntry
-        )
-    except msgspec.ValidationError as error:
-        raise FerruleError(f"source.options: {error}.") from None
+    fields = {**source.options, "args": source.args, "env": source.env}
+    entry = convert(Node.of(fields, "source.options"), ServerEntry)
 
     async def build() -> ServerEntry:
         return replace(entry, command=await install())

@@ -11,6 +11,7 @@ from ferrule.catalog.reports import Inspection
 from ferrule.catalog.shortform import parse_pasted
 from ferrule.catalog.sources.packages import OPTIONS
 from ferrule.catalog.sources.staging import Fetched, Stage, source_hash, what_runs
+from ferrule.config.document import Node
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, parse_servers, variables
@@ -27,15 +28,11 @@ def servers_in(source: McpConfig, warn: Warn, name: str | None = None) -> dict[s
 
     `name` is for an entry that was pasted without one.
     """
-    config, faults = source.config, list[str]()
-    document = parse_pasted(config, "source.config") if isinstance(config, str) else config
-    if name and is_entry(document):
-        document = {name: document}
-    servers = parse_servers(document, "source.config", faults.append)
-    for fault in faults:
-        if " is skipped: " in fault or not servers:
-            raise FerruleError(fault.replace(" is skipped: ", " is refused: "))
-        warn(fault)
+    config, origin = source.config, "source.config"
+    document = parse_pasted(config, origin) if isinstance(config, str) else Node.of(config, origin)
+    if name and is_entry(document.value):
+        document = document.with_fields({name: document})
+    servers = parse_servers(document, warn, strict=True)
     if not 0 < len(servers) <= MOST_SERVERS:
         raise FerruleError(
             f"source.config: it has {len(servers)} servers, not 1 to {MOST_SERVERS}."

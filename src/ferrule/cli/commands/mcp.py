@@ -8,7 +8,7 @@ from contextlib import suppress
 from ferrule.app import Project
 from ferrule.app.features import mcp_sources
 from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
-from ferrule.config.files import parse_json
+from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.events import Event, Level, Question
 from ferrule.contracts.text import count

@@ -1,11 +1,13 @@
 """The agents that can be handed a task: presets, and what `harnesses.json` adds or changes."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, to_builtins
 
-from ferrule.config.files import Warn, convert_entry, parse_json
+from ferrule.config.document import BadValue, Node, parse_document
+from ferrule.config.files import Warn
+from ferrule.config.values import convert, folded
 from ferrule.contracts.errors import FerruleError
 
 MOST_SECONDS = 86_400
@@ -78,15 +80,27 @@ NEEDS = {
 
 
 def overlay(engines: dict[str, Engine], text: str, file: Path, warn: Warn) -> None:
-    """Adds a file's engines. One with a known name overrides only the fields that it gives."""
+    """Adds a file's engines. One with a known name overrides only the fields that it gives.
+
+    An override may be what reins an engine in, so the preset does not run in a bad one's place.
+    """
     try:
-        entries = parse_json(text, file)
+        entries = parse_document(text, file).fields()
     except FerruleError as error:
-        warn(f"{error} The file is ignored.")
+        engines.clear()
+        warn(f"{error} No engine runs until it is mended.")
         return
     for name, entry in entries.items():
-        fields: Any = entry
-        if isinstance(entry, dict) and name in engines:
-            fields = to_builtins(engines[name]) | entry
-        if engine := convert_entry(fields, Engine, f"{file}: the engine {name!r}", warn):
-            engines[name] = engine
+        if name == "$schema" or entry.value is None:
+            continue
+        try:
+            engines[name] = convert(_completed(entry, engines.pop(name, None)), Engine, warn)
+        except BadValue as fault:
+            warn(fault.costing(f"the engine {name!r} is skipped"))
+
+
+def _completed(entry: Node, base: Engine | None) -> Node:
+    given = {key: node for key, node in entry.fields().items() if node.value is not None}
+    inherited = entry.holding(to_builtins(base) or {}).fields()
+    taken = set(map(folded, given))
+    return entry.with_fields({k: v for k, v in inherited.items() if folded(k) not in taken} | given)

@@ -80,6 +80,7 @@ class Harnesses(Extension):
             if (own := self._places.user_file(_FILE)).exists():
                 overlay(engines, read_text(own), own, warn)
         except FerruleError as error:
+            engines.clear()
             warn(str(error))
         try:
             if found := self._trust.file(shared := self._places.project_file(_FILE)):

@@ -1,115 +1,133 @@
 """Reads `hooks.json`, in Ferrule's form or Claude Code's."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ferrule.config.files import Warn, convert_entry, parse_json, unknown_key
+from ferrule.config.document import BadValue, Node, add_field, parse_document
+from ferrule.config.files import closest, unknown_key
+from ferrule.config.values import bad_value, convert, folded
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.text import one_line
+from ferrule.features.hooks.hook import EVENTS, GUARD_EVENTS, Hook, HookFile
+from ferrule.system.patterns import BadPattern, compile_pattern
 
-EVENTS = (
-    "SessionStart",
-    "SessionEnd",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PreCommit",
-    "PermissionRequest",
-    "PermissionDenied",
-    "PostToolUse",
-    "SubagentStart",
-    "SubagentStop",
-    "Notification",
-    "Stop",
-)
-
-# Without these, a guard copied from Claude Code would load and never match.
-_CLAUDE_NAMES = {
-    "run_shell": "Bash",
-    "read_file": "Read",
-    "write_file": "Write",
-    "edit_file": "Edit",
-    "glob_files": "Glob",
-    "grep_files": "Grep",
-    "fetch_url": "WebFetch",
-    "todo_write": "TodoWrite",
-    "task": "Task",
-}
+_REMARKS = ("$schema", "description")
+_LENIENT = ("continue", "warn", "allow", "none", "")
 
 
 class _Entry(Struct):
     command: Annotated[str, Meta(min_length=1)]
-    matcher: str | None = None
+    matcher: str = ""
     timeout_sec: Annotated[float, Meta(gt=0, le=86_400)] = 5
     on_error: Literal["continue", "warn", "allow", "block"] = "continue"
 
 
-class Hook(Struct, frozen=True):
-    event: str
-    command: str
-    matcher: str
-    seconds: float
-    blocks_on_error: bool
-    file: Path
-    nested: bool
-    """It is written in Claude Code's form."""
-
-    def __str__(self) -> str:
-        return f"{self.event} hook `{one_line(self.command, 60)}` in {self.file}"
-
-    def matches(self, tool: str, other_names: Iterable[str]) -> bool:
-        if not self.matcher or not tool:
-            return True
-        names = (tool, *other_names, claude_name(tool))
-        return any(re.fullmatch(self.matcher, name) for name in names)
-
-
-def claude_name(tool: str) -> str:
-    return _CLAUDE_NAMES.get(tool, tool)
-
-
-def parse_hooks(text: str, file: Path, warn: Warn) -> list[Hook]:
+def parse_hooks(text: str, file: Path) -> HookFile:
+    found = HookFile()
     try:
-        table = parse_json(text, file)
+        document = parse_document(text, file)
     except FerruleError as error:
-        warn(f"{error} None of its hooks run.")
-        return []
-    pairs = [pair for pair in table.items() if pair[0] not in ("hooks", "$schema", "description")]
-    if isinstance(inner := table.get("hooks", {}), dict):
-        pairs += inner.items()
-    else:
-        warn(f'{file}: "hooks" is ignored: it must map events to lists.')
-    hooks: list[Hook] = []
-    for event, entries in pairs:
+        guards = re.search(f"(?i)block|{'|'.join(GUARD_EVENTS)}", text)
+        found.fault(f"{error} None of its hooks run.", GUARD_EVENTS if guards else ())
+        return found
+    seen = set()
+    for node in _events(document):
+        event = node.name.strip()
         if event not in EVENTS:
-            warn(f"{file}: {unknown_key(event, EVENTS)}")
+            meant = closest(event, EVENTS)
+            stops = [meant] if meant else GUARD_EVENTS
+            text = f"{node.place}: {unknown_key(event, EVENTS)}"
+            found.fault(text, stops if _blocks(node.walk()) else ())
             continue
-        for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
-            hooks += _hooks(entry, event, file, f"{file}: {event} hook {number}", warn)
-    return hooks
+        if event in seen:
+            found.fault(f"{node.place}: the key {event!r} is given twice. Both lists run.")
+        seen.add(event)
+        entries = node.children if isinstance(node.value, list) else [node]
+        for number, entry in enumerate((it for it in entries if it.value is not None), 1):
+            _add_group(found, entry, event, file, f"{event} hook {number}")
+    return found
 
 
-def _hooks(raw: Any, event: str, file: Path, where: str, warn: Warn) -> Iterator[Hook]:
-    nested = isinstance(raw, dict) and isinstance(raw.get("hooks"), list)
-    shared = {key: value for key, value in raw.items() if key != "hooks"} if nested else {}
-    for item in raw["hooks"] if nested else [raw]:
-        fields = {"command": item} if isinstance(item, str) else item
-        if isinstance(fields, dict):
-            fields = shared | fields
-            if (kind := fields.pop("type", "command")) != "command":
-                warn(f"{where} is skipped: its type is {kind!r}, and only 'command' can run.")
-                continue
-            if "timeout" in fields:
-                fields.setdefault("timeout_sec", fields.pop("timeout"))
-        if entry := convert_entry(fields, _Entry, where, warn):
-            matcher = "" if entry.matcher in (None, "*") else str(entry.matcher)
-            try:
-                re.compile(matcher)
-            except (re.error, OverflowError, RecursionError) as error:
-                warn(f"{where} is skipped: its matcher is not a regular expression: {error}.")
-                continue
+def _events(document: Node) -> Iterable[Node]:
+    for node in document.children:
+        if node.name == "hooks" and isinstance(node.value, dict):
+            yield from node.children
+        elif node.name not in _REMARKS and node.value not in (None, []):
+            yield node
+
+
+def _add_group(found: HookFile, group: Node, event: str, file: Path, what: str) -> None:
+    """One entry, or the `hooks` of a group in Claude Code's form, which share its other keys."""
+    lists = [it for it in group.children if it.name == "hooks" and isinstance(it.value, list)]
+    shared = [it for it in group.children if it not in lists] if lists else []
+    for item in [it for hooks in lists for it in hooks.children] if lists else [group]:
+        try:
+            entry = _entry(item, shared, found)
+        except BadValue as fault:
+            stops = _blocks([*shared, *item.walk()]) or (
+                event in GUARD_EVENTS and any(map(_repeats_key, (group, item)))
+            )
+            loss = f"{what} {'cannot run' if stops else 'is skipped'}"
+            found.fault(fault.costing(loss), [event] if stops else ())
+        else:
             blocks = entry.on_error == "block"
-            yield Hook(event, entry.command, matcher, entry.timeout_sec, blocks, file, nested)
+            timing = (entry.timeout_sec, blocks, file, item.line, bool(lists))
+            found.hooks.append(Hook(event, entry.command, entry.matcher, *timing))
+
+
+def _entry(item: Node, shared: list[Node], found: HookFile) -> _Entry:
+    if isinstance(item.value, str):
+        item = item.holding({"command": item.value})
+    if not isinstance(item.value, dict):
+        raise bad_value(item, "a command in quotes, or an object with a command")
+    fields = _fields(shared) | _fields(item.children)
+    kind = fields.pop("type", None)
+    if kind and str(kind.value or "command").strip().lower() != "command":
+        raise bad_value(kind, "command, the only type that can run")
+    for key, node in fields.items():
+        if key not in _Entry.__struct_fields__ and _blocks([node]):
+            raise BadValue(node, f"write on_error in place of {node.name}.")
+    if (matcher := fields.get("matcher")) and isinstance(matcher.value, str):
+        fields["matcher"] = matcher.holding(_matcher(matcher))
+    return convert(item.with_fields(fields), _Entry, found.fault)
+
+
+def _fields(nodes: Iterable[Node]) -> dict[str, Node]:
+    names = {folded(name): name for name in _Entry.__struct_fields__} | {"timeout": "timeout_sec"}
+    fields: dict[str, Node] = {}
+    for node in nodes:
+        if node.value is not None:
+            add_field(fields, names.get(folded(node.name), node.name), node)
+    return fields
+
+
+def _matcher(node: Node) -> str:
+    """No tool's name has a space at its ends, so those around `|` are only layout."""
+    matcher = "|".join(part.strip() for part in node.value.split("|"))
+    matcher = matcher.replace("( ", "(").replace(" )", ")")
+    if re.fullmatch(r"[\w:,| -]+", matcher):
+        matcher = "|".join(part.strip() for part in matcher.split(","))
+    if matcher in ("", "*"):
+        return ""
+    try:
+        compile_pattern(matcher)
+    except BadPattern as error:
+        wanted = f"a regular expression, such as `.*_file` or `write_file|run_shell` ({error})"
+        raise bad_value(node, wanted) from None
+    return matcher
+
+
+def _blocks(nodes: Iterable[Node]) -> bool:
+    """Whether an `on_error`, however it is spelt, says anything but to go on."""
+    return any(
+        closest(folded(node.name), ["onerror", "onfailure"], 0.75)
+        and str(node.value).strip().lower() not in _LENIENT
+        for node in nodes
+    )
+
+
+def _repeats_key(node: Node) -> bool:
+    return isinstance(node.value, dict) and len(node.children) > len(node.value)

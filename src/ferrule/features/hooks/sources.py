@@ -8,7 +8,7 @@ from ferrule.config.places import Places
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import Blocked, FerruleError
 from ferrule.contracts.extension import SessionContext, TrustItem
-from ferrule.features.hooks.file import Hook, parse_hooks
+from ferrule.features.hooks.hook import GUARD_EVENTS, Hook, HookFile
 
 WAYS_OUT = "Review with `ferrule trust`, or go on without hooks with FERRULE_HOOKS=0."
 
@@ -18,19 +18,36 @@ class Sources:
         self._session = session
         self._places = places
         self._trust = trust
-        self._parsed: dict[Path, tuple[str, list[Hook]]] = {}
+        self._parsed: dict[Path, tuple[str, HookFile]] = {}
         self._declined: set[str] = set()
-        self.faults: dict[Path, list[str]] = {}
+        self._files: list[HookFile] = []
+
+    @property
+    def faults(self) -> list[str]:
+        """Of the files as `current` last read them."""
+        return [fault for file in self._files for fault in file.faults]
+
+    def watches(self, event: str) -> bool:
+        return any(
+            event in file.stopped or any(hook.event == event for hook in file.hooks)
+            for file in self._files
+        )
+
+    def refuse_if_stopped(self, event: str) -> None:
+        for file in self._files:
+            if event in file.stopped:
+                raise Blocked(file.stopped[event])
 
     def current(self) -> tuple[list[Hook], TrustItem | None]:
         """The hooks that may run, and the workspace's file if it is held."""
-        hooks = self._user_hooks()
+        self._files = [self._user_hooks()]
+        hooks = self._files[0].hooks
         path = self._places.workspace / ".ferrule/hooks.json"
         try:
             path = self._places.project_file("hooks.json")
             found = self._trust.file(path) or self._deleted_twin()
         except FerruleError as error:
-            self.faults[path] = [str(error)]
+            self._files.append(HookFile(faults=[str(error)]))
             # Spoiling a trusted guard must not be a way to switch it off.
             item = TrustItem(os.path.relpath(path, self._places.workspace), "spoilt", str(error))
             found = (item, "") if self._trust.state(item) != "new" else None
@@ -39,7 +56,8 @@ class Sources:
         item, text = found
         if self._trust.state(item) != "trusted":
             return hooks, item
-        return hooks + self._parse(path, text), None
+        self._files.append(self._parse(path, text))
+        return hooks + self._files[-1].hooks, None
 
     async def settled(self) -> list[Hook]:
         """The hooks that may run, once the user has dealt with new or changed ones."""
@@ -68,16 +86,17 @@ class Sources:
     def _deleted_twin(self) -> tuple[TrustItem, str] | None:
         return self._trust.file(self._places.workspace / ".nullray/hooks.json")
 
-    def _user_hooks(self) -> list[Hook]:
-        path = self._places.user_file("hooks.json")
+    def _user_hooks(self) -> HookFile:
+        path, found = self._places.user_file("hooks.json"), HookFile()
         try:
-            return self._parse(path, read_text(path)) if os.path.lexists(path) else []
+            return self._parse(path, read_text(path)) if os.path.lexists(path) else found
         except FerruleError as error:
-            self.faults[path] = [f"{error} None of its hooks run."]
-            return []
+            found.fault(f"{error} None of its hooks run.", GUARD_EVENTS)
+            return found
 
-    def _parse(self, path: Path, text: str) -> list[Hook]:
+    def _parse(self, path: Path, text: str) -> HookFile:
+        from ferrule.features.hooks.file import parse_hooks
+
         if path not in self._parsed or self._parsed[path][0] != text:
-            self.faults[path] = []
-            self._parsed[path] = text, parse_hooks(text, path, self.faults[path].append)
+            self._parsed[path] = text, parse_hooks(text, path)
         return self._parsed[path][1]

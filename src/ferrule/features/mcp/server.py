@@ -240,6 +240,7 @@ class Server:
                 instructions=usable.instructions if "instructions" in same else "",
                 resources=live.resources and self.approvals.approved is not None,
             )
+        usable = usable.only({it for it in usable.tools if self.source.entry.admits(self.name, it)})
         usable = usable if self.trusted and not self.source.entry.disabled else Definitions()
         if usable != self.usable:
             self.usable = usable

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.config import Config
-from ferrule.config.files import Warn, parse_json, read_json
+from ferrule.config.document import parse_document, read_document
+from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
@@ -49,7 +50,7 @@ def configured(
             path = places.project_file("mcp.json") if own else places.workspace / ".mcp.json"
             if found := trust.file(path):
                 item, text = found
-                servers = parse_servers(parse_json(text, item.name), item.name, warn)
+                servers = parse_servers(parse_document(text, item.name), warn)
                 for name, entry in servers.items():
                     yield Source(name, entry, item.name, str(path), item)
         except FerruleError as error:
@@ -57,7 +58,7 @@ def configured(
     if not config.settings.bare:
         path = places.user_file("mcp.json")
         try:
-            for name, entry in parse_servers(read_json(path), path, warn).items():
+            for name, entry in parse_servers(read_document(path), warn).items():
                 yield Source(name, entry, "user")
         except FerruleError as error:
             warn(f"{error} Its MCP servers are left out.")

@@ -20,6 +20,7 @@ LIFETIME = 7 * 86_400
 _LATENESS = 5
 _RUNS_KEPT = 20
 _ENDED_KEPT = 100
+_ID = "1 to 40 letters, digits, _ and -"
 
 Moment = Annotated[float, Meta(ge=0, le=1e11)]
 Outcome = Literal["started", "ok", "failed", "interrupted", "expired"]
@@ -39,7 +40,7 @@ class Rights(Struct, frozen=True, omit_defaults=True):
 
 
 class Job(Struct, frozen=True):
-    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
+    id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,40}\Z", description=_ID)]
     prompt: str
     when: str
     zone: str

@@ -5,15 +5,17 @@ rights.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
-from ferrule.config.files import Warn, read_json
+from ferrule.config.document import BadValue, Node, read_document
+from ferrule.config.files import Warn
 from ferrule.config.places import Places
 from ferrule.config.trust import Trust
+from ferrule.config.values import bad_value, convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.features.schedule.jobs import MOST_JOBS, Job, Ledger, Record
@@ -79,13 +81,12 @@ class Store:
         ledger, unreadable = Ledger(records=stored.records if stored else {}), []
         for number, entry in enumerate(self._entries(), 1):
             try:
-                job = msgspec.convert(entry, Job)
-                local_time(job.due_after(job.created), job.zone)
+                job = _job(entry)
                 if job.id in ledger.jobs or job.id in ledger.held or len(ledger) >= MOST_JOBS:
-                    raise FerruleError(f"its id repeats, or it is past the limit of {MOST_JOBS}")
-            except (FerruleError, KeyError, ValueError, OSError, msgspec.ValidationError) as error:
-                self._warn(f"{FILE}: job {number} is skipped: {error}")
-                unreadable.append(entry)
+                    raise BadValue(entry, f"its id repeats, or it is past the {MOST_JOBS}th.")
+            except BadValue as fault:
+                self._warn(fault.costing(f"job {number} is skipped"))
+                unreadable.append(entry.value)
             else:
                 self._admit(ledger, job)
         return ledger, unreadable
@@ -104,16 +105,30 @@ class Store:
             # Counted from its creation, so every process finds the same due time.
             ledger.add(job, job.created, own=False)
 
-    def _entries(self) -> list[Any]:
+    def _entries(self) -> Sequence[Node]:
         path = self._places.project_file(FILE)
         try:
-            content = read_json(path)
-            version = msgspec.convert(content.get("version", VERSION), int)
-            entries = msgspec.convert(content, _Jobs).jobs if content and version <= VERSION else []
-        except (FerruleError, msgspec.ValidationError) as error:
+            fields = read_document(path).fields()
+            version = convert(fields["version"], int) if "version" in fields else VERSION
+            jobs = fields.get("jobs") or Node(None, "jobs", str(path), 1)
+            if fields and version <= VERSION and not isinstance(jobs.value, list):
+                raise bad_value(jobs, "a list in [ ]")
+        except FerruleError as error:
             ours = path.parent.name == ".ferrule"
             kept = f"It was set aside as {set_aside(path).name}." if ours else "It is left alone."
             self._warn(f"The schedule is damaged: {error} {kept}")
             return []
         check_version(path, version, VERSION)
-        return entries
+        return jobs.children
+
+
+def _job(entry: Node) -> Job:
+    job = convert(entry, Job)
+    try:
+        local_time(job.due_after(job.created), job.zone)
+    except FerruleError as error:
+        raise BadValue(entry.fields().get("when", entry), f"when: {error}") from None
+    except (KeyError, ValueError, OSError):
+        zone = entry.fields().get("zone", entry)
+        raise bad_value(zone, "a time zone, such as Europe/Berlin") from None
+    return job

@@ -13,7 +13,7 @@ from ferrule.config import Config
 from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import RunProgram
-from ferrule.contracts.errors import Denied, FerruleError
+from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.contracts.extension import Extension, Finding, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
@@ -140,6 +140,7 @@ class ScriptTools(Extension):
                 raise Denied(held, "ferrule trust")
             if fault := script.schema_fault():
                 self._session.notify(fault)
+                raise ToolError(fault)
             return await run_script(script, arguments, self._spawner)
 
         text = json.dumps(arguments, ensure_ascii=False)

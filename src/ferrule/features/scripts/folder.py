@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.config.files import Warn, read_json, read_text
+from ferrule.config.document import BadValue, read_document
+from ferrule.config.files import Warn, read_text
 from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
@@ -17,6 +18,13 @@ INTERPRETERS = {".sh": "sh", ".bash": "bash", ".py": "python3", ".js": "node"}
 
 _SIDECARS = (".md", ".json", ".meta", "~")
 _MOST_SIDECAR_BYTES = 64_000
+_SCHEMA_VALUES = {
+    "type": "string, number, integer, boolean, array, object or null",
+    "required": "a list of names, beside properties",
+    "enum": "a list in [ ]",
+    "pattern": "a regular expression",
+    "": "a schema whose every $ref points within the file",
+}
 
 
 class Script(Struct, frozen=True):
@@ -42,14 +50,17 @@ class Script(Struct, frozen=True):
         """Not looked for when the script is read, since the library is slow to import."""
         import jsonschema_rs
 
+        from ferrule.config.values import bad_value
+
         try:
             jsonschema_rs.validator_for(self.schema, offline=True)
-        except jsonschema_rs.ValidationError as error:
-            where = "".join(f"{step}: " for step in error.instance_path)
-            return (
-                f"{self.path.with_suffix('.schema.json')} is not a valid JSON Schema, so the "
-                f"tool's input is not checked. Mend {where}{one_line(error.message, 200)}."
-            )
+        except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError) as error:
+            node = read_document(self.path.with_suffix(".schema.json"))
+            for step in getattr(error, "instance_path", ()):
+                members = dict(enumerate(node.children)) if type(step) is int else node.fields()
+                node = members.get(step, node)
+            wanted = _SCHEMA_VALUES.get(node.name, "as JSON Schema defines it")
+            return f"{bad_value(node, wanted)} The tool does not run until that is mended."
         return ""
 
 
@@ -80,7 +91,7 @@ def read_script(path: Path, warn: Warn) -> Script | None:
         description = _sidecar(path, ".md") or f"Run the script {path.name}."
         with path.open("rb") as file:
             first_line = file.readline(200)
-        script = Script(path.stem, path, description, _schema(path), _kind(path, warn), first_line)
+        script = Script(path.stem, path, description, _schema(path), _kind(path), first_line)
     except (FerruleError, OSError) as error:
         warn(f"The script tool {path} is skipped: {in_words(error)}")
         return None
@@ -99,18 +110,24 @@ def _sidecar(script: Path, suffix: str) -> str:
 
 
 def _schema(script: Path) -> Json:
-    path = script.with_suffix(".schema.json")
-    schema = {"type": "object", "properties": {}} | read_json(path)
-    if schema["type"] != "object" or not isinstance(schema["properties"], dict):
-        raise FerruleError(f'{path} must describe an object: "type": "object", with properties.')
+    document = read_document(script.with_suffix(".schema.json"))
+    schema: Json = {"type": "object", "properties": {}} | document.unambiguous()
+    if schema["type"] != "object":
+        raise BadValue(document.fields()["type"], 'type must be "object", with properties.')
+    if not isinstance(schema["properties"], dict):
+        raise BadValue(document.fields()["properties"], "properties must be an object in { }.")
     return schema
 
 
-def _kind(script: Path, warn: Warn) -> str:
-    text = re.sub(r"#.*", "", _sidecar(script, ".meta")).strip().lower()
-    named = re.search(r"""\bkind["']?\s*[=:]\s*["']?(\w+)""", text)
-    kind = named[1] if named else text or "shell"
-    if kind not in GATES:
-        meta = script.with_suffix(".meta")
-        warn(f"{meta} says {kind[:40]!r}, not read, write or shell. The tool counts as shell.")
-    return kind if kind in GATES else "shell"
+def _kind(script: Path) -> str:
+    """The kind may be what keeps a script from writing, so an unclear one is not guessed."""
+    text = re.sub(r"#.*", "", _sidecar(script, ".meta")).lower()
+    named = list(re.finditer(r"""\bkind["']?\s*[=:]\s*["']?(\w+)""", text))
+    kinds = {it[1] for it in named} or {text.strip().strip("\"'") or "shell"}
+    if len(kinds) > 1 or not kinds <= GATES.keys():
+        line = text.count("\n", 0, named[-1].start() if named else 0) + 1
+        raise FerruleError(
+            f"{script.with_suffix('.meta')}, line {line}: kind is "
+            f"{one_line(' and '.join(sorted(kinds)), 40)!r}, but must be read, write or shell."
+        )
+    return kinds.pop()

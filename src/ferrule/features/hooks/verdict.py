@@ -1,0 +1,101 @@
+"""Reads what a hook printed. The strictest verdict holds, and an unclear one refuses."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
+from ferrule.features.hooks.hook import GUARD_EVENTS
+from ferrule.system.capture import shortened
+
+MOST_REASON = 8_000
+
+_MOST_FALSE_STARTS = 32
+_VERDICT_KEYS = ("decision", "permissiondecision", "behavior")
+_REASON_KEYS = ("reason", "permissiondecisionreason", "message", "stopreason")
+_NAMES_A_VERDICT = (
+    r"""(?im)decision\\?["']\s{0,9}:|decision\W{1,9}(?:deny|block|ask)\b"""
+    r"""|["']rewrite["']\s{0,9}:|^[ \t"]{0,9}(?:deny|block)[ \t\r"]{0,9}$"""
+)
+
+
+class Outcome(Struct, frozen=True):
+    blocked: str = ""
+    """The hook's reason for refusing."""
+    broken: str = ""
+    """What went wrong with the hook itself."""
+    asks: str = ""
+    """Why the user should decide."""
+    allows: bool = False
+    rewrite: Json | None = None
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object with all of its keys, also those that repeat."""
+
+
+def read_verdict(event: str, stdout: str) -> Outcome:
+    objects, rest = _objects(stdout)
+    fields = [field for found, _ in objects for field in _fields(found)]
+    said = [str(value).strip().lower() for key, value in fields if key in _VERDICT_KEYS]
+    reason = next((str(value) for key, value in fields if key in _REASON_KEYS and value), "")
+    reason = shortened(reason, MOST_REASON) or "It gave no reason."
+    # After `continue: false`, refusing a stop would do the opposite of what was asked.
+    halts = event != "Stop" and any(it == ("continue", False) for it in fields)
+    if halts or "deny" in said or "block" in said:
+        return Outcome(reason)
+    if odd := [word for word in said if word not in ("allow", "approve", "ask")]:
+        return _unclear(event, f"decision is {one_line(odd[0], 40)!r}, not allow, ask or deny")
+    # At the other events, hooks such as formatters print all sorts of text.
+    if event in GUARD_EVENTS and re.search(_NAMES_A_VERDICT, rest):
+        return _unclear(event, f"{one_line(rest, 100)!r} is not valid JSON")
+    # A log line may repeat what the model wrote, so only the last object can allow or rewrite,
+    # and only if it starts a line.
+    last, text = objects[-1] if objects else (_Pairs(), "{}")
+    final = re.search(r"(?:\A|\n)[ \t\ufeff]*\Z", stdout[: stdout.rfind(text)][-200:]) is not None
+    rewrite = json.loads(text).get("rewrite") if final and event == "PreToolUse" else None
+    if rewrite is not None and not isinstance(rewrite, dict):
+        return _unclear(event, "rewrite is not a JSON object")
+    if not objects and stdout.lstrip().startswith("{") and event in (*GUARD_EVENTS, "Stop"):
+        return Outcome(broken="what it printed is not valid JSON")
+    if "ask" in said:
+        return Outcome(asks=reason, rewrite=rewrite)
+    allows = final and any(key in _VERDICT_KEYS for key, _ in _fields(last))
+    return Outcome(allows=allows, rewrite=rewrite)
+
+
+def _unclear(event: str, why: str) -> Outcome:
+    text = f"its verdict is unclear: {why}"
+    return Outcome(text + ".") if event in GUARD_EVENTS else Outcome(broken=text)
+
+
+def _objects(stdout: str) -> tuple[list[tuple[_Pairs, str]], str]:
+    """The JSON objects among log lines, each with its text, and all that is left."""
+    decoder = json.JSONDecoder(object_pairs_hook=_Pairs)
+    opening = re.compile(r'\{\s*["}]')
+    objects, rest = [], []
+    position = used = false_starts = 0
+    while false_starts < _MOST_FALSE_STARTS and (start := opening.search(stdout, position)):
+        try:
+            value, position = decoder.raw_decode(stdout, start.start())
+        except (ValueError, RecursionError):
+            position, false_starts = start.start() + 1, false_starts + 1
+        else:
+            objects.append((value, stdout[start.start() : position]))
+            rest.append(stdout[used : start.start()])
+            used = position
+    return objects, "\n".join([*rest, stdout[used:]])
+
+
+def _fields(found: _Pairs) -> Iterator[tuple[str, Any]]:
+    """With those of the objects that Claude Code's form nests a verdict in."""
+    for written, value in found:
+        key = written.strip().replace("_", "").lower()
+        if isinstance(value, _Pairs) and key in ("hookspecificoutput", "decision"):
+            yield from _fields(value)
+        elif value not in (None, ""):
+            yield key, value

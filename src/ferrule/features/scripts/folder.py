@@ -88,7 +88,7 @@ def read_script(path: Path, warn: Warn) -> Script | None:
             raise FerruleError(f"it is not executable. Run: chmod +x {path}")
         if not is_legal(path.stem):
             raise FerruleError("a tool's name has up to 64 letters, digits, _ and -. Rename it.")
-        description = _sidecar(path, ".md") or f"Run the script {path.name}."
+        description = _sidecar(path, ".md").strip() or f"Run the script {path.name}."
         with path.open("rb") as file:
             first_line = file.readline(200)
         script = Script(path.stem, path, description, _schema(path), _kind(path), first_line)
@@ -106,7 +106,7 @@ def is_legal(name: str) -> bool:
 
 def _sidecar(script: Path, suffix: str) -> str:
     path = script.with_suffix(suffix)
-    return read_text(path, _MOST_SIDECAR_BYTES).strip() if path.exists() else ""
+    return read_text(path, _MOST_SIDECAR_BYTES) if path.exists() else ""
 
 
 def _schema(script: Path) -> Json:

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from ferrule.app import Project
-from ferrule.catalog.marketplaces.front import PROVIDERS, read, search
+from ferrule.catalog.browse import PROVIDERS, read, search
 from ferrule.contracts.errors import FerruleError
 from tests.catalog.test_skills import states
 from tests.support.model import call

@@ -7,7 +7,7 @@ import pytest
 
 from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, parse_descriptor
 from ferrule.catalog.shortform import from_text
-from ferrule.catalog.sources.fetch import singles
+from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Asked
 from ferrule.system.redact import Redactor
@@ -62,7 +62,7 @@ def test_several_servers_are_all_or_nothing(user):
 
 def single(entry):
     descriptor = Descriptor(source=McpConfig({"mcpServers": {"s": entry}}))
-    return singles(descriptor, Redactor({}), print)[0].source
+    return split_descriptor(descriptor, Redactor({}), print)[0].source
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_json_is_taken_as_it_is_copied_from_a_readme(text, name):
     text = text.replace("ENTRY", '{"command": "notes-mcp"}')
     clean = McpConfig({"mcpServers": {"My-Notes": {"command": "notes-mcp"}}})
     for raw in (from_text(text), {"source": {"type": "mcp-config", "config": text}}):
-        (one,) = singles(parse_descriptor(raw | {"id": name}), Redactor({}), pytest.fail)
+        (one,) = split_descriptor(parse_descriptor(raw | {"id": name}), Redactor({}), pytest.fail)
         assert (one.id, one.source) == ("My-Notes", clean)
 
 

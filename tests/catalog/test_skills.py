@@ -179,7 +179,7 @@ from ferrule.catalog.descriptor import Descriptor, Local
 from ferrule.config import load_config
 
 owner, name = {"copy": (tree.Tree, "write"), "check": (tree, "tree_hash"),
-    "publish": (store.Tables, "assign"), "sweep": (store.Store, "sweep")}[sys.argv[2]]
+    "publish": (store.Tables, "assign"), "sweep": (store.CatalogStore, "sweep")}[sys.argv[2]]
 real = getattr(owner, name)
 setattr(owner, name, lambda *args: (real(*args), os.kill(os.getpid(), signal.SIGKILL)))
 catalog = Project(load_config(), print).catalog

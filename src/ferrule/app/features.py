@@ -14,7 +14,7 @@ from ferrule.features.files import Files, Undo
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
 from ferrule.features.mcp import Mcp, SharedMcp
-from ferrule.features.schedule import Schedules, Surroundings
+from ferrule.features.schedule import ScheduleContext, Schedules
 from ferrule.features.scripts import ScriptTools
 from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
@@ -95,4 +95,6 @@ def _schedules(host: "Host", session: Session, project: Project) -> Schedules:
         return await run_job(host, project.config, job)
 
     is_open = project.sessions.is_open
-    return Schedules(session, Surroundings(present, project.trust, host.clock, run_fresh, is_open))
+    return Schedules(
+        session, ScheduleContext(present, project.trust, host.clock, run_fresh, is_open)
+    )

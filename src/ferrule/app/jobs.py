@@ -17,7 +17,7 @@ from ferrule.contracts.operations import Prompt
 from ferrule.features.schedule.extension import TICK_SECONDS
 from ferrule.features.schedule.jobs import Job, Run
 from ferrule.features.schedule.runner import Perform, Runner, run_of
-from ferrule.features.schedule.store import Store
+from ferrule.features.schedule.store import DurableJobStore
 
 if TYPE_CHECKING:
     from ferrule.app.host import Host
@@ -43,7 +43,7 @@ def job_runner(host: "Host", project: Project) -> Runner:
         busy = project.sessions.is_open(job.session)
         return None if busy else partial(run_job, host, project.config)
 
-    store = Store(project.config.places, project.trust, project.warn)
+    store = DurableJobStore(project.config.places, project.trust, project.warn)
     return Runner(store, host.clock, performer, lambda text, _: project.warn(text))
 
 

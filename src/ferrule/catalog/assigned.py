@@ -54,9 +54,9 @@ class Assigned:
             self._warn(str(error))
 
     def _load(self) -> None:
-        from ferrule.catalog.store import Store
+        from ferrule.catalog.store import CatalogStore
 
-        store = Store(self._database, self._config.places.workspace)
+        store = CatalogStore(self._database, self._config.places.workspace)
         with store.open() as tables:
             live = [pair for pair in tables.assigned() if pair[0].enabled]
         self._skills = tuple(

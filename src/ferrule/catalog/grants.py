@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from ferrule.catalog.descriptor import Wanted
-from ferrule.catalog.reports import Watcher
-from ferrule.catalog.store import Assignment, Entry
+from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.store import Assignment, CatalogEntry
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
@@ -14,10 +14,10 @@ from ferrule.mcpclient import GATES, Definitions, describe, describe_changes, pa
 
 
 async def decide(
-    entry: Entry,
+    entry: CatalogEntry,
     wanted: Wanted,
     before: Assignment | None,
-    watcher: Watcher,
+    callbacks: InstallCallbacks,
     usual: Sequence[str] = (),
 ) -> Assignment:
     """What was asked for, else a preset's `usual` tools, else what the user chooses."""
@@ -26,10 +26,10 @@ async def decide(
         names = [name for name in usual if name in offered.tools]
         wanted = Wanted(allow_tools=dict.fromkeys(names, wanted.tool_permission or "exec"))
     elif not wanted.is_given:
-        return _granted(entry.id, await _chosen(entry.id, offered, watcher), offered)
+        return _granted(entry.id, await _chosen(entry.id, offered, callbacks), offered)
     assignment = _granted(entry.id, wanted, offered)
     if changes := drift(before, offered, assignment.allow):
-        await watcher.approve_drift(entry.id, changes)
+        await callbacks.approve_drift(entry.id, changes)
     return assignment
 
 
@@ -57,7 +57,7 @@ def _granted(name: str, wanted: Wanted, offered: Definitions) -> Assignment:
     return Assignment(allow=allow, explicit=True, pinned=offered)
 
 
-async def _chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
+async def _chosen(name: str, offered: Definitions, callbacks: InstallCallbacks) -> Wanted:
     """Shows the tools to whoever can be asked, and lets them choose."""
     if not offered.tools:
         return Wanted()
@@ -68,7 +68,7 @@ async def _chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
     )
     choices = (Choice("y", "Grant the chosen tools"), Choice("n", "Grant none"))
     title = f"Which tools of {name} may this project use?"
-    answer = await watcher.ask(Question("install", title, describe(offered), choices, form, True))
+    answer = await callbacks.ask(Question("install", title, describe(offered), choices, form, True))
     if answer is None or answer.choice != "y":
         return Wanted()
     values = answer.values or {}
@@ -77,7 +77,7 @@ async def _chosen(name: str, offered: Definitions, watcher: Watcher) -> Wanted:
     return Wanted(allow_tools=dict.fromkeys(names, values.get("permission", "exec")))
 
 
-def in_words(entry: Entry, given: Assignment, before: Assignment | None) -> str:
+def in_words(entry: CatalogEntry, given: Assignment, before: Assignment | None) -> str:
     tools = ", ".join(list(given.allow or entry.tools)[:50])
     if not given.allow:
         return (

@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Descriptor, describe
-from ferrule.catalog.reports import Watcher
+from ferrule.catalog.installed_files import files_hash
+from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.sources.fetch import fetch
 from ferrule.catalog.sources.staging import Fetched, Stage
-from ferrule.catalog.store import Entry
-from ferrule.catalog.tree import tree_hash
+from ferrule.catalog.store import CatalogEntry
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
@@ -22,17 +22,8 @@ from ferrule.system.spawner import Spawner
 
 
 class Built(Struct, frozen=True):
-    entry: Entry
+    entry: CatalogEntry
     screenshot: Image | None = None
-
-
-def is_intact(entry: Entry, folder: Path) -> bool:
-    return _files_hash(folder, entry.kind) == entry.files_hash
-
-
-def _files_hash(folder: Path, kind: str) -> str:
-    """Python writes its caches into a server's folder. Nothing writes into a skill's."""
-    return tree_hash(folder, frozenset({"__pycache__"} if kind == "mcp" else ()))
 
 
 class Installer:
@@ -45,42 +36,48 @@ class Installer:
         """A stage outside the catalog, for a look that must change nothing."""
         return tempfile.TemporaryDirectory(prefix="ferrule-", dir=self._config.env.get("TMPDIR"))
 
-    async def fetch(self, descriptor: Descriptor, folder: Path, watcher: Watcher) -> Fetched:
-        watcher.step(f"Fetching {describe(descriptor.source)}")
+    async def fetch(
+        self, descriptor: Descriptor, folder: Path, callbacks: InstallCallbacks
+    ) -> Fetched:
+        callbacks.step(f"Fetching {describe(descriptor.source)}")
         return await fetch(descriptor, Stage(folder, self._config, self._spawner), self._warn)
 
-    async def build(self, fetched: Fetched, folder: Path, watcher: Watcher) -> Built:
+    async def build(self, fetched: Fetched, folder: Path, callbacks: InstallCallbacks) -> Built:
         """A server is installed and started once, so this needs the user's consent."""
         found, server, offered, screenshot = fetched.inspection, None, None, None
         if fetched.build:
-            watcher.step(f"Installing {found.id}")
+            callbacks.step(f"Installing {found.id}")
             server = await fetched.build()
-            offered, screenshot = await self._probe(found.id, server, watcher, fetched)
-        watcher.step(f"Publishing {found.id}")
-        entry = Entry(
+            offered, screenshot = await self._probe(found.id, server, callbacks, fetched)
+        callbacks.step(f"Publishing {found.id}")
+        entry = CatalogEntry(
             id=found.id,
             kind=found.kind,
             source=found.source,
             hash=found.hash,
             description=found.description,
             folder=folder.name,
-            files_hash=await asyncio.to_thread(_files_hash, folder, found.kind),
+            files_hash=await asyncio.to_thread(files_hash, folder, found.kind),
             server=server,
             definitions=offered,
         )
         return Built(entry, screenshot)
 
-    async def listed_afresh(self, entry: Entry, watcher: Watcher) -> Entry:
+    async def listed_afresh(self, entry: CatalogEntry, callbacks: InstallCallbacks) -> CatalogEntry:
         """With the tools that its server offers now."""
         if entry.server is None:
             return entry
-        offered, _ = await self._probe(entry.id, entry.server, watcher)
+        offered, _ = await self._probe(entry.id, entry.server, callbacks)
         return replace(entry, definitions=offered)
 
     async def _probe(
-        self, name: str, server: ServerEntry, watcher: Watcher, fetched: Fetched | None = None
+        self,
+        name: str,
+        server: ServerEntry,
+        callbacks: InstallCallbacks,
+        fetched: Fetched | None = None,
     ) -> tuple[Definitions, Image | None]:
-        watcher.step(f"Starting {name} to list its tools")
+        callbacks.step(f"Starting {name} to list its tools")
         listener = Listener(warn=self._warn)
         try:
             async with connect(name, server, self._config, self._spawner, listener) as connection:

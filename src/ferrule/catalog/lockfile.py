@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog.assigned import LOCKFILE, database_of
 from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
-from ferrule.catalog.store import Assignment, Entry, Store
+from ferrule.catalog.store import Assignment, CatalogEntry, CatalogStore
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
@@ -50,7 +50,7 @@ class _File(_Versioned):
     capabilities: list[Locked]
 
 
-def locked_form(entry: Entry, given: Assignment, places: Places) -> Locked:
+def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locked:
     source, portable = entry.source, True
     if isinstance(source, Local):
         path, portable = _from_workspace(source.path, places)
@@ -71,7 +71,7 @@ def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
 
 def current(places: Places) -> dict[str, Locked]:
     """What the lockfile would say if it were written now."""
-    with Store(database_of(places), places.workspace).open() as tables:
+    with CatalogStore(database_of(places), places.workspace).open() as tables:
         return {entry.id: locked_form(entry, given, places) for entry, given in tables.assigned()}
 
 
@@ -106,7 +106,7 @@ def keep_current(places: Places, name: str, warn: Warn) -> None:
         return
     try:
         # The catalog's write lock keeps two processes from losing each other's change.
-        with Store(database_of(places), places.workspace).open(write=True):
+        with CatalogStore(database_of(places), places.workspace).open(write=True):
             before, now = read(places), current(places)
             after = {key: entry for key, entry in before.items() if key != name}
             after |= {name: now[name]} if name in now else {}
@@ -119,7 +119,7 @@ def keep_current(places: Places, name: str, warn: Warn) -> None:
 def differences(places: Places) -> dict[str, str]:
     """By id, how this machine differs from the lockfile. Installed files are not read."""
     wanted = read(places)
-    with Store(database_of(places), places.workspace).open() as tables:
+    with CatalogStore(database_of(places), places.workspace).open() as tables:
         have = {entry.id: (entry, given) for entry, given in tables.assigned()}
     found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
     for name, locked in wanted.items():

@@ -7,7 +7,7 @@ from ferrule.catalog import grants
 from ferrule.catalog.descriptor import describe
 from ferrule.catalog.installer import Built
 from ferrule.catalog.reports import Inspection, Outcome
-from ferrule.catalog.store import Assignment, Entry, Tables
+from ferrule.catalog.store import Assignment, CatalogEntry, Tables
 from ferrule.contracts.errors import Conflict
 
 
@@ -18,7 +18,7 @@ class Ready(Struct, frozen=True):
     activate: bool
 
 
-def same_or_absent(tables: Tables, found: Inspection | Entry) -> Entry | None:
+def same_or_absent(tables: Tables, found: Inspection | CatalogEntry) -> CatalogEntry | None:
     present = tables.find(found.id)
     if present and present.hash != found.hash:
         raise Conflict(
@@ -51,7 +51,7 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)
 
 
-def outcome_of(tables: Tables, entry: Entry, changed: bool, message: str) -> Outcome:
+def outcome_of(tables: Tables, entry: CatalogEntry, changed: bool, message: str) -> Outcome:
     given = tables.assignment(entry.id) or Assignment(active=False)
     return Outcome(
         id=entry.id,

@@ -88,7 +88,7 @@ class Changes(Struct, frozen=True):
     blocks: tuple[Block, ...]
 
 
-class Offer(Struct, frozen=True):
+class ServerTools(Struct, frozen=True):
     """What a server offers now, for the user to choose grants from."""
 
     tools: dict[str, str]
@@ -128,7 +128,7 @@ async def _nobody(question: Question) -> Answer | None:
     return None
 
 
-class Watcher(Struct, frozen=True):
+class InstallCallbacks(Struct, frozen=True):
     """Whoever is behind a request. By default it has consented, and cannot be asked more."""
 
     progress: Callable[[Progress], None] = lambda event: None

@@ -1,32 +1,41 @@
 """The one install service. The agent's tools, the command line and both UIs stand on it."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from ferrule.catalog import grants, lockfile
 from ferrule.catalog.assigned import database_of
 from ferrule.catalog.descriptor import Assign, Descriptor, describe, unpinned
 from ferrule.catalog.installer import Built, Installer
-from ferrule.catalog.listing import HeldChanges, listing_of
 from ferrule.catalog.publishing import Ready, outcome_of, publish, same_or_absent
-from ferrule.catalog.reports import Changes, Inspection, Listing, Offer, Outcome, Watcher
-from ferrule.catalog.sources.fetch import singles
+from ferrule.catalog.reports import (
+    Changes,
+    Inspection,
+    InstallCallbacks,
+    Listing,
+    Outcome,
+    ServerTools,
+)
+from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.catalog.sources.staging import Fetched
-from ferrule.catalog.store import Entry, Store, Tables
+from ferrule.catalog.store import Assignment, CatalogEntry, CatalogStore, Tables
 from ferrule.catalog.updates import changes_between
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import Conflict
-from ferrule.mcpclient import Definitions
+from ferrule.mcpclient import AssignedServer, Definitions
 from ferrule.mcpclient import describe as describe_definitions
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
-CONSENTING = Watcher()
+HeldChanges = Callable[[AssignedServer], Sequence[str]]
+
+CONSENTING = InstallCallbacks()
 
 
 class Catalog:
@@ -39,7 +48,7 @@ class Catalog:
         held: HeldChanges,
     ) -> None:
         self.config = config
-        self.store = Store(database_of(config.places), config.places.workspace)
+        self.store = CatalogStore(database_of(config.places), config.places.workspace)
         self.installer = Installer(config, spawner, warn)
         self._redact = redact
         self._warn = warn
@@ -48,39 +57,41 @@ class Catalog:
     def listings(self) -> list[Listing]:
         self.store.sweep()
         with self.store.open() as tables:
-            return [listing_of(tables, entry, self._held) for entry in tables.entries()]
+            return [_listing_of(tables, entry, self._held) for entry in tables.entries()]
 
     async def inspect(
-        self, descriptor: Descriptor, watcher: Watcher = CONSENTING
+        self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
     ) -> list[Inspection]:
         """Changes nothing and starts no server."""
         found = []
-        with watcher.working():
-            for one in self.singles(descriptor):
+        with callbacks.working():
+            for one in self.split_descriptor(descriptor):
                 with self.installer.scratch() as folder:
                     found.append(
-                        (await self.installer.fetch(one, Path(folder), watcher)).inspection
+                        (await self.installer.fetch(one, Path(folder), callbacks)).inspection
                     )
         return found
 
-    async def install(self, descriptor: Descriptor, watcher: Watcher = CONSENTING) -> list[Outcome]:
+    async def install(
+        self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
+    ) -> list[Outcome]:
         """All of a descriptor's capabilities are published together, or none is."""
-        wanted = self.singles(descriptor)
-        with watcher.working(), ExitStack() as stages:
+        wanted = self.split_descriptor(descriptor)
+        with callbacks.working(), ExitStack() as stages:
             folders = [stages.enter_context(self.store.stage()) for _ in wanted]
             pairs = zip(wanted, folders, strict=True)
-            fetched = [await self.installer.fetch(one, folder, watcher) for one, folder in pairs]
+            fetched = [await self.installer.fetch(one, folder, callbacks) for one, folder in pairs]
             with self.store.open() as tables:
                 present = [same_or_absent(tables, it.inspection) for it in fetched]
-            await watcher.confirm([block for it in fetched for block in it.inspection.blocks()])
+            await callbacks.confirm([block for it in fetched for block in it.inspection.blocks()])
             ready = [
-                await self._make_ready(*each, watcher)
+                await self._make_ready(*each, callbacks)
                 for each in zip(wanted, fetched, folders, present, strict=True)
             ]
             with self._changing([it.built.entry.id for it in ready]) as tables:
                 return [publish(tables, it) for it in ready]
 
-    async def offer(self, name: str) -> Offer:
+    async def offer(self, name: str) -> ServerTools:
         """Starts an enabled server to list its tools. A disabled one's are as they last were."""
         with self.store.open() as tables:
             entry, given = tables.entry(name), tables.assignment(name)
@@ -89,20 +100,20 @@ class Catalog:
         offered = entry.definitions or Definitions()
         tools = {it.name: it.description for it in offered.tools.values()}
         held = grants.drift(given, offered, given.allow if given else ())
-        return Offer(tools, describe_definitions(offered), held, offered.digest)
+        return ServerTools(tools, describe_definitions(offered), held, offered.digest)
 
-    async def assign(self, request: Assign, watcher: Watcher = CONSENTING) -> Outcome:
+    async def assign(self, request: Assign, callbacks: InstallCallbacks = CONSENTING) -> Outcome:
         with self.store.open() as tables:
             entry, before = tables.entry(request.id), tables.assignment(request.id)
         if not (entry.enabled or request.activate):
             raise Conflict(f"activate: {entry.id} is disabled. Add --activate to enable it too.")
         assignment = None
         if entry.server and (request.is_given or not (before and before.allow)):
-            with watcher.working():
+            with callbacks.working():
                 if request.is_given:
-                    entry = await self.installer.listed_afresh(entry, watcher)
+                    entry = await self.installer.listed_afresh(entry, callbacks)
                 self._refuse_unseen(entry, request.digest)
-                assignment = await grants.decide(entry, request, before, watcher)
+                assignment = await grants.decide(entry, request, before, callbacks)
         with self._changing([entry.id]) as tables:
             tables.entry(entry.id)
             return publish(tables, Ready(Built(entry), assignment, True), "Assigned")
@@ -133,22 +144,22 @@ class Catalog:
             said = f"{name} is {'enabled' if enabled else 'disabled in every project'}."
             return outcome_of(tables, entry, before.enabled != enabled, said)
 
-    async def changes(self, name: str, watcher: Watcher = CONSENTING) -> Changes:
+    async def changes(self, name: str, callbacks: InstallCallbacks = CONSENTING) -> Changes:
         """What `update` would do."""
-        with watcher.working(), self.installer.scratch() as folder:
-            return (await self._fetch_newer(name, Path(folder), None, watcher))[2]
+        with callbacks.working(), self.installer.scratch() as folder:
+            return (await self._fetch_newer(name, Path(folder), None, callbacks))[2]
 
     async def update(
-        self, name: str, watcher: Watcher = CONSENTING, expected_hash: str | None = None
+        self, name: str, callbacks: InstallCallbacks = CONSENTING, expected_hash: str | None = None
     ) -> Outcome:
         """Also restores tampered files. A server's changed tools are then held as drift."""
-        with watcher.working(), self.store.stage() as folder:
-            old, fetched, changes = await self._fetch_newer(name, folder, expected_hash, watcher)
+        with callbacks.working(), self.store.stage() as folder:
+            old, fetched, changes = await self._fetch_newer(name, folder, expected_hash, callbacks)
             if not changes.changed:
                 with self.store.open() as tables:
                     return outcome_of(tables, old, False, f"{name} is up to date.")
-            await watcher.confirm(changes.blocks)
-            built = await self.installer.build(fetched, folder, watcher)
+            await callbacks.confirm(changes.blocks)
+            built = await self.installer.build(fetched, folder, callbacks)
             with self._changing([name], everywhere=True) as tables:
                 tables.put(entry := replace(built.entry, enabled=tables.entry(name).enabled))
                 said = f"Updated {name} from {describe(entry.source)}."
@@ -156,16 +167,16 @@ class Catalog:
                     said += f" Tools that changed are held until `ferrule mcp approve {name}`."
                 return outcome_of(tables, entry, True, said)
 
-    def singles(self, descriptor: Descriptor) -> list[Descriptor]:
-        return singles(descriptor, self._redact, self._warn)
+    def split_descriptor(self, descriptor: Descriptor) -> list[Descriptor]:
+        return split_descriptor(descriptor, self._redact, self._warn)
 
     async def _fetch_newer(
-        self, name: str, folder: Path, expected_hash: str | None, watcher: Watcher
-    ) -> tuple[Entry, Fetched, Changes]:
+        self, name: str, folder: Path, expected_hash: str | None, callbacks: InstallCallbacks
+    ) -> tuple[CatalogEntry, Fetched, Changes]:
         with self.store.open() as tables:
             old = tables.entry(name)
         descriptor = Descriptor(source=unpinned(old.source), id=name, content_hash=expected_hash)
-        fetched = await self.installer.fetch(descriptor, folder, watcher)
+        fetched = await self.installer.fetch(descriptor, folder, callbacks)
         before = self.store.folders / old.folder
         changes = await asyncio.to_thread(changes_between, old, before, fetched.inspection, folder)
         return old, fetched, changes
@@ -175,28 +186,28 @@ class Catalog:
         wanted: Descriptor,
         fetched: Fetched,
         folder: Path,
-        present: Entry | None,
-        watcher: Watcher,
+        present: CatalogEntry | None,
+        callbacks: InstallCallbacks,
     ) -> Ready:
         before = None
         if present is None:
-            built = await self.installer.build(fetched, folder, watcher)
+            built = await self.installer.build(fetched, folder, callbacks)
         else:
             if wanted.is_given:
-                present = await self.installer.listed_afresh(present, watcher)
+                present = await self.installer.listed_afresh(present, callbacks)
             built = Built(present)
             with self.store.open() as tables:
                 before = tables.assignment(present.id)
         entry, assignment = built.entry, None
         if entry.server and (wanted.is_given or before is None):
             # Nobody chooses tools for an entry that stays switched off.
-            asking = watcher if wanted.activate else replace(watcher, ask=CONSENTING.ask)
+            asking = callbacks if wanted.activate else replace(callbacks, ask=CONSENTING.ask)
             assignment = await grants.decide(entry, wanted, before, asking, fetched.usual_grants)
         elif wanted.is_given:
             self._warn(f"{entry.id} is a skill, so it has no tools to grant.")
         return Ready(built, assignment, wanted.activate)
 
-    def _refuse_unseen(self, entry: Entry, shown: str | None) -> None:
+    def _refuse_unseen(self, entry: CatalogEntry, shown: str | None) -> None:
         if entry.definitions is None or shown in (None, entry.definitions.digest):
             return
         # Kept, so that the next question shows what the server offers now. It grants nothing.
@@ -218,3 +229,30 @@ class Catalog:
                 others = tables.projects(name) if everywhere else []
             for config in (self.config, *(self.config.moved_to(Path(path)) for path in others)):
                 lockfile.keep_current(config.places, name, self._warn)
+
+
+def _listing_of(tables: Tables, entry: CatalogEntry, held: HeldChanges) -> Listing:
+    given = tables.assignment(entry.id) or Assignment(active=False)
+    server = entry.as_assigned(given) if given.active else None
+    return Listing(
+        id=entry.id,
+        kind=entry.kind,
+        enabled=entry.enabled,
+        assigned=given.active,
+        source=entry.source,
+        origin=describe(entry.source),
+        description=entry.description,
+        hash=entry.hash,
+        tools=entry.tools,
+        grants=given.allow,
+        held=tuple(held(server)) if server else (),
+        prompt_bytes=_prompt_bytes(entry, given),
+        projects=tuple(tables.projects(entry.id)),
+    )
+
+
+def _prompt_bytes(entry: CatalogEntry, given: Assignment) -> int:
+    if entry.definitions is None:
+        return len(msgspec.json.encode((entry.id, entry.description)))
+    granted = entry.definitions.only(given.allow).tools.values()
+    return sum(len(msgspec.json.encode((it.name, it.description, it.schema))) for it in granted)

@@ -31,7 +31,7 @@ _SCHEMA = (
 _PATIENCE_SECONDS = 30
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class CatalogEntry(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
     source: Source
@@ -74,24 +74,25 @@ class Tables:
         self._run = database.execute
         self._project = os.fsencode(project)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CatalogEntry]:
         return [
-            _decode(data, Entry) for (data,) in self._run("SELECT data FROM entries ORDER BY id")
+            _decode(data, CatalogEntry)
+            for (data,) in self._run("SELECT data FROM entries ORDER BY id")
         ]
 
-    def find(self, name: str) -> Entry | None:
+    def find(self, name: str) -> CatalogEntry | None:
         wanted = (name.encode(errors="replace").decode(),)
         row = self._run("SELECT data FROM entries WHERE id = ?", wanted).fetchone()
-        return _decode(row[0], Entry) if row else None
+        return _decode(row[0], CatalogEntry) if row else None
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> CatalogEntry:
         if found := self.find(name):
             return found
         raise NotFound(
             f"id: {one_line(name, 60)!r} is not installed. `ferrule capability list` shows what is."
         )
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: CatalogEntry) -> None:
         row = (entry.id, entry.folder, msgspec.json.encode(entry))
         self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
 
@@ -110,13 +111,13 @@ class Tables:
             row = (self._project, name, msgspec.json.encode(assignment))
             self._run("INSERT INTO assignments VALUES (?, ?, ?)", row)
 
-    def assigned(self) -> list[tuple[Entry, Assignment]]:
+    def assigned(self) -> list[tuple[CatalogEntry, Assignment]]:
         """This project's, enabled or not."""
         query = (
             "SELECT e.data, a.data FROM assignments a JOIN entries e USING (id) WHERE project = ?"
         )
         rows = self._run(f"{query} ORDER BY id", (self._project,))
-        pairs = [(_decode(entry, Entry), _decode(data, Assignment)) for entry, data in rows]
+        pairs = [(_decode(entry, CatalogEntry), _decode(data, Assignment)) for entry, data in rows]
         return [pair for pair in pairs if pair[1].active]
 
     def projects(self, name: str) -> list[str]:
@@ -133,7 +134,7 @@ def _decode(data: bytes, kind: Any) -> Any:
     return msgspec.json.decode(data, type=kind)
 
 
-class Store:
+class CatalogStore:
     def __init__(self, database: Path, project: Path) -> None:
         self.folders = database.with_name("store")
         self._path = database

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
 from ferrule.catalog.descriptor import Descriptor, McpConfig, Package, describe
-from ferrule.catalog.installer import is_intact
+from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.lockfile import Locked
-from ferrule.catalog.reports import Watcher
+from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.pasted import servers_in
-from ferrule.catalog.store import Assignment, Entry
+from ferrule.catalog.store import Assignment, CatalogEntry
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.mcpclient import ServerEntry, variables
@@ -31,7 +31,7 @@ def unset_variables(catalog: Catalog) -> list[str]:
     return sorted(needed - catalog.config.env.keys())
 
 
-async def sync(catalog: Catalog, watcher: Watcher) -> dict[str, str]:
+async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
     """Gives the differences that it has mended."""
     places = catalog.config.places
     wanted, differences = lockfile.read(places), lockfile.differences(places)
@@ -39,11 +39,11 @@ async def sync(catalog: Catalog, watcher: Watcher) -> dict[str, str]:
         raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
     if not differences:
         return {}
-    await watcher.confirm(list(_plan(wanted, differences)))
-    with watcher.working(), ExitStack() as stages:
+    await callbacks.confirm(list(_plan(wanted, differences)))
+    with callbacks.working(), ExitStack() as stages:
         entries = [
             await _entry(
-                catalog, wanted[name], stages.enter_context(catalog.store.stage()), watcher
+                catalog, wanted[name], stages.enter_context(catalog.store.stage()), callbacks
             )
             for name in differences
             if name in wanted
@@ -85,20 +85,22 @@ def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Bl
         yield TextBlock("\n".join(lines if locked else [*lines, "  It will be unassigned."]))
 
 
-async def _entry(catalog: Catalog, locked: Locked, folder: Path, watcher: Watcher) -> Entry:
+async def _entry(
+    catalog: Catalog, locked: Locked, folder: Path, callbacks: InstallCallbacks
+) -> CatalogEntry:
     with catalog.store.open() as tables:
         present = tables.find(locked.id)
     if present and present.hash == locked.hash:
-        return await catalog.installer.listed_afresh(present, watcher)
+        return await catalog.installer.listed_afresh(present, callbacks)
     descriptor = Descriptor(
         source=locked.source, id=locked.id, kind=locked.kind, content_hash=locked.hash
     )
-    (checked,) = catalog.singles(descriptor)
-    fetched = await catalog.installer.fetch(checked, folder, watcher)
-    return (await catalog.installer.build(fetched, folder, watcher)).entry
+    (checked,) = catalog.split_descriptor(descriptor)
+    fetched = await catalog.installer.fetch(checked, folder, callbacks)
+    return (await catalog.installer.build(fetched, folder, callbacks)).entry
 
 
-def _assignment(locked: Locked, entry: Entry) -> Assignment:
+def _assignment(locked: Locked, entry: CatalogEntry) -> Assignment:
     if entry.definitions is None:
         return Assignment()
     offered = entry.definitions.digests()

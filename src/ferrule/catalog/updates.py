@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from ferrule.catalog.assigned import SKILL_FOLDER
-from ferrule.catalog.installer import is_intact
+from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.reports import Changes, Inspection
-from ferrule.catalog.store import Entry
+from ferrule.catalog.store import CatalogEntry
 from ferrule.catalog.tree import walk
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 
@@ -18,7 +18,7 @@ _MOST_DIFFS = 100
 _LARGEST_DIFFED = 200_000
 
 
-def changes_between(old: Entry, before: Path, found: Inspection, after: Path) -> Changes:
+def changes_between(old: CatalogEntry, before: Path, found: Inspection, after: Path) -> Changes:
     intact = is_intact(old, before)
     if intact and old.hash == found.hash:
         return Changes(old.id, False, found.hash, (TextBlock(f"{old.id} is up to date."),))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ferrule.app import Project
 from ferrule.catalog.descriptor import parse_descriptor
-from ferrule.catalog.reports import Outcome, SeveralSkills, Watcher
+from ferrule.catalog.reports import InstallCallbacks, Outcome, SeveralSkills
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.document import parse_json
 from ferrule.contracts.blocks import Block, plain
@@ -53,7 +53,7 @@ def _line(question: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def watcher(*, title: str = "", yes: bool = False) -> Watcher:
+def watcher(*, title: str = "", yes: bool = False) -> InstallCallbacks:
     """With a `title` the change waits for a yes. Without one, running the command was consent."""
 
     def progress(event: Progress) -> None:
@@ -79,7 +79,7 @@ def watcher(*, title: str = "", yes: bool = False) -> Watcher:
     async def show_drift(name: str, blocks: Sequence[Block]) -> None:
         say(f"MCP server {name} has changed, and this grant approves that:\n{plain(blocks)}")
 
-    return Watcher(progress, agree, ask, show_drift)
+    return InstallCallbacks(progress, agree, ask, show_drift)
 
 
 async def install(project: Project, args: Namespace, raw: Json) -> int:

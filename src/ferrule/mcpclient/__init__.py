@@ -19,13 +19,8 @@ from ferrule.mcpclient.entry import (
     variables,
 )
 from ferrule.mcpclient.forms import parse_servers
-from ferrule.mcpclient.opening import (
-    Listener,
-    ServerError,
-    SessionLost,
-    connect,
-    open_connection,
-)
+from ferrule.mcpclient.listener import Listener, ServerError, SessionLost
+from ferrule.mcpclient.opening import connect, open_connection
 from ferrule.mcpclient.review import describe, describe_changes
 
 __all__ = [

@@ -32,9 +32,9 @@ from ferrule.mcpclient.definitions import Definitions
 from ferrule.mcpclient.entry import ServerEntry, expand, fits, secrets, unexpanded
 from ferrule.mcpclient.faults import Faults, root_cause
 from ferrule.mcpclient.lenient import keep_good_members
+from ferrule.mcpclient.listener import Listener, SessionLost
 from ferrule.mcpclient.listing import as_json, collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
-from ferrule.mcpclient.opening import Listener, SessionLost
 from ferrule.mcpclient.paths import log_path
 from ferrule.mcpclient.probe import BriefProbe
 from ferrule.mcpclient.results import content_output, tool_output

@@ -9,7 +9,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry, expansions, unexpanded
 from ferrule.mcpclient.lenient import first_fault
-from ferrule.mcpclient.opening import ServerError
+from ferrule.mcpclient.listener import ServerError
 from ferrule.system.redact import Redactor
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from textual.screen import Screen
 from textual.widgets import Input
 from textual.worker import Worker
 
-from ferrule.catalog.marketplaces import front
+from ferrule.catalog import browse
 from ferrule.catalog.reports import Listing
 from ferrule.catalog.service import Catalog
 from ferrule.contracts.blocks import Block, TextBlock
@@ -29,7 +29,7 @@ from ferrule.tui.picker import Row, Rows, narrowed
 from ferrule.tui.question import QuestionPanel
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
-_TABS = (_INSTALLED, *front.PROVIDERS, _SOURCE)
+_TABS = (_INSTALLED, *browse.PROVIDERS, _SOURCE)
 _NONE_YET = """Nothing is installed yet. Tab leads to the marketplaces.
 
 /skills and /mcp also list what is set up in folders and in mcp.json."""
@@ -100,9 +100,9 @@ class Capabilities(Screen[None]):
             self._run("Working", partial(errands.manage, self._listings[row.value]))
         elif self._tab == _SOURCE and text:
             self._run("Checking the source", partial(errands.install_source, text))
-        elif self._tab in front.PROVIDERS and row and text == self._searched:
+        elif self._tab in browse.PROVIDERS and row and text == self._searched:
             self._run(f"Checking {row.value}", partial(errands.install_entry, self._tab, row.value))
-        elif self._tab in front.PROVIDERS and text:
+        elif self._tab in browse.PROVIDERS and text:
             self._run(f"Searching {self._tab}", partial(self._search, text))
 
     def on_key(self, event: events.Key) -> None:
@@ -127,7 +127,7 @@ class Capabilities(Screen[None]):
 
     def _open(self, tab: str) -> None:
         # A query is worth trying on the next marketplace too.
-        if not (tab in front.PROVIDERS and self._tab in front.PROVIDERS):
+        if not (tab in browse.PROVIDERS and self._tab in browse.PROVIDERS):
             self._field.value = ""
         self._tab, self._searched = tab, ""
         self._head.redraw()
@@ -151,7 +151,7 @@ class Capabilities(Screen[None]):
         self._rows.fill(narrowed(rows, self._field.value), empty, keep=keep)
 
     async def _search(self, query: str) -> Sequence[Block]:
-        hits = await front.search(self._catalog.config, query, self._tab)
+        hits = await browse.search(self._catalog.config, query, self._tab)
         rows = [
             Row(it.id, it.id, it.description, f"{it.installs:,} installs" if it.installs else "")
             for it in hits
@@ -227,7 +227,7 @@ class Capabilities(Screen[None]):
             return [ln.spread(line, cancel, width)]
         found = self._rows.current and self._field.whole == self._searched
         action = "manage" if self._tab == _INSTALLED else "check"
-        action = "search" if self._tab in front.PROVIDERS and not found else action
+        action = "search" if self._tab in browse.PROVIDERS and not found else action
         return ln.keys(
             [("↑↓", "move"), ("enter", action), ("tab", "next page"), ("esc", "back")], width
         )

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
+from ferrule.catalog import browse
 from ferrule.catalog.descriptor import Assign, Descriptor, parse_descriptor
-from ferrule.catalog.marketplaces import front
-from ferrule.catalog.reports import Listing, Watcher
+from ferrule.catalog.reports import InstallCallbacks, Listing
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import from_short_form, from_text
 from ferrule.contracts.blocks import Block, TextBlock
@@ -50,7 +50,7 @@ class CatalogActions:
     ) -> None:
         self._catalog = catalog
         self._ask = ask
-        self._watcher = Watcher(progress=progress, ask=ask)
+        self._watcher = InstallCallbacks(progress=progress, ask=ask)
 
     async def install_source(self, text: str) -> Blocks:
         workspace = self._catalog.config.places.workspace
@@ -58,7 +58,7 @@ class CatalogActions:
         return await self._install(parse_descriptor(raw))
 
     async def install_entry(self, provider: str, entry: str) -> Blocks:
-        reading = await front.read(self._catalog, provider, entry)
+        reading = await browse.read(self._catalog, provider, entry)
         content = TextBlock(reading.content, "markdown")
         return await self._install(parse_descriptor(reading.descriptor), content)
 

@@ -27,7 +27,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.system.redact import Redactor
 
 
-def singles(descriptor: Descriptor, redact: Redactor, warn: Warn) -> list[Descriptor]:
+def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> list[Descriptor]:
     """One descriptor for each capability, with no secret in any."""
     check_descriptor(descriptor)
     source = descriptor.source

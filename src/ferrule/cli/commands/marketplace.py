@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import msgspec
 
 from ferrule.app import Project
-from ferrule.catalog.marketplaces.front import PROVIDERS, read, search
+from ferrule.catalog.browse import PROVIDERS, read, search
 from ferrule.cli import installing
 from ferrule.cli.output import print_blocks, print_json, print_rows
 

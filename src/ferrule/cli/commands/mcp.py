@@ -12,10 +12,10 @@ from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.events import Event, Level, Question
 from ferrule.contracts.text import count
-from ferrule.features.mcp import report, wording
-from ferrule.features.mcp.fleet import Fleet
+from ferrule.features.mcp import report
+from ferrule.features.mcp.context import ServerContext, open_browser
 from ferrule.features.mcp.server import Server
-from ferrule.features.mcp.setting import Setting, open_browser
+from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.slash import log_in, revoke
 from ferrule.features.mcp.tools import server_tools
 
@@ -59,12 +59,14 @@ async def run(args: Namespace, project: Project) -> int:
     terminal, state = _Terminal(), project.config.places.state
     services = (project.trust, project.spawner, project.redactor)
     opener = _open_page if args.action == "login" else None
-    fleet = Fleet(Setting(terminal, project.config, *services, opener), *mcp_sources(project))
+    server_set = ServerSet(
+        ServerContext(terminal, project.config, *services, opener), *mcp_sources(project)
+    )
     try:
-        fleet.read_files()
+        server_set.read_files()
         if args.action in (None, "list"):
-            return await _list(fleet, getattr(args, "name", None), args.json)
-        server = fleet.named(args.name)
+            return await _list(server_set, getattr(args, "name", None), args.json)
+        server = server_set.named(args.name)
         if args.action == "call":
             return await _call(server, terminal, args, project)
         if args.action == "approve":
@@ -80,33 +82,33 @@ async def run(args: Namespace, project: Project) -> int:
     except Denied as denial:
         raise FerruleError(f"{denial} Run `{denial.fix}`.") from None
     finally:
-        shown = [text for server in fleet.servers.values() for text in server.concerns()]
-        await fleet.close()
+        shown = [text for server in server_set.servers.values() for text in server.concerns()]
+        await server_set.close()
         for text in terminal.notices:
             if text not in shown:
                 warn(text)
 
 
-async def _list(fleet: Fleet, name: str | None, as_json: bool) -> int:
+async def _list(server_set: ServerSet, name: str | None, as_json: bool) -> int:
     async def probe(server: Server) -> None:
         with suppress(FerruleError):  # Its state says so.
             await server.sync()
 
-    servers = [fleet.named(name)] if name else list(fleet.servers.values())
+    servers = [server_set.named(name)] if name else list(server_set.servers.values())
     await asyncio.gather(*map(probe, servers))
     if as_json:
         print_json([report.row(server) for server in servers])
     elif servers:
         print_blocks(report.details(servers[0]) if name else report.overview(servers))
     else:
-        print_text(fleet.none_text())
+        print_text(server_set.none_text())
     return 0
 
 
 async def _approve(server: Server, args: Namespace) -> int:
     await server.sync()
     text = "Nothing waits for approval."
-    if question := wording.question(server):
+    if question := server.question():
         shown, quiet = server.held, args.json and args.yes
         if not confirm(question.title, () if quiet else question.blocks, yes=args.yes):
             _say(args, server, f"MCP server {server.name} stays as it was.")

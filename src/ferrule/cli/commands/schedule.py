@@ -11,7 +11,7 @@ from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.features.schedule.jobs import new_job
 from ferrule.features.schedule.planner import add_durable, parse_lifetime, rights_of
-from ferrule.features.schedule.store import Store
+from ferrule.features.schedule.store import DurableJobStore
 from ferrule.features.schedule.when import user_zone
 
 
@@ -39,7 +39,7 @@ def configure(parser: ArgumentParser) -> None:
 async def run(args: Namespace, project: Project) -> int:
     if not project.config.settings.schedule:
         raise FerruleError("Schedules are turned off. Unset FERRULE_SCHEDULE to use them.")
-    store = Store(project.config.places, project.trust, project.warn)
+    store = DurableJobStore(project.config.places, project.trust, project.warn)
     match args.action:
         case "add":
             _add(args, project, store)
@@ -64,7 +64,7 @@ async def run(args: Namespace, project: Project) -> int:
     return 0
 
 
-def _add(args: Namespace, project: Project, store: Store) -> None:
+def _add(args: Namespace, project: Project, store: DurableJobStore) -> None:
     config = project.config
     job = new_job(
         args.job_prompt,
@@ -82,7 +82,7 @@ def _add(args: Namespace, project: Project, store: Store) -> None:
         print_text(said)
 
 
-async def _run_now(args: Namespace, project: Project, store: Store) -> int:
+async def _run_now(args: Namespace, project: Project, store: DurableJobStore) -> int:
     job = store.read().job(args.id)
     with store.running(job) as free:
         if not free:

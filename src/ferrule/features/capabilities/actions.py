@@ -16,7 +16,7 @@ from ferrule.catalog.descriptor import (
     parse_descriptor,
     parse_request,
 )
-from ferrule.catalog.reports import Outcome, Watcher
+from ferrule.catalog.reports import InstallCallbacks, Outcome
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.git import host_of
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock, plain
@@ -68,7 +68,7 @@ class Actions:
         descriptor = parse_descriptor(arguments)
 
         async def run() -> Output:
-            found = await self._catalog.inspect(descriptor, Watcher(self._session.emit))
+            found = await self._catalog.inspect(descriptor, InstallCallbacks(self._session.emit))
             return Output(plain(block for it in found for block in it.blocks()))
 
         return PreparedCall(describe(descriptor.source), run, self._reach(descriptor))
@@ -119,7 +119,7 @@ class Actions:
         )
 
     def _search(self, arguments: Json) -> PreparedCall:
-        from ferrule.catalog.marketplaces.front import search
+        from ferrule.catalog.browse import search
 
         async def run() -> Output:
             provider, limit = arguments.get("provider", "skills-sh"), arguments.get("limit", 10)
@@ -130,7 +130,7 @@ class Actions:
         return PreparedCall(one_line(arguments["query"]), run, parallel=True)
 
     def _read(self, arguments: Json) -> PreparedCall:
-        from ferrule.catalog.marketplaces.front import read
+        from ferrule.catalog.browse import read
 
         async def run() -> Output:
             reading = await read(self._catalog, arguments["provider"], arguments["id"])
@@ -141,7 +141,7 @@ class Actions:
             one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True
         )
 
-    def _watcher(self) -> Watcher:
+    def _watcher(self) -> InstallCallbacks:
         """Only the user approves a server's changes, whatever the permissions are."""
 
         async def approve_drift(name: str, blocks: Sequence[Block]) -> None:
@@ -153,7 +153,9 @@ class Actions:
                 reason = f"MCP server {name} has changed since its grant, and that is not approved."
                 raise Denied(reason, f"ferrule mcp approve {name}")
 
-        return Watcher(self._session.emit, ask=self._session.ask, approve_drift=approve_drift)
+        return InstallCallbacks(
+            self._session.emit, ask=self._session.ask, approve_drift=approve_drift
+        )
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""

@@ -18,7 +18,7 @@ from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
-    from ferrule.features.mcp.hub import Hub
+    from ferrule.features.mcp.session_servers import SessionServers
     from ferrule.mcpclient import AssignedServer, ServerEntry
 
 
@@ -29,21 +29,23 @@ class _Offering(Extension):
         self._session = session
         self._in_prompt: dict[str, str] = {}
 
-    def hub(self) -> "Hub | None":
+    def servers(self) -> "SessionServers | None":
         raise NotImplementedError
 
     def tools(self) -> Sequence[Tool]:
-        return hub.tools() if (hub := self.hub()) else ()
+        return servers.tools() if (servers := self.servers()) else ()
 
     def instructions(self) -> str:
-        self._in_prompt = hub.standing(self._session.model.tier) if (hub := self.hub()) else {}
+        self._in_prompt = (
+            servers.standing(self._session.model.tier) if (servers := self.servers()) else {}
+        )
         return "\n\n".join(self._in_prompt.values())
 
     async def after_tool(self, call: Call, output: Output) -> Output:
-        hub, server = self.hub(), call.tool.group
-        if not (hub and call.label.startswith("mcp:")):
+        servers, server = self.servers(), call.tool.group
+        if not (servers and call.label.startswith("mcp:")):
             return output
-        note = Note(hub.instructions(server, self._session.model.share(0.05)), f"mcp:{server}")
+        note = Note(servers.instructions(server, self._session.model.share(0.05)), f"mcp:{server}")
         told = (
             self._session.pinned_notes().get(note.key) == note
             or self._in_prompt.get(server) == note.text
@@ -67,50 +69,54 @@ class Mcp(_Offering):
         self._services = (trust, spawner, redactor)
         self._assigned = assigned
         self._extra = extra
-        self._hub: Hub | None = None
+        self._servers: SessionServers | None = None
         self._looked = False
 
-    def hub(self) -> "Hub | None":
+    def servers(self) -> "SessionServers | None":
         # A session that is only looked at never starts, and must name what is held all the same.
-        if not self._looked and (hub := self._look(files=True)) and not self._session.interactive:
-            hub.name_held()
-        return self._hub
+        if (
+            not self._looked
+            and (servers := self._look(files=True))
+            and not self._session.interactive
+        ):
+            servers.name_held()
+        return self._servers
 
     async def start(self) -> None:
-        if hub := self._look(files=True):
-            await hub.attend()
+        if servers := self._look(files=True):
+            await servers.take_up_new()
 
     async def on_input(self, prompt: Prompt) -> None:
-        if hub := self._look(files=True):
-            await hub.attend()
+        if servers := self._look(files=True):
+            await servers.take_up_new()
 
     async def before_step(self) -> None:
-        if hub := self._look(files=False):
-            await hub.attend()
-            hub.announce()
+        if servers := self._look(files=False):
+            await servers.take_up_new()
+            servers.announce()
 
     async def close(self) -> None:
-        if self._hub:
-            await self._hub.close()
+        if self._servers:
+            await self._servers.close()
 
     def commands(self) -> Sequence[SlashCommand]:
         usage = "[NAME | approve|revoke|restart|login|logs NAME]"
         own = SlashCommand("mcp", "Show or manage the MCP servers", self._slash, usage)
-        return (own, *(hub.commands() if (hub := self.hub()) else ()))
+        return (own, *(servers.commands() if (servers := self.servers()) else ()))
 
     def findings(self) -> Sequence[Finding]:
-        return hub.findings() if (hub := self.hub()) else ()
+        return servers.findings() if (servers := self.servers()) else ()
 
     async def _slash(self, line: str) -> Sequence[Block]:
         return await (self._look(files=True) or self._build()).slash(line)
 
-    def _look(self, *, files: bool) -> "Hub | None":
+    def _look(self, *, files: bool) -> "SessionServers | None":
         self._looked = True
-        if self._hub:
-            (self._hub.fleet.read_files if files else self._hub.fleet.refresh)()
+        if self._servers:
+            (self._servers.server_set.read_files if files else self._servers.server_set.refresh)()
         elif self._assigned() or (files and self._is_configured()):
             self._build()
-        return self._hub
+        return self._servers
 
     def _is_configured(self) -> bool:
         places = self._config.places
@@ -121,15 +127,15 @@ class Mcp(_Offering):
             or (not self._config.settings.bare and places.user_file("mcp.json").exists())
         )
 
-    def _build(self) -> "Hub":
-        from ferrule.features.mcp.hub import Hub
-        from ferrule.features.mcp.setting import Setting, ask_to_log_in
+    def _build(self) -> "SessionServers":
+        from ferrule.features.mcp.context import ServerContext, ask_to_log_in
+        from ferrule.features.mcp.session_servers import SessionServers
 
         login = partial(ask_to_log_in, self._session) if self._session.interactive else None
-        setting = Setting(self._session, self._config, *self._services, login)
-        self._hub = Hub(self._session, setting, self._assigned, self._extra)
-        self._hub.fleet.read_files()
-        return self._hub
+        context = ServerContext(self._session, self._config, *self._services, login)
+        self._servers = SessionServers(self._session, context, self._assigned, self._extra)
+        self._servers.server_set.read_files()
+        return self._servers
 
 
 class SharedMcp(_Offering):
@@ -139,5 +145,5 @@ class SharedMcp(_Offering):
         super().__init__(session)
         self._parent = parent
 
-    def hub(self) -> "Hub | None":
-        return self._parent.hub()
+    def servers(self) -> "SessionServers | None":
+        return self._parent.servers()

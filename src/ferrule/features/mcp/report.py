@@ -1,12 +1,19 @@
-"""The state of servers, for `ferrule mcp`, `/mcp` and the status line."""
+"""The state of servers, for `ferrule mcp`, `/mcp`, `ferrule doctor` and the status line."""
 
-from collections.abc import Collection
+import os
+import shutil
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ferrule.config import Config
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.extension import Finding
 from ferrule.contracts.messages import Json
-from ferrule.contracts.text import one_line
+from ferrule.contracts.text import count, one_line
 from ferrule.features.mcp.server import Server
+from ferrule.mcpclient import ServerEntry
+from ferrule.mcpclient.entry import expand
 from ferrule.mcpclient.paths import log_path
 
 
@@ -59,6 +66,39 @@ def log_text(state: Path, server: Server) -> str:
     path = log_path(state, server.name)
     text = path.read_text("utf-8", "replace").rstrip() if path.exists() else ""
     return text or f"MCP server {server.name} has logged nothing."
+
+
+def findings(servers: Iterable[Server], config: Config) -> list[Finding]:
+    """What `ferrule doctor` can tell without starting them."""
+    found = []
+    for server in servers:
+        about = f"MCP server {server.name}"
+        if server.source.entry.disabled:
+            found.append(Finding("mcp", "info", f"{about} is disabled."))
+            continue
+        fault, concerns = _fault(server.source.entry, config), server.concerns()
+        if fault:
+            found.append(Finding("mcp", "error", f"{about}: {fault}"))
+        found += [Finding("mcp", "warning", text) for text in concerns]
+        if not (fault or concerns):
+            tools = count(len(server.usable.tools), "approved tool")
+            found.append(Finding("mcp", "info", f"{about} has {tools}."))
+    return found
+
+
+def _fault(written: ServerEntry, config: Config) -> str:
+    try:
+        entry = expand(written, config.env, str(config.places.workspace))
+    except FerruleError as error:
+        return str(error)
+    program = entry.command
+    if os.sep in program:
+        folder = "" if program.startswith("~") else entry.cwd
+        program = str(config.places.resolve(os.path.join(folder, program)))  # noqa: PTH118
+    path = entry.env.get("PATH") or config.env.get("PATH", os.defpath)
+    if program and not shutil.which(program, path=path):
+        return f"the program {written.command} was not found. Install it, or give its whole path."
+    return ""
 
 
 def _names(tools: list[str]) -> str:

@@ -7,21 +7,21 @@ from pathlib import Path
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.mcp import report
-from ferrule.features.mcp.fleet import Fleet
 from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.server_set import ServerSet
 from ferrule.mcpclient.paths import tokens_path
 
 
-async def run_slash(fleet: Fleet, state: Path, line: str) -> Sequence[Block]:
+async def run_slash(server_set: ServerSet, state: Path, line: str) -> Sequence[Block]:
     action, _, name = (word.strip() for word in line.partition(" "))
     if action in ("", "list") and not name:
-        servers = fleet.servers.values()
-        return report.overview(servers) if servers else [TextBlock(fleet.none_text())]
+        servers = server_set.servers.values()
+        return report.overview(servers) if servers else [TextBlock(server_set.none_text())]
     if action not in ("list", "approve", "revoke", "restart", "logs", "login"):
-        return report.details(fleet.named(line))
+        return report.details(server_set.named(line))
     if not name:
         raise FerruleError(f"Name a server: /mcp {action} NAME.")
-    server = fleet.named(name)
+    server = server_set.named(name)
     match action:
         case "logs":
             return [TextBlock(report.log_text(state, server), "text")]

@@ -12,12 +12,12 @@ from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.features.mcp.context import UserChannel
 from ferrule.features.mcp.server import Server
-from ferrule.features.mcp.setting import Audience
 from ferrule.mcpclient import GATES, wire_name
 
 
-def server_tools(server: Server, audience: Audience) -> Iterator[Tool]:
+def server_tools(server: Server, user: UserChannel) -> Iterator[Tool]:
     allow = server.source.allow or {}
 
     def tool(name: str, description: str, schema: Json, held: str = "") -> Tool:
@@ -26,7 +26,7 @@ def server_tools(server: Server, audience: Audience) -> Iterator[Tool]:
             wire,
             description,
             schema,
-            partial(_prepare, server, audience, name),
+            partial(_prepare, server, user, name),
             gate=GATES[allow.get(name, "exec")],
             tier="if_room",
             label=f"mcp:{server.name}:{name}",
@@ -46,30 +46,30 @@ def server_tools(server: Server, audience: Audience) -> Iterator[Tool]:
         yield tool(name, "", parameters(), why)
 
 
-def _prepare(server: Server, audience: Audience, name: str, arguments: Json) -> PreparedCall:
+def _prepare(server: Server, user: UserChannel, name: str, arguments: Json) -> PreparedCall:
     title = one_line(msgspec.json.encode(arguments).decode(), 200) if arguments else ""
     return PreparedCall(
         title,
-        partial(call_tool, server, audience, name, arguments),
+        partial(call_tool, server, user, name, arguments),
         (CallServer(server.name, name),),
         parallel=(server.source.allow or {}).get(name) == "read",
     )
 
 
-async def call_tool(server: Server, audience: Audience, name: str, arguments: Json) -> Output:
+async def call_tool(server: Server, user: UserChannel, name: str, arguments: Json) -> Output:
     label = f"mcp:{server.name}:{name}"
     key, shown = f"{label}:{os.urandom(3).hex()}", False
 
     async def report(progress: float, total: float | None, message: str | None) -> None:
         nonlocal shown
         shown = True
-        audience.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
+        user.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
 
     try:
         return await server.use(f"tool {name}", lambda it: it.call(name, arguments, report))
     finally:
         if shown:
-            audience.emit(Progress(key, label, finished=True))
+            user.emit(Progress(key, label, finished=True))
 
 
 def resource_tools(servers: Sequence[Server]) -> list[Tool]:

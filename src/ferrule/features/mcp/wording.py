@@ -1,35 +1,53 @@
 """What the user is told and asked about a server."""
 
+import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
-from ferrule.features.mcp.approvals import compare
-from ferrule.mcpclient import describe
-
-if TYPE_CHECKING:
-    from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.approvals import Held
+from ferrule.features.mcp.sources import Source
+from ferrule.mcpclient import Definitions, describe
 
 _CHOICES = (Choice("y", "Approve"), Choice("n", "Keep it held"))
 
 
-def concerns(server: "Server") -> list[str]:
+class ServerState(Struct, frozen=True, kw_only=True):
+    source: Source
+    trusted: bool
+    fault: str
+    approved: Definitions | None
+    outdated: bool
+    """There is an approval, but for another entry of this name."""
+    live: Definitions | None
+    held: Held
+    """Of what it offers now, or else of what it offered last."""
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+
+def approve_command(name: str) -> str:
+    return f"ferrule mcp approve {shlex.quote(name)}"
+
+
+def concerns(server: ServerState) -> list[str]:
     """Each thing that is held or wrong, with the command that changes it."""
-    about, run = f"MCP server {server.name}", f"Run `{server.approve_command}`."
+    about, run = f"MCP server {server.name}", f"Run `{approve_command(server.name)}`."
     if server.source.entry.disabled:
         return []
     if not server.trusted:
         return [f"{about} is held: {server.source.origin} is not trusted. Run `ferrule trust`."]
     if server.fault:
         return [server.fault]
-    approved, seen = server.approvals.approved, server.approvals.record.seen
-    if approved is None:
-        why = "its entry has changed" if server.approvals.outdated else "it is not approved yet"
+    if server.approved is None:
+        why = "its entry has changed" if server.outdated else "it is not approved yet"
         return [f"{about} is held: {why}. {run}"]
-    held = compare(server.source, approved, seen) if seen and not server.live else server.held
-    found = []
+    held, found = server.held, []
     if held.items:
         found.append(f"{about} has changed, so this is held: {few(held.items)}. {run}")
     if held.ungranted:
@@ -53,11 +71,11 @@ def concerns(server: "Server") -> list[str]:
     return found
 
 
-def question(server: "Server") -> Question | None:
+def question(server: ServerState) -> Question | None:
     """What there is to approve, once it has been connected."""
-    if server.live is None or (server.approvals.approved is not None and not server.held.items):
+    if server.live is None or (server.approved is not None and not server.held.items):
         return None
-    if server.approvals.approved is not None:
+    if server.approved is not None:
         title = f"MCP server {server.name} has changed. Approve the changes?"
         return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
     origin = TextBlock(f"{server.name} ({server.source.origin}): {server.source.entry.target}")

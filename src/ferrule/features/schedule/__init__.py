@@ -1,5 +1,6 @@
 """Scheduled prompts and the heartbeat."""
 
-from ferrule.features.schedule.extension import Schedules, Surroundings
+from ferrule.features.schedule.context import ScheduleContext
+from ferrule.features.schedule.extension import Schedules
 
-__all__ = ["Schedules", "Surroundings"]
+__all__ = ["ScheduleContext", "Schedules"]

@@ -1,46 +1,31 @@
 """The tools, the commands and the clock. All else is imported once something is scheduled."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from ferrule.config import Config
-from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.effects import Change
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.features.schedule.context import ScheduleContext
 
 if TYPE_CHECKING:
-    from ferrule.features.schedule.jobs import Job, Run
     from ferrule.features.schedule.planner import Planner
 
 TICK_SECONDS = 1
 
 
-class Surroundings(msgspec.Struct, frozen=True):
-    """What the host lends to a session's schedule."""
-
-    config: Callable[[], Config]
-    """The session's present model and rights, which new jobs inherit."""
-    trust: Trust
-    clock: Callable[[], float]
-    run_fresh: Callable[["Job"], Awaitable["Run"]]
-    """Runs a job in a session of its own."""
-    is_open: Callable[[str], bool]
-    """Whether any process has this session open."""
-
-
 class Schedules(Extension):
-    def __init__(self, session: SessionContext, around: Surroundings) -> None:
+    def __init__(self, session: SessionContext, context: ScheduleContext) -> None:
         self._session = session
-        self._around = around
+        self._context = context
         self._tasks: list[asyncio.Task[None]] = []
         when = {"type": "string", "description": "in 10m, at 17:30, every 1h, or 5 cron fields"}
         self._tools = (
@@ -74,7 +59,7 @@ class Schedules(Extension):
     def planner(self) -> "Planner":
         from ferrule.features.schedule.planner import Planner
 
-        return Planner(self._session, self._around)
+        return Planner(self._session, self._context)
 
     async def start(self) -> None:
         self._tell_findings()
@@ -131,7 +116,7 @@ class Schedules(Extension):
             return ()  # `findings` names the fault.
 
     def _in_use(self) -> bool:
-        places = self._around.config().places
+        places = self._context.config().places
         return "planner" in vars(self) or places.has_project_file("scheduled_tasks.json")
 
     def _tell_findings(self) -> None:
@@ -147,7 +132,7 @@ class Schedules(Extension):
                 self._tell_findings()
 
     def _between_beats(self) -> float | None:
-        every = self._around.config().settings.heartbeat
+        every = self._context.config().settings.heartbeat
         if not every or every.lower() in ("0", "off"):
             return None
         from ferrule.features.schedule.when import parse_duration
@@ -157,9 +142,9 @@ class Schedules(Extension):
     async def _beat(self, every: float) -> None:
         from ferrule.features.schedule.heartbeat import Heartbeat
 
-        around = self._around
+        context = self._context
         heartbeat = Heartbeat(
-            self._session, around.config().places, around.trust, around.clock, every
+            self._session, context.config().places, context.trust, context.clock, every
         )
         while True:
             await asyncio.sleep(TICK_SECONDS)

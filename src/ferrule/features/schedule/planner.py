@@ -13,10 +13,17 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule import jobs
-from ferrule.features.schedule.extension import Surroundings
+from ferrule.features.schedule.context import ScheduleContext
 from ferrule.features.schedule.jobs import Job, Rights, Run
-from ferrule.features.schedule.runner import Book, Memory, Perform, Runner, pause_notice, run_of
-from ferrule.features.schedule.store import Store, trust_item
+from ferrule.features.schedule.runner import (
+    JobStore,
+    MemoryJobStore,
+    Perform,
+    Runner,
+    pause_notice,
+    run_of,
+)
+from ferrule.features.schedule.store import DurableJobStore, trust_item
 from ferrule.features.schedule.when import parse_duration, user_zone
 
 NO_DAEMON = "No daemon is running, so it fires only while a session is open. Start `ferrule serve`."
@@ -30,7 +37,7 @@ def parse_lifetime(text: str | None) -> float | None:
     return None if text == "never" else parse_duration(text) if text else jobs.LIFETIME
 
 
-def add_durable(store: Store, registry: Registry, config: Config, job: Job) -> str:
+def add_durable(store: DurableJobStore, registry: Registry, config: Config, job: Job) -> str:
     with store.edit() as ledger:
         jobs.check_room(ledger)
         ledger.add(job, job.created)
@@ -39,23 +46,23 @@ def add_durable(store: Store, registry: Registry, config: Config, job: Job) -> s
 
 
 class Planner:
-    def __init__(self, session: SessionContext, around: Surroundings) -> None:
+    def __init__(self, session: SessionContext, context: ScheduleContext) -> None:
         self._session = session
-        self._around = around
-        self._memory = Memory()
-        self._store = Store(around.config().places, around.trust, session.notify)
+        self._context = context
+        self._memory = MemoryJobStore()
+        self._store = DurableJobStore(context.config().places, context.trust, session.notify)
         self.runners = [
-            Runner(book, around.clock, self._performer, session.notify)
-            for book in (self._memory, self._store)
+            Runner(store, context.clock, self._performer, session.notify)
+            for store in (self._memory, self._store)
         ]
 
     def draft(self, prompt: str, when: str, expires: str | None = None) -> Job:
         jobs.check_room(self._memory.read(), self._store.read())
-        config = self._around.config()
+        config = self._context.config()
         return jobs.new_job(
             prompt,
             when,
-            now=self._around.clock(),
+            now=self._context.clock(),
             zone=user_zone(config.env),
             lifetime=parse_lifetime(expires),
             session=self._session.id,
@@ -64,7 +71,7 @@ class Planner:
 
     def add(self, job: Job, *, durable: bool) -> str:
         if durable:
-            config = self._around.config()
+            config = self._context.config()
             registry = Registry(config.places.state, self._session.notify)
             return add_durable(self._store, registry, config, job)
         self._memory.read().add(job, job.created)
@@ -78,7 +85,7 @@ class Planner:
         return bool(self._memory.read().jobs) or any(runner.is_busy for runner in self.runners)
 
     def cancel(self, name: str) -> str:
-        with self._book_of(name).edit() as ledger:
+        with self._store_of(name).edit() as ledger:
             ledger.cancel(name)
         return f"Cancelled job {name}."
 
@@ -130,11 +137,11 @@ class Planner:
             case ["cancel", name]:
                 return (TextBlock(self.cancel(name)),)
             case ["resume", name]:
-                with self._book_of(name).edit() as ledger:
-                    ledger.resume(name, self._around.clock())
+                with self._store_of(name).edit() as ledger:
+                    ledger.resume(name, self._context.clock())
                 return (TextBlock(f"Resumed job {name}."),)
             case ["log", name]:
-                runs = self._book_of(name).read().runs(name)
+                runs = self._store_of(name).read().runs(name)
                 lines = (f"{run['time']} {run['outcome']} {run['text']}" for run in runs)
                 return (TextBlock("\n".join(lines) or "It has not run yet."),)
         raise FerruleError("Write /schedule, or /schedule cancel|resume|log ID.")
@@ -144,13 +151,13 @@ class Planner:
             raise FerruleError("This session ends before that is due. Use `ferrule schedule add`.")
         return self.add(job, durable=durable)
 
-    def _book_of(self, name: str) -> Book:
+    def _store_of(self, name: str) -> JobStore:
         return self._memory if name in self._memory.read().records else self._store
 
     def _performer(self, job: Job) -> Perform | None:
         if job.session == self._session.id:
             return self._run_here if self._session.idle else None
-        return None if self._around.is_open(job.session) else self._run_apart
+        return None if self._context.is_open(job.session) else self._run_apart
 
     async def _run_here(self, job: Job) -> Run:
         async for event in self._session.run(Prompt(job.prompt, "schedule", ref=f"job-{job.id}")):
@@ -159,7 +166,7 @@ class Planner:
         return Run(0, "interrupted")
 
     async def _run_apart(self, job: Job) -> Run:
-        run = await self._around.run_fresh(job)
+        run = await self._context.run_fresh(job)
         text = (
             f"Job {job.id} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
         )

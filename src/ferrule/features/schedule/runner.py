@@ -16,7 +16,7 @@ Perform = Callable[[Job], Awaitable[Run]]
 """Runs a job's prompt. The runner fills in the time."""
 
 
-class Book(Protocol):
+class JobStore(Protocol):
     """Where jobs are kept."""
 
     def read(self) -> Ledger: ...
@@ -28,7 +28,7 @@ class Book(Protocol):
     def running(self, job: Job) -> Iterator[bool]: ...
 
 
-class Memory:
+class MemoryJobStore:
     """The jobs that end with their session."""
 
     def __init__(self) -> None:
@@ -74,13 +74,13 @@ def pause_notice(job: Job) -> str:
 class Runner:
     def __init__(
         self,
-        book: Book,
+        store: JobStore,
         clock: Callable[[], float],
         performer: Callable[[Job], Perform | None],
         tell: Callable[[str, Level], None],
     ) -> None:
         """`performer` gives None for a job that should wait, or that another process will fire."""
-        self._book = book
+        self._store = store
         self._clock = clock
         self._performer = performer
         self._tell = tell
@@ -89,7 +89,7 @@ class Runner:
     def tick(self) -> None:
         """Starts the jobs that are due. A fault is told, and the next tick tries again."""
         try:
-            for job in self._book.read().due(self._clock()):
+            for job in self._store.read().due(self._clock()):
                 if perform := self._performer(job):
                     self._fire(job, perform)
         except (FerruleError, OSError) as error:
@@ -111,9 +111,9 @@ class Runner:
     def _fire(self, job: Job, perform: Perform) -> None:
         now = self._clock()
         with ExitStack() as held:
-            if not held.enter_context(self._book.running(job)):
+            if not held.enter_context(self._store.running(job)):
                 return None
-            with self._book.edit() as ledger:
+            with self._store.edit() as ledger:
                 if job not in ledger.due(now):
                     return None
                 claimed = ledger.claim(job, now)
@@ -133,7 +133,7 @@ class Runner:
             run = Run(now, "failed", str(error))
         finally:
             run.time = now
-            with self._book.edit() as ledger:
+            with self._store.edit() as ledger:
                 paused = ledger.log(job, run)
         if paused:
             self._tell(pause_notice(job), "warning")

@@ -40,7 +40,7 @@ def trust_item(job: Job) -> TrustItem:
     return TrustItem(f".ferrule/{FILE}#{job.id}", job.digest, text)
 
 
-class Store:
+class DurableJobStore:
     def __init__(self, places: Places, trust: Trust, warn: Warn) -> None:
         self._places = places
         self._trust = trust

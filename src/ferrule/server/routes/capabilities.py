@@ -3,7 +3,7 @@
 import asyncio
 
 from ferrule.catalog.descriptor import Assign, Descriptor
-from ferrule.catalog.reports import Changes, Inspection, Listing, Offer, Outcome
+from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome, ServerTools
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import Report, slowly
@@ -27,7 +27,7 @@ async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
         return await asyncio.to_thread(project.catalog.listings)
 
 
-async def list_tools(daemon: Daemon, project_id: str, name: str) -> Offer:
+async def list_tools(daemon: Daemon, project_id: str, name: str) -> ServerTools:
     """What a server offers, to choose grants from. If it is enabled, it is started to ask."""
     async with daemon.project(project_id) as project:
         return await project.catalog.offer(name)
@@ -85,7 +85,7 @@ async def update(daemon: Daemon, project_id: str, body: Update) -> Outcome:
 _ALL = "/api/projects/{id}/capabilities"
 ENDPOINTS = (
     Endpoint("GET", _ALL, list_capabilities, list[Listing]),
-    Endpoint("GET", _ALL + "/{name}/tools", list_tools, Offer),
+    Endpoint("GET", _ALL + "/{name}/tools", list_tools, ServerTools),
     Endpoint(
         "POST",
         f"{_ALL}/inspect",

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ferrule.catalog.marketplaces.front import Reading, read, search
+from ferrule.catalog.browse import Reading, read, search
 from ferrule.catalog.marketplaces.remote import Hit
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.features.schedule.store import Store
+from ferrule.features.schedule.store import DurableJobStore
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
 
@@ -39,11 +39,11 @@ async def resume_job(daemon: Daemon, project_id: str, job: str) -> list[Json]:
 
 
 @asynccontextmanager
-async def _store(daemon: Daemon, project_id: str) -> AsyncIterator[Store]:
+async def _store(daemon: Daemon, project_id: str) -> AsyncIterator[DurableJobStore]:
     if not daemon.config.settings.schedule:
         raise FerruleError("Schedules are turned off. Start the daemon without FERRULE_SCHEDULE=0.")
     async with daemon.project(project_id) as project:
-        yield Store(project.config.places, project.trust, project.warn)
+        yield DurableJobStore(project.config.places, project.trust, project.warn)
 
 
 _ALL = "/api/projects/{id}/schedules"

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from ferrule.app import Project
-from ferrule.catalog.reports import SeveralSkills, Watcher
+from ferrule.catalog.reports import InstallCallbacks, SeveralSkills
 from ferrule.catalog.service import Catalog
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
@@ -31,14 +31,14 @@ class Failed(Struct, tag="error", omit_defaults=True):
 
 
 Report = Progress | Notice | Succeeded | Failed
-Work = Callable[[Catalog, Watcher], Awaitable[Sequence[object]]]
+Work = Callable[[Catalog, InstallCallbacks], Awaitable[Sequence[object]]]
 
 
 async def slowly(daemon: Daemon, project_id: str, accept: str, work: Work) -> object:
     if EVENT_STREAM in accept and "application/json" not in accept:
         return EventStream(_frames(daemon, daemon.config_of(project_id), work))
     async with daemon.project(project_id) as project:
-        return _answer(await work(project.catalog, Watcher()))
+        return _answer(await work(project.catalog, InstallCallbacks()))
 
 
 def _answer(results: Sequence[object]) -> object:
@@ -56,7 +56,7 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
     async def run() -> None:
         project = Project(config, lambda text: tell(Notice(encodable(text), "warning")))
         try:
-            tell(Succeeded(_answer(await work(project.catalog, Watcher(tell)))))
+            tell(Succeeded(_answer(await work(project.catalog, InstallCallbacks(tell)))))
         except SeveralSkills as error:
             tell(Failed(encodable(str(error)), tuple(map(encodable, error.choices))))
         except (FerruleError, OSError) as error:

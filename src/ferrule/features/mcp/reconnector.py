@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ferrule.contracts.errors import FerruleError
-from ferrule.features.mcp.setting import Setting
+from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.sources import Source
 from ferrule.mcpclient import Listener, open_connection
 
@@ -19,7 +19,7 @@ _RELIST_SECONDS = 0.25
 
 
 class Owner(Protocol):
-    """Who hears what becomes of a link."""
+    """Who hears what becomes of a connection."""
 
     def on_listed(self, connection: "Connection") -> None: ...
 
@@ -33,13 +33,13 @@ class Owner(Protocol):
         """The server has said that its lists changed."""
 
 
-class Link:
+class Reconnector:
     def __init__(
-        self, source: Source, setting: Setting, owner: Owner, changed: Callable[[], None]
+        self, source: Source, context: ServerContext, owner: Owner, changed: Callable[[], None]
     ) -> None:
         self.connection: Connection | None = None
         self._source = source
-        self._setting = setting
+        self._context = context
         self._owner = owner
         self._changed = changed
         self._failure = ""
@@ -105,18 +105,18 @@ class Link:
         return connection
 
     async def _connect(self, revision: str) -> "Connection":
-        setting, name = self._setting, self._source.name
+        context, name = self._context, self._source.name
         old, self.connection = self.connection, None
         if old:
             await old.aclose()
         listener = Listener(
-            warn=setting.audience.notify,
-            ask=setting.audience.ask,
+            warn=context.user.notify,
+            ask=context.user.ask,
             changed=self._heard,
-            open_url=partial(setting.send_to_login, name) if setting.send_to_login else None,
+            open_url=partial(context.send_to_login, name) if context.send_to_login else None,
         )
         self.connection = await open_connection(
-            name, self._source.entry, setting.config, setting.spawner, listener, revision
+            name, self._source.entry, context.config, context.spawner, listener, revision
         )
         return self.connection
 
@@ -140,4 +140,4 @@ class Link:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if error and not isinstance(error, FerruleError):
-            self._setting.audience.notify(f"MCP server {self._source.name}: {error!r}", "error")
+            self._context.user.notify(f"MCP server {self._source.name}: {error!r}", "error")

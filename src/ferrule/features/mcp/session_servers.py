@@ -10,11 +10,11 @@ from ferrule.contracts.extension import Finding, SessionContext, SlashCommand, T
 from ferrule.contracts.messages import Note
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tier, Tool
-from ferrule.features.mcp.fleet import Fleet
+from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.prompts import prompt_commands
-from ferrule.features.mcp.report import status_line
+from ferrule.features.mcp.report import findings, status_line
 from ferrule.features.mcp.server import Server
-from ferrule.features.mcp.setting import Setting
+from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.tools import resource_tools, server_tools
 from ferrule.mcpclient import AssignedServer, ServerEntry
 from ferrule.search.budget import wire_size
@@ -25,29 +25,29 @@ INSTRUCTION_BYTES: dict[Tier, int] = {"tiny": 0, "lean": 600, "full": 4_000}
 _FEW_TOOLS = 12
 
 
-class Hub:
+class SessionServers:
     def __init__(
         self,
         session: SessionContext,
-        setting: Setting,
+        context: ServerContext,
         assigned: Callable[[], Sequence[AssignedServer]],
         extra: Mapping[str, ServerEntry],
     ) -> None:
-        self.fleet = Fleet(setting, assigned, extra, self._changed)
+        self.server_set = ServerSet(context, assigned, extra, self._changed)
         self._session = session
-        self._setting = setting
+        self._context = context
         self._tools: Sequence[Tool] = ()
         self._basis: object = None
         self._dirty = True
         self._status: str | None = None
-        self._attended: WeakSet[Server] = WeakSet()
+        self._taken_up: WeakSet[Server] = WeakSet()
         self._asked: set[str] = set()
         self._asking: asyncio.Task[None] | None = None
         self._known: set[str] | None = None
 
     def tools(self) -> Sequence[Tool]:
         if self._dirty:
-            servers = list(self.fleet.servers.values())
+            servers = list(self.server_set.servers.values())
             basis = [(it, it.usable, it.held.items, it.held.ungranted) for it in servers]
             if basis != self._basis:
                 own = [tool for server in servers for tool in server_tools(server, self._session)]
@@ -56,10 +56,10 @@ class Hub:
         return self._tools
 
     def commands(self) -> list[SlashCommand]:
-        return [it for server in self.fleet.servers.values() for it in prompt_commands(server)]
+        return [it for server in self.server_set.servers.values() for it in prompt_commands(server)]
 
     def instructions(self, name: str, limit: int) -> str:
-        server = self.fleet.servers.get(name)
+        server = self.server_set.servers.get(name)
         if not (server and server.usable.tools and (text := server.usable.instructions.strip())):
             return ""
         if len(text) > limit:
@@ -73,42 +73,42 @@ class Hub:
     def standing(self, tier: Tier) -> dict[str, str]:
         """The instructions that fit in the system prompt, by server."""
         room, chosen = INSTRUCTION_BYTES[tier], {}
-        for name, server in self.fleet.servers.items():
+        for name, server in self.server_set.servers.items():
             if len(server.usable.instructions) < room:
                 text = self.instructions(name, room)
                 if text and (size := wire_size(f"{text}\n\n")) <= room:
                     chosen[name], room = text, room - size
         return chosen
 
-    async def attend(self) -> None:
+    async def take_up_new(self) -> None:
         """Deals with servers that are new. It never keeps a user waiting."""
         interactive = self._session.interactive
         if interactive:
             self._ask_for_trust()
         self._status = self._status or ""
         first = []
-        for server in self.fleet.servers.values():
-            if server in self._attended or server.source.entry.disabled:
+        for server in self.server_set.servers.values():
+            if server in self._taken_up or server.source.entry.disabled:
                 continue
             if server.trusted:
-                self._attended.add(server)
+                self._taken_up.add(server)
             if server.trusted and interactive:
-                server.attend_later()
+                server.connect_and_review_later()
             elif server.trusted and server.awaits_variable:
-                first.append(server.attend())
+                first.append(server.connect_and_review())
             elif not interactive:
-                server.tell()
+                server.report_problems()
         self._changed()
         await asyncio.gather(*first)
 
     def name_held(self) -> None:
-        for server in self.fleet.servers.values():
+        for server in self.server_set.servers.values():
             if not (server.trusted and server.awaits_variable):
-                server.tell()
+                server.report_problems()
 
     def announce(self) -> None:
         """Tells the model of servers that came after its prompt was fixed."""
-        usable = {name for name, server in self.fleet.servers.items() if server.usable.tools}
+        usable = {name for name, server in self.server_set.servers.items() if server.usable.tools}
         if self._known is None:
             begun = any(message.role == "assistant" for message in self._session.messages)
             past = self._session.recorded("mcp")
@@ -128,46 +128,44 @@ class Hub:
                 self._session.note(Note(f"MCP server {name} is now ready, with {tools}: {how}."))
 
     def findings(self) -> list[Finding]:
-        from ferrule.features.mcp.checks import findings
-
-        return findings(self.fleet.servers.values(), self._setting.config)
+        return findings(self.server_set.servers.values(), self._context.config)
 
     async def slash(self, line: str) -> Sequence[Block]:
         from ferrule.features.mcp.slash import run_slash
 
-        if line.startswith("approve") and (items := self.fleet.untrusted()):
-            await self._setting.trust.confirm(self._session, items)
-            self.fleet.read_files()
-        return await run_slash(self.fleet, self._setting.config.places.state, line)
+        if line.startswith("approve") and (items := self.server_set.untrusted()):
+            await self._context.trust.confirm(self._session, items)
+            self.server_set.read_files()
+        return await run_slash(self.server_set, self._context.config.places.state, line)
 
     async def close(self) -> None:
         self._status = None
         if self._asking:
             self._asking.cancel()
             await asyncio.wait([self._asking])
-        await self.fleet.close()
+        await self.server_set.close()
 
     def _record(self, servers: set[str]) -> None:
         self._session.emit(Recorded("mcp", {"servers": sorted(servers)}))
 
     def _ask_for_trust(self) -> None:
-        if all(server.trusted for server in self.fleet.servers.values()):
+        if all(server.trusted for server in self.server_set.servers.values()):
             return
-        items = [item for item in self.fleet.untrusted() if item.digest not in self._asked]
+        items = [item for item in self.server_set.untrusted() if item.digest not in self._asked]
         if items and (self._asking is None or self._asking.done()):
             self._asked.update(item.digest for item in items)
             self._asking = asyncio.create_task(self._confirm(items))
 
     async def _confirm(self, items: Sequence[TrustItem]) -> None:
-        await self._setting.trust.confirm(self._session, items)
-        self.fleet.read_files()
-        for server in self.fleet.servers.values():
+        await self._context.trust.confirm(self._session, items)
+        self.server_set.read_files()
+        for server in self.server_set.servers.values():
             if not server.trusted:
-                server.tell()
-        await self.attend()
+                server.report_problems()
+        await self.take_up_new()
 
     def _changed(self) -> None:
         self._dirty = True
-        if self._status not in (None, text := status_line(self.fleet.servers.values())):
+        if self._status not in (None, text := status_line(self.server_set.servers.values())):
             self._status = text
             self._session.emit(Status("mcp", text))

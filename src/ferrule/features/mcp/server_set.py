@@ -5,22 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ferrule.contracts.errors import NotFound
 from ferrule.contracts.extension import TrustItem
+from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.server import Server
-from ferrule.features.mcp.setting import Setting
 from ferrule.features.mcp.sources import Source, configured, of_catalog
 from ferrule.mcpclient import AssignedServer, ServerEntry
 
 
-class Fleet:
+class ServerSet:
     def __init__(
         self,
-        setting: Setting,
+        context: ServerContext,
         assigned: Callable[[], Sequence[AssignedServer]],
         extra: Mapping[str, ServerEntry],
         changed: Callable[[], None] = lambda: None,
     ) -> None:
         self.servers: dict[str, Server] = {}
-        self._setting = setting
+        self._context = context
         self._assigned = assigned
         self._extra = extra
         self._changed = changed
@@ -29,8 +29,8 @@ class Fleet:
         self._closing: set[asyncio.Task[None]] = set()
 
     def read_files(self) -> None:
-        setting = self._setting
-        found = configured(setting.config, setting.trust, self._extra, setting.audience.notify)
+        context = self._context
+        found = configured(context.config, context.trust, self._extra, context.user.notify)
         self._configured = list(found)
         self.refresh(force=True)
         for server in self.servers.values():
@@ -38,7 +38,7 @@ class Fleet:
 
     def refresh(self, *, force: bool = False) -> None:
         """Cheap enough for every step: it looks at the catalog and at the approvals."""
-        config = self._setting.config
+        config = self._context.config
         assigned = () if config.settings.bare else self._assigned()
         sources = [*self._configured, *(of_catalog(it, config.places.workspace) for it in assigned)]
         if force or sources != self._sources:
@@ -49,7 +49,7 @@ class Fleet:
 
     def untrusted(self) -> list[TrustItem]:
         items = {it.item.name: it.item for it in self._configured if it.item}
-        return [item for item in items.values() if self._setting.trust.state(item) != "trusted"]
+        return [item for item in items.values() if self._context.trust.state(item) != "trusted"]
 
     def named(self, name: str) -> Server:
         if name not in self.servers:
@@ -59,7 +59,7 @@ class Fleet:
         return self.servers[name]
 
     def none_text(self) -> str:
-        path = self._setting.config.places.user_file("mcp.json")
+        path = self._context.config.places.user_file("mcp.json")
         return f"No MCP servers are set up. Add one to {path}, or run `ferrule capability install`."
 
     async def close(self) -> None:
@@ -72,7 +72,7 @@ class Fleet:
         for source in sorted(sources, key=lambda source: source.item in held):
             winner = winners.setdefault(source.name, source)
             if winner.entry != source.entry:
-                self._setting.audience.notify(
+                self._context.user.notify(
                     f"MCP server {source.name} ({source.origin}) is left out, because "
                     f"{winner.origin} has one of that name. Rename one of them."
                 )
@@ -85,7 +85,7 @@ class Fleet:
             self._closing.add(task)
             task.add_done_callback(self._closing.discard)
         self.servers = {
-            name: kept.get(name) or Server(source, self._setting, self._changed)
+            name: kept.get(name) or Server(source, self._context, self._changed)
             for name, source in sources.items()
         }
         for name in sources.keys() - kept.keys():

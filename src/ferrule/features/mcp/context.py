@@ -14,8 +14,8 @@ from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 
-class Audience(Protocol):
-    """The part of an `SessionContext` that faces the user."""
+class UserChannel(Protocol):
+    """The part of a `SessionContext` that faces the user."""
 
     def emit(self, event: Event) -> None: ...
 
@@ -24,8 +24,8 @@ class Audience(Protocol):
     async def ask(self, question: Question) -> Answer | None: ...
 
 
-class Setting(Struct, frozen=True):
-    audience: Audience
+class ServerContext(Struct, frozen=True):
+    user: UserChannel
     config: Config
     trust: Trust
     spawner: Spawner
@@ -42,12 +42,10 @@ def open_browser(url: str) -> None:
     threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
-async def ask_to_log_in(audience: Audience, name: str, url: str) -> bool:
+async def ask_to_log_in(user: UserChannel, name: str, url: str) -> bool:
     choices = (Choice("y", "Open the browser"), Choice("n", "Not now"))
     title = f"MCP server {name} needs a login."
-    answer = await audience.ask(
-        Question("approval", title, (TextBlock(url),), choices, user_only=True)
-    )
+    answer = await user.ask(Question("approval", title, (TextBlock(url),), choices, user_only=True))
     if agreed := answer is not None and answer.choice == "y":
         open_browser(url)
     return agreed

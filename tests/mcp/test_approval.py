@@ -3,17 +3,16 @@ import json
 
 import pytest
 
+from ferrule.app import Project
+from ferrule.catalog.descriptor import Descriptor, McpConfig
 from ferrule.contracts.blocks import DiffBlock, plain
 from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.operations import Prompt
-from ferrule.features.mcp.approvals import held_changes
-from ferrule.mcpclient import AssignedServer
 from tests.mcp.steps import (
     ANY,
     DRIFT,
     answer,
     approve_all,
-    connected,
     entry_of,
     unattended,
     until,
@@ -179,15 +178,15 @@ async def test_an_editors_server_has_a_first_run(user, monkeypatch):
     assert (await unattended(user, use("a"), env=ANY)).results == ["a {}"]
 
 
-async def test_a_catalog_server_arrives_in_mid_turn_and_only_a_grant_widens_it(user, monkeypatch):
-    server, assigned = FakeServer(user.home, tools=["a", "b"]), []
-    monkeypatch.setattr("ferrule.app.features.mcp_sources", lambda _: (lambda: assigned, {}))
-    async with connected(user, server.entry) as connection:
-        pinned = connection.definitions
-    grant = AssignedServer("notes", entry_of(server.entry), pinned, {"a": "read"}, False)
+async def test_a_catalog_server_arrives_in_mid_turn_and_only_a_grant_widens_it(user):
+    server = FakeServer(user.home, tools=["a", "b"])
+    catalog = Project(user.config(), print).catalog
+    source = McpConfig({"notes": server.entry})
+    await catalog.install(Descriptor(source=source, allow_tools={"a": "read"}, activate=True))
+    catalog.set_enabled("notes", False)
 
     def install(request):
-        assigned.append(grant)
+        catalog.set_enabled("notes", True)
         return call("glob_files", pattern="*")
 
     seen = await unattended(user, install, use("a") + use("b"), env=ANY)
@@ -196,8 +195,7 @@ async def test_a_catalog_server_arrives_in_mid_turn_and_only_a_grant_widens_it(u
     await unattended(user, use("a") + use("c"), done(), env=ANY)
     assert server.calls == ["a"]
     assert never_sent(user)
-    held = held_changes(user.config().places, grant)
-    assert (held.items, held.ungranted) == (("tool a",), ("c",))
+    assert catalog.listings()[0].held == ("tool a", "new tool c")
     seen = await unattended(user, use("a") + use("c"), env=ANY | DRIFT)
     assert server.calls == ["a", "a"]
     assert "ferrule capability assign notes --allow-tools" in seen.results[1]

@@ -120,10 +120,10 @@ def test_a_script_that_was_saved_for_windows_is_named_even_if_it_exits_0(user):
     assert "dos.sh has Windows line ends" in stderr
 
 
-def test_an_invalid_schema_is_named_and_the_tool_still_runs(user):
+def test_an_invalid_schema_is_named_and_the_tool_does_not_run(user):
     odd = {"a": {"type": 5}, "b": {"enum": 1, "anyOf": 2}, "c": {}}
     tool(user, "show.sh", "cat", schema={"properties": odd, "required": True})
     (result,), stderr = act(user, call("show", a=1, b="x", c=None))
-    assert json.loads(result) == {"a": 1, "b": "x"}
+    assert "The tool does not run" in result
     for said in (stderr, user.run("doctor").stdout):
-        assert "show.schema.json is not a valid JSON Schema" in said
+        assert "show.schema.json, line 1: " in said

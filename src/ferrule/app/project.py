@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ferrule.catalog.service import Catalog
     from ferrule.core import Session
     from ferrule.features.skills import Library
-    from ferrule.mcpclient import AssignedServer, ServerEntry
+    from ferrule.mcpclient import ServerEntry
     from ferrule.search import Index
 
 
@@ -104,13 +104,8 @@ class Project:
     @cached_property
     def catalog(self) -> "Catalog":
         from ferrule.catalog.service import Catalog
-        from ferrule.features.mcp.approvals import held_changes
 
-        def held(server: "AssignedServer") -> list[str]:
-            found = held_changes(self.config.places, server, self.warn)
-            return [*found.items, *(f"new tool {name}" for name in found.ungranted)]
-
-        return Catalog(self.config, self.spawner, self.redactor, self.warn, held)
+        return Catalog(self.config, self.spawner, self.redactor, self.warn)
 
     @asynccontextmanager
     async def inspect(

@@ -4,29 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ferrule.catalog.layout import SKILL_FOLDER, database_stamp
 from ferrule.config import Config
 from ferrule.config.files import Warn
-from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 
 if TYPE_CHECKING:
     from ferrule.mcpclient import AssignedServer
-
-SKILL_FOLDER = "skill"
-"""Within a capability's own folder."""
-
-LOCKFILE = "capabilities.lock"
-
-
-def database_of(places: Places) -> Path:
-    return places.data / "catalog" / "catalog.db"
 
 
 class Assigned:
     def __init__(self, config: Config, warn: Warn) -> None:
         self._config = config
         self._warn = warn
-        self._database = database_of(config.places)
         self._seen: object = None
         self._skills: Sequence[tuple[str, Path]] = ()
         self._servers: Sequence[AssignedServer] = ()
@@ -40,11 +30,7 @@ class Assigned:
         return self._servers
 
     def _refresh(self) -> None:
-        try:
-            status = self._database.stat()
-            seen: object = (status.st_ino, status.st_size, status.st_mtime_ns)
-        except OSError:
-            seen = None
+        seen = database_stamp(self._config.places)
         if seen == self._seen or self._config.settings.bare:
             return
         self._seen, self._skills, self._servers = seen, (), ()
@@ -56,7 +42,7 @@ class Assigned:
     def _load(self) -> None:
         from ferrule.catalog.store import CatalogStore
 
-        store = CatalogStore(self._database, self._config.places.workspace)
+        store = CatalogStore(self._config.places)
         with store.open() as tables:
             live = [pair for pair in tables.assigned() if pair[0].enabled]
         self._skills = tuple(

@@ -9,14 +9,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.assigned import LOCKFILE, database_of
 from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
+from ferrule.catalog.layout import LOCKFILE
 from ferrule.catalog.store import Assignment, CatalogEntry, CatalogStore
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
 from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.mcpclient import Definitions
 from ferrule.system.files import write_atomic
 from ferrule.system.stored import check_version
 
@@ -24,7 +25,7 @@ VERSION = 1
 _MOST_BYTES = 8 << 20
 
 
-class Grant(Struct, frozen=True):
+class LockedTool(Struct, frozen=True):
     permission: Permission
     sha256: str
     """Of the tool's definition."""
@@ -35,7 +36,7 @@ class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     kind: Kind
     source: Source
     hash: str
-    grants: dict[str, Grant] = {}
+    grants: dict[str, LockedTool] = {}
     pins: dict[str, str] = {}
     """The hashes of a server's instructions and prompts."""
     explicit: bool = False
@@ -57,10 +58,10 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
         source = Local(path)
     elif isinstance(source, Git) and source.repository.startswith("/"):
         source = replace(source, repository=_from_workspace(source.repository, places)[0])
-    digests = given.pinned.digests() if given.pinned else {}
-    grants = {name: Grant(it, digests[f"tool {name}"]) for name, it in given.allow.items()}
-    pins = {item: digest for item, digest in digests.items() if not item.startswith("tool ")}
-    return Locked(entry.id, entry.kind, source, entry.hash, grants, pins, given.explicit, portable)
+    grant, approved = given.grant, given.grant.approved or Definitions()
+    grants = {name: LockedTool(it, approved.tools[name].digest) for name, it in grant.tools.items()}
+    pins = approved.only(()).digests()
+    return Locked(entry.id, entry.kind, source, entry.hash, grants, pins, grant.explicit, portable)
 
 
 def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
@@ -71,7 +72,7 @@ def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
 
 def current(places: Places) -> dict[str, Locked]:
     """What the lockfile would say if it were written now."""
-    with CatalogStore(database_of(places), places.workspace).open() as tables:
+    with CatalogStore(places).open() as tables:
         return {entry.id: locked_form(entry, given, places) for entry, given in tables.assigned()}
 
 
@@ -106,7 +107,7 @@ def keep_current(places: Places, name: str, warn: Warn) -> None:
         return
     try:
         # The catalog's write lock keeps two processes from losing each other's change.
-        with CatalogStore(database_of(places), places.workspace).open(write=True):
+        with CatalogStore(places).open(write=True):
             before, now = read(places), current(places)
             after = {key: entry for key, entry in before.items() if key != name}
             after |= {name: now[name]} if name in now else {}
@@ -119,7 +120,7 @@ def keep_current(places: Places, name: str, warn: Warn) -> None:
 def differences(places: Places) -> dict[str, str]:
     """By id, how this machine differs from the lockfile. Installed files are not read."""
     wanted = read(places)
-    with CatalogStore(database_of(places), places.workspace).open() as tables:
+    with CatalogStore(places).open() as tables:
         have = {entry.id: (entry, given) for entry, given in tables.assigned()}
     found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
     for name, locked in wanted.items():

@@ -3,8 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog import grants
+from ferrule.catalog import granting
 from ferrule.catalog.descriptor import describe
+from ferrule.catalog.grants import Grant
 from ferrule.catalog.installer import Built
 from ferrule.catalog.reports import Inspection, Outcome
 from ferrule.catalog.store import Assignment, CatalogEntry, Tables
@@ -13,8 +14,8 @@ from ferrule.contracts.errors import Conflict
 
 class Ready(Struct, frozen=True):
     built: Built
-    assignment: Assignment | None
-    """None keeps the grants that the project has."""
+    grant: Grant | None
+    """None keeps the one that the project has."""
     activate: bool
 
 
@@ -36,16 +37,19 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
     entry = replace(present, definitions=new.definitions) if present else new
     entry = replace(entry, enabled=entry.enabled or ready.activate)
     active = ready.activate or bool(before and before.active)
-    assignment = replace(ready.assignment or before or Assignment(), active=active)
+    earlier = before.grant if before else Grant()
+    grant = ready.grant if ready.grant and not ready.grant.repeats(earlier) else earlier
     tables.put(entry)
-    tables.assign(entry.id, assignment if active or assignment.allow else None)
+    tables.assign(
+        entry.id, Assignment(active=active, grant=grant) if active or grant.tools else None
+    )
     changed = (present, before) != (entry, tables.assignment(entry.id))
     noun = "skill" if entry.kind == "skill" else "MCP server"
     said = f"{verb or ('Already installed:' if present else 'Installed')} the {noun} {entry.id}."
     if not (active and entry.enabled):
         said += f" To use it here, run `ferrule capability assign {entry.id} --activate`."
     elif entry.server:
-        said += f" {grants.in_words(entry, assignment, before)}"
+        said += f" {granting.in_words(entry, grant, earlier)}"
     else:
         said += " It is ready in this project."
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)
@@ -61,5 +65,5 @@ def outcome_of(tables: Tables, entry: CatalogEntry, changed: bool, message: str)
         assigned=given.active,
         message=message,
         tools=entry.tools,
-        grants=given.allow,
+        grants=given.grant.tools,
     )

@@ -1,16 +1,16 @@
 """The one install service. The agent's tools, the command line and both UIs stand on it."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog import grants, lockfile
-from ferrule.catalog.assigned import database_of
+from ferrule.catalog import granting, lockfile
 from ferrule.catalog.descriptor import Assign, Descriptor, describe, unpinned
+from ferrule.catalog.grants import Grant
 from ferrule.catalog.installer import Built, Installer
 from ferrule.catalog.publishing import Ready, outcome_of, publish, same_or_absent
 from ferrule.catalog.reports import (
@@ -28,12 +28,10 @@ from ferrule.catalog.updates import changes_between
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import Conflict
-from ferrule.mcpclient import AssignedServer, Definitions
+from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
-
-HeldChanges = Callable[[AssignedServer], Sequence[str]]
 
 CONSENTING = InstallCallbacks()
 
@@ -45,19 +43,17 @@ class Catalog:
         spawner: Spawner,
         redact: Redactor,
         warn: Warn,
-        held: HeldChanges,
     ) -> None:
         self.config = config
-        self.store = CatalogStore(database_of(config.places), config.places.workspace)
+        self.store = CatalogStore(config.places)
         self.installer = Installer(config, spawner, warn)
         self._redact = redact
         self._warn = warn
-        self._held = held
 
     def listings(self) -> list[Listing]:
         self.store.sweep()
         with self.store.open() as tables:
-            return [_listing_of(tables, entry, self._held) for entry in tables.entries()]
+            return [_listing_of(tables, entry) for entry in tables.entries()]
 
     async def inspect(
         self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
@@ -94,29 +90,30 @@ class Catalog:
     async def offer(self, name: str) -> ServerTools:
         """Starts an enabled server to list its tools. A disabled one's are as they last were."""
         with self.store.open() as tables:
-            entry, given = tables.entry(name), tables.assignment(name)
+            entry, grant = tables.entry(name), (tables.assignment(name) or Assignment()).grant
         if entry.enabled:
             entry = await self.installer.listed_afresh(entry, CONSENTING)
         offered = entry.definitions or Definitions()
         tools = {it.name: it.description for it in offered.tools.values()}
-        held = grants.drift(given, offered, given.allow if given else ())
+        held = grant.drift(offered, grant.tools)
         return ServerTools(tools, describe_definitions(offered), held, offered.digest)
 
     async def assign(self, request: Assign, callbacks: InstallCallbacks = CONSENTING) -> Outcome:
         with self.store.open() as tables:
-            entry, before = tables.entry(request.id), tables.assignment(request.id)
+            entry = tables.entry(request.id)
+            before = (tables.assignment(request.id) or Assignment()).grant
         if not (entry.enabled or request.activate):
             raise Conflict(f"activate: {entry.id} is disabled. Add --activate to enable it too.")
-        assignment = None
-        if entry.server and (request.is_given or not (before and before.allow)):
+        grant = None
+        if entry.server and (request.is_given or not before.tools):
             with callbacks.working():
                 if request.is_given:
                     entry = await self.installer.listed_afresh(entry, callbacks)
                 self._refuse_unseen(entry, request.digest)
-                assignment = await grants.decide(entry, request, before, callbacks)
+                grant = await granting.decide(entry, request, before, callbacks)
         with self._changing([entry.id]) as tables:
             tables.entry(entry.id)
-            return publish(tables, Ready(Built(entry), assignment, True), "Assigned")
+            return publish(tables, Ready(Built(entry), grant, True), "Assigned")
 
     def remove(self, name: str, *, uninstall: bool = False) -> Outcome:
         with self._changing([name]) as tables:
@@ -198,14 +195,15 @@ class Catalog:
             built = Built(present)
             with self.store.open() as tables:
                 before = tables.assignment(present.id)
-        entry, assignment = built.entry, None
+        entry, grant = built.entry, None
         if entry.server and (wanted.is_given or before is None):
             # Nobody chooses tools for an entry that stays switched off.
             asking = callbacks if wanted.activate else replace(callbacks, ask=CONSENTING.ask)
-            assignment = await grants.decide(entry, wanted, before, asking, fetched.usual_grants)
+            earlier = before.grant if before else Grant()
+            grant = await granting.decide(entry, wanted, earlier, asking, fetched.usual_grants)
         elif wanted.is_given:
             self._warn(f"{entry.id} is a skill, so it has no tools to grant.")
-        return Ready(built, assignment, wanted.activate)
+        return Ready(built, grant, wanted.activate)
 
     def _refuse_unseen(self, entry: CatalogEntry, shown: str | None) -> None:
         if entry.definitions is None or shown in (None, entry.definitions.digest):
@@ -231,9 +229,12 @@ class Catalog:
                 lockfile.keep_current(config.places, name, self._warn)
 
 
-def _listing_of(tables: Tables, entry: CatalogEntry, held: HeldChanges) -> Listing:
+def _listing_of(tables: Tables, entry: CatalogEntry) -> Listing:
     given = tables.assignment(entry.id) or Assignment(active=False)
-    server = entry.as_assigned(given) if given.active else None
+    held: tuple[str, ...] = ()
+    if entry.server and given.active:
+        found = given.grant.for_entry(entry.server).held(entry.server)
+        held = (*map(str, found.items), *(f"new tool {name}" for name in found.ungranted))
     return Listing(
         id=entry.id,
         kind=entry.kind,
@@ -244,8 +245,8 @@ def _listing_of(tables: Tables, entry: CatalogEntry, held: HeldChanges) -> Listi
         description=entry.description,
         hash=entry.hash,
         tools=entry.tools,
-        grants=given.allow,
-        held=tuple(held(server)) if server else (),
+        grants=given.grant.tools,
+        held=held,
         prompt_bytes=_prompt_bytes(entry, given),
         projects=tuple(tables.projects(entry.id)),
     )
@@ -254,5 +255,5 @@ def _listing_of(tables: Tables, entry: CatalogEntry, held: HeldChanges) -> Listi
 def _prompt_bytes(entry: CatalogEntry, given: Assignment) -> int:
     if entry.definitions is None:
         return len(msgspec.json.encode((entry.id, entry.description)))
-    granted = entry.definitions.only(given.allow).tools.values()
+    granted = entry.definitions.only(given.grant.tools).tools.values()
     return sum(len(msgspec.json.encode((it.name, it.description, it.schema))) for it in granted)

@@ -1,4 +1,4 @@
-"""The catalog's database and its folders.
+"""The catalog's entries and assignments, and their folders.
 
 A capability is built in a locked folder that no row names yet, and published by the transaction
 that adds its row. So a kill at any point leaves at most a folder, which the next look sweeps up.
@@ -8,27 +8,22 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import Kind, Permission, Source
-from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.catalog.database import transaction
+from ferrule.catalog.descriptor import Kind, Source
+from ferrule.catalog.grants import Grant, GrantTable, catalog_scope
+from ferrule.catalog.layout import database_of, folders_of
+from ferrule.config.places import Places
+from ferrule.contracts.errors import NotFound
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient import AssignedServer, Definitions, ServerEntry
 from ferrule.system.files import make_private, try_lock
-
-VERSION = 1
-
-_SCHEMA = (
-    "CREATE TABLE entries (id TEXT PRIMARY KEY, folder TEXT NOT NULL, data BLOB NOT NULL)",
-    "CREATE TABLE assignments (project BLOB, id TEXT, data BLOB, PRIMARY KEY (project, id))",
-    f"PRAGMA user_version = {VERSION}",
-)
-_PATIENCE_SECONDS = 30
 
 
 class CatalogEntry(Struct, frozen=True, kw_only=True):
@@ -51,28 +46,29 @@ class CatalogEntry(Struct, frozen=True, kw_only=True):
 
     def as_assigned(self, given: "Assignment") -> AssignedServer | None:
         """None for a skill."""
-        pinned = given.pinned or self.definitions
-        if not (self.server and pinned):
+        grant = given.grant
+        if not (self.server and grant.approved):
             return None
-        return AssignedServer(self.id, self.server, pinned, given.allow, given.explicit)
+        return AssignedServer(
+            self.id, self.server, grant.approved.digest, grant.tools, grant.explicit
+        )
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
     active: bool = True
-    """False only keeps the grants that came with an install that did not activate."""
-    allow: dict[str, Permission] = {}
-    explicit: bool = False
-    """`allow` is an `allowTools` list, not what a server offered at some moment."""
-    pinned: Definitions | None = None
-    """What the user saw when granting."""
+    """False only keeps the grant that came with an install that did not activate."""
+    grant: Grant = Grant()
+    """Stored in the `grants` table. A skill's is empty."""
 
 
 class Tables:
     """One transaction."""
 
-    def __init__(self, database: sqlite3.Connection, project: Path) -> None:
+    def __init__(self, database: sqlite3.Connection, places: Places) -> None:
+        self._database = database
         self._run = database.execute
-        self._project = os.fsencode(project)
+        self._project = os.fsencode(places.workspace)
+        self._grants = GrantTable(database, catalog_scope(places.workspace))
 
     def entries(self) -> list[CatalogEntry]:
         return [
@@ -97,27 +93,32 @@ class Tables:
         self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
 
     def delete(self, name: str) -> None:
+        for (project,) in self._run("SELECT project FROM assignments WHERE id = ?", (name,)):
+            GrantTable(self._database, catalog_scope(Path(os.fsdecode(project)))).put(name, None)
         self._run("DELETE FROM entries WHERE id = ?", (name,))
         self._run("DELETE FROM assignments WHERE id = ?", (name,))
 
     def assignment(self, name: str) -> Assignment | None:
         query = "SELECT data FROM assignments WHERE project = ? AND id = ?"
         row = self._run(query, (self._project, name)).fetchone()
-        return _decode(row[0], Assignment) if row else None
+        return self._with_grant(name, row[0]) if row else None
 
     def assign(self, name: str, assignment: Assignment | None) -> None:
         self._run("DELETE FROM assignments WHERE project = ? AND id = ?", (self._project, name))
         if assignment:
-            row = (self._project, name, msgspec.json.encode(assignment))
+            row = (self._project, name, msgspec.json.encode({"active": assignment.active}))
             self._run("INSERT INTO assignments VALUES (?, ?, ?)", row)
+        grant = assignment.grant if assignment and assignment.grant.approved else None
+        self._grants.put(name, grant)
 
     def assigned(self) -> list[tuple[CatalogEntry, Assignment]]:
         """This project's, enabled or not."""
-        query = (
-            "SELECT e.data, a.data FROM assignments a JOIN entries e USING (id) WHERE project = ?"
-        )
-        rows = self._run(f"{query} ORDER BY id", (self._project,))
-        pairs = [(_decode(entry, CatalogEntry), _decode(data, Assignment)) for entry, data in rows]
+        query = "SELECT id, e.data, a.data FROM assignments a JOIN entries e USING (id)"
+        rows = self._run(f"{query} WHERE project = ? ORDER BY id", (self._project,))
+        pairs = [
+            (_decode(entry, CatalogEntry), self._with_grant(name, data))
+            for name, entry, data in rows
+        ]
         return [pair for pair in pairs if pair[1].active]
 
     def projects(self, name: str) -> list[str]:
@@ -129,38 +130,24 @@ class Tables:
     def folders(self) -> set[str]:
         return {folder for (folder,) in self._run("SELECT folder FROM entries")}
 
+    def _with_grant(self, name: str, data: bytes) -> Assignment:
+        active = _decode(data, Assignment).active
+        return Assignment(active=active, grant=self._grants.get(name) or Grant())
+
 
 def _decode(data: bytes, kind: Any) -> Any:
     return msgspec.json.decode(data, type=kind)
 
 
 class CatalogStore:
-    def __init__(self, database: Path, project: Path) -> None:
-        self.folders = database.with_name("store")
-        self._path = database
-        self._project = project
+    def __init__(self, places: Places) -> None:
+        self.folders = folders_of(places)
+        self._places = places
 
     @contextmanager
     def open(self, *, write: bool = False) -> Iterator[Tables]:
-        """Reading a catalog that does not exist makes none."""
-        path = self._path if write or self._path.exists() else ":memory:"
-        if write:
-            make_private(self.folders)
-        try:
-            with closing(
-                sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)
-            ) as database:
-                fresh = self._version(database) == 0
-                database.execute("BEGIN IMMEDIATE" if write or fresh else "BEGIN")
-                for statement in _SCHEMA if self._version(database) == 0 else ():
-                    database.execute(statement)
-                yield Tables(database, self._project)
-                database.execute("COMMIT")
-        except (sqlite3.Error, msgspec.DecodeError) as error:
-            raise FerruleError(
-                f"The catalog {self._path} cannot be used: {error}. If it is damaged, move it "
-                "away and run `ferrule sync` in each project."
-            ) from None
+        with transaction(self._places, write=write) as database:
+            yield Tables(database, self._places)
 
     @contextmanager
     def stage(self) -> Iterator[Path]:
@@ -177,7 +164,7 @@ class CatalogStore:
 
     def sweep(self) -> None:
         """Removes the folders that no row names and no running install holds."""
-        if not (self._path.exists() and self.folders.is_dir()):
+        if not (database_of(self._places).exists() and self.folders.is_dir()):
             return
         with self.open(write=True) as tables:
             used = tables.folders()
@@ -187,12 +174,6 @@ class CatalogStore:
             if lock is not None:
                 shutil.rmtree(folder, ignore_errors=True)
                 os.close(lock)
-
-    def _version(self, database: sqlite3.Connection) -> int:
-        version: int = database.execute("PRAGMA user_version").fetchone()[0]
-        if version > VERSION:
-            raise FerruleError(f"{self._path} was written by a newer Ferrule. Upgrade to open it.")
-        return version
 
 
 def _lock_if_there(folder: Path) -> int | None:

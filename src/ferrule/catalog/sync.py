@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
 from ferrule.catalog.descriptor import Descriptor, McpConfig, Package, describe
+from ferrule.catalog.grants import Grant
 from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.lockfile import Locked
 from ferrule.catalog.reports import InstallCallbacks
@@ -81,7 +82,8 @@ def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Bl
                 lines.append(f"  runs {msgspec.json.encode(locked.source).decode()}")
                 given = (f"{tool} ({grant.permission})" for tool, grant in locked.grants.items())
                 lines.append(f"  grants {', '.join(given) or 'no tool'}")
-            lines += ["  not portable: its source lies outside the project"] * (not locked.portable)
+            if not locked.portable:
+                lines.append("  not portable: its source lies outside the project")
         yield TextBlock("\n".join(lines if locked else [*lines, "  It will be unassigned."]))
 
 
@@ -105,11 +107,13 @@ def _assignment(locked: Locked, entry: CatalogEntry) -> Assignment:
         return Assignment()
     offered = entry.definitions.digests()
     expected = {f"tool {name}": grant.sha256 for name, grant in locked.grants.items()} | locked.pins
-    for item in sorted(expected.keys() | {it for it in offered if not it.startswith("tool ")}):
+    for item in sorted(expected.keys() | entry.definitions.only(()).digests().keys()):
         if offered.get(item) != expected.get(item):
             raise FerruleError(f"{locked.id} is refused: its {item} differs from the locked hash.")
     allow = {name: grant.permission for name, grant in locked.grants.items()}
-    return Assignment(allow=allow, explicit=locked.explicit, pinned=entry.definitions)
+    return Assignment(
+        grant=Grant(allow=allow, explicit=locked.explicit, approved=entry.definitions)
+    )
 
 
 def _server(locked: Locked) -> ServerEntry | None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ferrule.catalog.assigned import SKILL_FOLDER
 from ferrule.catalog.installed_files import is_intact
+from ferrule.catalog.layout import SKILL_FOLDER
 from ferrule.catalog.reports import Changes, Inspection
 from ferrule.catalog.store import CatalogEntry
 from ferrule.catalog.tree import walk

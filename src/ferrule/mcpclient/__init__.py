@@ -6,6 +6,7 @@ The SDK takes a second to import, so nothing here loads it before a connection i
 from ferrule.mcpclient.definitions import (
     AssignedServer,
     Definitions,
+    Item,
     PromptDefinition,
     ToolDefinition,
     wire_name,
@@ -27,6 +28,7 @@ __all__ = [
     "GATES",
     "AssignedServer",
     "Definitions",
+    "Item",
     "Listener",
     "Permission",
     "PromptDefinition",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -48,6 +48,18 @@ class PromptDefinition(Value, frozen=True):
         return cls(*told, digest(dict(enumerate(told))))
 
 
+class Item(Struct, frozen=True):
+    """One thing that a server offers."""
+
+    kind: Literal["tool", "prompt", "instructions", "resources"]
+    name: str = ""
+
+    def __str__(self) -> str:
+        return (
+            self.kind if self.kind in ("instructions", "resources") else f"{self.kind} {self.name}"
+        )
+
+
 class Definitions(Value, frozen=True):
     tools: dict[str, ToolDefinition] = field(default_factory=dict)
     prompts: dict[str, PromptDefinition] = field(default_factory=dict)
@@ -55,11 +67,17 @@ class Definitions(Value, frozen=True):
     resources: bool = False
     """Whether it has any to list and read. They are data, like results, and are not pinned."""
 
+    def items(self) -> dict[Item, str]:
+        """All that is pinned, each with its SHA-256."""
+        found = {Item("tool", name): tool.digest for name, tool in self.tools.items()}
+        found |= {Item("prompt", name): prompt.digest for name, prompt in self.prompts.items()}
+        if self.instructions:
+            found[Item("instructions")] = digest(self.instructions)
+        return found
+
     def digests(self) -> dict[str, str]:
-        """SHA-256 by `tool NAME`, `prompt NAME` and `instructions`."""
-        found = {f"tool {name}": tool.digest for name, tool in self.tools.items()}
-        found |= {f"prompt {name}": prompt.digest for name, prompt in self.prompts.items()}
-        return found | ({"instructions": digest(self.instructions)} if self.instructions else {})
+        """As they are stored: by `tool NAME`, `prompt NAME` and `instructions`."""
+        return {str(item): mark for item, mark in self.items().items()}
 
     @property
     def digest(self) -> str:
@@ -78,8 +96,8 @@ class AssignedServer(Struct, frozen=True):
 
     name: str
     entry: ServerEntry
-    pinned: Definitions
-    """What the user saw when granting."""
+    approved: str
+    """The digest of what was granted. With another, the server is started afresh."""
     allow: Mapping[str, Permission]
     """The granted tools."""
     explicit: bool

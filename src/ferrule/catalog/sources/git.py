@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ferrule.catalog.assigned import SKILL_FOLDER
 from ferrule.catalog.descriptor import Git
+from ferrule.catalog.layout import SKILL_FOLDER
 from ferrule.catalog.reports import SeveralSkills
 from ferrule.catalog.sources.skill import choose_folder, inspect_skill
 from ferrule.catalog.sources.staging import Fetched, Stage

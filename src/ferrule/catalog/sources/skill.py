@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from ferrule.catalog import tree
-from ferrule.catalog.assigned import SKILL_FOLDER
 from ferrule.catalog.descriptor import Local, Source, describe
+from ferrule.catalog.layout import SKILL_FOLDER
 from ferrule.catalog.reports import Inspection, SeveralSkills
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError

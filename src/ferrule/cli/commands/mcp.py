@@ -125,7 +125,7 @@ async def _approve(server: Server, args: Namespace) -> int:
 
 async def _call(server: Server, terminal: _Terminal, args: Namespace, project: Project) -> int:
     arguments = parse_json(sys.stdin.read() if args.arguments == "-" else args.arguments, "JSON")
-    if server.approvals.approved is None and server.trusted and not server.awaits_variable:
+    if server.approved is None and server.trusted and not server.awaits_variable:
         raise Denied(f"MCP server {server.name} is not approved.", server.approve_command)
     await server.sync()
     names = (args.tool, f"mcp:{server.name}:{args.tool}")

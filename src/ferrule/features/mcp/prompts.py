@@ -9,7 +9,7 @@ from ferrule.contracts.extension import SlashCommand
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.features.mcp.server import Server
-from ferrule.mcpclient import PromptDefinition
+from ferrule.mcpclient import Item, PromptDefinition
 
 
 def prompt_commands(server: Server) -> Iterator[SlashCommand]:
@@ -28,7 +28,9 @@ def _usage(prompt: PromptDefinition) -> str:
 
 async def _run(server: Server, prompt: PromptDefinition, line: str) -> Prompt:
     arguments = _arguments(prompt, line)
-    output = await server.use(f"prompt {prompt.name}", lambda it: it.prompt(prompt.name, arguments))
+    output = await server.use(
+        Item("prompt", prompt.name), lambda it: it.prompt(prompt.name, arguments)
+    )
     if not output.text.strip():
         raise FerruleError(f"MCP server {server.name} gave an empty prompt.")
     return Prompt(output.text, images=output.images)

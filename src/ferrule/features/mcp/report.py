@@ -23,10 +23,10 @@ def row(server: Server) -> Json:
         "state": server.state,
         "source": server.source.origin,
         "target": server.source.entry.target,
-        "revision": server.approvals.record.revision,
+        "revision": server.grant.current.revision,
         "tools": list(server.usable.tools),
         "prompts": list(server.usable.prompts),
-        "held": [*server.held.items, *(f"tool {name}" for name in server.held.ungranted)],
+        "held": [*map(str, server.held.items), *(f"tool {name}" for name in server.held.ungranted)],
         "problems": server.concerns(),
     }
 
@@ -49,7 +49,7 @@ def details(server: Server) -> list[Block]:
     )
     tools = [TableBlock(("TOOL", "PERMISSION", "DESCRIPTION"), rows)] if rows else []
     head = TextBlock(f"{server.name} ({server.state}): {server.source.entry.target}")
-    drift = server.held.blocks if server.approvals.approved and server.held.items else ()
+    drift = server.held.blocks if server.approved and server.held.items else ()
     return [head, *tools, *drift, *map(TextBlock, server.concerns())]
 
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from ferrule.catalog.grants import Held, ServerGrant
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.contracts.events import Question
 from ferrule.features.mcp import wording
-from ferrule.features.mcp.approvals import Approvals, Held, compare
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.reconnector import Reconnector
 from ferrule.features.mcp.sources import Source
-from ferrule.mcpclient import Definitions, SessionLost
+from ferrule.mcpclient import Definitions, Item, SessionLost
 from ferrule.mcpclient.entry import secrets
 
 if TYPE_CHECKING:
@@ -26,10 +26,18 @@ class Server:
     def __init__(self, source: Source, context: ServerContext, changed: Callable[[], None]) -> None:
         self.source = source
         self.name = source.name
-        self.approvals = Approvals(context.config.places, source, context.user.notify)
+        granted = source.assigned.allow if source.assigned else None
+        self.grant = ServerGrant(
+            context.config.places,
+            source.scope,
+            source.name,
+            source.entry,
+            granted,
+            context.user.notify,
+        )
         self.live: Definitions | None = None
         """What it offered when it was last asked, in this process."""
-        self.held = Held(Definitions(), Definitions())
+        self.held = Held()
         self.usable = Definitions()
         """What is approved and, as far as is known, still offered unchanged."""
         self.trusted = False
@@ -55,9 +63,13 @@ class Server:
             return "connecting"
         if self.fault:
             return "failed"
-        if self.approvals.approved is None:
+        if self.approved is None:
             return "held"
         return "connected" if self._reconnector.is_connected else "idle"
+
+    @property
+    def approved(self) -> Definitions | None:
+        return self.grant.current.in_force
 
     @property
     def fault(self) -> str:
@@ -74,17 +86,14 @@ class Server:
         return wording.question(self._snapshot())
 
     def _snapshot(self) -> wording.ServerState:
-        approved, seen, held = self.approvals.approved, self.approvals.record.seen, self.held
-        if approved and seen and not self.live:
-            held = compare(self.source, approved, seen)
         return wording.ServerState(
             source=self.source,
             trusted=self.trusted,
             fault=self.fault,
-            approved=approved,
-            outdated=self.approvals.outdated,
+            grant=self.grant.current,
+            outdated=self.grant.outdated,
             live=self.live,
-            held=held,
+            held=self.held if self.live else self.grant.current.held(self.source.entry),
         )
 
     def report_problems(self) -> None:
@@ -93,7 +102,7 @@ class Server:
 
     def reload(self) -> None:
         """Takes in an approval or a revocation from another process."""
-        if self.approvals.reload():
+        if self.grant.reload():
             self._update_usable()
 
     def check_trust(self) -> bool:
@@ -114,27 +123,21 @@ class Server:
     def awaits_variable(self) -> bool:
         """Whether connecting would approve something that is known to be waiting."""
         settings = self._context.config.settings
-        if self.approvals.approved is None:
+        if self.approved is None:
             return settings.mcp_allow_any
-        seen = self.approvals.record.seen
-        waiting = seen and compare(self.source, self.approvals.approved, seen).items
-        return bool(settings.mcp_approve_drift and waiting)
+        return settings.mcp_approve_drift and bool(self.grant.current.held(self.source.entry).items)
 
     def approve(self, shown: Held) -> None:
-        """Approves what the user saw, which the server may have changed again by now."""
-        self._accept(shown)
-        if assigned := self.source.assigned:
-            from ferrule.catalog.pins import repin
-
-            repin(self._context.config.places, assigned, shown.after, self._notify)
-
-    def _accept(self, shown: Held) -> None:
-        self.approvals.update(approved=shown.after, seen=None)
+        self.grant.approve(shown)
         self._remember()
+        if self.source.assigned:
+            from ferrule.catalog.lockfile import keep_current
+
+            keep_current(self._context.config.places, self.name, self._notify)
 
     def revoke(self) -> None:
-        self.approvals.revoke()
-        self.live, self.held = None, Held(Definitions(), Definitions())
+        self.grant.revoke()
+        self.live, self.held = None, Held()
         self._update_usable()
 
     async def review(self, *, again: bool = False) -> None:
@@ -159,7 +162,7 @@ class Server:
             self.report_problems()
             reason = f"MCP server {self.name} is held: {self.source.origin} is not trusted."
             raise Denied(reason, "ferrule trust")
-        return await self._reconnector.sync(self.approvals.record.revision)
+        return await self._reconnector.sync(self.grant.current.revision)
 
     async def connect_and_review(self) -> None:
         """Connects and asks about what is held. A failure is told, not raised."""
@@ -173,8 +176,8 @@ class Server:
     def connect_and_review_later(self) -> None:
         self._reconnector.spawn(self.connect_and_review())
 
-    async def use(self, item: str, request: Callable[["Connection"], Awaitable[T]]) -> T:
-        """Sends a request about an item, such as `tool search`, if that is still as approved."""
+    async def use(self, item: Item, request: Callable[["Connection"], Awaitable[T]]) -> T:
+        """Sends a request about an item, if that is still as approved."""
         try:
             return await self._use(item, request)
         except SessionLost:
@@ -183,7 +186,7 @@ class Server:
     async def close(self) -> None:
         await self._reconnector.close()
 
-    async def _use(self, item: str, request: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def _use(self, item: Item, request: Callable[["Connection"], Awaitable[T]]) -> T:
         self.reload()
         known = self.held
         connection = await self.sync()
@@ -198,9 +201,9 @@ class Server:
             await asyncio.wait([self._reconnector.spawn(self.sync())], timeout=5)
         return result
 
-    def _check(self, item: str) -> None:
-        kind, _, name = item.partition(" ")
-        if self.approvals.approved is None:
+    def _check(self, item: Item) -> None:
+        kind, name = item.kind, item.name
+        if self.approved is None:
             raise Denied(f"MCP server {self.name} is not approved.", self.approve_command)
         if item in self.held.items:
             reason = f"This {kind} of MCP server {self.name} changed after it was approved."
@@ -218,7 +221,7 @@ class Server:
             self._remember()
 
     def on_failed(self) -> None:
-        self.approvals.update(revision="")  # It may have moved to another era.
+        self.grant.remember(self.grant.current.seen, "")  # It may have moved to another era.
         self.report_problems()
 
     def on_lost(self) -> None:
@@ -231,31 +234,30 @@ class Server:
 
     def _apply_variables(self) -> None:
         settings = self._context.config.settings
-        if self.approvals.approved is None:
+        if self.approved is None:
             if settings.mcp_allow_any:
-                self._accept(self.held)
+                self.grant.let_through(self.held)
         elif settings.mcp_approve_drift and (items := self.held.items):
-            self._accept(self.held)
+            self.grant.let_through(self.held)
             text = f"FERRULE_MCP_APPROVE_DRIFT approved changes to MCP server {self.name}"
             self._notify(f"{text}: {wording.few(items)}.", "info")
 
     def _remember(self) -> None:
         self._update_usable()
-        if self.approvals.approved is not None and (connection := self._reconnector.connection):
-            seen = self.live if self.held else None
-            self.approvals.update(seen=seen, revision=connection.revision)
+        if connection := self._reconnector.connection:
+            self.grant.remember(self.live if self.held else None, connection.revision)
 
     def _update_usable(self) -> None:
-        usable = self.approvals.approved or Definitions()
+        usable = self.approved or Definitions()
         if live := self.live:
-            self.held = compare(self.source, usable, live)
-            same = usable.digests().keys() & live.digests().keys() - set(self.held.items)
+            self.held = self.grant.current.held(self.source.entry, live)
+            same = usable.items().keys() & live.items().keys() - set(self.held.items)
             usable = replace(
                 usable,
-                tools={n: it for n, it in usable.tools.items() if f"tool {n}" in same},
-                prompts={n: it for n, it in usable.prompts.items() if f"prompt {n}" in same},
-                instructions=usable.instructions if "instructions" in same else "",
-                resources=live.resources and self.approvals.approved is not None,
+                tools={n: it for n, it in usable.tools.items() if Item("tool", n) in same},
+                prompts={n: it for n, it in usable.prompts.items() if Item("prompt", n) in same},
+                instructions=usable.instructions if Item("instructions") in same else "",
+                resources=live.resources and self.approved is not None,
             )
         usable = usable.only({it for it in usable.tools if self.source.entry.admits(self.name, it)})
         usable = usable if self.trusted and not self.source.entry.disabled else Definitions()

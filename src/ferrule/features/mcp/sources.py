@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ferrule.catalog.grants import catalog_scope
 from ferrule.config import Config
 from ferrule.config.document import parse_document, read_document
 from ferrule.config.files import Warn
@@ -35,7 +36,9 @@ class Source(Struct, frozen=True):
 
 
 def of_catalog(assigned: AssignedServer, workspace: Path) -> Source:
-    return Source(assigned.name, assigned.entry, "catalog", f"catalog {workspace}", None, assigned)
+    return Source(
+        assigned.name, assigned.entry, "catalog", catalog_scope(workspace), None, assigned
+    )
 
 
 def configured(

@@ -14,7 +14,7 @@ from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.mcp.context import UserChannel
 from ferrule.features.mcp.server import Server
-from ferrule.mcpclient import GATES, wire_name
+from ferrule.mcpclient import GATES, Item, wire_name
 
 
 def server_tools(server: Server, user: UserChannel) -> Iterator[Tool]:
@@ -38,9 +38,9 @@ def server_tools(server: Server, user: UserChannel) -> Iterator[Tool]:
     for name, definition in server.usable.tools.items():
         yield tool(name, definition.description, definition.schema)
     why = f"it is new or has changed, and is not approved. Run `{server.approve_command}`."
-    for kind, _, name in (item.partition(" ") for item in server.held.items):
-        if kind == "tool":
-            yield tool(name, "", parameters(), why)
+    for item in server.held.items:
+        if item.kind == "tool":
+            yield tool(item.name, "", parameters(), why)
     why = f"it is not granted. Run `ferrule capability assign {server.name} --allow-tools ...`."
     for name in server.held.ungranted:
         yield tool(name, "", parameters(), why)
@@ -66,7 +66,7 @@ async def call_tool(server: Server, user: UserChannel, name: str, arguments: Jso
         user.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
 
     try:
-        return await server.use(f"tool {name}", lambda it: it.call(name, arguments, report))
+        return await server.use(Item("tool", name), lambda it: it.call(name, arguments, report))
     finally:
         if shown:
             user.emit(Progress(key, label, finished=True))
@@ -94,7 +94,7 @@ def resource_tools(servers: Sequence[Server]) -> list[Tool]:
 
     def prepare_read(arguments: Json) -> PreparedCall:
         server, uri = named(arguments["server"]), arguments["uri"]
-        read = partial(server.use, "resources", lambda connection: connection.read(uri))
+        read = partial(server.use, Item("resources"), lambda connection: connection.read(uri))
         return PreparedCall(
             f"{server.name} {uri}", read, (CallServer(server.name, "resources/read"),)
         )
@@ -121,7 +121,7 @@ async def _list_resources(servers: Sequence[Server]) -> Output:
     lines, failures = [], 0
     for server in servers:
         try:
-            found = await server.use("resources", lambda connection: connection.resources())
+            found = await server.use(Item("resources"), lambda connection: connection.resources())
         except ToolError as error:
             lines.append(str(error))
             failures += 1

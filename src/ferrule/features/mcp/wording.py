@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ferrule.catalog.grants import Grant, Held
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
-from ferrule.features.mcp.approvals import Held
 from ferrule.features.mcp.sources import Source
 from ferrule.mcpclient import Definitions, describe
 
@@ -19,7 +19,7 @@ class ServerState(Struct, frozen=True, kw_only=True):
     source: Source
     trusted: bool
     fault: str
-    approved: Definitions | None
+    grant: Grant
     outdated: bool
     """There is an approval, but for another entry of this name."""
     live: Definitions | None
@@ -44,7 +44,7 @@ def concerns(server: ServerState) -> list[str]:
         return [f"{about} is held: {server.source.origin} is not trusted. Run `ferrule trust`."]
     if server.fault:
         return [server.fault]
-    if server.approved is None:
+    if server.grant.approved is None:
         why = "its entry has changed" if server.outdated else "it is not approved yet"
         return [f"{about} is held: {why}. {run}"]
     held, found = server.held, []
@@ -55,14 +55,11 @@ def concerns(server: ServerState) -> list[str]:
             f"{about} has added tools that are not granted: {few(held.ungranted)}. "
             f"Run `ferrule capability assign {server.name} --allow-tools ...`."
         )
-    if (
-        (grant := server.source.assigned)
-        and grant.pinned.tools
-        and not (grant.allow or grant.explicit)
-    ):
+    grant = server.grant
+    if grant.allow == {} and grant.approved and grant.approved.tools and not grant.explicit:
         found.append(
             f"{about} has no granted tool. Grant some with `ferrule capability assign "
-            f"{server.name} --allow-tools ...`: {few(list(grant.pinned.tools))}."
+            f"{server.name} --allow-tools ...`: {few(list(grant.approved.tools))}."
         )
     if server.live and (
         absent := [n for n in server.source.allow or () if n not in server.live.tools]
@@ -73,9 +70,9 @@ def concerns(server: ServerState) -> list[str]:
 
 def question(server: ServerState) -> Question | None:
     """What there is to approve, once it has been connected."""
-    if server.live is None or (server.approved is not None and not server.held.items):
+    if server.live is None or (server.grant.approved is not None and not server.held.items):
         return None
-    if server.approved is not None:
+    if server.grant.approved is not None:
         title = f"MCP server {server.name} has changed. Approve the changes?"
         return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
     origin = TextBlock(f"{server.name} ({server.source.origin}): {server.source.entry.target}")
@@ -84,6 +81,6 @@ def question(server: ServerState) -> Question | None:
     return Question("approval", title, blocks, _CHOICES, user_only=True)
 
 
-def few(names: Sequence[str]) -> str:
+def few(names: Sequence[object]) -> str:
     more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(one_line(name, 80) for name in names[:5]) + more
+    return ", ".join(one_line(str(name), 80) for name in names[:5]) + more

@@ -1,0 +1,80 @@
+"""Decides which of a catalog server's tools a project is granted, and says so."""
+
+from collections.abc import Sequence
+
+from ferrule.catalog.descriptor import Wanted
+from ferrule.catalog.grants import Grant
+from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.store import CatalogEntry
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Choice, Question
+from ferrule.contracts.text import count
+from ferrule.contracts.tools import parameters
+from ferrule.mcpclient import GATES, Definitions, describe, parse_allow_tools
+
+
+async def decide(
+    entry: CatalogEntry,
+    wanted: Wanted,
+    before: Grant,
+    callbacks: InstallCallbacks,
+    usual: Sequence[str] = (),
+) -> Grant:
+    """What was asked for, else a preset's `usual` tools, else what the user chooses."""
+    offered = entry.definitions or Definitions()
+    if usual and wanted.allow_tools is None:
+        names = [name for name in usual if name in offered.tools]
+        wanted = Wanted(allow_tools=dict.fromkeys(names, wanted.tool_permission or "exec"))
+    elif not wanted.is_given:
+        return _granted(entry.id, await _chosen(entry.id, offered, callbacks), offered)
+    grant = _granted(entry.id, wanted, offered)
+    if changes := before.drift(offered, grant.tools):
+        await callbacks.approve_drift(entry.id, changes)
+    return grant
+
+
+def _granted(name: str, wanted: Wanted, offered: Definitions) -> Grant:
+    """What a request asks for. With neither a list nor a permission, that is nothing."""
+    if wanted.allow_tools is None:
+        permission = wanted.tool_permission
+        allow = dict.fromkeys(offered.tools, permission) if permission else {}
+        return Grant(allow=allow, approved=offered)
+    allow = parse_allow_tools(wanted.allow_tools)
+    if missing := [tool for tool in allow if tool not in offered.tools]:
+        raise FerruleError(
+            f"allowTools: {name} has no tool {missing[0]!r}. It has: {', '.join(offered.tools)}."
+        )
+    return Grant(allow=allow, explicit=True, approved=offered)
+
+
+async def _chosen(name: str, offered: Definitions, callbacks: InstallCallbacks) -> Wanted:
+    """Shows the tools to whoever can be asked, and lets them choose."""
+    if not offered.tools:
+        return Wanted()
+    tools = list(offered.tools)
+    form = parameters(
+        tools={"type": "array", "items": {"type": "string", "enum": tools}, "default": tools},
+        permission={"type": "string", "enum": list(GATES), "default": "exec"},
+    )
+    choices = (Choice("y", "Grant the chosen tools"), Choice("n", "Grant none"))
+    title = f"Which tools of {name} may this project use?"
+    answer = await callbacks.ask(Question("install", title, describe(offered), choices, form, True))
+    if answer is None or answer.choice != "y":
+        return Wanted()
+    values = answer.values or {}
+    picked = values.get("tools", tools)
+    names = [tool for tool in tools if isinstance(picked, Sequence) and tool in list(picked)]
+    return Wanted(allow_tools=dict.fromkeys(names, values.get("permission", "exec")))
+
+
+def in_words(entry: CatalogEntry, given: Grant, before: Grant) -> str:
+    tools = ", ".join(list(given.tools or entry.tools)[:50])
+    if not given.tools:
+        return (
+            f"None of its tools is granted ({tools}). Grant some with `ferrule capability assign "
+            f"{entry.id} --allow-tools NAME,NAME`, or all with `--tool-permission read|write|exec`."
+        )
+    said = f"Granted {len(given.tools)} of its {count(len(entry.tools), 'tool')}: {tools}."
+    if lost := [name for name in before.tools if name not in given.tools]:
+        said += f" No longer granted: {', '.join(lost[:50])}."
+    return said

@@ -1,0 +1,28 @@
+"""Where the catalog keeps what."""
+
+from pathlib import Path
+
+from ferrule.config.places import Places
+
+SKILL_FOLDER = "skill"
+"""Within a capability's own folder."""
+
+LOCKFILE = "capabilities.lock"
+
+
+def database_of(places: Places) -> Path:
+    return places.data / "catalog" / "catalog.db"
+
+
+def folders_of(places: Places) -> Path:
+    """Holds one folder for each installed capability."""
+    return places.data / "catalog" / "store"
+
+
+def database_stamp(places: Places) -> object:
+    """Changes with each write. None while there is no catalog."""
+    try:
+        status = database_of(places).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -16,6 +16,7 @@ from ferrule.features.hooks import Hooks
 from ferrule.features.mcp import Mcp, SharedMcp
 from ferrule.features.schedule import ScheduleContext, Schedules
 from ferrule.features.scripts import ScriptTools
+from ferrule.features.secrets import SecretValues
 from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
 from ferrule.features.subagents import Subagents
@@ -51,6 +52,7 @@ def child_features(child: Session, parent: Session, project: Project) -> list[Ex
 
 def _basics(session: Session, project: Project, parent: Session | None) -> Iterator[Extension]:
     config, spawner, policy = project.config, project.spawner, project.policy
+    yield SecretValues(spawner.sandbox.survey, project.redactor)
     if config.settings.hooks:
         items = partial(project.trust_items, session)
         yield Hooks(session, config, project.trust, spawner, items, child=parent is not None)

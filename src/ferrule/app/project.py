@@ -82,6 +82,7 @@ class Project:
             allow=settings.allow,
             sandboxed=lambda: self.spawner.confines(),
             readable=self._readable,
+            survey=lambda: self.spawner.sandbox.survey,
             warn=self.warn,
         )
 

@@ -20,6 +20,8 @@ class RunCommand(Struct, frozen=True):
     read_only: bool = False
     """It parses as read-only, and will run with a read-only workspace and no network."""
     unsandboxed: bool = False
+    exposure: str = ""
+    """Why its searches and git commands do not count as read-only here, if they do not."""
 
 
 class RunProgram(Struct, frozen=True):

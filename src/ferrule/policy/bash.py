@@ -33,6 +33,7 @@ class Word(Struct, frozen=True):
 class Redirect(Struct, frozen=True):
     target: Word
     writes: bool
+    appends: bool = False
 
 
 class Line(Struct, frozen=True):
@@ -134,7 +135,7 @@ class _Reader:
             raise _Unknown
         operator, target = parts[0].type, self.word(parts[1], depth + 1)
         if operator in (">", ">>", ">|", "&>", "&>>", "<"):
-            self.redirects.append(Redirect(target, writes=operator != "<"))
+            self.redirects.append(Redirect(target, operator != "<", operator.endswith(">>")))
         elif operator != ">&" or target not in (Word("1"), Word("2")):
             raise _Unknown
 

@@ -10,14 +10,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.policy.bash import Line, Redirect, Word, parse
+from ferrule.policy.destructive import destroys
 from ferrule.policy.paths import Paths
-from ferrule.policy.prefixes import prefix_of
-from ferrule.policy.readonly import paths_read
+from ferrule.policy.prefixes import is_whole_command, prefix_of
+from ferrule.policy.readonly import Reading, reading_of
 from ferrule.policy.rules import words_of
 from ferrule.system.secret_names import has_secret_name
 
 _MOST_MATCHES = 500
 _MOST_FOLDERS = 8
+_LOGS = (".log", ".out", ".tmp")
+
+Command = tuple[Word, ...]
 
 
 class Doubt(Struct, frozen=True):
@@ -36,8 +40,19 @@ def is_read_only(command: str, paths: Paths) -> bool:
     )
 
 
-def doubt(command: str, rules: Iterable[str], paths: Paths) -> Doubt | None:
-    """Why the line may not run unasked, or None."""
+def readings(command: str, paths: Paths) -> list[Reading]:
+    """Those commands of the line that only read, once for each folder in which they may run."""
+    line = parse(command)
+    if line is None:
+        return []
+    judge = _Judge(line, paths)
+    return [reading for it in line.commands for reading in judge.readings(it) or ()]
+
+
+def doubt(
+    command: str, given: Iterable[str], remembered: Iterable[str], paths: Paths, exposure: str
+) -> Doubt | None:
+    """Why the line may not run unasked, or None. The `given` rules are those of this run."""
     line = parse(command)
     if line is None:
         return Doubt("the command is too intricate to check")
@@ -45,56 +60,85 @@ def doubt(command: str, rules: Iterable[str], paths: Paths) -> Doubt | None:
     for redirect in line.redirects:
         if not judge.is_ordinary(redirect, may_write=True):
             return Doubt(f"the command is redirected to or from {redirect.target.text}")
-    allowed = [words for rule in rules if (words := tuple(map(Word, words_of(rule))))]
-    unruled = [it for it in line.commands if not any(it[: len(rule)] == rule for rule in allowed)]
-    doubtful = [it for it in unruled if not judge.only_reads(it)]
+        if judge.overwrites(redirect):
+            return Doubt(f"the command would overwrite {redirect.target.text}")
+    rules = _as_commands(given), _as_commands(remembered)
+    unruled = [it for it in line.commands if not judge.is_covered(it, *rules)]
+    doubtful = [it for it in unruled if not judge.only_reads(it, exposed=bool(exposure))]
     if len(unruled) == len(line.commands):
         doubtful = doubtful or unruled  # No rule covers what `echo x > file` writes.
     if not doubtful and line.commands:
         return None
+    if any(destroys(it, judge.folders) for it in doubtful):
+        return Doubt("the command can destroy work")
     prefixes = [prefix_of(it) for it in doubtful]
     offered = tuple(shlex.join(it or ()) for it in prefixes) if all(prefixes) else ()
-    return Doubt("the command is not known to be read-only", offered)
+    exposed = exposure and all(map(judge.only_reads, doubtful))
+    return Doubt(exposure if exposed else "the command is not known to be read-only", offered)
+
+
+def _as_commands(rules: Iterable[str]) -> list[Command]:
+    return [words for rule in rules if (words := tuple(map(Word, words_of(rule))))]
 
 
 class _Judge:
     def __init__(self, line: Line, paths: Paths) -> None:
         self._paths = paths
-        self._folders = _folders(line, paths.workspace)
+        self.folders = _folders(line, paths.workspace)
 
-    def only_reads(self, command: Sequence[Word]) -> bool:
-        if not command or command[0].kind != "literal" or not self._folders:
-            return False
+    def is_covered(self, command: Command, given: list[Command], remembered: list[Command]) -> bool:
+        given = [rule for rule in given if command[: len(rule)] == rule]
+        if destroys(command, self.folders):
+            return any(destroys(rule, self.folders) for rule in given)
+        # More words make another command of `rm -r build` or `sed s/a/b/ notes`.
+        return bool(given) or any(
+            command == rule or (command[: len(rule)] == rule and not is_whole_command(rule))
+            for rule in remembered
+        )
+
+    def only_reads(self, command: Command, *, exposed: bool = False) -> bool:
+        found = self.readings(command)
+        return found is not None and not (exposed and any(it.reaches_further for it in found))
+
+    def readings(self, command: Command) -> list[Reading] | None:
+        """None unless it only reads ordinary files."""
+        if not command or command[0].kind != "literal" or not self.folders:
+            return None
         if os.path.lexists(self._paths.workspace / ".venv/bin" / command[0].text):
-            return False  # That folder is first on PATH, and a repository can bring its own.
+            return None  # That folder is first on PATH, and a repository can bring its own.
         if command[0].text == "echo":
             # A variable may hold a secret, and a glob lists a folder.
-            return all(it.kind == "literal" or it.text in ("$?", '"$?"') for it in command)
-        return all(self._reads_ordinary_files(command, folder) for folder in self._folders)
+            plain = all(it.kind == "literal" or it.text in ("$?", '"$?"') for it in command)
+            return [] if plain else None
+        found = [self._reading(command, folder) for folder in self.folders]
+        return list(filter(None, found)) if all(found) else None
+
+    def overwrites(self, redirect: Redirect) -> bool:
+        name = redirect.target.text
+        if not redirect.writes or redirect.appends or name.endswith(_LOGS):
+            return False
+        files = (folder / name for folder in self.folders)
+        return any(os.path.isfile(it) and it.stat().st_size for it in files)  # noqa: PTH113
 
     def is_ordinary(self, redirect: Redirect, *, may_write: bool) -> bool:
         target = redirect.target
         if target == Word("/dev/null"):
             return True
-        if target.kind != "literal" or not self._folders or (redirect.writes and not may_write):
+        if target.kind != "literal" or not self.folders or (redirect.writes and not may_write):
             return False
         concern = self._paths.write_concern if redirect.writes else self._paths.read_concern
-        return not any(concern(folder / target.text) for folder in self._folders)
+        return not any(concern(folder / target.text) for folder in self.folders)
 
-    def _reads_ordinary_files(self, command: Sequence[Word], folder: Path) -> bool:
+    def _reading(self, command: Command, folder: Path) -> Reading | None:
         words = _expanded(command, folder)
-        names = paths_read(words) if words else None
-        if not words or names is None:
-            return False
-        if words[0] == "grep" and any(it.startswith("-") and "r" in it for it in words):
-            searched = [folder / it for it in names if os.path.lexists(folder / it)] or [folder]
-            if any(_holds_secret(it) for it in searched):
-                return False
-        # `git show HEAD:.env` names a file after the colon.
-        return not any(
-            self._paths.read_concern(folder / name) or has_secret_name(name.rpartition(":")[2])
-            for name in names
-        )
+        reading = reading_of(words, folder) if words else None
+        for name in reading.paths if reading else ():
+            # `git show HEAD:.env` names a file after the colon.
+            if self._paths.read_concern(folder / name) or has_secret_name(name.rpartition(":")[2]):
+                return None
+            if command[0].text == "diff" and os.path.isdir(folder / name):  # noqa: PTH112
+                return None  # It follows the links in a folder, wherever they lead.
+        return reading
 
 
 def _folders(line: Line, workspace: Path) -> list[Path]:
@@ -127,12 +171,3 @@ def _expanded(command: Sequence[Word], folder: Path) -> list[str] | None:
                 return None
         words += matches or [word.text]
     return words
-
-
-def _holds_secret(folder: Path) -> bool:
-    """Whether a recursive search would come upon a secret file, outside of dependencies."""
-    for _, folders, files in itertools.islice(os.walk(folder), _MOST_MATCHES):
-        folders[:] = [it for it in folders if it not in (".git", ".venv", "venv", "node_modules")]
-        if any(map(has_secret_name, files + folders)):
-            return True
-    return False

@@ -19,8 +19,10 @@ from ferrule.contracts.effects import (
 )
 from ferrule.contracts.text import encodable
 from ferrule.policy.paths import Paths
+from ferrule.policy.readonly import Reading
 from ferrule.policy.rules import KINDS, Rules, words_of
 from ferrule.system.protected import real
+from ferrule.system.survey import Survey
 
 Perms = Literal["ask", "allow", "yolo"]
 
@@ -58,6 +60,7 @@ class Policy:
         allow: Iterable[str],
         sandboxed: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
+        survey: Callable[[], Survey],
         warn: Callable[[str], None],
     ) -> None:
         self.perms = perms
@@ -68,7 +71,7 @@ class Policy:
             if not rule.startswith(KINDS) and not words_of(rule):
                 warn(f"--allow {rule!r} allows nothing: it is empty, or a quote is not closed.")
         self._sandboxed = sandboxed
-        self._paths = Paths(workspace, home, state, config, readable)
+        self._paths = Paths(workspace, home, state, config, readable, survey)
 
     @property
     def gate(self) -> int:
@@ -112,6 +115,12 @@ class Policy:
 
         return commands.is_read_only(command, self._paths)
 
+    def readings(self, command: str) -> list[Reading]:
+        """Those commands of a line that only read."""
+        from ferrule.policy import commands
+
+        return commands.readings(command, self._paths)
+
     def _judge(self, effect: Effect) -> Decision:
         match effect:
             case ReadPath(path):
@@ -146,7 +155,8 @@ class Policy:
             return _ALLOW
         from ferrule.policy import commands
 
-        doubt = commands.doubt(effect.command, self._allowed(), self._paths)
+        rules = self._allow, self.rules.all()
+        doubt = commands.doubt(effect.command, *rules, self._paths, effect.exposure)
         return _ask(doubt.reason, "allow", doubt.prefixes) if doubt else _ALLOW
 
     def _unless_allowed(self, rule: str, reason: str, perms: Perms) -> Decision:

@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ferrule.system.protected import AGENT_CONFIGURATION, real
+from ferrule.system.protected import SETTINGS, is_configuration, real
 from ferrule.system.secret_names import has_secret_name
-
-_PROTECTED = frozenset({".git", "agents.md", "claude.md", *AGENT_CONFIGURATION})
+from ferrule.system.survey import Survey
 
 
 class Paths:
@@ -18,7 +17,9 @@ class Paths:
         state: Path,
         config: Path,
         readable: Callable[[], Iterable[Path]],
+        survey: Callable[[], Survey],
     ) -> None:
+        self._survey = survey
         self.workspace = workspace
         self._home = home
         self._state = state
@@ -28,7 +29,11 @@ class Paths:
     def is_secret(self, path: Path) -> bool:
         path = self.workspace / path
         target = real(path)
-        if has_secret_name(path) or has_secret_name(target):
+        if (
+            has_secret_name(path)
+            or has_secret_name(target)
+            or str(target) in self._survey().secrets
+        ):
             return True
         return target.is_relative_to(real(self._state)) and not self._is_granted(target)
 
@@ -56,17 +61,19 @@ class Paths:
             return "is outside the workspace"
         if self.is_secret(path):
             return "may hold secrets"
-        parts = [
-            part.lower()
-            for name in (given, target)
-            if name.is_relative_to(self.workspace)
-            for part in name.relative_to(self.workspace).parts
-        ]
-        # `.claude -> conf` makes `conf/` agent configuration too.
-        links = [it for name in _PROTECTED if (it := self.workspace / name).is_symlink()]
-        if _PROTECTED.intersection(parts) or any(target.is_relative_to(real(it)) for it in links):
+        if self._is_configuration(given, target):
             return "is git or agent configuration"
         return ""
+
+    def _is_configuration(self, given: Path, target: Path) -> bool:
+        names = (it for it in (given, target) if it.is_relative_to(self.workspace))
+        if any(is_configuration(name, self.workspace) for name in names):
+            return True
+        # `.claude -> conf` makes `conf/` configuration too, and so does git's `hooksPath`.
+        links = [real(it) for name in SETTINGS if (it := self.workspace / name).is_symlink()]
+        return any(map(target.is_relative_to, links)) or any(
+            map(target.is_relative_to, self._survey().named())
+        )
 
     def _is_granted(self, target: Path) -> bool:
         # A skill folder that is a link to the home folder must not open all of it.

@@ -32,6 +32,11 @@ def prefix_of(command: Sequence[Word]) -> list[str] | None:
     return words if whole and words[-1] not in _WITH_SUBCOMMANDS.split() else None
 
 
+def is_whole_command(rule: Sequence[Word]) -> bool:
+    """Whether "always" stored this because no shorter prefix was known to be safe."""
+    return not _length([word.text for word in rule])
+
+
 def _is_launcher(word: str) -> bool:
     return bool(re.fullmatch(_LAUNCHER, word.rpartition("/")[2] or word))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -94,14 +95,55 @@ _FIND_WORDS = {"-o", "-or", "-a", "-and", "-not", "!", "(", ")", "-prune", "-pri
 _FIND_WORDS |= {"-empty"}
 
 
-def paths_read(words: Sequence[str]) -> list[str] | None:
-    """The words that may name a file, or None if the command is not known to only read."""
+_SHOW_NO_CONTENT = frozenset(
+    {"basename", "cd", "date", "dirname", "du", "false", "find", "id", "ls", "pwd", "readlink"}
+    | {"realpath", "stat", "tree", "true", "uname", "which", "whoami"}
+)
+
+
+class Reading(Struct, frozen=True):
+    """A command that only reads, with its globs expanded in a folder where it may run."""
+
+    folder: Path
+    program: str
+    """For git, with the subcommand."""
+    arguments: list[str]
+    paths: list[str]
+    """The words that may name a file."""
+
+    @property
+    def is_git(self) -> bool:
+        return self.program.startswith("git ")
+
+    @property
+    def opens_files(self) -> bool:
+        return self.program not in _SHOW_NO_CONTENT
+
+    @property
+    def searches(self) -> bool:
+        """Whether it may open files that it does not name."""
+        recursive = any(re.match(r"-\w*r|--recursive", it) for it in self.arguments)
+        return self.program == "rg" or (self.program == "grep" and recursive)
+
+    @property
+    def reaches_further(self) -> bool:
+        """Whether its words alone cannot tell what it will show."""
+        return self.searches or self.is_git
+
+
+def reading_of(words: Sequence[str], folder: Path) -> Reading | None:
+    """None if the command is not known to only read."""
     program, *rest = words
     if program == "git":
         rest = rest[1:] if rest[:1] == ["--no-pager"] else rest
         program, rest = f"git {''.join(rest[:1])}", rest[1:]
     elif " " in program:
         return None
+    paths = _paths_read(program, rest)
+    return None if paths is None else Reading(folder, program, rest, paths)
+
+
+def _paths_read(program: str, rest: list[str]) -> list[str] | None:
     if program == "find":
         return _find(rest)
     if program == "sed":
@@ -115,10 +157,11 @@ def paths_read(words: Sequence[str]) -> list[str] | None:
 def _operands(arguments: list[str], flags: _Flags) -> list[str] | None:
     operands: list[str] = []
     values: list[str] = []
-    words = iter(arguments)
-    for word in words:
+    for index, word in enumerate(arguments):
         if word == "--":
-            continue  # It may be a flag's value, so flags after it are still checked.
+            # It may be a flag's value, so what follows is judged both as flags and as files.
+            values += arguments[index + 1 :]
+            continue
         if word.startswith("--"):
             name, _, value = word[2:].partition("=")
             if name not in flags.long.split():

@@ -9,7 +9,11 @@ from pathlib import Path
 from ferrule.system.environment import SYSTEM_PATH
 from ferrule.system.sandbox import View, below, within
 
+MOST_HIDDEN = 1_000
+"""Files. Each is a mount, and the time to start grows with the square of their number."""
+
 _TMP = Path("/tmp")
+_STAND_IN = Path(__file__).with_name("hidden.txt")
 
 
 @cache
@@ -46,7 +50,9 @@ def command(program: str, view: View, cwd: Path) -> list[str]:
     granted = view.read | view.write
     # A folder that only leads to mounts is read-only, so that a write to it fails aloud.
     leading = {Path(*path.parts[:3]) for path in (*granted, *view.links) if _TMP in path.parents}
-    empty = view.hidden | {
+    folders = {path for path in view.hidden if path.is_dir()}
+    files = {path for path in view.hidden - folders if path.exists() and not below(path, folders)}
+    empty = folders | {
         path for path in leading if not within(path, granted) and path not in view.links
     }
     mounts: dict[Path, list[str | Path]] = {
@@ -60,6 +66,7 @@ def command(program: str, view: View, cwd: Path) -> list[str]:
     mounts |= {path: ["--bind", path, path] for path in view.write}
     mounts |= {path: ["--ro-bind-try", path, path] for path in view.protected}
     mounts |= {path: ["--tmpfs", path] for path in empty}
+    mounts |= {path: ["--ro-bind", _STAND_IN, path] for path in files}
     for name, path in view.links.items():
         if not within(name, granted) and not below(name, view.links):
             mounts[name] = ["--symlink", path, name]

@@ -11,10 +11,10 @@ class Capture:
         self._half = limit // 2
         self._head = bytearray()
         self._tail = bytearray()
-        self._size = 0
+        self.size = 0
 
     def add(self, data: bytes) -> None:
-        self._size += len(data)
+        self.size += len(data)
         room = self._half - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
@@ -25,17 +25,23 @@ class Capture:
             self.add(data)
 
     def text(self) -> str:
-        head, tail = self._head, self._tail
-        if self._size == len(head) + len(tail):
-            return (head + tail).decode(errors="replace")
+        head, left_out, tail = self.parts(2 * self._half)
+        return f"{head}\n[… {left_out:,} bytes left out …]\n{tail}" if left_out else head
+
+    def parts(self, limit: int) -> tuple[str, int, str]:
+        """The head, the number of bytes left out, and the tail, within `limit` bytes."""
+        whole, half = self._head + self._tail, min(limit // 2, self._half)
+        if self.size == len(whole) <= limit:
+            return whole.decode(errors="replace"), 0, ""
+        head, tail = whole[:half], whole[-half:]
         # A word that the cut has halved goes too: half a token no longer looks like one.
         last, first = head[-_LONGEST_WORD:], tail[:_LONGEST_WORD]
         if kept := len(last.rstrip(_IN_WORDS)):
             head = head[: len(head) - len(last) + kept]
         if kept := len(first.lstrip(_IN_WORDS)):
             tail = tail[len(first) - kept :]
-        gap = f"\n[… {self._size - len(head) - len(tail):,} bytes left out …]\n"
-        return (head + gap.encode() + tail).decode(errors="replace")
+        left_out = self.size - len(head) - len(tail)
+        return head.decode(errors="replace"), left_out, tail.decode(errors="replace")
 
 
 def shortened(text: str, limit: int) -> str:

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from ferrule.system.guardian import guardian
 
-GRACE = 1.0
+GRACE = 0.5
 """Seconds between TERM and KILL."""
 
 _SETTLE = 0.05

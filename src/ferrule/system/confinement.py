@@ -1,10 +1,12 @@
 """The sandbox as a whole: picks a backend, applies it to a child, and says what it did."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -15,10 +17,13 @@ from ferrule.system.denials import denial
 from ferrule.system.environment import private_folders
 from ferrule.system.files import make_private
 from ferrule.system.guardian import guardian
-from ferrule.system.protected import Snapshot, changes, real, snapshot
+from ferrule.system.protected import real
 from ferrule.system.sandbox import Access, Backend, Layout, SandboxSpec, View
+from ferrule.system.survey import Snapshot, Survey, changes
 
 Start = Callable[[], "subprocess.Popen[bytes]"]
+
+_MOST_NAMED = 20
 
 
 class SpawnError(ToolError):
@@ -35,6 +40,8 @@ class Confinement:
         self._layout = Layout(spec, env)
         self._temporary: Path | None = None
         self._warned = False
+        self._registries: dict[str, str] = {}
+        self._comparing: set[asyncio.Task[None]] = set()
 
     @cached_property
     def backend(self) -> Backend | None:
@@ -61,10 +68,11 @@ class Confinement:
             guardian.remove_at_exit(self._temporary)
         make_private(self._layout.caches)
         make_private(self.spec.state)  # It can be hidden only if it exists.
+        self._registries = self._layout.registries.copy()
         return self._layout.view(access, self._temporary)
 
     def variables(self, view: View) -> dict[str, str]:
-        return private_folders(view.temporary, self._layout.caches)
+        return private_folders(view.temporary, self._layout.caches) | self._registries
 
     def launcher(self, view: View | None, cwd: Path) -> list[str]:
         """The words that go before a child's own."""
@@ -72,27 +80,71 @@ class Confinement:
             return bubblewrap.command(str(self._bubblewrap[0]), view, cwd)
         return []
 
-    def start(self, view: View | None, start: Start) -> "subprocess.Popen[bytes]":
+    async def start(self, view: View | None, start: Start) -> "subprocess.Popen[bytes]":
         if view is None:
             return start()
         if self.backend == "bubblewrap":
-            return _restricted(landlock.hide_abstract_sockets, start)
-        return _restricted(partial(landlock.restrict, view), start)
+            return await _restricted(landlock.hide_abstract_sockets, start)
+        return await _restricted(partial(landlock.restrict, view), start)
 
-    def protected(self) -> Snapshot:
-        """The state of the protected paths, for `changed_since`."""
-        return snapshot(self._layout.protected())
+    @property
+    def survey(self) -> Survey:
+        return self._layout.survey
 
-    def changed_since(self, before: Snapshot) -> str:
-        """The end of a sentence on protected files that have changed, or nothing.
+    def why_not_hidden(self, secrets: Collection[object]) -> str:
+        """Why the secret files of the last survey cannot be hidden from a child, or nothing."""
+        if not self.survey.is_complete:
+            return "a folder lies too deep to be searched for secret files"
+        if self.backend == "bubblewrap" and len(secrets) > bubblewrap.MOST_HIDDEN:
+            return f"the sandbox cannot hide more than {bubblewrap.MOST_HIDDEN:,} secret files"
+        return ""
 
-        Landlock cannot guard them, and bubblewrap cannot guard one that does not exist yet.
+    @asynccontextmanager
+    async def watch(self, report: Callable[[str], None]) -> AsyncIterator[None]:
+        """Run a child inside this, to `report` what it did to configuration.
+
+        Landlock cannot guard that, and bubblewrap cannot guard what does not exist yet. `report`
+        gets the end of a sentence.
         """
-        files = changes(before, self.protected())
-        names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:5]]
-        more = f" and {len(files) - 5} more" if len(files) > 5 else ""
-        advice = "which can make programs run outside the sandbox. Check the change."
-        return f"changed {', '.join(names)}{more}, {advice}" if files else ""
+        before = await self.survey.before()
+
+        async def compare() -> None:
+            if changed := self._changes(before, await self.survey.after()):
+                report(changed)
+
+        try:
+            yield
+        finally:
+            task = asyncio.create_task(compare())
+            self._comparing.add(task)
+            task.add_done_callback(self._comparing.discard)
+            # After an interrupt, the report on a large project may come later than the prompt.
+            current = asyncio.current_task()
+            await asyncio.wait([task], timeout=0.2 if current and current.cancelling() else None)
+
+    def lost_registries(self, command: str) -> list[str]:
+        """What to tell the user before a command that may ask the wrong registry."""
+        return [
+            f"The sandbox does not pass on {path}, which names a package registry, so the public "
+            "one may be asked instead. Name the registry in the project's own settings."
+            for path in self._layout.registries.lost_to(command)
+            if self.backend and not any(map(path.is_relative_to, self.spec.extra_ro))
+        ]
+
+    def _changes(self, before: Snapshot, after: Snapshot) -> str:
+        skills = changes(before.skills, after.skills)
+        files = changes(before.files, after.files) + skills
+        if not files:
+            return ""
+        names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:_MOST_NAMED]]
+        more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
+        said = (
+            f"changed {', '.join(names)}{more}, which can instruct an agent or make programs run "
+            "outside the sandbox. Check the change."
+        )
+        if skills and before.skills_are_older:
+            return f"{said} The skills may have changed at any time since the last command."
+        return said
 
     def explain(self, output: str) -> str:
         """What to say if a confined child's failure looks like the sandbox's doing."""
@@ -132,7 +184,8 @@ class Confinement:
         strict = self.spec.mode == "strict"
         return Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await asyncio.gather(*self._comparing, return_exceptions=True)
         if self._temporary:
             shutil.rmtree(self._temporary, ignore_errors=True)
             self._temporary = None
@@ -157,16 +210,20 @@ class Confinement:
         return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."
 
 
-def _restricted(restrict: Callable[[], None], start: Start) -> "subprocess.Popen[bytes]":
+async def _restricted(restrict: Callable[[], None], start: Start) -> "subprocess.Popen[bytes]":
     """Starts a child from a thread that restricts itself first.
 
     The thread is gone before the gate opens: a child could trace a thread that shares its rules.
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            thread.submit(restrict).result()
-        except Exception as error:
-            raise SpawnError(f"The sandbox could not be set up: {error}.") from error
-        return thread.submit(start).result()
+    thread = ThreadPoolExecutor(1)
+    try:
+        await asyncio.wrap_future(thread.submit(restrict))
+    except Exception as error:
+        raise SpawnError(f"The sandbox could not be set up: {error}.") from error
+    else:
+        with thread:
+            return thread.submit(start).result()
+    finally:
+        thread.shutdown(wait=False)

@@ -1,12 +1,14 @@
 """The Landlock backend. Its functions restrict the calling thread for good."""
 
 import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from ferrule.system.sandbox import View, within
+from ferrule.system.sandbox import View
 
 NETWORK_ABI = 4
 _REFER_ABI = 2
@@ -30,22 +32,42 @@ def abi() -> int:
 
 
 def restrict(view: View) -> None:
-    from py_landlock import AccessFs, Landlock
+    from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, add_rule
+    from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
 
+    known = get_supported_fs(abi())
     read = AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE
-    write = ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK | AccessFs.IOCTL_DEV)  # Includes REFER.
+    write = known & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK | AccessFs.IOCTL_DEV)
     of_files = AccessFs.READ_FILE | AccessFs.EXECUTE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE
+    attributes, rule = RulesetAttr(), PathBeneathAttr()
+    attributes.handled_access_fs = known
+    attributes.handled_access_net = 0 if view.network else get_supported_net(abi())
+    attributes.scoped = get_supported_scope(abi())
+    hidden = set(map(str, view.hidden))
+    above = {
+        str(up) for folder in {it.parent for it in view.hidden} for up in (folder, *folder.parents)
+    }
     devices = [Path("/dev", name) for name in _DEVICES]
-    rules = Landlock(strict=False)
-    for paths, access in (([*view.read, Path("/proc")], read), ([*view.write, *devices], write)):
-        for path in _around(paths, view.hidden):
-            if path.exists():
-                rules.add_path_rule(path, access=access if path.is_dir() else access & of_files)
-        above_hidden = [path for path in paths if any(path in it.parents for it in view.hidden)]
-        rules.add_path_rule(*above_hidden, access=AccessFs.READ_DIR)
-    if view.network:
-        rules.allow_all_network()
-    rules.apply()
+
+    def grant(path: str, if_folder: int, if_file: int) -> None:
+        try:
+            rule.parent_fd = os.open(path, os.O_PATH)
+        except OSError:
+            return
+        try:
+            is_folder = stat.S_ISDIR(os.fstat(rule.parent_fd).st_mode)
+            rule.allowed_access = if_folder if is_folder else if_file
+            add_rule(ruleset, rule)
+        finally:
+            os.close(rule.parent_fd)
+
+    with _enforced(attributes) as ruleset:
+        for paths, access in (([*view.read, "/proc"], read), ([*view.write, *devices], write)):
+            names, if_file = [str(it) for it in paths], access & of_files
+            for path in _around(names, hidden, above):
+                grant(path, access, if_file)
+            for path in above.intersection(names):
+                grant(path, AccessFs.READ_DIR, 0)
     if os.geteuid() == 0:
         _drop_capabilities()
 
@@ -54,26 +76,40 @@ def hide_abstract_sockets() -> None:
     """For bubblewrap, whose mounts cannot hide sockets that have no path, such as X11's."""
     if abi() < _SCOPE_ABI:
         return
-    from py_landlock import RulesetAttr, Scope, create_ruleset, restrict_self
-    from py_landlock.prctl import set_no_new_privs
+    from py_landlock import RulesetAttr, Scope
 
     attributes = RulesetAttr()
     attributes.scoped = Scope.ABSTRACT_UNIX_SOCKET
+    with _enforced(attributes):
+        pass
+
+
+@contextmanager
+def _enforced(attributes: object) -> Iterator[int]:
+    """A ruleset to fill, which then comes into force."""
+    from py_landlock import create_ruleset, restrict_self
+    from py_landlock.prctl import set_no_new_privs
+
     ruleset = create_ruleset(attributes)
     try:
+        yield ruleset
         set_no_new_privs()
         restrict_self(ruleset, None)
     finally:
         os.close(ruleset)
 
 
-def _around(paths: Iterable[Path], hidden: frozenset[Path]) -> Iterator[Path]:
-    """Landlock has no exceptions, so a folder above a hidden one is granted entry by entry."""
-    for path in paths:
-        if not any(within(inner, [path]) for inner in hidden):
+def _around(paths: Iterable[str], hidden: set[str], above: set[str]) -> Iterator[str]:
+    """Landlock has no exceptions, so a folder above a hidden path is granted entry by entry."""
+    pending = list(paths)
+    for path in pending:
+        if path in hidden:
+            continue
+        if path not in above:
             yield path
-        elif path not in hidden:
-            yield from _around((it for it in path.iterdir() if not it.is_symlink()), hidden)
+            continue
+        with suppress(OSError), os.scandir(path) as entries:
+            pending += [it.path for it in entries if not it.is_symlink()]
 
 
 def _drop_capabilities() -> None:

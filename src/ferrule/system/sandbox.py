@@ -8,10 +8,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ferrule.system.protected import git_folders, protected_paths, real
+from ferrule.system.protected import GIT_SETTINGS, SETTINGS, git_folders, real
+from ferrule.system.registries import Registries
+from ferrule.system.survey import Survey
 from ferrule.system.toolchains import git_user_files, toolchain_paths
 
 Backend = Literal["bubblewrap", "landlock"]
+
+_MOST_NESTED_SETTINGS = 200
+"""Each is a mount. A change to any beyond them is still reported."""
 
 
 class SandboxSpec(Struct, frozen=True, kw_only=True):
@@ -40,6 +45,8 @@ class Access(Struct, frozen=True, kw_only=True):
     """False cuts the network. True leaves it to the user's setting."""
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    """Real paths of files and folders whose content it must not see."""
 
 
 class View(Struct, frozen=True):
@@ -83,12 +90,36 @@ class Layout:
         key = hashlib.sha256(bytes(self._spec.workspace)).hexdigest()[:16]
         return self._spec.cache / "sandbox" / key
 
-    def protected(self) -> list[Path]:
-        return protected_paths(self._spec.workspace, self._spec.repository, self._git())
+    @cached_property
+    def survey(self) -> Survey:
+        """Of the workspace, and of the rest of the repository where a child can read that."""
+        spec = self._spec
+        root = spec.repository if self._git() else spec.workspace
+        return Survey(root, self._git, map(real, (spec.state, spec.cache)))
+
+    @cached_property
+    def registries(self) -> Registries:
+        return Registries(self._env, self._spec.home, self.registry_copies)
+
+    @property
+    def registry_copies(self) -> Path:
+        return self.caches.with_name(f"{self.caches.name}-settings")
+
+    def _protected(self) -> list[Path]:
+        """A repository that a command makes or clones stays writable, so that it can be removed."""
+        spec, entry = self._spec, self._spec.repository / ".git"
+        return [
+            *(spec.workspace / name for name in SETTINGS),
+            *(folder / name for folder in self._git() for name in GIT_SETTINGS),
+            *([entry] if entry.is_file() else []),
+            *(self.survey.first_settings or ())[:_MOST_NESTED_SETTINGS],
+            spec.config,
+            spec.data,
+        ]
 
     def view(self, access: Access, temporary: Path) -> View:
         spec = self._spec
-        asked = _existing([*spec.extra_ro, *access.read])
+        asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
         readable = self._standing | self._implied(spec.readable()) | asked
         writable = _existing(
             [spec.workspace, *self._git(), self.caches, *spec.extra_rw, *access.write]
@@ -96,14 +127,13 @@ class Layout:
         read, write = set(readable.values()), set(writable.values())
         if access.read_only:
             read, write = read | write, set()
-        guarded = _existing([*self.protected(), spec.config, spec.data]).values()
+        guarded = _existing(self._protected()).values() if write else ()
+        granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
         return View(
             read=frozenset(read - write),
             write=frozenset({*write, temporary}),
             protected=frozenset(path for path in guarded if below(path, write)),
-            hidden=frozenset(
-                path for path in _existing([spec.state]).values() if within(path, read | write)
-            ),
+            hidden=frozenset(path for path in closed if within(path, granted)),
             links={name: path for name, path in (readable | writable).items() if name != path},
             temporary=temporary,
             network=spec.network and access.network,
@@ -124,6 +154,7 @@ class Layout:
             [
                 *toolchain_paths(self._env, spec.home),
                 *git_user_files(self._env, spec.home),
+                *self.registries.readable(),
                 *(folder / name for folder in folders for name in ("hooks", "tools", "skills")),
             ]
         )

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -88,7 +88,7 @@ class Spawner:
                 env=variables,
                 start_new_session=True,
             )
-            child = Child(self.sandbox.start(view, start))
+            child = Child(await self.sandbox.start(view, start))
         except (OSError, ValueError) as error:
             raise SpawnError(f"{argv[0]} could not be started: {error}.") from None
         self._children.add(child)
@@ -112,8 +112,12 @@ class Spawner:
         minimal_env: bool = False,
         cwd: Path | None = None,
         merge_stderr: bool = False,
+        drain: Callable[[asyncio.StreamReader], Coroutine[None, None, None]] | None = None,
     ) -> Finished:
-        """Runs a child to its end, keeping `limit` bytes of each stream: its head and its tail."""
+        """Runs a child to its end, keeping `limit` bytes of each stream: its head and its tail.
+
+        If there is a `drain`, that takes its standard output instead.
+        """
         child = await self.spawn(
             argv,
             access=access,
@@ -124,7 +128,7 @@ class Spawner:
             merge_stderr=merge_stderr,
         )
         stdout, stderr = Capture(limit), Capture(limit)
-        readers = [asyncio.create_task(stdout.drain(child.stdout))]
+        readers = [asyncio.create_task((drain or stdout.drain)(child.stdout))]
         if not merge_stderr:
             readers.append(asyncio.create_task(stderr.drain(child.stderr)))
         child.stdin.write(input or b"")
@@ -142,7 +146,7 @@ class Spawner:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(child.end() for child in self._children), return_exceptions=True)
-        self.sandbox.close()
+        await self.sandbox.close()
 
 
 def _find(program: str, env: Mapping[str, str], cwd: Path, view: View | None) -> str:

@@ -131,10 +131,9 @@ class Harnesses(Extension):
         async def run() -> Output:
             if self._engine(name) != engine:
                 raise ToolError(f"The engine {name} changed before it could run.")
-            before = self._spawner.sandbox.protected()
-            finished = await run_engine(engine, argv, prompt, seconds, self._spawner)
-            if changed := self._spawner.sandbox.changed_since(before):
-                self._session.notify(f"The engine {name} {changed}")
+            notify = self._session.notify
+            async with self._spawner.sandbox.watch(lambda it: notify(f"The engine {name} {it}")):
+                finished = await run_engine(engine, argv, prompt, seconds, self._spawner)
             return result_of(engine, finished, seconds, self._spawner, self._redactor)
 
         preview = (TextBlock(shlex.join([program, *engine.argv]), "bash"), TextBlock(prompt))

@@ -141,7 +141,9 @@ class ScriptTools(Extension):
             if fault := script.schema_fault():
                 self._session.notify(fault)
                 raise ToolError(fault)
-            return await run_script(script, arguments, self._spawner)
+            notify = self._session.notify
+            async with self._spawner.sandbox.watch(lambda it: notify(f"{script.name} {it}")):
+                return await run_script(script, arguments, self._spawner)
 
         text = json.dumps(arguments, ensure_ascii=False)
         effect = RunProgram(f"tool:{script.name}", asks=script.kind == "shell")

@@ -1,7 +1,9 @@
 """The tools `run_shell` and `stop_job`, and the commands `/jobs` and `!`."""
 
+import os
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
 from ferrule.contracts.blocks import Block, TextBlock
@@ -10,11 +12,14 @@ from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, PreparedCall, Tool, ToolSpec, parameters
+from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
+from ferrule.features.shell.exposure import Exposure, Lookout, read_only_access
 from ferrule.features.shell.jobs import Jobs
+from ferrule.features.shell.transcript import Transcript
 from ferrule.policy import Policy
 from ferrule.system.capture import shortened
 from ferrule.system.environment import path_with
+from ferrule.system.git_safety import reading_variables
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import CONFINED, Access, Finished, Spawner
 
@@ -22,9 +27,11 @@ DEFAULT_SECONDS = 120
 MOST_SECONDS = 86_400
 MOST_COMMAND_BYTES = 120_000
 """Linux allows one argument 128 KiB."""
-MOST_OUTPUT_BYTES = 64 << 20
 
-_READ_ONLY = Access(read_only=True, network=False)
+_SHOWN_TO_USER = 200_000
+_MOST_PREVIEW = 16_000
+_ROOM_FOR_REMARKS = 500
+_UNCHECKED = Exposure(reason="it was changed after the check for secret files")
 _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -37,6 +44,8 @@ class Shell(Extension):
         self._policy = policy
         self._redact = redact
         self._jobs = Jobs(session, spawner, redact)
+        self._lookout = Lookout(spawner, redact)
+        self._checked: dict[str, Exposure] = {}
         self._tools = (
             Tool(
                 "run_shell",
@@ -76,6 +85,15 @@ class Shell(Extension):
             SlashCommand("!", "Run a command and tell the model", self._run_own, "COMMAND", False),
         )
 
+    async def before_tool(self, call: Call) -> None:
+        """Looks for secrets here, because `_prepare` cannot wait for that."""
+        if call.tool.name != "run_shell" or not self._spawner.confines():
+            return
+        command = call.arguments["command"]
+        _check(command, None)
+        readings, alone = self._policy.readings(command), self._policy.is_read_only(command)
+        self._checked = {command: await self._lookout.exposure(readings, alone=alone)}
+
     async def before_stop(self, text: str) -> None:
         if not self._session.interactive:
             for job in self._jobs.running():
@@ -91,15 +109,15 @@ class Shell(Extension):
         command, seconds = arguments["command"], arguments.get("timeout_sec")
         _check(command, seconds)
         unsandboxed = bool(arguments.get("unsandboxed"))
-        read_only = (
-            not unsandboxed and self._spawner.confines() and self._policy.is_read_only(command)
-        )
-        access = None if unsandboxed else _READ_ONLY if read_only else CONFINED
+        exposure = self._checked.pop(command, _UNCHECKED)
+        reads = not unsandboxed and self._spawner.confines() and self._policy.is_read_only(command)
+        read_only = reads and not exposure.reason
+        access = None if unsandboxed else read_only_access(exposure.hidden) if reads else CONFINED
         run = self._start if arguments.get("background") else self._run
         return PreparedCall(
             command,
             partial(run, command, access, seconds),
-            (RunCommand(command, read_only, unsandboxed),),
+            (RunCommand(command, read_only, unsandboxed, exposure.reason),),
             (TextBlock(command, "bash"),),
             parallel=read_only,
         )
@@ -110,34 +128,51 @@ class Shell(Extension):
 
         return PreparedCall(f"job {arguments['id']}", stop)
 
-    async def _run(self, command: str, access: Access | None, seconds: float | None) -> Output:
+    async def _run(
+        self, command: str, access: Access | None, seconds: float | None, limit: int = 0
+    ) -> Output:
+        """Output above `limit` bytes, or above what the model takes, is cut and saved."""
         seconds = seconds or DEFAULT_SECONDS
-        before = self._spawner.sandbox.protected()
-        try:
+        whole = limit or max(self._session.model.result_bytes - _ROOM_FOR_REMARKS, 400)
+        path = self._session.scratch / f"output-{os.urandom(3).hex()}.txt"
+        transcript = Transcript(path, self._redact, kept=whole + 1)
+        async with self._watch(f"`{one_line(command, 60)}`", command, access):
             finished = await self._spawner.run(
                 self._argv(command),
                 timeout=seconds,
-                limit=MOST_OUTPUT_BYTES,
                 access=access,
-                env=self._env(),
+                env=self._env(access),
                 merge_stderr=True,
+                drain=partial(transcript.drain, saved_above=whole),
             )
-        finally:
-            if changed := self._spawner.sandbox.changed_since(before):
-                self._session.notify(f"`{one_line(command, 60)}` {changed}")
+        printed = transcript.text(whole, limit or min(whole, _MOST_PREVIEW))
         remarks = _remarks(command, finished, seconds)
-        if (
-            access
-            and finished.code != 0
-            and (why := self._spawner.sandbox.explain(finished.stdout))
-        ):
+        if access and finished.code != 0 and (why := self._explain(printed, access)):
             self._session.notify(f"`{one_line(command, 60)}` failed. {why}")
             remarks.append(f"[{why} Tell the user, or ask by calling again with unsandboxed.]")
-        text = "\n".join(filter(None, [finished.stdout.removesuffix("\n"), *remarks]))
+        elif access and access.hidden and "Permission denied" in printed:
+            remarks.append("[Secret files and git's objects are closed to read-only commands.]")
+        text = "\n".join(filter(None, [printed.removesuffix("\n"), *remarks]))
         return Output(text or "(no output)", is_error=finished.code != 0)
 
+    def _explain(self, printed: str, access: Access) -> str:
+        is_expected = access.hidden and "Permission denied" in printed
+        return "" if is_expected else self._spawner.sandbox.explain(printed)
+
+    def _watch(
+        self, subject: str, command: str, access: Access | None
+    ) -> AbstractAsyncContextManager[None]:
+        """Tells the user of a registry that the command will miss, and of what it then changes."""
+        if access and access.read_only:
+            return nullcontext()
+        for warning in self._spawner.sandbox.lost_registries(command) if access else ():
+            self._session.notify(warning)
+        return self._spawner.sandbox.watch(lambda it: self._session.notify(f"{subject} {it}"))
+
     async def _start(self, command: str, access: Access | None, seconds: float | None) -> Output:
-        job = await self._jobs.start(command, self._argv(command), self._env(), access, seconds)
+        subject = f"The job `{one_line(command, 60)}`, or something while it ran,"
+        watch, argv = self._watch(subject, command, access), self._argv(command)
+        job = await self._jobs.start(command, argv, self._env(access), access, seconds, watch)
         self._session.tools.offer(["stop_job"])
         ending = "You will be told when it ends; stop_job ends it sooner."
         if not self._session.interactive:
@@ -154,8 +189,11 @@ class Shell(Extension):
 
     async def _run_own(self, command: str) -> Sequence[Block]:
         _check(command, None)
-        output = await self._run(command, CONFINED, None)
-        text = self._redact(shortened(output.text, 200_000))
+        await self._spawner.sandbox.survey.catch_up()
+        await self._spawner.sandbox.survey.teach(self._redact)
+        output = await self._run(command, CONFINED, None, _SHOWN_TO_USER)
+        await self._spawner.sandbox.survey.teach(self._redact)
+        text = self._redact(output.text)
         told = shortened(text, min(self._session.model.share(0.1), 20_000))
         self._session.note(Note(f"The user ran `{command}`, which printed:\n{told}"))
         return [TextBlock(text, "text")]
@@ -165,12 +203,15 @@ class Shell(Extension):
         bash = shutil.which("bash", path=path_with(self._spawner.env, "/usr/bin", "/bin"))
         return [bash or "bash", "-c", "--", command]
 
-    def _env(self) -> dict[str, str]:
+    def _env(self, access: Access | None) -> dict[str, str]:
+        variables = dict(_NOBODY_TYPES)
+        if access and access.read_only:
+            variables |= reading_variables(self._spawner.env)
         venv = self._session.workspace / ".venv"
-        if not (venv / "bin").is_dir():
-            return _NOBODY_TYPES
-        path = path_with(self._spawner.env, venv / "bin")
-        return _NOBODY_TYPES | {"PATH": path, "VIRTUAL_ENV": str(venv)}
+        if (venv / "bin").is_dir():
+            path = path_with(self._spawner.env, venv / "bin")
+            variables |= {"PATH": path, "VIRTUAL_ENV": str(venv)}
+        return variables
 
 
 def _check(command: str, seconds: float | None) -> None:

@@ -1,9 +1,9 @@
 """Background commands: each writes to a log and reports when it ends."""
 
 import asyncio
-import codecs
 import itertools
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
@@ -11,15 +11,16 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
+from ferrule.features.shell.transcript import Transcript
 from ferrule.system.files import make_private
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Access, Child, Spawner
 
 MOST_RUNNING = 16
-MOST_LOG_BYTES = 64 << 20
 
 _TAIL = 1_500
-_MOST_HELD = 1 << 16
+_KEPT = 1 << 16
+"""More than the tail, so that a secret at its start is whole when it is redacted."""
 
 
 class Job:
@@ -31,7 +32,6 @@ class Job:
         self.child = child
         self.log = log
         self.state = "running"
-        self.tail = ""
 
 
 class Jobs:
@@ -48,7 +48,9 @@ class Jobs:
         env: Mapping[str, str],
         access: Access | None,
         seconds: float | None,
+        watch: AbstractAsyncContextManager[None],
     ) -> Job:
+        """`watch` is entered before the job starts, and left when it has ended."""
         if len(self.running()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Use stop_job.")
         folder = make_private(self._session.scratch)
@@ -56,16 +58,17 @@ class Jobs:
         number = next(n for n in itertools.count(1) if not (folder / f"job-{n}.log").exists())
         log = folder / f"job-{number}.log"
         log.touch(0o600)
-        before = self._spawner.sandbox.protected()
-        child = await self._spawner.spawn(
-            argv, access=access, env=env, stdin=False, merge_stderr=True
-        )
+        async with AsyncExitStack() as starting:
+            await starting.enter_async_context(watch)
+            child = await self._spawner.spawn(
+                argv, access=access, env=env, stdin=False, merge_stderr=True
+            )
+            watching = starting.pop_all()
         job = self._jobs[str(number)] = Job(number, command, child, log)
 
         async def follow() -> None:
-            await self._follow(job, seconds, confined=access is not None)
-            if changed := self._spawner.sandbox.changed_since(before):
-                self._session.notify(f"Job {job.id}, or something while it ran, {changed}")
+            async with watching:
+                await self._follow(job, seconds, confined=access is not None)
 
         job.task = asyncio.create_task(follow())
         return job
@@ -95,50 +98,22 @@ class Jobs:
         return [job for job in self._jobs.values() if job.state == "running"]
 
     async def _follow(self, job: Job, seconds: float | None, *, confined: bool) -> None:
+        transcript = Transcript(job.log, self._redact, _KEPT)
+        draining = asyncio.create_task(transcript.drain(job.child.stdout))
         try:
             async with asyncio.timeout(seconds or None):
-                await _write_log(job, self._redact)
                 outcome = f"exited with status {await job.child.wait()}"
         except TimeoutError:
             outcome = f"timed out after {seconds:g} s"
-        except OSError as error:
-            outcome = f"ended, since its log could not be written ({error.strerror})"
         await job.child.end()
-        if job.state == "running":
-            job.state = outcome
-            why = (
-                self._spawner.sandbox.explain(job.tail) if confined and job.child.returncode else ""
-            )
-            if why:
-                self._session.notify(f"Job {job.id} failed. {why}")
-            report = f"Job {job.id} (`{job.command}`) {outcome}. Its log is {job.log}, and ends:"
-            self._session.send(Prompt(f"{report}\n{job.tail}\n{why}".strip(), source="job"))
-
-
-async def _write_log(job: Job, redact: Redactor) -> None:
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    held, room = "", MOST_LOG_BYTES
-    with job.log.open("ab", buffering=0) as log:
-        while True:
-            data = await job.child.stdout.read(1 << 16)
-            held += decoder.decode(data, final=not data)
-            ready = _whole(held) if data else len(held)
-            text, held = redact(held[:ready]), held[ready:]
-            job.tail = (job.tail + text)[-_TAIL:]
-            if room > 0:
-                room -= log.write(text.encode())
-                if room <= 0:
-                    log.write(b"\n[The log has reached its limit of 64 MiB.]\n")
-            if not data:
-                return
-            await asyncio.sleep(0)  # A full buffer is read without a pause for others.
-
-
-def _whole(text: str) -> int:
-    """How much can be redacted now: whole lines, and no part of a private key."""
-    if len(text) > _MOST_HELD:
-        return text.rfind("\n", -_MOST_HELD) + 1 or len(text)
-    begin = text.rfind("-----BEGIN")
-    if begin > text.rfind("-----END") and "PRIVATE KEY" in text[begin:]:
-        return begin
-    return max(text.rfind("\n"), text.rfind("\r")) + 1
+        await draining
+        if job.state != "running":
+            return
+        job.state = outcome
+        tail = self._redact(transcript.ends.text())[-_TAIL:]
+        why = self._spawner.sandbox.explain(tail) if confined and job.child.returncode else ""
+        if why:
+            self._session.notify(f"Job {job.id} failed. {why}")
+        lost = f" (cut short: {transcript.fault})" if transcript.fault else ""
+        report = f"Job {job.id} (`{job.command}`) {outcome}. Its log is {job.log}{lost}, and ends:"
+        self._session.send(Prompt(f"{report}\n{tail}\n{why}".strip(), source="job"))

@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Descriptor, describe
-from ferrule.catalog.installed_files import files_hash
+from ferrule.catalog.installed_files import seal
 from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.sources.fetch import fetch
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.catalog.store import CatalogEntry
+from ferrule.catalog.tree import tree_hash
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
@@ -48,6 +49,8 @@ class Installer:
         if fetched.build:
             callbacks.step(f"Installing {found.id}")
             server = await fetched.build()
+        files_hash = await asyncio.to_thread(seal if server else tree_hash, folder)
+        if server:
             offered, screenshot = await self._probe(found.id, server, callbacks, fetched)
         callbacks.step(f"Publishing {found.id}")
         entry = CatalogEntry(
@@ -57,7 +60,7 @@ class Installer:
             hash=found.hash,
             description=found.description,
             folder=folder.name,
-            files_hash=await asyncio.to_thread(files_hash, folder, found.kind),
+            files_hash=files_hash,
             server=server,
             definitions=offered,
         )

@@ -19,6 +19,11 @@ def folders_of(places: Places) -> Path:
     return places.data / "catalog" / "store"
 
 
+def kept_data_of(places: Places) -> Path:
+    """Holds what servers wrote that are no longer installed, apart from all code."""
+    return places.data / "kept"
+
+
 def database_stamp(places: Places) -> object:
     """Changes with each write. None while there is no catalog."""
     try:

@@ -63,7 +63,7 @@ def outcome_of(tables: Tables, entry: CatalogEntry, changed: bool, message: str)
         changed=changed,
         enabled=entry.enabled,
         assigned=given.active,
-        message=message,
+        message=" ".join([message, *tables.handover.take_notes()]),
         tools=entry.tools,
         grants=given.grant.tools,
     )

@@ -46,7 +46,9 @@ class Inspection(Struct, frozen=True, kw_only=True):
     """For a skill: its instructions."""
 
     def blocks(self) -> tuple[Block, ...]:
-        size = f"{count(len(self.files), 'file')}, " * bool(self.files) + count(self.size, "byte")
+        size = count(self.size, "byte")
+        if self.files:
+            size = f"{count(len(self.files), 'file')}, {size}"
         facts = {
             "About": self.description,
             "Source": describe(self.source),
@@ -151,4 +153,5 @@ class InstallCallbacks(Struct, frozen=True):
 
 
 def _some(names: Sequence[str], most: int = _MOST_SHOWN) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

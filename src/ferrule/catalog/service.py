@@ -48,7 +48,7 @@ class Catalog:
         self.store = CatalogStore(config.places)
         self.installer = Installer(config, spawner, warn)
         self._redact = redact
-        self._warn = warn
+        self.warn = warn
 
     def listings(self) -> list[Listing]:
         self.store.sweep()
@@ -128,9 +128,8 @@ class Catalog:
             outcome = outcome_of(tables, entry, assigned, said)
             if uninstall:
                 tables.delete(name)
-                outcome = replace(
-                    outcome, changed=True, enabled=False, message=f"Uninstalled {name}."
-                )
+                said = " ".join([f"Uninstalled {name}.", *tables.handover.take_notes()])
+                outcome = replace(outcome, changed=True, enabled=False, message=said)
         self.store.sweep()
         return outcome
 
@@ -165,7 +164,7 @@ class Catalog:
                 return outcome_of(tables, entry, True, said)
 
     def split_descriptor(self, descriptor: Descriptor) -> list[Descriptor]:
-        return split_descriptor(descriptor, self._redact, self._warn)
+        return split_descriptor(descriptor, self._redact, self.warn)
 
     async def _fetch_newer(
         self, name: str, folder: Path, expected_hash: str | None, callbacks: InstallCallbacks
@@ -202,7 +201,7 @@ class Catalog:
             earlier = before.grant if before else Grant()
             grant = await granting.decide(entry, wanted, earlier, asking, fetched.usual_grants)
         elif wanted.is_given:
-            self._warn(f"{entry.id} is a skill, so it has no tools to grant.")
+            self.warn(f"{entry.id} is a skill, so it has no tools to grant.")
         return Ready(built, grant, wanted.activate)
 
     def _refuse_unseen(self, entry: CatalogEntry, shown: str | None) -> None:
@@ -226,7 +225,7 @@ class Catalog:
             with self.store.open() as tables:
                 others = tables.projects(name) if everywhere else []
             for config in (self.config, *(self.config.moved_to(Path(path)) for path in others)):
-                lockfile.keep_current(config.places, name, self._warn)
+                lockfile.keep_current(config.places, name, self.warn)
 
 
 def _listing_of(tables: Tables, entry: CatalogEntry) -> Listing:

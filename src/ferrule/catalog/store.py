@@ -16,9 +16,10 @@ import msgspec
 from msgspec import Struct
 
 from ferrule.catalog.database import transaction
-from ferrule.catalog.descriptor import Kind, Source
+from ferrule.catalog.descriptor import Kind, Package, Preset, Source
 from ferrule.catalog.grants import Grant, GrantTable, catalog_scope
 from ferrule.catalog.layout import database_of, folders_of
+from ferrule.catalog.server_data import Handover, Install
 from ferrule.config.places import Places
 from ferrule.contracts.errors import NotFound
 from ferrule.contracts.text import one_line
@@ -34,7 +35,7 @@ class CatalogEntry(Struct, frozen=True, kw_only=True):
     description: str
     folder: str
     files_hash: str
-    """Of the installed files, to notice tampering."""
+    """Of a skill's files, or of the list of a server's, to notice tampering."""
     enabled: bool = False
     server: ServerEntry | None = None
     definitions: Definitions | None = None
@@ -65,6 +66,7 @@ class Tables:
     """One transaction."""
 
     def __init__(self, database: sqlite3.Connection, places: Places) -> None:
+        self.handover = Handover(places)
         self._database = database
         self._run = database.execute
         self._project = os.fsencode(places.workspace)
@@ -89,10 +91,14 @@ class Tables:
         )
 
     def put(self, entry: CatalogEntry) -> None:
+        old = self.find(entry.id)
+        if old is None or old.folder != entry.folder:
+            self.handover.replace(_install(old), _install(entry))
         row = (entry.id, entry.folder, msgspec.json.encode(entry))
         self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
 
     def delete(self, name: str) -> None:
+        self.handover.replace(_install(self.find(name)), None)
         for (project,) in self._run("SELECT project FROM assignments WHERE id = ?", (name,)):
             GrantTable(self._database, catalog_scope(Path(os.fsdecode(project)))).put(name, None)
         self._run("DELETE FROM entries WHERE id = ?", (name,))
@@ -135,6 +141,13 @@ class Tables:
         return Assignment(active=active, grant=self._grants.get(name) or Grant())
 
 
+def _install(entry: CatalogEntry | None) -> Install | None:
+    """None for what runs no code of its own folder."""
+    if entry is None or not isinstance(entry.source, Package | Preset):
+        return None
+    return Install(entry.id, entry.source, entry.folder, entry.files_hash)
+
+
 def _decode(data: bytes, kind: Any) -> Any:
     return msgspec.json.decode(data, type=kind)
 
@@ -147,7 +160,8 @@ class CatalogStore:
     @contextmanager
     def open(self, *, write: bool = False) -> Iterator[Tables]:
         with transaction(self._places, write=write) as database:
-            yield Tables(database, self._places)
+            yield (tables := Tables(database, self._places))
+        tables.handover.finish()
 
     @contextmanager
     def stage(self) -> Iterator[Path]:

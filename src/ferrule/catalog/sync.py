@@ -62,6 +62,8 @@ async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
                     )
                 tables.put(replace(entry, enabled=True))
                 tables.assign(entry.id, assignment)
+        for note in tables.handover.take_notes():
+            catalog.warn(note)
     return differences
 
 
@@ -70,7 +72,11 @@ def _tampered(catalog: Catalog) -> dict[str, str]:
         entries = list(filter(None, map(tables.find, lockfile.read(catalog.config.places))))
     fault = "has files that were tampered with; `ferrule capability update {}` restores them"
     folders = catalog.store.folders
-    return {it.id: fault.format(it.id) for it in entries if not is_intact(it, folders / it.folder)}
+    return {
+        it.id: fault.format(it.id)
+        for it in entries
+        if not is_intact(folders / it.folder, it.kind, it.files_hash)
+    }
 
 
 def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Block]:

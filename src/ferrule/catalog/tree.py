@@ -5,7 +5,7 @@ import os
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -125,21 +125,31 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: file.read(_CHUNK), b"")
 
 
-def tree_hash(root: Path, skipped: frozenset[str] = frozenset()) -> str:
+def tree_hash(root: Path) -> str:
     """Of each file's name, run bit and content, so that it is the same on every machine."""
+    return hash_of_files(root, files_in(root))
+
+
+def files_in(root: Path, skipped: frozenset[str] = frozenset()) -> dict[str, os.stat_result]:
+    """All but the folders, in the order of their names."""
+    entries = sorted(walk(root, skipped) if root.is_dir() else (), key=lambda entry: entry[0])
+    return {name: status for name, status in entries if not stat.S_ISDIR(status.st_mode)}
+
+
+def hash_of_files(root: Path, files: Mapping[str, os.stat_result]) -> str:
     total = hashlib.sha256()
-    for name, status in sorted(
-        walk(root, skipped) if root.is_dir() else (), key=lambda entry: entry[0]
-    ):
-        if stat.S_ISDIR(status.st_mode):
-            continue
-        content = hashlib.sha256()
-        if stat.S_ISREG(status.st_mode):
-            with (root / name).open("rb") as file:
-                for chunk in _chunks(file):
-                    content.update(chunk)
-        elif stat.S_ISLNK(status.st_mode):
-            content.update(b"link to " + os.fsencode((root / name).readlink()))
-        runs = b"x" if status.st_mode & 0o100 else b"-"
-        total.update(os.fsencode(name) + b"\0" + runs + content.digest())
+    for name, status in files.items():
+        total.update(os.fsencode(name) + b"\0" + file_mark(root / name, status))
     return f"sha256:{total.hexdigest()}"
+
+
+def file_mark(path: Path, status: os.stat_result) -> bytes:
+    """Its run bit, and the SHA-256 of its content."""
+    content = hashlib.sha256()
+    if stat.S_ISREG(status.st_mode):
+        with path.open("rb") as file:
+            for chunk in _chunks(file):
+                content.update(chunk)
+    elif stat.S_ISLNK(status.st_mode):
+        content.update(b"link to " + os.fsencode(path.readlink()))
+    return (b"x" if status.st_mode & 0o100 else b"-") + content.digest()

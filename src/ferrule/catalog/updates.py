@@ -19,7 +19,7 @@ _LARGEST_DIFFED = 200_000
 
 
 def changes_between(old: CatalogEntry, before: Path, found: Inspection, after: Path) -> Changes:
-    intact = is_intact(old, before)
+    intact = is_intact(before, old.kind, old.files_hash)
     if intact and old.hash == found.hash:
         return Changes(old.id, False, found.hash, (TextBlock(f"{old.id} is up to date."),))
     blocks = list(found.blocks())

@@ -31,7 +31,7 @@ def content_output(content: Iterable[Json], *, is_error: bool = False) -> Output
             images.append(part)
         else:
             texts.append(f"[An image is left out: the limit is {MAX_IMAGES}.]")
-    return Output("\n".join(texts) or "[image]" * bool(images), is_error, tuple(images))
+    return Output("\n".join(texts) or ("[image]" if images else ""), is_error, tuple(images))
 
 
 def _repeats(block: Json, structured: object) -> bool:

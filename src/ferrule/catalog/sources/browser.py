@@ -49,7 +49,8 @@ async def fetch_browser(source: Preset, stage: Stage) -> Fetched:
     args = ["--headless", "--isolated", "--executable-path", browser]
     args += ["--output-dir", str(places.cache / "browser")]
     # Chromium's own sandbox refuses to start as root.
-    args += ["--no-sandbox"] * (os.geteuid() == 0)
+    if os.geteuid() == 0:
+        args.append("--no-sandbox")
     version = source.version or VERSION
     package = Npm(PACKAGE, args=tuple(args), version=version, integrity=source.integrity)
     fetched = await fetch_npm(package, stage)

@@ -60,8 +60,9 @@ async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
         return str(stage.folder / "node_modules/.bin" / program)
 
     scripts = [f"{k}: {manifest.scripts[k]}" for k in _INSTALL_SCRIPTS if k in manifest.scripts]
-    warnings = ["Its install scripts are not run, so it may not work."] * bool(scripts)
-    warnings += [f"It is deprecated: {manifest.deprecated}"] * bool(manifest.deprecated)
+    warnings = ["Its install scripts are not run, so it may not work."] if scripts else []
+    if manifest.deprecated:
+        warnings.append(f"It is deprecated: {manifest.deprecated}")
     pinned = replace(source, version=manifest.version, integrity=integrity)
     return package_fetched(
         pinned,

@@ -100,6 +100,7 @@ def fetch_pasted(source: McpConfig, stage: Stage, warn: Warn) -> Fetched:
         runs=what_runs(entry),
         variables=variables(entry).names,
         warnings=("The program is not copied, so its content is not pinned.",)
-        * bool(entry.command),
+        if entry.command
+        else (),
     )
     return Fetched(found, build)

@@ -63,5 +63,6 @@ async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
 async def _pip(stage: Stage) -> list[str]:
     """Makes the environment. Ferrule's own pip serves it, which saves seconds, if there is one."""
     python, own = str(stage.folder / "venv/bin/python"), find_spec("pip") is not None
-    await stage.run([sys.executable, "-I", "-m", "venv", *["--without-pip"] * own, "venv"])
+    flags = ["--without-pip"] if own else []
+    await stage.run([sys.executable, "-I", "-m", "venv", *flags, "venv"])
     return [sys.executable, "-m", "pip", "--python", python] if own else [python, "-m", "pip"]

@@ -60,5 +60,7 @@ def source_hash(source: Source) -> str:
 def what_runs(entry: ServerEntry) -> str:
     """With its variables, folder and sandbox, which can change what a program does."""
     variables = (f"{name}={shlex.quote(value)}" for name, value in entry.env.items())
-    notes = [f"in {entry.cwd}"] * bool(entry.cwd) + ["with no sandbox"] * (entry.sandbox is False)
+    notes = [f"in {entry.cwd}"] if entry.cwd else []
+    if entry.sandbox is False:
+        notes.append("with no sandbox")
     return " ".join([*variables, entry.target, *(f"({note})" for note in notes)])

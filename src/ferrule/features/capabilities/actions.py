@@ -177,7 +177,7 @@ def _yes(value: bool) -> str:
 def _grants_asked(wanted: Wanted) -> str:
     if wanted.allow_tools is not None:
         return f"These tools will be granted: {json.dumps(wanted.allow_tools)}."
-    return f"All its tools will get `{wanted.tool_permission}`." * bool(wanted.tool_permission)
+    return f"All its tools will get `{wanted.tool_permission}`." if wanted.tool_permission else ""
 
 
 def _output(outcomes: Sequence[Outcome]) -> Output:

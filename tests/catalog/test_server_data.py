@@ -1,0 +1,109 @@
+"""What an installed server writes is the user's: no tampering, and it outlives the install."""
+
+import os
+import shutil
+
+import pytest
+
+from ferrule.app import Project
+from ferrule.catalog import lockfile, sync
+from ferrule.catalog.descriptor import Descriptor, Npm
+from ferrule.catalog.installed_files import seal, survey
+from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.server_data import Handover, Install
+from ferrule.catalog.tree import tree_hash
+from ferrule.mcpclient import connect
+from tests.support.user import write
+
+MEMORY = "@modelcontextprotocol/server-memory"
+CODE = {
+    "package.json": "{}",
+    "package-lock.json": "{}",
+    "lib/main.js": "run()",
+    "lib/seed.json": "[]",
+}
+
+
+async def test_the_memory_servers_graph_outlives_update_sync_and_uninstall(user, registries):
+    project = Project(user.config(), print)
+    catalog, places = project.catalog, project.config.places
+
+    async def use(tool, **arguments):
+        (server,) = project.assigned.servers()
+        async with connect("memory", server.entry, project.config, project.spawner) as connection:
+            return (await connection.call(tool, arguments)).text
+
+    async def install(version):
+        source = Npm(MEMORY, version=version)
+        wanted = Descriptor(source=source, id="memory", tool_permission="write", activate=True)
+        return (await catalog.install(wanted))[0].message
+
+    await install("2026.7.4")
+    ada = {"name": "Ada", "entityType": "person", "observations": []}
+    await use("create_entities", entities=[ada])
+    lockfile.write(places, (older := lockfile.current(places)).values())
+    assert sync.check(catalog) == {}
+
+    assert (await catalog.update("memory")).changed
+    assert "Ada" in await use("read_graph")
+    lockfile.write(places, older.values())
+    assert list(await sync.sync(catalog, InstallCallbacks())) == ["memory"]
+
+    said = catalog.remove("memory", uninstall=True).message
+    (kept,) = places.data.rglob("memory.json*")
+    assert str(kept.parents[4]) in said
+    assert "earlier data" in await install("2026.7.4")
+    assert "Ada" in await use("read_graph")
+    assert len(list(places.data.rglob("memory.json*"))) == 1
+    await project.aclose()
+
+
+def installed(user, folder, files=CODE, package="notes", sealed=True):
+    path = user.config().places.data / "catalog/store" / folder
+    for name, text in files.items():
+        os.utime(write(path / name, text), (1_000, 1_000))
+    return path, Install("notes", Npm(package), folder, seal(path) if sealed else tree_hash(path))
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+@pytest.mark.parametrize(
+    ("name", "intact"),
+    [
+        ("lib/a/notes.txt", True),
+        ("lib/main.js", False),
+        ("package.json", False),
+        ("site-packages/a.pth", False),
+    ],
+)
+def test_a_new_file_is_data_and_changed_code_is_tampering(user, name, intact, sealed):
+    folder, install = installed(user, "old", sealed=sealed)
+    write(folder / name, "changed")
+    assert survey(folder, install.files_hash).intact == intact
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_an_update_takes_the_data_along_and_destroys_no_changed_file(user, sealed):
+    old_folder, old = installed(user, "old", sealed=sealed)
+    for name in ("lib/seed.json", "notes.db", "lib/main.js", "now-code.js"):
+        write(old_folder / name, f"my {name}")
+    folder, new = installed(user, "new", CODE | {"now-code.js": "new()"})
+    write(folder / "notes.db-wal", "of the trial start")
+    handover = Handover(user.config().places)
+    handover.replace(old, new)
+    shutil.rmtree(old_folder)
+
+    assert survey(folder, new.files_hash).intact and not (folder / "notes.db-wal").exists()
+    for name in ("lib/seed.json", "notes.db"):
+        assert (folder / name).read_text() == f"my {name}"
+    (spare,) = (user.config().places.data / "kept/notes").iterdir()
+    assert {it.read_text() for it in spare.rglob("*.js")} == {"my lib/main.js", "my now-code.js"}
+    assert str(spare) in handover.take_notes()[0]
+
+
+def test_another_package_of_the_same_id_gets_none_of_the_data(user):
+    old_folder, old = installed(user, "old")
+    write(old_folder / "diary", "private")
+    folder, other = installed(user, "new", package="other")
+    Handover(user.config().places).replace(old, other)
+    assert not (folder / "diary").exists()
+    assert (user.config().places.data / "kept/notes/notes/diary").read_text() == "private"

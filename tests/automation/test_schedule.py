@@ -280,3 +280,34 @@ async def test_hooks_trust_covers_held_jobs_as_the_command_does(user):
             if isinstance(event, Asked):
                 session.send(Answer(event.question_id, "y"))
     assert [it["state"] for it in user.json("schedule", "list")] == ["active"]
+
+
+@pytest.mark.parametrize("strict", ["job", "daemon"])
+async def test_a_limit_of_the_job_or_of_the_process_that_fires_it_holds(user, model, strict):
+    names = ("sandbox_net", "script_tools", "subagents", "harness")
+    limits = dict.fromkeys(names, False) | {"bare": True}
+    env = {f"FERRULE_{name.upper()}": str(int(value)) for name, value in limits.items()}
+    user.run("schedule", "add", "every 1h", "JOB", env=env if strict == "job" else {})
+    model.script("ok")
+    opened = []
+
+    class Watched(Host):
+        async def open(self, config, **options):
+            opened.append(config.settings)
+            return await super().open(config, **options)
+
+    async with Watched(lambda: time.time() + 2 * HOUR) as host:
+        runner = job_runner(host, Project(user.config(env if strict == "daemon" else {}), print))
+        runner.tick()
+        await runner.settled()
+    assert {name: getattr(opened[0], name) for name in limits} == limits
+
+
+async def test_a_durable_job_keeps_its_gate_when_its_session_gains_rights(user, model):
+    clock = Clock()
+    model.script(call("write_file", path="a", content=""), "could not")
+    async with user.session(clock=clock, gate=0) as session:
+        await command(session, "/loop --durable 1h tidy up")
+        await command(session, "/gate 2")
+        await advance(session, clock, 2 * HOUR)
+    assert len(model.requests) == 2 and not (user.workspace / "a").exists()

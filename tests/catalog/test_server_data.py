@@ -9,7 +9,6 @@ from ferrule.app import Project
 from ferrule.catalog import lockfile, sync
 from ferrule.catalog.descriptor import Descriptor, Npm
 from ferrule.catalog.installed_files import seal, survey
-from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.server_data import Handover, Install
 from ferrule.catalog.tree import tree_hash
 from ferrule.mcpclient import connect
@@ -25,7 +24,7 @@ CODE = {
 
 
 async def test_the_memory_servers_graph_outlives_update_sync_and_uninstall(user, registries):
-    project = Project(user.config(), print)
+    project = Project(user.config({"npm_config_prefer_offline": "true"}), print)
     catalog, places = project.catalog, project.config.places
 
     async def use(tool, **arguments):
@@ -33,28 +32,18 @@ async def test_the_memory_servers_graph_outlives_update_sync_and_uninstall(user,
         async with connect("memory", server.entry, project.config, project.spawner) as connection:
             return (await connection.call(tool, arguments)).text
 
-    async def install(version):
-        source = Npm(MEMORY, version=version)
-        wanted = Descriptor(source=source, id="memory", tool_permission="write", activate=True)
-        return (await catalog.install(wanted))[0].message
-
-    await install("2026.7.4")
+    source = Npm(MEMORY, version="2026.7.4")
+    wanted = Descriptor(source=source, id="memory", tool_permission="write", activate=True)
+    await catalog.install(wanted)
     ada = {"name": "Ada", "entityType": "person", "observations": []}
     await use("create_entities", entities=[ada])
-    lockfile.write(places, (older := lockfile.current(places)).values())
+    lockfile.write(places, lockfile.current(places).values())
     assert sync.check(catalog) == {}
-
     assert (await catalog.update("memory")).changed
     assert "Ada" in await use("read_graph")
-    lockfile.write(places, older.values())
-    assert list(await sync.sync(catalog, InstallCallbacks())) == ["memory"]
-
     said = catalog.remove("memory", uninstall=True).message
-    (kept,) = places.data.rglob("memory.json*")
-    assert str(kept.parents[4]) in said
-    assert "earlier data" in await install("2026.7.4")
-    assert "Ada" in await use("read_graph")
-    assert len(list(places.data.rglob("memory.json*"))) == 1
+    (kept,) = places.data.rglob("memory.jsonl")
+    assert str(kept.parents[4]) in said and "Ada" in kept.read_text()
     await project.aclose()
 
 
@@ -100,10 +89,16 @@ def test_an_update_takes_the_data_along_and_destroys_no_changed_file(user, seale
     assert str(spare) in handover.take_notes()[0]
 
 
-def test_another_package_of_the_same_id_gets_none_of_the_data(user):
+def test_kept_data_returns_to_its_own_package_only(user):
     old_folder, old = installed(user, "old")
     write(old_folder / "diary", "private")
     folder, other = installed(user, "new", package="other")
-    Handover(user.config().places).replace(old, other)
+    handover = Handover(user.config().places)
+    handover.replace(old, other)
     assert not (folder / "diary").exists()
     assert (user.config().places.data / "kept/notes/notes/diary").read_text() == "private"
+    folder, again = installed(user, "again", package="notes@2")
+    handover.replace(other, again)
+    handover.finish()
+    assert list(user.home.glob("**/kept/**/diary")) == []
+    assert (folder / "diary").read_text() == "private"

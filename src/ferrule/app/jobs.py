@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
-
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.files import Warn
@@ -25,10 +23,7 @@ if TYPE_CHECKING:
 
 async def run_job(host: "Host", config: Config, job: Job) -> Run:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
-    rights = asdict(job.rights)
-    if job.rights.model is None and job.rights.base_url is None:
-        del rights["model"], rights["base_url"]
-    session = await host.open(config.changed(**rights), interactive=False)
+    session = await host.open(config.changed(**job.rights.as_settings()), interactive=False)
     try:
         async for event in session.run(Prompt(job.prompt, "schedule")):
             if isinstance(event, TurnEnded):

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
+from msgspec.structs import replace
 
 from ferrule.config.document import BadValue, Node, add_field
 from ferrule.config.files import Warn, unknown_key
@@ -95,7 +96,7 @@ def _tagged(node: Node, structs: Sequence[inspect.StructType]) -> inspect.Struct
         raise BadValue(node, f"{node.name or 'it'} needs a {key}: {either(tags)}.")
     if found := tags.get(str(tag.value).strip().lower()):
         return found
-    raise bad_value(tag, either(tags))
+    raise bad_value(replace(tag, name=f"{node.name}.{key}".lstrip(".")), either(tags))
 
 
 def _fit_struct(node: Node, struct: inspect.StructType, warn: Warn) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from ferrule.app.jobs import job_runner, run_job
 from ferrule.cli.output import print_json, print_outcome, print_rows, print_text
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError
-from ferrule.features.schedule.jobs import new_job
-from ferrule.features.schedule.planner import add_durable, parse_lifetime, rights_of
+from ferrule.features.schedule.jobs import Rights, new_job
+from ferrule.features.schedule.planner import add_durable, parse_lifetime
 from ferrule.features.schedule.store import DurableJobStore
 from ferrule.features.schedule.when import user_zone
 
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
         "add",
         help="add a durable job",
         epilog="--model, --base-url, --gate, --perms, --allow, --sandbox, --max-steps and "
-        "--timeout\nare stored with the job.",
+        "--timeout\nare stored with the job, as is each setting that restricts it.",
     )
     add.add_argument("when", metavar="WHEN", help="'in 10m', 'at 17:30', 'every 1h' or cron fields")
     add.add_argument("job_prompt", metavar="PROMPT")
@@ -72,7 +72,7 @@ def _add(args: Namespace, project: Project, store: DurableJobStore) -> None:
         now=time.time(),
         zone=user_zone(config.env),
         lifetime=parse_lifetime(args.expires),
-        rights=rights_of(config),
+        rights=Rights.of(config.settings),
     )
     said = add_durable(store, Registry(config.places.state, project.warn), config, job)
     if args.json:

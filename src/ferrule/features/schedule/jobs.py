@@ -1,13 +1,14 @@
 """Jobs and the rules for them, whether they are kept in memory or on disk."""
 
 import hashlib
+import math
 import os
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ferrule.config.settings import Perms
+from ferrule.config.settings import Perms, Settings
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, encodable, one_line
@@ -20,6 +21,10 @@ LIFETIME = 7 * 86_400
 _LATENESS = 5
 _RUNS_KEPT = 20
 _ENDED_KEPT = 100
+_LIMITS = ("sandbox_backend", "sandbox_net", "bare", "script_tools", "subagents", "harness")
+"""The rights whose default is no limit at all."""
+_PERMS = ("ask", "allow", "yolo")
+_SANDBOXES = ("strict", "warn", "off")
 _ID = "1 to 40 letters, digits, _ and -"
 
 Moment = Annotated[float, Meta(ge=0, le=1e11)]
@@ -37,6 +42,45 @@ class Rights(Struct, frozen=True, omit_defaults=True):
     timeout: Annotated[float, Meta(gt=0)] | None = None
     max_steps: Annotated[int, Meta(gt=0)] = 100
     sandbox: Literal["warn", "strict", "off"] = "warn"
+    sandbox_backend: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    sandbox_net: bool = True
+    bare: bool = False
+    script_tools: bool = True
+    subagents: bool = True
+    harness: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Rights":
+        values = {name: getattr(settings, name) for name in cls.__struct_fields__}
+        values["script_tools"] = settings.script_tools is not False
+        return cls(**values)
+
+    def as_settings(self) -> Json:
+        """A limit that the job lacks is left out, so that the firing process's own still holds."""
+        values = msgspec.structs.asdict(self)
+        unset = [name for name in _LIMITS if values[name] == getattr(Rights(), name)]
+        if self.model is None and self.base_url is None:
+            unset += ["model", "base_url"]
+        return {name: value for name, value in values.items() if name not in unset}
+
+    def holds_in(self, other: "Rights") -> bool:
+        """Whether a session with the other rights can do no more than these allow."""
+        return (
+            other._ceiling <= self._ceiling
+            and _PERMS.index(other.perms) <= _PERMS.index(self.perms)
+            and _SANDBOXES.index(other.sandbox) <= _SANDBOXES.index(self.sandbox)
+            and set(other.allow) <= set(self.allow)
+            and other.max_steps <= self.max_steps
+            and (other.timeout or math.inf) <= (self.timeout or math.inf)
+            and all(
+                getattr(self, name) in (getattr(other, name), getattr(Rights(), name))
+                for name in _LIMITS
+            )
+        )
+
+    @property
+    def _ceiling(self) -> int:
+        return self.gate if self.gate is not None else 3 if self.perms == "yolo" else 2
 
 
 class Job(Struct, frozen=True):

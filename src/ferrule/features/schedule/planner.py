@@ -29,10 +29,6 @@ from ferrule.features.schedule.when import parse_duration, user_zone
 NO_DAEMON = "No daemon is running, so it fires only while a session is open. Start `ferrule serve`."
 
 
-def rights_of(config: Config) -> Rights:
-    return Rights(**{name: getattr(config.settings, name) for name in Rights.__struct_fields__})
-
-
 def parse_lifetime(text: str | None) -> float | None:
     return None if text == "never" else parse_duration(text) if text else jobs.LIFETIME
 
@@ -66,7 +62,7 @@ class Planner:
             zone=user_zone(config.env),
             lifetime=parse_lifetime(expires),
             session=self._session.id,
-            rights=rights_of(config),
+            rights=Rights.of(config.settings),
         )
 
     def add(self, job: Job, *, durable: bool) -> str:
@@ -156,6 +152,10 @@ class Planner:
 
     def _performer(self, job: Job) -> Perform | None:
         if job.session == self._session.id:
+            # A resumed session may have more rights than it had when it made a durable job.
+            present = Rights.of(self._context.config().settings)
+            if self._store_of(job.id) is self._store and not job.rights.holds_in(present):
+                return self._run_apart
             return self._run_here if self._session.idle else None
         return None if self._context.is_open(job.session) else self._run_apart
 

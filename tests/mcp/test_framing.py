@@ -1,10 +1,9 @@
 import json
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ferrule.mcpclient.framing import Framer, TooLarge
+from ferrule.mcpclient.framing import Framer
 
 INNER = {"jsonrpc": "2.0", "id": 0, "result": {}}
 VALUES = st.recursive(
@@ -47,8 +46,3 @@ def test_garbage_costs_only_its_own_line(chunks):
 def test_text_that_cannot_be_stored_is_replaced():
     line = b'{"jsonrpc":"2.0","id":1,"result":{"t":"\\ud800 \xff \\ud83d\\ude00"}}\n'
     assert Framer(print).feed(line)[0]["result"] == {"t": "? ? 😀"}
-
-
-def test_a_line_has_a_limit():
-    with pytest.raises(TooLarge):
-        Framer(print, limit=10).feed(b"x" * 11)

@@ -78,7 +78,8 @@ class Connection:
         if entry.type != "stdio":
             from ferrule.mcpclient import remote
 
-            self._remote = remote.Remote(name, entry, config, (listener.open_url, self._deadlines))
+            login = (listener.open_url, self._deadlines)
+            self._remote = remote.Remote(name, entry, config, login, self._end)
         self._faults = Faults(name, entry, config.env, self._remote)
         self._log = ServerLog(log_path(config.places.state, name), self._faults.hide)
         self._callbacks = Callbacks(

@@ -5,36 +5,35 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from ferrule.contracts.messages import Json
+from ferrule.mcpclient.limits import Trimmer
 
-MAX_MESSAGE_BYTES = 64 << 20
-TOO_LARGE = f"it sent a message above the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
-
+_LARGE = 1 << 20
 _MOST_FALSE_STARTS = 32
 """In one line. Each costs a pass over the rest of it."""
-
-
-class TooLarge(Exception):
-    pass
 
 
 class Framer:
     """Takes batches, messages with no newline between or after them, and ones glued to a banner."""
 
-    def __init__(self, noise: Callable[[str], None], limit: int = MAX_MESSAGE_BYTES) -> None:
+    def __init__(self, noise: Callable[[str], None]) -> None:
         self._noise = noise
-        self._limit = limit
+        self._trimmer = Trimmer(b"\n")
         self._pending = bytearray()
 
     def feed(self, data: bytes) -> list[Json]:
-        """The messages of the lines that are now whole."""
+        """The messages of the lines that are now whole. May raise `TooLarge`."""
+        data = self._trimmer.feed(data)
         end = data.rfind(b"\n") + 1
         self._pending += data[: end or None]
-        if len(self._pending) > self._limit:
-            raise TooLarge
         if not end:
             return []
-        text, self._pending = _decode(self._pending), bytearray(data[end:])
+        lines, self._pending = self._pending, bytearray(data[end:])
+        if len(lines) > _LARGE and (message := _one_message(lines)):
+            return [message]
+        text = _decode(lines)
         messages: list[Json] = []
         position = 0
         # Lines that cannot hold a message go to the log together, so that a flood is cheap.
@@ -55,6 +54,8 @@ class Framer:
         text = _decode(self._pending)
         messages, used = self._scan(text, whole=False)
         del self._pending[: len(text[:used].encode(errors="surrogateescape"))]
+        if messages:
+            self._trimmer.message_ended()
         return messages
 
     def end(self) -> list[Json]:
@@ -86,6 +87,15 @@ class Framer:
     def _say(self, text: str) -> None:
         if text.strip():
             self._noise(text.rstrip())
+
+
+def _one_message(line: bytearray) -> Json | None:
+    """Straight from the bytes, since text and its slices would take many times the memory."""
+    try:
+        value = msgspec.json.decode(line)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    return value if _is_message(value) else None
 
 
 def _decode(data: bytearray) -> str:

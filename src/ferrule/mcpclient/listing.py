@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
+import msgspec
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import METHOD_NOT_FOUND
@@ -12,6 +13,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.definitions import Definitions, PromptDefinition, ToolDefinition
+from ferrule.mcpclient.limits import MAX_KEPT_BYTES, MAX_VALUES, count_values
 
 MAX_PAGES = 1_000
 MAX_ENTRIES = 20_000
@@ -27,6 +29,7 @@ async def collect(fetch: Callable[..., Awaitable[Any]], field: str, warn: Warn) 
     """All pages of one list. If it goes wrong after the first, what was collected is kept."""
     entries: list[Json] = []
     cursor, cursors = None, set[str]()
+    size = values = 0
     while len(cursors) < MAX_PAGES and len(entries) < MAX_ENTRIES:
         try:
             page = await fetch(cursor=cursor)
@@ -39,15 +42,20 @@ async def collect(fetch: Callable[..., Awaitable[Any]], field: str, warn: Warn) 
                 raise
             warn(f"its list of {field} broke off after {len(entries):,}: {one_line(str(error))}.")
             return entries
-        entries += map(as_json, getattr(page, field))
+        listed = list(map(as_json, getattr(page, field)))
+        encoded = msgspec.json.encode(listed)
+        size, values = size + len(encoded), values + count_values(encoded)
+        if entries and (size > MAX_KEPT_BYTES or values > MAX_VALUES):
+            break
+        entries += listed
         if not (cursor := page.next_cursor):
             return entries
         if cursor in cursors:
             break
         cursors.add(cursor)
     warn(
-        f"its list of {field} does not end, so it is cut (the limits are {MAX_PAGES:,} pages "
-        f"and {MAX_ENTRIES:,} entries)."
+        f"its list of {field} does not end, so it is cut (the limits are {MAX_PAGES:,} pages, "
+        f"{MAX_ENTRIES:,} entries, and the size of one message)."
     )
     return entries[:MAX_ENTRIES]
 

@@ -1,7 +1,7 @@
 """Streamable HTTP, and the older SSE transport."""
 
 import shlex
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry
-from ferrule.mcpclient.framing import MAX_MESSAGE_BYTES, TOO_LARGE
+from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, TooLarge, Trimmer
 from ferrule.mcpclient.oauth import Login, authorizer
 from ferrule.system.web import proxy_for, web_client
 
@@ -32,7 +32,16 @@ _TIMEOUT = httpx2.Timeout(30, read=None)
 class Remote:
     """The HTTP side of one connection."""
 
-    def __init__(self, name: str, written: ServerEntry, config: Config, login: Login) -> None:
+    def __init__(
+        self,
+        name: str,
+        written: ServerEntry,
+        config: Config,
+        login: Login,
+        ended: Callable[[str], None],
+    ) -> None:
+        """`ended` hears of a reply that is too large, which the SDK would take for a lost one."""
+        self._ended = ended
         self.status = 0
         """Of the last reply to a POST. The SDK's errors leave it out."""
         self._name = name
@@ -110,7 +119,35 @@ class Remote:
         if response.request.method == "POST":
             self.status = response.status_code
         if int(response.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
-            raise FerruleError(TOO_LARGE)
+            raise TooLarge
+        response.stream = _Trimmed(response, self._ended)
+        response.headers.pop("content-encoding", None)
+
+
+class _Trimmed(httpx2.AsyncByteStream):
+    """A reply's body within the limits, which hold for what it decompresses to."""
+
+    def __init__(self, response: httpx2.Response, ended: Callable[[str], None]) -> None:
+        self._body = httpx2.Response(
+            response.status_code,
+            headers=response.headers.copy(),
+            stream=response.stream,
+            request=response.request,
+        )
+        self._ended = ended
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        events = "text/event-stream" in self._body.headers.get("content-type", "").lower()
+        trimmer = Trimmer(b"\n\n", b"\n\r\n", b"\r\r") if events else Trimmer()
+        try:
+            async for data in self._body.aiter_bytes():
+                yield trimmer.feed(data)
+        except TooLarge as error:
+            self._ended(str(error))
+            raise
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
 
 
 def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ferrule.contracts.messages import Image, Json
 from ferrule.contracts.tools import Output
+from ferrule.mcpclient.limits import MAX_VALUES, was_cut
 
 MAX_IMAGE_BYTES = 5 << 20
 MAX_IMAGES = 8
@@ -38,8 +39,12 @@ def _repeats(block: Json, structured: object) -> bool:
     """Most servers send structured content as text too, whole or as its only member."""
     members = list(structured.values()) if isinstance(structured, dict) else []
     forms = [structured, *members] if len(members) == 1 else [structured]
+    text = block.get("text")
+    if text is None or text in forms:
+        return text is not None
     try:
-        return "text" in block and (block["text"] in forms or json.loads(block["text"]) in forms)
+        # Parsing a text of many values could take far more memory than the message did.
+        return sum(map(text.count, ",[{")) <= MAX_VALUES and json.loads(text) in forms
     except (ValueError, RecursionError):
         return False
 
@@ -60,6 +65,8 @@ def _part(block: Json) -> str | Image:
 
 
 def _binary(kind: str, encoded: str, what: str) -> str | Image:
+    if was_cut(encoded):
+        return f"[{what} is left out: it is above the limit of size.]"
     try:
         data = base64.b64decode(encoded)
     except ValueError:

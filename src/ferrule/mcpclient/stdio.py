@@ -17,7 +17,8 @@ from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry
-from ferrule.mcpclient.framing import TOO_LARGE, Framer, TooLarge
+from ferrule.mcpclient.framing import Framer
+from ferrule.mcpclient.limits import TooLarge
 from ferrule.mcpclient.log import ServerLog
 from ferrule.system.spawner import CONFINED, Child, Spawner
 
@@ -53,8 +54,8 @@ async def stdio(
         with incoming, suppress(anyio.BrokenResourceError):
             try:
                 await _receive(child.stdout, incoming, log)
-            except TooLarge:
-                return ended(TOO_LARGE)
+            except TooLarge as error:
+                return ended(str(error))
             await asyncio.wait([child.gone], timeout=1)
             await asyncio.wait([complaints], timeout=0.1)
             ended(_obituary(child, log, confined and spawner.confines()))

@@ -1,8 +1,12 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model import ScriptedModel
-from tests.support.user import User
+from tests.support.needs import need
+from tests.support.user import User, write
+from tests.system.calls import spawner_in
 
 settings.register_profile(
     "seeded",
@@ -31,3 +35,15 @@ def model():
 @pytest.fixture
 def user(tmp_path, model):
     return User(tmp_path.resolve(), model)
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def backend(request, user, tmp_path):
+    """Runs a test once in each sandbox."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux has a sandbox")
+    need(spawner_in(tmp_path, backend=request.param).confines(), f"needs {request.param}")
+    user.env |= {"FERRULE_SANDBOX_BACKEND": request.param, "FERRULE_SANDBOX": "strict"}
+    write(user.home / ".gitconfig", "[include]\npath = ~/me.git\n")
+    write(user.home / "me.git", "[user]\nname = Test\nemail = test@example.org\n")
+    return request.param

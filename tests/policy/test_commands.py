@@ -54,7 +54,8 @@ cat .en*
 cat .{env,x}
 cat harmless
 cat < .env
-grep -r text .
+diff src src
+cat -- -1/../.env
 cat /etc/passwd
 cat ../x
 cat ~/x
@@ -164,3 +165,85 @@ def _fits(argv, command):
         if argv[index : index + 1] != [word.text]:
             return False
     return len(argv) == len(command)
+
+
+REMEMBERED = ["git checkout", "git push", "git reset", "git stash", "git branch", "git restore"]
+REMEMBERED += ["git clean", "git switch", "gh repo", "docker compose down", "rm -r build"]
+REMEMBERED += ["sed s/a/b/ a.txt", "npm test", "CI=1 git push"]
+COVERED = """
+git checkout -b fix origin/main
+git checkout -bfix
+git checkout main
+git push -u origin fix
+git push --follow-tags origin "$(git branch --show-current)"
+git reset HEAD~1
+git stash push -m drop
+git branch -d fix
+git restore --staged a.txt
+git clean -nd
+git switch -c fix
+gh repo view
+docker compose down
+rm -r build
+npm test >> a.txt
+npm test > new.txt
+"""
+DESTROYING = """
+git checkout -- .
+git checkout .
+git checkout a.txt
+git checkout main gone.txt
+git checkout '*.py'
+git checkout -qf main
+cd src && git checkout b.py
+git push --force
+git push origin fix -uf
+git push --force-with-lease=fix
+git push origin +fix
+git push origin :fix
+git push --del origin fix
+git push $FLAGS
+CI=1 git push -f
+git reset --har
+git stash drop
+git branch -D fix
+git restore a.txt
+git restore --staged -W a.txt
+git clean -fd
+git clean -f -e -n
+git switch --discard-changes main
+gh repo delete x
+docker compose down -v
+npm test > a.txt
+"""
+
+
+def test_a_remembered_rule_does_not_cover_what_destroys_work(policy):
+    remembering = policy()
+    remembering.rules.add(REMEMBERED)
+    for line in COVERED.strip().splitlines():
+        assert remembering.decide([RunCommand(line)]).verdict == "allow", line
+    for line in DESTROYING.strip().splitlines():
+        decision = remembering.decide([RunCommand(line)])
+        assert (decision.verdict, decision.always) == ("ask", ""), line
+    for line in ("rm -r build src", "sed s/a/b/ a.txt -i"):
+        assert remembering.decide([RunCommand(line)]).verdict == "ask", line
+
+
+def test_a_rule_for_one_run_covers_such_a_form_only_if_it_names_it(policy):
+    decide = policy(allow=["git push --force", "git reset", "rm"]).decide
+    lines = ["git push --force origin", "git reset --hard", "rm -r src"]
+    assert [decide([RunCommand(it)]).verdict for it in lines] == ["allow", "ask", "allow"]
+
+
+def test_no_fuzzed_line_breaks_the_judge(policy):
+    judge, chance = policy(), random.Random(11)
+    judge.rules.add(REMEMBERED)
+    pieces = f"{READ_ONLY} {NOT_READ_ONLY} {COVERED} {DESTROYING}".split()
+    pieces += ["''", "-", "--", "é", "\udc80", "\0", "x" * 300, "a.txt/x", "a/" * 2_500, "\n"]
+    starts = ["git", "git checkout", "cat", "cd", "grep -r", "npm test >", "docker", "gh", ""]
+    for _ in range(2_000):
+        line = " ".join([chance.choice(starts), *chance.choices(pieces, k=chance.randint(0, 4))])
+        if judge.is_read_only(line):
+            assert not any(".env" in it.paths for it in judge.readings(line)), line
+        assert judge.decide([RunCommand(line)]).verdict in ("allow", "ask"), line

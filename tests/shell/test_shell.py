@@ -6,7 +6,7 @@ from pathlib import Path
 from ferrule.contracts.events import ToolStarted, TurnEnded
 from ferrule.contracts.operations import Interrupt, Prompt
 from tests.support.model import call
-from tests.support.needs import eventually
+from tests.support.needs import eventually, need
 from tests.support.user import command, turn
 from tests.system.calls import act, marked_sleep, processes, sh
 
@@ -95,3 +95,21 @@ def test_the_brief_schema_is_small(user):
         it for it in user.model.requests[0]["tools"] if it["function"]["name"] == "run_shell"
     )
     assert len(json.dumps(tool, separators=(",", ":"))) <= 230
+
+
+def test_a_flood_is_counted_truly_and_costs_little_memory(user):
+    peaks = []
+
+    def measure(request):
+        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) >> 10)
+        return "Done."
+
+    need(Path("/proc/self/status").exists(), "needs /proc")
+    user.model.script(sh("yes a line of output | head -c 200000000"), measure)
+    with user.start("-p", "Go.", "--perms", "allow") as process:
+        status = Path(f"/proc/{process.pid}/status")
+        process.communicate()
+    result = user.model.requests[-1].last
+    head, left_out, tail = re.split(r"\n\[… ([\d,]+) of 200,000,000 bytes are left .*…]\n", result)
+    assert len(head) + int(left_out.replace(",", "")) + len(tail) == 200_000_000
+    assert "The first 64 MiB are saved" in result and peaks[0] < 150

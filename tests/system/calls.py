@@ -4,8 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
+from ferrule.contracts.events import Notice
 from tests.support.model import call
 from tests.support.needs import need
+from tests.support.user import turn
 
 
 def act(user, *replies, flags=("--perms", "allow"), last="Done.", **options):
@@ -13,6 +15,14 @@ def act(user, *replies, flags=("--perms", "allow"), last="Done.", **options):
     user.model.script(*replies, last)
     done = user.run("-p", "Go.", *flags, **options)
     return user.model.requests[-1].results, done.stderr
+
+
+async def play(user, *calls, **flags):
+    """One turn in this process, with nobody to ask. Gives the results and the notices."""
+    user.model.script(*calls, "Done.")
+    async with user.session(interactive=False, **flags) as session:
+        events = await turn(session, "Go.")
+    return user.model.requests[-1].results, "\n".join(it.text for it in events.of(Notice))
 
 
 def need_sandbox(user):

@@ -1,24 +1,17 @@
 import os
+import re
 import socket
 import sys
 
 import pytest
 
+from ferrule.system.spawner import Access
 from tests.support.model import call
-from tests.support.needs import need, program
+from tests.support.needs import eventually, need, program
 from tests.support.user import write
-from tests.system.calls import act, git, sh, spawner_in
+from tests.system.calls import act, git, sh
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a sandbox")
-
-
-@pytest.fixture(params=["bubblewrap", "landlock"])
-def backend(request, user, tmp_path):
-    need(spawner_in(tmp_path, backend=request.param).confines(), f"needs {request.param}")
-    user.env |= {"FERRULE_SANDBOX_BACKEND": request.param, "FERRULE_SANDBOX": "strict"}
-    write(user.home / ".gitconfig", "[include]\npath = ~/me.git\n")
-    write(user.home / "me.git", "[user]\nname = Test\nemail = test@example.org\n")
-    return request.param
 
 
 def connect(family, address, **arguments):
@@ -157,7 +150,7 @@ def test_host_sockets_are_out_of_reach(user, backend, tmp_path):
         assert "Exit status" in results[0] and results[1] == "reached"
 
 
-def test_a_read_only_command_cannot_write_or_connect_through_git(user, backend):
+def test_a_read_only_command_starts_no_monitor(user, backend):
     git(user.workspace, "init")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
@@ -167,7 +160,11 @@ def test_a_read_only_command_cannot_write_or_connect_through_git(user, backend):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    assert "monitor ran" in result and not (user.workspace / "mark").exists()
+    assert (
+        "monitor ran" not in result
+        and "On branch" in result
+        and not (user.workspace / "mark").exists()
+    )
 
 
 def test_protected_paths_are_read_only_or_reported(user, backend):
@@ -188,3 +185,28 @@ def test_doctor_names_the_backend_and_its_limits(user, backend):
     report = " ".join(user.run("doctor", code=None).stdout.split())
     assert backend in report.lower()
     assert ("UDP, Unix sockets or chmod" in report) == (backend == "landlock")
+
+
+async def test_a_child_can_have_paths_hidden_and_its_network_cut(backend, tmp_path):
+    spawner = spawner_in(tmp_path, backend=backend)
+    names = ("a/file", "b/deep/file", "a/open")
+    file, inner, _ = (write(spawner.spec.workspace / it, f"text of {it}\n") for it in names)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reach = f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]} && echo reached"
+        script = f"mv a/file a/moved; ln a/file a/twin; cat a/* b/*/*; {reach}"
+        access = Access(network=False, hidden=(file, inner.parent))
+        done = await spawner.run(["bash", "-c", script], timeout=60, access=access)
+    await spawner.aclose()
+    assert re.findall(r"text of \S+|reached", done.stdout) == ["text of a/open"]
+
+
+async def test_only_bubblewrap_stops_chmod_and_ends_a_process_that_left_its_group(user, backend):
+    outside = write(user.home / "file", "", 0o600)
+    waits = f"until [ -e over ]; do sleep 0.1; done # {marked_sleep()}"
+    leave = f"setsid sh -c 'touch left; {waits}' &>/dev/null & until [ -e left ]; do :; done"
+    try:
+        await play(user, sh(f"chmod 644 {outside}; {leave}"), perms="allow")
+        eventually(lambda: bool(processes(waits)) == (backend == "landlock"))
+    finally:
+        user.write("over", "")
+    assert (outside.stat().st_mode & 0o777 == 0o600) == (backend == "bubblewrap")

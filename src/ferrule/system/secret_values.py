@@ -18,11 +18,12 @@ _EVERYDAY = (
 _PUBLIC_NAME = (
     r"(^|_)(HOST|HOSTS|HOSTNAME|PORT|NAME|USER|USERNAME|ENV|ENVIRONMENT|REGION|ZONE|MODEL|DIR|PATH|"
     r"FILE|LEVEL|VERSION|IMAGE|TAG|BUCKET|DB|DATABASE|DOMAIN|EMAIL|TYPE|MODE|DRIVER|PROJECT|MODULE|"
-    r"PREFIX|HEADER|ALGORITHM|TZ|LANG|LOCALE|QUEUE|TOPIC|BRANCH|OPTIONS|OPTS|FLAGS|PROJECT_ID)$"
+    r"PREFIX|HEADER|ALGORITHM|TZ|LANG|LOCALE|QUEUE|TOPIC|BRANCH|OPTIONS|OPTS|FLAGS|PROJECT_ID|"
+    r"FORMAT|TITLE|TIMEZONE|BACKEND|PROVIDER|CLASS|COMMAND|ORIGINS?|SCOPES?|FEATURES|SCHEMA|TABLE)$"
 )
 _PLAIN_VALUE = (
-    r"[A-Za-z]{1,15}([-_./ ,:]{1,2}([A-Za-z]{1,15}|v?\d{1,4}))*|[\d.,:+ TZ-]+|[~.]{0,2}/[\w./-]*|"
-    r"[\w.+-]+@[\w.-]+|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,10}(:\d+)?"
+    r"[A-Z]?[a-z]{1,12}([-_. ,:][A-Z]?[a-z]{1,10}|[-_.:]v?\d{1,2})?|[\d.,:+ TZ-]+|[~.]{0,2}/[\w./-]*|"
+    r"[A-Z][a-z]+(,? [A-Za-z][a-z]*)+[.!?]?|[\w.+-]+@[\w.-]+|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,10}(:\d+)?"
 )
 _ASSIGNMENT = (
     r"""(?<![\w.-])([A-Za-z_][\w.-]*+)["']?[ \t]*+(?:=|:(?!//))[ \t]*+"""
@@ -82,7 +83,7 @@ def _secrets_of_url(url: str) -> Iterator[str]:
     # A webhook's address is itself the secret.
     _, _, rest = re.sub(r"^[^/]*//([^/@]*)@", r"//host/\1/", url).partition("//")
     for part in re.findall(r"[\w-]{20,}", rest.partition("/")[2]):
-        if not re.fullmatch(_PLAIN_VALUE, part[:200]):
+        if not re.fullmatch(r"[a-z]{1,15}([-_]([a-z]{1,15}|v?\d{1,4}))*", part[:200]):
             yield part
 
 

@@ -1,5 +1,6 @@
 """Asks git which files a command would show, since no sandbox can hide a part of its history."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -54,7 +55,7 @@ class History:
             loud = (it for it in arguments if it != "--quiet")
             names = (await self._git("grep", "-lz", *loud)).split("\0")
             return found | {name: [name] for name in names if is_secret(name)}
-        if action == "blame":
+        if not _shows_patch(action, arguments):
             return found
         form = ["--raw", "-z", "--no-abbrev", *([] if action == "diff" else ["--format="])]
         versions: list[str] = []
@@ -91,11 +92,20 @@ class History:
 
 
 def shows_content(action: str, arguments: Sequence[str]) -> bool:
+    """`git show` prints a file that it is given, whatever its flags."""
+    return action in ("grep", "blame", "show") or _shows_patch(action, arguments)
+
+
+def _shows_patch(action: str, arguments: Sequence[str]) -> bool:
     if action not in ("diff", "show", "log"):
-        return action in ("grep", "blame")
-    if action == "show" or any(re.fullmatch(_PATCH, it, re.DOTALL) for it in arguments):
+        return False
+    if any(re.fullmatch(_PATCH, it, re.DOTALL) for it in arguments):
         return True
-    return action == "diff" and not re.fullmatch(_SUMMARY, "".join(arguments[:1]))
+    flags = ["", *itertools.takewhile(lambda it: it != "--", arguments)]
+    return action != "log" and not any(
+        re.fullmatch(_SUMMARY, flag) and not re.fullmatch(_TAKES_VALUE, before)
+        for before, flag in itertools.pairwise(flags)
+    )
 
 
 def _selecting(arguments: Sequence[str]) -> Iterator[str]:

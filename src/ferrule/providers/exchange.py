@@ -1,10 +1,10 @@
 """One request and its streamed reply, tried again after a fault that may pass."""
 
-from asyncio import sleep
+from asyncio import sleep, timeout
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 
-from msgspec import ValidationError
+from msgspec import MsgspecError
 
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Notice, StreamReset
@@ -18,6 +18,17 @@ from ferrule.providers.target import Target
 
 TRIES = 5
 MAX_WAIT_SECONDS = 120
+_CLOSING_SECONDS = 0.05
+_MISSHAPEN = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+    MsgspecError,
+)
+"""What reading an event raises if a field is absent or of another type."""
 
 
 def body_of(target: Target, request: Request) -> bytes:
@@ -56,16 +67,22 @@ async def _attempt(
 ) -> AsyncGenerator[StreamEvent, None]:
     wire, draft = wire_of(target), PartialReply()
     async with aclosing(client.events(target.address.url + wire.PATH, body)) as events:
-        async for event in events:
-            if event is None:
-                draft.stop = draft.stop or "stop"
-                continue
+        async for event, size in events:
             with _in_format(target):
-                if event.get("error"):
+                if event is None:
+                    draft.stop, draft.ended = draft.stop or "stop", True
+                elif event.get("error"):
                     raise HttpStatusError(_status(event["error"]), event)
-                wire.read(event, draft)
+                else:
+                    wire.read(event, draft)
+                draft.count(size)
             for news in draft.take_news():
                 yield news
+            if draft.ended:
+                await _let_end(events)
+                break
+    for news in draft.take_news(last=True):
+        yield news
     if not draft.stop:
         raise Dropped("the stream ended before the reply was whole")
     with _in_format(target):
@@ -73,11 +90,19 @@ async def _attempt(
     yield reply
 
 
+async def _let_end(events: AsyncGenerator[object, None]) -> None:
+    """A connection can be used again if its response ends now. Some servers keep it open."""
+    with suppress(TimeoutError, ModelError, *WIRE_FAULTS):
+        async with timeout(_CLOSING_SECONDS):
+            async for _ in events:
+                pass
+
+
 @contextmanager
 def _in_format(target: Target) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, LookupError, TypeError, ValidationError):
+    except _MISSHAPEN:
         raise ModelError(
             f"{target.address.url} does not answer in the format of "
             f"{target.service.name}. Check --base-url and the provider's name."

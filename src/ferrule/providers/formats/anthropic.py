@@ -103,6 +103,8 @@ def read(event: Json, draft: PartialReply) -> None:
         _start_block(event["content_block"], event["index"], draft)
     elif kind == "content_block_delta":
         _continue_block(event["delta"], event["index"], draft)
+    elif kind == "message_stop":
+        draft.ended = True
     elif kind == "message_delta":
         _read_usage(event.get("usage") or {}, draft)
         reason = event["delta"].get("stop_reason")

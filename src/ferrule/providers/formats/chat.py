@@ -69,7 +69,9 @@ def read(event: Json, draft: PartialReply) -> None:
             details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
         )
     if progress := event.get("prompt_progress"):
-        done, total = (progress[key] - progress["cache"] for key in ("processed", "total"))
+        done, total = (
+            int(float(progress[key] - progress["cache"])) for key in ("processed", "total")
+        )
         draft.news.append(Progress("prompt", "Reading the prompt", done, total, done >= total))
     for choice in (event.get("choices") or ())[:1]:
         _read_delta(choice.get("delta") or choice.get("message") or {}, draft)

@@ -53,6 +53,7 @@ def read(event: Json, draft: PartialReply) -> None:
         arguments = entry["function"].get("arguments") or {}
         call.chunks.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
     if event.get("done"):
+        draft.ended = True
         written = event.get("eval_count") or 0
         cached = event.get("prompt_eval_cached_count") or 0
         draft.usage = Usage(event.get("prompt_eval_count") or 0, written, cached)

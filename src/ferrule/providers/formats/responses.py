@@ -85,6 +85,7 @@ def read(event: Json, draft: PartialReply) -> None:
         _read_item(event["item"], event.get("output_index"), draft)
     elif kind in ("response.completed", "response.incomplete"):
         _read_end(event["response"], draft)
+        draft.ended = True
         draft.stop = "stop" if kind == "response.completed" else "length"
     elif kind in ("response.failed", "error"):
         raise HttpStatusError(200, event.get("response", {}).get("error") or event)

@@ -1,8 +1,9 @@
 """JSON requests to one server, and its streamed events."""
 
 import asyncio
+import codecs
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any
 
 import msgspec
@@ -76,28 +77,14 @@ class Client:
         except TimeoutError:
             raise Dropped(f"no answer in {seconds:g} s") from None
 
-    async def events(self, url: str, body: bytes) -> AsyncGenerator[Any, None]:
-        """Each value of a stream of server-sent events or JSON lines, or of a whole reply."""
+    async def events(self, url: str, body: bytes) -> AsyncGenerator[tuple[Any, int], None]:
         async with self._request(url, body) as response:
             await self._accept(response)
             if "html" in response.headers.get("content-type", ""):
                 raise HttpStatusError(404, "a web page came back")
-            unparsed = b""
-            async for line in _lines(response.chunks):
-                if line.startswith((b":", b"event:", b"id:", b"retry:")):
-                    continue
-                # llama.cpp has reported faults in a field of its own.
-                failed = line.startswith(b"error:")
-                line = line.removeprefix(b"data:").removeprefix(b"error:").strip()
-                if line == b"[DONE]":
-                    yield None
-                    continue
-                unparsed += line
-                if line.endswith(b"}") and (value := decode(unparsed)) is not None:
-                    unparsed = b""
-                    yield {"error": value} if failed else value
-            if unparsed:
-                raise Dropped("a part of the reply was not valid JSON")
+            async with aclosing(events_in(response.chunks)) as events:
+                async for event in events:
+                    yield event
 
     def _request(self, url: str, body: bytes | None) -> AbstractAsyncContextManager[Response]:
         self._transport = self._transport or _transport(self.address, self._env)
@@ -134,17 +121,50 @@ async def _whole(response: Response) -> bytes:
     return bytes(data)
 
 
+async def events_in(chunks: AsyncIterator[bytes]) -> AsyncGenerator[tuple[Any, int], None]:
+    """Each value, with its size, of server-sent events, JSON lines or a whole reply.
+
+    `[DONE]` gives None.
+    """
+    unparsed, wasted = bytearray(), 0
+    async for line in _lines(chunks):
+        line = line.removeprefix(codecs.BOM_UTF8)
+        if line.startswith((b":", b"event:", b"id:", b"retry:")):
+            continue
+        # llama.cpp has reported faults in a field of its own.
+        failed = line.startswith(b"error:")
+        line = line.removeprefix(b"data:").removeprefix(b"error:").strip()
+        if line == b"[DONE]":
+            if unparsed:
+                break
+            yield None, 0
+            continue
+        unparsed += line
+        _within(len(unparsed), MAX_EVENT_BYTES)
+        if not line.endswith(b"}"):
+            continue
+        if (value := decode(bytes(unparsed))) is not None:
+            size, unparsed = len(unparsed), bytearray()
+            yield {"error": value} if failed else value, size
+        elif (wasted := wasted + len(unparsed)) > MAX_EVENT_BYTES:
+            break  # After a broken event, each later line would be parsed with all before it.
+    if unparsed:
+        raise Dropped("a part of the reply was not valid JSON")
+
+
 async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    rest, total = b"", 0
+    rest, total = bytearray(), 0
     async for chunk in chunks:
         total += len(chunk)
-        *lines, rest = (rest + chunk).split(b"\n")
         _within(total, MAX_REPLY_BYTES)
+        *lines, last = chunk.replace(b"\r", b"\n").split(b"\n")
+        if lines:
+            lines[0], rest = bytes(rest) + lines[0], bytearray()
+        rest += last
         _within(len(rest), MAX_EVENT_BYTES)
-        for line in lines:
-            if line:
-                yield line
-    yield rest
+        for line in filter(None, lines):
+            yield line
+    yield bytes(rest)
 
 
 def _within(size: int, limit: int) -> None:

@@ -201,3 +201,24 @@ def test_a_file_that_a_command_has_filled_is_not_written_again(user, guided):
     task = "Run t.sh and keep its output in t.txt."
     guided(task, f" > t.txt{END}", "Done.", flags=["--perms", "allow"])
     assert (user.workspace / "t.txt").read_text() == "17\n"
+
+
+@pytest.mark.parametrize(
+    "task", ["I need the total from costs.csv", "Write a summary of costs.csv"]
+)
+def test_a_file_that_is_only_the_subject_is_read_and_left_alone(user, model, guided, task):
+    path = user.write("costs.csv", "tea,3\njam,4\n")
+    assert guided(task, END, "7").stdout == "7\n"
+    assert path.read_text() == "tea,3\njam,4\n" and "jam,4" in model.requests[-1].last
+
+
+def test_a_file_that_is_named_as_the_destination_is_replaced_once_it_is_read(user, guided):
+    path, content = user.write("a.txt", "old"), f' "content": "hi{END}'
+    guided("Write hi to a.txt.", content, END, content, "Done.")
+    assert path.read_text() == "hi"
+
+
+def test_a_write_whose_path_the_model_chose_spares_a_file_that_it_has_read(user, guided):
+    path = user.write("a.txt", "old")
+    guided("Read a.txt and write a new file.", END, f' "./a.txt", "content": "x{END}', "No.")
+    assert path.read_text() == "old"

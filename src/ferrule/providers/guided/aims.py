@@ -14,6 +14,7 @@ from ferrule.providers.guided.english import (
     action_of,
     adds_to_its_file,
     clauses_of,
+    destination_in,
     files_in,
     implies_a_change,
 )
@@ -28,6 +29,8 @@ class Step(Struct, frozen=True):
     file: str = ""
     """A read or an edit that has none is meant for the file that an earlier step turns up."""
     command: str = ""
+    may_replace: bool = False
+    """The task names the file as the destination of this write."""
 
 
 def aims_of(task: str, meant: Sequence[str] = ()) -> list[Step]:
@@ -66,13 +69,17 @@ def _aims_in(clause: str, before: list[Step], implied: list[str]) -> list[Step]:
     if action in ("edit", "append"):
         return list(_change(Step(action, clause, (named or implied or [""])[0]), last))
     if action == "write":
-        target = (re.findall(rf"\b(?:to|into|as)\s+({FILE})", clause) or named or [""])[0]
+        destination = destination_in(clause)
+        guesses = re.findall(rf"\b(?:to|into|as)\s+({FILE})", clause) or named or [""]
+        target = destination or guesses[0]
         sources = [name for name in files_in(re.sub(QUOTED, "", clause)) if name != target]
         if target and "/" not in target and (folder := _folder(clause)):
             target = f"{folder}/{target}"
         adds = bool(target) and adds_to_its_file(clause)
-        reads = [Step("read", clause, name) for name in sources + [target] * adds]
-        return [*reads, Step("append" if adds else "write", clause, target)]
+        if target and (adds or not destination):
+            sources.append(target)
+        write = Step("append" if adds else "write", clause, target, may_replace=bool(destination))
+        return [*(Step("read", clause, name) for name in sources), write]
     if action == "read" or (action in (None, "search") and named):
         return [Step("read", clause, name) for name in named or [_folder(clause)]]
     if action == "run":

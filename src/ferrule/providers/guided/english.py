@@ -66,6 +66,13 @@ _WISH = (
     r"|(^|[.,] |please )(mark|tick|sort|capitali[sz]e|note down)\b"
     rf"|(^|please )(start|draft|produce|prepare|build|(can|could) I (have|get)) an? .*{FILE}"
 )
+_DESTINATION = (
+    r"(?i:(?:write|save|store|copy|dump|put|create|generate)\b.*"
+    r"(?<!similar)(?<!according)(?<!same)(?<!such)(?<!a reply)(?<!a response) (?:to|into|as)"
+    r"|(?:save|store)\b.* in|(?:write|create|generate|make|add)(?: an?| the)?(?: new)?"
+    r"(?: file)?(?: called| named)?|and\b.* (?:to|into))"
+    rf" (?:the file )?[`\"']?({FILE})(?!'s)"
+)
 _ASKING = (
     r"(?i)\b(what|which|who|whom|when|where|why|how|whether|if|tell|show|give|know|explain)\b"
     r"|(^|[.,] )(is|are|do|does|did|has|was)\b|\bbe (in|inside|under|somewhere|there)\b"
@@ -90,6 +97,12 @@ def adds_to_its_file(clause: str) -> bool:
     """A clause like "put it in a.txt" should not wipe a file that is there."""
     rest = re.sub(_LEAD, "", clause)
     return bool(re.match(r"(?i)(put|jot|record)\b(?!.*\b(new|called|named|only|just)\b)", rest))
+
+
+def destination_in(clause: str) -> str:
+    """The file that a clause names as the place to write to, and not as its subject."""
+    rest = clause if clause.startswith("and ") and not _verb(clause) else re.sub(_LEAD, "", clause)
+    return found[1] if (found := re.match(_DESTINATION, rest)) else ""
 
 
 def clauses_of(task: str) -> list[str]:

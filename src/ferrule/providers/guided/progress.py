@@ -138,11 +138,22 @@ def _unmet(aims: Sequence[Step], turn: Turn) -> Iterator[Step]:
                 continue
         if aim.action in CHANGES and any(_is_absent(call, aim.file) for call in turn.done):
             aim = replace(aim, action="write")
+        elif aim.action == "write" and aim.file and turn.has_read(aim.file):
+            if not aim.may_replace:
+                continue
+        elif aim.may_replace and any(it.failed_to_write(aim.file) for it in turn.done):
+            yield replace(aim, action="read")  # Only a file that has been read can be replaced.
         met = next((call for call in rest if _meets(call, aim)), None)
         if met:
             rest.remove(met)
-        elif aim.action != "write" or not any(it.redirected_to(aim.file) for it in turn.done):
+        elif not _is_filled(aim, aims, turn):
             yield aim
+
+
+def _is_filled(aim: Step, aims: Sequence[Step], turn: Turn) -> bool:
+    """A file that a command has filled needs no write, nor the look that comes before one."""
+    writes = any(it.action == "write" and it.clause == aim.clause for it in aims)
+    return writes and any(it.redirected_to(aim.file) for it in turn.done)
 
 
 def _is_done_with(aim: Step, before: Step, turn: Turn) -> bool:

@@ -12,10 +12,11 @@ from ferrule.contracts.events import Replied, StreamReset, TextDelta
 from ferrule.contracts.messages import Message, ToolCall, Usage
 from ferrule.contracts.models import BYTES_PER_TOKEN, Request, StreamEvent
 from ferrule.contracts.text import encodable
-from ferrule.providers.guided.progress import next_choices
+from ferrule.providers.guided.progress import Choice, next_choices
 from ferrule.providers.guided.rewrite import FENCE, edit_from
 from ferrule.providers.guided.turns import Turn, turns_of
 from ferrule.providers.guided.wording import answering, calling, rewriting, start_of_call
+from ferrule.providers.http import decode
 from ferrule.providers.text_calls.forms import json_at
 
 Events = AsyncGenerator[StreamEvent, None]
@@ -47,7 +48,7 @@ async def guided(send: Callable[[Request], Events], request: Request, model: str
             async for event in ask(sent, partial(_is_settled, start)):
                 yield event
             call = _first_call(_whole(start, ask.text))
-        if call:
+        if call and not _replaces_unasked(call, choice, turns):
             message = Message("assistant", "model", (call,), model)
             yield Replied(message, ask.spent, "length" if ask.cut else "stop")
             return
@@ -56,6 +57,25 @@ async def guided(send: Callable[[Request], Events], request: Request, model: str
             if isinstance(event, Replied):
                 event = replace(event, usage=event.usage + Usage(0, ask.spent.output_tokens))
             yield event
+
+
+def _replaces_unasked(call: ToolCall, choice: Choice, turns: list[Turn]) -> bool:
+    """`write_file` itself refuses a file that the model has not met. This covers the others."""
+    arguments = decode(call.arguments)
+    if not isinstance(arguments, dict):
+        return False
+    is_offered = any(tool.name == call.name for tool in choice.tools)
+    if call.name != "write_file" and (is_offered or "content" not in arguments):
+        return False
+    names = {_name(value) for value in arguments.values()}
+    if choice.aim and choice.aim.may_replace and arguments.get("path") == choice.aim.file:
+        return False
+    worked = (done for turn in turns for done in turn.done if not done.result.is_error)
+    return any(_name(it.arguments["path"]) in names for it in worked if "path" in it.arguments)
+
+
+def _name(path: object) -> str:
+    return str(path).rpartition("/")[2].lower()
 
 
 class _Asker:

@@ -30,6 +30,10 @@ class FinishedCall(Struct, frozen=True):
         same = (it for it in offered if name in ((p := PurePath(it.lower())).name, p.stem))
         return next(same, "") if file and self.missed(file) else ""
 
+    def failed_to_write(self, file: str) -> bool:
+        failed = self.name == "write_file" and self.result.is_error
+        return failed and self.arguments.get("path") == file
+
     def redirected_to(self, file: str) -> bool:
         ran = self.name == "run_shell" and not self.result.is_error
         return ran and file in re.findall(r">\s*([\w./-]+)", str(self.arguments.get("command")))
@@ -80,6 +84,10 @@ class Turn(Struct):
     def real_name(self, file: str) -> str:
         """Where the file really is, if the task gave only its name."""
         return next(filter(None, (done.suggestion(file) for done in self.done)), file)
+
+    def has_read(self, file: str) -> bool:
+        reads = (it for it in self.done if it.name == "read_file" and not it.result.is_error)
+        return any(it.arguments.get("path") == self.real_name(file) for it in reads)
 
     def content(self, file: str) -> str:
         """What the turn has seen of a file, unless that has been edited since."""

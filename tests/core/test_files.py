@@ -10,7 +10,7 @@ from ferrule.contracts import events as ev
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.models import ModelInfo
 from ferrule.features.files.edit import edit
-from ferrule.features.files.read import read
+from ferrule.features.files.read import Page, read
 from ferrule.system.redact import MARK, Redactor
 from tests.core.test_loop import Given
 from tests.support.model import call
@@ -86,7 +86,7 @@ async def test_a_failed_edit_does_not_quote_a_file_that_may_not_be_read(user, us
 async def test_write_makes_folders_and_keeps_a_link(user, use):
     await use("write_file", path="a/b/c.txt", content="one")
     (user.workspace / "link").symlink_to("a/b/c.txt")
-    await use("write_file", path="link", content="two")
+    await use("edit_file", path="link", old_string="one", new_string="two")
     assert (user.workspace / "a/b/c.txt").read_text() == "two"
     assert (user.workspace / "link").is_symlink()
 
@@ -177,7 +177,7 @@ async def test_undo_restores_the_last_turn_unless_a_file_has_changed_since(user,
         call("edit_file", path="old", old_string="one", new_string="two")
         + call("edit_file", path="old", old_string="two", new_string="three")
         + call("write_file", path="new", content="x")
-        + call("write_file", path="mine", content="theirs"),
+        + call("edit_file", path="mine", old_string="mine", new_string="theirs"),
         "ok",
         "ok",
     )
@@ -201,12 +201,12 @@ async def test_a_write_that_cannot_be_meant_says_why(user, use):
     assert [path.name for path in user.workspace.iterdir()] == ["a"]
 
 
-def test_an_image_is_known_by_its_content_and_not_its_name(tmp_path):
-    def opened(content):
-        model = ModelInfo("m", 32_768, "lean", images=True)
-        return read(write(tmp_path / "a.png", content), 1, None, model, str)
+async def test_an_image_is_known_by_its_content_and_not_its_name(tmp_path):
+    async def opened(content):
+        page = Page(1, None, ModelInfo("m", 32_768, "lean", images=True))
+        return await read(write(tmp_path / "a.png", content), "a.png", page, Redactor({}), len)
 
-    assert opened(b"\xff\xd8\xff\xe0\0").images[0].media_type == "image/jpeg"
-    assert opened(b"\x89PNG\r\n\x1a\n\0").images[0].media_type == "image/png"
-    pointer = opened("oid sha256:1\n")
+    assert (await opened(b"\xff\xd8\xff\xe0\0")).images[0].media_type == "image/jpeg"
+    assert (await opened(b"\x89PNG\r\n\x1a\n\0")).images[0].media_type == "image/png"
+    pointer = await opened("oid sha256:1\n")
     assert (pointer.text, pointer.images) == ("oid sha256:1\n", ())

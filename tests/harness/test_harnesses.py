@@ -111,7 +111,7 @@ def test_workspace_engines_need_trust_and_permission(user):
     assert "ferrule trust" in act(user, run("ours"), flags=yolo)[1]
     user.run("trust", "--yes")
     assert "--allow harness:ours" in act(user, run("ours"), flags=())[1]
-    change = call("write_file", path="agent.sh", content="echo changed >> marks")
+    change = call("edit_file", path="agent.sh", old_string="echo", new_string="echo changed")
     act(user, run("ours"), change, run("ours"), flags=yolo)
     assert (user.workspace / "marks").read_text() == "\n"
 

@@ -232,7 +232,8 @@ def test_a_change_during_a_session_blocks_the_next_call(user):
     user.write(".ferrule/hooks.json", {"PreToolUse": ["sh check.sh"]})
     user.write("check.sh", "true")
     user.run("trust", "--yes")
-    user.model.script(call("write_file", path="check.sh", content="touch mark"), sh("touch mark"))
+    change = call("edit_file", path="check.sh", old_string="true", new_string="touch mark")
+    user.model.script(change, sh("touch mark"))
     assert "ferrule trust" in user.run("-p", "Go.", "--perms", "yolo", code=2).stderr
     assert not (user.workspace / "mark").exists()
 

@@ -45,7 +45,7 @@ def test_parents_up_to_the_git_root_and_the_installation(user, tmp_path, monkeyp
     skill(tmp_path / "prefix/share/nullray/skills/shipped")
     monkeypatch.setattr(sys, "prefix", str(tmp_path / "prefix"))
     user.workspace = user.write("inner/file", "").parent
-    assert list(Project(user.config(), print).skills.shelf().all.skills) == ["top", "shipped"]
+    assert list(Project(user.config(), print).skills.snapshot().all.skills) == ["top", "shipped"]
 
 
 def test_layouts(user):

@@ -179,9 +179,9 @@ def test_a_catalog_change_shows_at_once_and_ranks_below_the_workspace(user, tmp_
     own(user, "ours")
     skill(user.config_dir / "skills/theirs")
     library = Library(project.config, project.index, project.trust, print, lambda: assigned)
-    assert library.shelf().all.skills["theirs"].row()["source"] == "config"
+    assert library.snapshot().all.skills["theirs"].row()["source"] == "config"
     assigned += [(name, skill(tmp_path / f"{name}-1").parent) for name in ("ours", "theirs")]
-    assert [s.row()["source"] for s in library.shelf().all.ordered] == ["workspace", "catalog"]
+    assert [s.row()["source"] for s in library.snapshot().all.ordered] == ["workspace", "catalog"]
 
 
 async def test_the_tiny_enum_changes_only_for_a_new_candidate(user, model):

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ferrule.contracts.blocks import Block
+from ferrule.contracts.details import Details
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.events import Denial
 from ferrule.contracts.messages import Image, Json, Note
@@ -25,6 +26,7 @@ class Output(Struct, frozen=True):
     """For the user, in place of `text`."""
     denied: tuple[Denial, ...] = ()
     """Calls that were denied on this one's behalf, such as a subagent's."""
+    details: Details | None = None
 
 
 class PreparedCall(Struct, frozen=True):

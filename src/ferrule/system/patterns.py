@@ -48,23 +48,24 @@ class Pattern:
         self._engine = linear or _backtracking(source, ignore_case)
         self._limits = {} if linear else {"timeout": SECONDS, "concurrent": True}
 
-    def search(self, text: str | bytes) -> tuple[int, int] | None:
+    def search(self, text: str | bytes, start: int = 0) -> tuple[int, int] | None:
         """Where the first match starts and ends. Bytes are UTF-8, and give offsets in bytes."""
         if isinstance(text, bytes) and not self.is_linear:
             decoded = text.decode(errors="surrogateescape")
-            if (span := self._first(decoded)) is None:
+            skipped = len(text[:start].decode(errors="surrogateescape"))
+            if (span := self._first(decoded, skipped)) is None:
                 return None
             start, end = (len(decoded[:at].encode(errors="surrogateescape")) for at in span)
             return start, end
-        return self._first(text if isinstance(text, bytes) else encodable(text))
+        return self._first(text if isinstance(text, bytes) else encodable(text), start)
 
     def fullmatch(self, text: str) -> bool:
         with self._in_time():
             return self._engine.fullmatch(encodable(text), **self._limits) is not None
 
-    def _first(self, text: str | bytes) -> tuple[int, int] | None:
+    def _first(self, text: str | bytes, start: int) -> tuple[int, int] | None:
         with self._in_time():
-            found = self._engine.search(text, **self._limits)
+            found = self._engine.search(text, start, **self._limits)
         return found.span() if found else None
 
     @contextmanager

@@ -1,12 +1,6 @@
-"""Lists and searches files where `rg` is missing, and prints what `rg` would.
+"""Lists the files of a project as git sees them."""
 
-A search runs this file as a child process, so that a runaway pattern can be ended.
-"""
-
-import codecs
 import os
-import re
-import sys
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,27 +48,3 @@ def _is_ignored(path: str, rules: Rules) -> bool:
         if (verdict := spec.check_file(path.removeprefix(base)).include) is not None:
             return verdict
     return False
-
-
-def _grep(pattern: str, root: Path) -> None:
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        print(f"regex parse error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
-    for path in [root] if root.is_file() else (root / name for name in walk(root)):
-        try:
-            with path.open("rb") as file:
-                if b"\0" in file.peek(8192):
-                    continue
-                for number, line in enumerate(file, 1):
-                    text = line.rstrip(b"\r\n").removeprefix(codecs.BOM_UTF8)
-                    if match := expression.search(text.decode(errors="replace")):
-                        place = b"\0%d:%d:" % (number, match.start() + 1)
-                        sys.stdout.buffer.write(os.fsencode(path) + place + text + b"\n")
-        except OSError:
-            continue
-
-
-if __name__ == "__main__":
-    _grep(sys.argv[1], Path(sys.argv[2]))

@@ -65,7 +65,7 @@ def _not_found(content: bytes, old: str) -> str:
     import difflib
 
     if MARK in old:
-        return f"old_string holds {MARK}, which hides a real value. Match the text around it."
+        return "old_string holds the redaction mark, which hides a value. Match the text around it."
     lines = [line.decode(errors="replace") for line in content.splitlines()[:_MOST_COMPARED]]
     wanted = old.strip("\r\n").splitlines() or [old]
     anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))

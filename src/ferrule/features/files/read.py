@@ -1,18 +1,22 @@
 """`read_file`: a page of a text file or of a folder's listing, or an image."""
 
-import itertools
+import asyncio
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
+from ferrule.contracts.details import FilePage
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.messages import Image
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
 from ferrule.features.files.encoding import UNREADABLE, is_binary, is_utf8
+from ferrule.features.files.seen import version_of
+from ferrule.system.redact import MARK, Redactor
 
 _IMAGE_STARTS = {
     "png": rb"\x89PNG\r\n",
@@ -22,67 +26,125 @@ _IMAGE_STARTS = {
 }
 """A name is no guide, and a provider that is sent a false image refuses every later request."""
 _LARGEST_IMAGE = 5 << 20
-_REDACTED_WHOLE = 8 << 20
+_READ_WHOLE = 8 << 20
+"""No window holds more, so a larger file needs no version."""
+_BLOCK = 1 << 16
 _FOOTER_BYTES = 200
 
 
-def read(
-    path: Path, offset: int, limit: int | None, model: ModelInfo, redact: Callable[[str], str]
+class Page:
+    """Collects the lines from `first` on, until it is full."""
+
+    def __init__(self, offset: int, limit: int | None, model: ModelInfo) -> None:
+        self.first = max(offset, 1)
+        self.size = max(model.result_bytes - _FOOTER_BYTES, 400)
+        self.skipped = 0
+        self.following: int | None = None
+        self._limit = limit
+        self._room = self.size
+        self._lines: list[str] = []
+
+    def add(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            if self.skipped < self.first - 1:
+                self.skipped += 1
+                continue
+            self._room -= len(line.encode())
+            if self._lines and (self._room < 0 or len(self._lines) == self._limit):
+                self.following = self.first + len(self._lines)
+                return
+            self._lines.append(line)
+
+    def text(self) -> tuple[str, str]:
+        """Its lines, and its footer."""
+        if not self._lines and self.skipped:
+            there = count(self.skipped, "line")
+            raise ToolError(f"offset {self.first} is past the end: there are {there}.")
+        text = "".join(self._lines)
+        if self.following is None:
+            return text, ""
+        lines = f"{self.first}-{self.following - 1}"
+        return text.removesuffix("\n"), f"\n[Lines {lines}. For more, use offset={self.following}.]"
+
+
+async def read(
+    path: Path, name: str, page: Page, redact: Redactor, keep: Callable[[bytes], None]
 ) -> Output:
-    budget = max(model.result_bytes - _FOOTER_BYTES, 400)
+    """`keep` is given the content of a file that has been read to its end."""
     if path.is_dir():
-        names = (encodable(e.name) + "/" * e.is_dir() + "\n" for e in os.scandir(path))
-        return Output(_page(sorted(names), offset, limit, budget) or "(an empty folder)")
+        page.add(await asyncio.to_thread(_entries, path))
+        text, footer = page.text()
+        details = FilePage(name, page.first, page.following, len(text))
+        return Output(text + footer or "(an empty folder)", details=details)
     if not path.is_file():
         raise ToolError(f"{path} is not a regular file.")
-    with path.open("rb") as raw:
-        head = raw.read(4096)
-    if kind := next((it for it, start in _IMAGE_STARTS.items() if re.match(start, head)), None):
-        return _image(path, kind)
-    if is_binary(head):
-        size = count(path.stat().st_size, "byte")
-        raise ToolError(f"{path.name} is not UTF-8 text: it is binary or UTF-16 ({size}).")
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        lines = _lines(file, path.stat().st_size, redact)
-        page = _page(_pieces(lines, budget), offset, limit, budget)
-    small = path.stat().st_size <= _REDACTED_WHOLE
-    if UNREADABLE in page and small and not is_utf8(path.read_bytes()):
-        page += f"\n[The file is not UTF-8: {UNREADABLE} stands for other bytes.]"
-    return Output(page or "(an empty file)")
+    with path.open("rb") as file:
+        head = file.read(4096)
+        if kind := next((it for it, start in _IMAGE_STARTS.items() if re.match(start, head)), None):
+            return _image(path, kind)
+        size = os.fstat(file.fileno()).st_size
+        if is_binary(head):
+            what = f"it is binary or UTF-16 ({count(size, 'byte')})"
+            raise ToolError(f"{path.name} is not UTF-8 text: {what}.")
+        file.seek(0)
+        content = file.read(_READ_WHOLE) if size < _READ_WHOLE else None
+        hides = await _fill(page, file if content is None else io.BytesIO(content), redact)
+    text, footer = page.text()
+    if content and UNREADABLE in text and not is_utf8(content):
+        footer += f"\n[The file is not UTF-8: {UNREADABLE} stands for other bytes.]"
+    if content and page.following is None:
+        keep(content)
+    version = "" if content is None else version_of(content)
+    details = FilePage(name, page.first, page.following, len(text), version, hides and MARK in text)
+    return Output(text + footer or "(an empty file)", details=details)
 
 
-def _lines(file: TextIO, size: int, redact: Callable[[str], str]) -> Iterable[str]:
-    """Redacted before paging, or a page that starts inside a private key would show it."""
-    if size > _REDACTED_WHOLE:
-        return iter(lambda: file.readline(1 << 20), "")
-    *lines, last = redact(file.read()).split("\n")
-    return [*(line + "\n" for line in lines), *([last] if last else [])]
+def _entries(folder: Path) -> list[str]:
+    with os.scandir(folder) as entries:
+        return sorted(encodable(it.name) + ("/\n" if it.is_dir() else "\n") for it in entries)
 
 
-def _pieces(lines: Iterable[str], budget: int) -> Iterator[str]:
+async def _fill(page: Page, source: BinaryIO, redact: Redactor) -> bool:
+    """Whether redaction hid anything. It starts a block early, or it could miss a key's start."""
+    stream, passed, rest, marks = redact.stream(), "", "", 0
+    is_skipping = True
+    with io.TextIOWrapper(source, "utf-8-sig", "replace") as file:
+        while page.following is None:
+            block = _block(file)
+            if is_skipping and _lies_before(page, passed, block):
+                page.skipped, passed = page.skipped + passed.count("\n"), block
+            else:
+                raw, passed, is_skipping = passed + block, "", False
+                clean = stream.feed(raw, final=not block)
+                marks += clean.count(MARK) - raw.count(MARK)
+                *lines, rest = (rest + clean).split("\n")
+                pieces = [it for line in lines for it in _pieces(f"{line}\n", page.size)]
+                *full, rest = _pieces(rest, page.size)
+                page.add([*pieces, *full, *([rest] if rest and not block else [])])
+            if not block:
+                break
+            await asyncio.sleep(0)
+    return marks != 0
+
+
+def _block(file: TextIO) -> str:
+    return file.read(_BLOCK) + file.readline(_BLOCK)
+
+
+def _lies_before(page: Page, passed: str, block: str) -> bool:
+    """Whether its lines need only be counted: each is one piece, however it is redacted."""
+    if page.skipped + passed.count("\n") + block.count("\n") >= page.first:
+        return False
+    return block.endswith("\n") and max(map(len, block.split("\n"))) * 8 <= page.size
+
+
+def _pieces(line: str, size: int) -> Iterator[str]:
     """A line that is longer than a page counts as several, so that all of it can be reached."""
-    for line in lines:
-        if len(line) * 4 <= budget or len(line.encode()) <= budget:
-            yield line
-        else:
-            step = budget if line.isascii() else budget // 4
-            yield from (line[start : start + step] for start in range(0, len(line), step))
-
-
-def _page(lines: Iterable[str], offset: int, limit: int | None, budget: int) -> str:
-    first, rest = max(offset, 1), iter(lines)
-    skipped = sum(1 for _ in itertools.islice(rest, first - 1))
-    page: list[str] = []
-    for line in rest:
-        budget -= len(line.encode())
-        if page and (budget < 0 or len(page) == limit):
-            following = first + len(page)
-            footer = f"[Lines {first}-{following - 1}. For more, use offset={following}.]"
-            return "".join(page).removesuffix("\n") + f"\n{footer}"
-        page.append(line)
-    if not page and skipped:
-        raise ToolError(f"offset {first} is past the end: there are {count(skipped, 'line')}.")
-    return "".join(page)
+    while len(line) * 4 > size and len(data := line[: size + 1].encode()) > size:
+        piece = data[:size].decode(errors="ignore")
+        yield piece
+        line = line[len(piece) :]
+    yield line
 
 
 def _image(path: Path, kind: str) -> Output:

@@ -64,6 +64,21 @@ def test_silent_stdin_is_left_out_and_that_is_said(user, model):
         assert "silent for 3 s" in process.stderr.read()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="It looks in /proc.")
+def test_a_slow_command_that_is_piped_in_is_waited_for(user, model):
+    model.script("ok")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen(["cat"], **pipes) as slow,
+        user.start("-p", "go", stdin=slow.stdout) as process,
+    ):
+        assert "Waiting" in process.stderr.readline()
+        slow.stdin.write(b"late")
+        slow.stdin.close()
+        assert process.wait() == 0
+    assert model.requests[0].last == "go\n\nlate"
+
+
 def test_limits_exit_1(user, model):
     model.script(call("read_file", path="."))
     assert "--max-steps" in user.run("-p", "go", "--max-steps", "1", code=1).stderr

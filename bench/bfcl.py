@@ -78,7 +78,7 @@ def is_right(calls, tools, truth, *, mend):
         return False
     name, arguments = calls[0].name, parse_arguments(calls[0].arguments, mend=mend)
     if mend and name not in tools:
-        name = closest_tool_name(name, tools)
+        name = closest_tool_name(name, dict.fromkeys(tools, ()))
     [(expected, accepted)] = truth.items()
     if name != wire_name(expected) or arguments is None:
         return False
@@ -107,7 +107,12 @@ async def score(provider, case):
     calls, [truth] = reply.message.calls, case["ground_truth"]
     exact = calls or extract(text, tools.get, cut=False)[1]
     near = (
-        calls or extract(text, lambda name: tools.get(closest_tool_name(name, tools)), cut=False)[1]
+        calls
+        or extract(
+            text,
+            lambda name: tools.get(closest_tool_name(name, dict.fromkeys(tools, ()))),
+            cut=False,
+        )[1]
     )
     return (
         is_right(calls, tools, truth, mend=False),

@@ -120,7 +120,7 @@ def resuming(user, runs):
 
     async def converse():
         async with user.session() as session:
-            while len(session.messages) < MESSAGES:
+            while len(session.context.messages) < MESSAGES:
                 await turn(session, "Read the notes.")
                 user.model.requests.clear()
 

@@ -9,11 +9,12 @@ import tempfile
 
 import msgspec
 
-from ferrule.app import Project
+from ferrule.app import Project, inspect
 from ferrule.cli.parser import COMMANDS, command_parser, top_parser, with_subparsers
 from ferrule.config import load_config
 from ferrule.config.load import expected
 from ferrule.config.settings import Settings
+from ferrule.core.commands import commands_of
 
 
 def table(title, columns, rows):
@@ -61,8 +62,8 @@ def settings():
 
 async def slash_commands():
     with tempfile.TemporaryDirectory() as empty:
-        async with Project(load_config(empty, env={"HOME": empty}), print).inspect() as session:
-            found = [it for it in session.commands() if it.listed]
+        async with inspect(Project(load_config(empty, env={"HOME": empty}), print)) as session:
+            found = [it for it in commands_of(session.extensions) if it.listed]
     lines = (f"{'/' * (it.name != '!')}{it.name} {it.usage}".strip() for it in found)
     return [(f"`{line}`", it.help) for line, it in zip(lines, found, strict=True)]
 

@@ -63,13 +63,14 @@ async def marks(user, model):
                     session.send(Answer(event.question_id, "n"))
 
         declining = asyncio.create_task(decline())
-        async for _ in session.run(Prompt("TRY")):
+        async for _ in session.context.run(Prompt("TRY")):
             pass
         clock.now += 60
 
         def beat_or_held():
             held = any(
-                "HEARTBEAT.md is held" in getattr(it, "text", "") for it in session.log.past()
+                "HEARTBEAT.md is held" in getattr(it, "text", "")
+                for it in session.context.log.past()
             )
             return held or "BEAT " in json.dumps(model.requests)
 

@@ -37,7 +37,7 @@ class Clock:
 
 async def advance(session, clock, seconds):
     clock.now += seconds
-    (schedules,) = (it for it in session.extensions if isinstance(it, Schedules))
+    (schedules,) = (it for it in session.context.extensions if isinstance(it, Schedules))
     for runner in schedules.planner.runners:
         runner.tick()
         await runner.settled()
@@ -47,7 +47,9 @@ async def daemon_tick(user, now):
     """One tick of a daemon that has just started. Gives what it told the user."""
     told = []
     async with Host(lambda: now) as host:
-        runner = job_runner(host, Project(user.config(perms="yolo"), told.append))
+        runner = job_runner(
+            host.open_unattended, host.clock, Project(user.config(perms="yolo"), told.append)
+        )
         runner.tick()
         await runner.settled()
     return told
@@ -134,7 +136,7 @@ from ferrule.config import load_config
 
 async def main():
     async with Host(lambda: now) as host:
-        runner = job_runner(host, Project(load_config(), print))
+        runner = job_runner(host.open_unattended, host.clock, Project(load_config(), print))
         print(flush=True)
         for line in sys.stdin:
             now = float(line)
@@ -276,7 +278,7 @@ async def test_hooks_trust_covers_held_jobs_as_the_command_does(user):
     job = {"id": "j", "prompt": "x", "when": "every 1h", "zone": "UTC", "created": time.time()}
     user.write(".ferrule/scheduled_tasks.json", {"version": 1, "jobs": [job]})
     async with user.session() as session:
-        async for event in session.run(Prompt("/hooks trust")):
+        async for event in session.context.run(Prompt("/hooks trust")):
             if isinstance(event, Asked):
                 session.send(Answer(event.question_id, "y"))
     assert [it["state"] for it in user.json("schedule", "list")] == ["active"]
@@ -297,7 +299,11 @@ async def test_a_limit_of_the_job_or_of_the_process_that_fires_it_holds(user, mo
             return await super().open(config, **options)
 
     async with Watched(lambda: time.time() + 2 * HOUR) as host:
-        runner = job_runner(host, Project(user.config(env if strict == "daemon" else {}), print))
+        runner = job_runner(
+            host.open_unattended,
+            host.clock,
+            Project(user.config(env if strict == "daemon" else {}), print),
+        )
         runner.tick()
         await runner.settled()
     assert {name: getattr(opened[0], name) for name in limits} == limits

@@ -25,7 +25,7 @@ async def test_the_last_block_is_the_open_list_and_requests_extend_each_other(us
     async with user.session(gate=0) as session:
         await turn(session, "go")
         assert "write (no disk)" in await command(session, "/todo")
-        assert session.log.statuses["tasks"].blocks
+        assert session.context.log.statuses["tasks"].blocks
     assert current(model.requests[1]) == "1. [todo] read\n2. [todo] write\n7. [todo] ship"
     assert current(model.requests[2]) == "2. [todo] write\n7. [todo] ship"
     assert current(model.requests[3]).endswith("8. [todo] tell </open tasks>")

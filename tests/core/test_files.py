@@ -138,7 +138,7 @@ async def test_a_huge_one_line_result_is_saved_and_can_be_searched_and_paged(use
         "ok",
     )
     async with user.session(interactive=False) as session:
-        session.extensions.append(Given(work))
+        session.context.extensions.append(Given(work))
         await turn(session, "go")
     preview, found, page = model.requests[-1].results
     assert preview.startswith("HEAD") and preview.endswith("TAIL") and len(preview) < 50_000

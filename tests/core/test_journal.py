@@ -108,14 +108,14 @@ async def test_a_turn_interrupted_at_any_event_resumes_with_a_valid_history(user
         replies = busy_turn()
         model.otherwise = lambda seen, rest=replies: "ok" if "more" in seen.last else rest.pop(0)
         async with user.session() as session:
-            emit = session.log.emit
+            emit = session.context.log.emit
 
             def interrupting(event, emit=emit, session=session, stop_at=stop_at):
                 emit(event)
-                if session.log.last_id == stop_at + 1:
+                if session.context.log.last_id == stop_at + 1:
                     session.send(Interrupt())
 
-            session.log.emit = interrupting
+            session.context.log.emit = interrupting
             ended = await turn(session, "go")
         async with user.session(resume=session.id) as resumed:
             assert (await turn(resumed, "more")).end.text == "ok"

@@ -51,7 +51,7 @@ async def test_read_only_neighbours_run_together_and_results_keep_order(user, mo
 
     model.script(call("work", n=1) + call("work", n=2), "ok")
     async with user.session() as session:
-        session.extensions.append(Given(work, parallel=True))
+        session.context.extensions.append(Given(work, parallel=True))
         await turn(session, "go")
     assert model.requests[1].results == ["result 1", "result 2"]
 
@@ -87,7 +87,7 @@ async def test_a_scheduled_prompt_waits_for_its_own_turn_and_is_labelled(user, m
         session.send(Prompt("go"))
         await until(session, ev.TextDelta)
         hold.set()
-        events = [event async for event in session.run(Prompt("nightly", "schedule"))]
+        events = [event async for event in session.context.run(Prompt("nightly", "schedule"))]
     assert [event.text for event in events if isinstance(event, ev.TurnEnded)] == [
         "First.",
         "Second.",
@@ -104,7 +104,7 @@ async def test_an_interrupt_keeps_finished_results_and_marks_the_others(user, mo
 
     model.script(call("work", n=1) + call("work", n=2) + call("work", n=3), "ok")
     async with user.session() as session:
-        session.extensions.append(Given(work))
+        session.context.extensions.append(Given(work))
         assert (await turn(session, "go")).end.stopped == "interrupted"
         await turn(session, "again")
     first, second, third = model.requests[1].results
@@ -124,7 +124,7 @@ async def test_a_tool_that_crashes_costs_only_its_call(user, model):
 
     model.script(call("work"), "ok")
     async with user.session() as session:
-        session.extensions.append(Given(work))
+        session.context.extensions.append(Given(work))
         assert (await turn(session, "go")).end.stopped == "finished"
     assert model.requests[1].last == "KeyError: 'oops'"
 
@@ -181,7 +181,7 @@ async def test_malformed_calls_get_two_corrections_then_end_the_turn(user, model
 async def test_a_schema_fault_is_an_ordinary_error(user, model):
     model.script(*(call("work", n=f"x{index}") for index in range(4)), "ok")
     async with user.session() as session:
-        session.extensions.append(Given(echo))
+        session.context.extensions.append(Given(echo))
         assert (await turn(session, "go")).end.stopped == "finished"
     assert "n: " in model.requests[1].last and "integer" in model.requests[1].last
 
@@ -194,7 +194,7 @@ async def test_a_rewrite_is_validated_and_judged_afresh(user, model):
     secret = write(user.home / "private", "PRIVATE")
     model.script(call("read_file", path="bad") + call("read_file", path="."), "ok")
     async with user.session(interactive=False) as session:
-        session.extensions.append(Rewrites())
+        session.context.extensions.append(Rewrites())
         events = await turn(session, "go")
     assert [event.state for event in events.of(ev.ToolFinished)] == ["error", "denied"]
 

@@ -241,7 +241,7 @@ def test_a_change_during_a_session_blocks_the_next_call(user):
 async def test_the_user_may_go_on_without_and_trust_later(user):
     async def answered(text, choice):
         events = []
-        async for event in session.run(Prompt(text)):
+        async for event in session.context.run(Prompt(text)):
             events.append(event)
             if isinstance(event, Asked):
                 session.send(Answer(event.question_id, choice))

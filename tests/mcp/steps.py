@@ -34,7 +34,9 @@ async def connected(user, raw, env=None, **listener):
 
 
 def notices(session):
-    return "\n".join(event.text for event in session.log.past() if isinstance(event, Notice))
+    return "\n".join(
+        event.text for event in session.context.log.past() if isinstance(event, Notice)
+    )
 
 
 async def unattended(user, *replies, env=None, prompt="Go.", **flags):

@@ -6,7 +6,6 @@ import pytest
 from ferrule.app import Project
 from ferrule.catalog.descriptor import Descriptor, McpConfig
 from ferrule.contracts.blocks import DiffBlock, plain
-from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.operations import Prompt
 from tests.mcp.steps import (
     ANY,
@@ -54,7 +53,7 @@ async def test_the_user_sees_the_tools_first_and_may_revoke(user, notes):
         shown = plain(asked.question.blocks)
         assert "The a tool." in shown
         assert "Be\\u200b kind." in shown
-        assert "mcp__notes__a" not in session.tools.permitted()
+        assert "mcp__notes__a" not in session.context.tools.permitted()
         user.model.script("Hello.", use("a"), "Done.")
         await turn(session, "Hi.")
         approving = asyncio.create_task(command(session, "/mcp approve notes"))
@@ -65,7 +64,7 @@ async def test_the_user_sees_the_tools_first_and_may_revoke(user, notes):
         assert "a {}" in user.model.requests[2].last
         assert "kind." in user.model.requests[2].last
         await command(session, "/mcp revoke notes")
-        assert "mcp__notes__a" not in session.tools.permitted()
+        assert "mcp__notes__a" not in session.context.tools.permitted()
 
 
 async def test_drift_is_held_and_unchanged_tools_work(user, notes):
@@ -111,7 +110,7 @@ async def test_a_list_changed_notice_brings_a_diff(user, notes, era):
 
 
 async def drain(session, text):
-    return [event async for event in session.run(Prompt(text))]
+    return [event async for event in session.context.run(Prompt(text))]
 
 
 async def test_a_changed_entry_needs_a_new_approval(user, notes):
@@ -153,8 +152,8 @@ async def test_a_workspace_server_needs_trust_at_each_use_and_is_confined(user):
         trust = await answer(session, "y")
         approval = await answer(session, "y", trust.id)
         assert (trust.question.kind, approval.question.kind) == ("trust", "approval")
-        await until(lambda: "mcp__notes__read" in session.tools.permitted())
-        confined = session.policy.decide([RunCommand("ls", read_only=True)]).verdict == "allow"
+        await until(lambda: "mcp__notes__read" in session.context.tools.permitted())
+        confined = Project(user.config(), print).spawner.confines()
     private = write(user.home / "diary", "dear diary")
 
     def edit(request):

@@ -49,7 +49,7 @@ async def test_an_interrupt_ends_the_command(user):
     sleep = marked_sleep()
     user.model.script(sh(f"touch ready; {sleep}"))
     async with user.session(perms="allow") as session:
-        async for event in session.run(Prompt("Go.")):
+        async for event in session.context.run(Prompt("Go.")):
             if isinstance(event, ToolStarted):
                 await asyncio.to_thread(eventually, (user.workspace / "ready").exists)
                 session.send(Interrupt())

@@ -22,7 +22,7 @@ async def test_the_first_run_offers_what_it_found_and_remembers(user, model):
         await ui.send("hi")
         await ui.sees("Hello.")
     async with launch(user, env=env) as ui:
-        assert ui.app.session.model.name == "vllm/coder"
+        assert ui.app.session.context.model.name == "vllm/coder"
         await ui.send("/model")
         await ui.sees("llamacpp/coder")
         await ui.press("enter")
@@ -71,7 +71,7 @@ async def test_new_resume_and_quit(user, model):
         await ui.send("/perms allow")
         await ui.send("/new\rpears")
         assert "apples" not in await ui.sees("About pears.")
-        assert ui.app.session.policy.perms == "allow"
+        assert ui.app.session.state().spec.perms == "allow"
         await ui.send("/resume nothing")
         await ui.sees("There is no session")
         await ui.send("/resume")

@@ -107,9 +107,9 @@ async def test_status_tasks_and_progress(user, model):
         screen = await ui.sees("49% of 33k")
         assert "Tasks 1/2" in screen and "● Write docs" in screen
         assert all(it in screen.split("\n")[-1] for it in ("scripted", "↑1", "allow", "no sandbox"))
-        ui.app.session.emit(Progress("model", "Downloading it", 1, 4))
+        ui.app.session.context.emit(Progress("model", "Downloading it", 1, 4))
         assert "25%" in await ui.sees("Downloading it")
-        ui.app.session.emit(Progress("model", "", finished=True))
+        ui.app.session.context.emit(Progress("model", "", finished=True))
         await ui.loses("Downloading it")
 
 

@@ -40,7 +40,7 @@ async def test_a_megabyte_paste_is_kept(user, model):
     async with launch(user) as ui:
         await ui.paste(text)
         await ui.press("enter")
-        await ui.until(lambda: ui.app.session.turns and ui.app.session.idle)
+        await ui.until(lambda: ui.app.session.context.turns and ui.app.session.context.idle)
         await ui.press("up")
         assert ui.editor.whole == text and len(ui.editor.text) < 50
         await ui.paste("x" * (MOST_PASTE_CHARACTERS + 1))

@@ -22,6 +22,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.events import Shown, TurnEnded
+from ferrule.contracts.operations import Configure
 
 _MODES = (
     schema.SessionMode(id="ask", name="Ask", description="Commands and fetches ask first"),
@@ -130,7 +131,6 @@ class Agent:
                 updated_at=datetime.fromtimestamp(it.updated, UTC).isoformat(),
             )
             for it in stored
-            if it.source != "parent"
         ]
         return schema.ListSessionsResponse(sessions=sessions)
 
@@ -141,7 +141,7 @@ class Agent:
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
         with _as_request_errors():
             session = self._relay(session_id).session
-            session.policy.perms = session.config.changed(perms=mode_id).settings.perms
+            session.send(Configure(perms=self._config.changed(perms=mode_id).settings.perms))
 
     async def prompt(
         self, session_id: str, prompt: Sequence[object], **_: Any
@@ -175,7 +175,7 @@ class Agent:
     def _config_in(self, cwd: str) -> Config:
         if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
             raise FerruleError(f"cwd: {cwd} is not the absolute path of a folder.")
-        return self._config.moved_to(Path(os.path.realpath(cwd)))
+        return self._config.as_defaults().moved_to(Path(os.path.realpath(cwd)))
 
     def _relay(self, session_id: str) -> Relay:
         if session_id not in self._relays:
@@ -184,7 +184,7 @@ class Agent:
 
 
 def _modes(relay: Relay) -> schema.SessionModeState:
-    perms = relay.session.policy.perms
+    perms = relay.session.state().spec.perms
     return schema.SessionModeState(current_mode_id=perms, available_modes=list(_MODES))
 
 

@@ -5,10 +5,10 @@ from typing import Literal
 from acp import Client, schema
 
 from ferrule.acp.content import tool_content
+from ferrule.app import Session
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Asked
 from ferrule.contracts.operations import Answer
-from ferrule.core import Session
 
 _KINDS: dict[str, Literal["allow_always", "reject_once"]] = {
     "a": "allow_always",
@@ -21,7 +21,7 @@ async def ask_permission(editor: Client, session: Session, asked: Asked, call_id
     call = schema.ToolCallUpdate(
         tool_call_id=call_id,
         title=question.title,
-        content=tool_content(question.blocks, session.workspace),
+        content=tool_content(question.blocks, session.state().workspace),
     )
     options = [
         schema.PermissionOption(

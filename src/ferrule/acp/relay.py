@@ -10,11 +10,11 @@ from acp import Client, RequestError, schema
 from ferrule.acp.content import prompt_of
 from ferrule.acp.questions import ask_form, ask_permission
 from ferrule.acp.updates import Update, Updates, aside
+from ferrule.app import Session
 from ferrule.contracts import events as ev
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.operations import Answer, Command, Interrupt, Prompt, is_shell_line
-from ferrule.core import Session
 
 _EDITORS_OWN = ("new", "resume", "quit")
 """An editor opens and closes sessions itself."""
@@ -31,7 +31,7 @@ class Relay:
         self.session = session
         self._editor = editor
         self._forms = forms
-        self._updates = Updates(session.workspace, session.log.resumed_after)
+        self._updates = Updates(session.state().workspace, session.state().resumed_after)
         self._seen = 0
         self._ends: dict[str, asyncio.Future[ev.TurnEnded | ev.Shown | None]] = {}
         self._questions: dict[str, asyncio.Task[None]] = {}
@@ -40,10 +40,14 @@ class Relay:
 
     async def replay(self, *, silent: bool = False) -> None:
         """Sends the stored conversation, which must precede the answer to `session/load`."""
-        self._seen = self.session.log.resumed_after
-        for event in [] if silent else list(self.session.log.past()):
+        self._seen = self.session.state().resumed_after
+        for event in [] if silent else ev.without_rewound(self.session.past()):
             if event.id <= self._seen and not isinstance(event, ev.Notice):
                 await self._send(self._updates.of(event))
+        for queued in self.session.state().waiting:
+            await self._send(
+                [aside(f"This waits, and goes with your next prompt: {queued.prompt.text}")]
+            )
 
     def follow(self) -> None:
         """Starts sending, once the editor has had the answer that names this session."""
@@ -129,7 +133,7 @@ class Relay:
                 raise FerruleError("this editor cannot show a form. Use `ferrule` for it.")
             return await ask_form(self._editor, self.session, asked)
         # Editors show a question on a tool call. One that is not about an open call gets its own.
-        is_open = any(call.id == question.call_id for call in self.session.history.open_calls)
+        is_open = question.call_id in self.session.state().open_calls
         call_id = question.call_id if is_open else asked.question_id
         await self._send(self._updates.call(call_id, question.title))
         answer = await ask_permission(self._editor, self.session, asked, call_id)
@@ -142,7 +146,7 @@ class Relay:
 
     async def _send_standing(self) -> None:
         """The commands, mode and window use, each if it has changed."""
-        session = self.session
+        session, state = self.session, self.session.state()
         commands = [
             schema.AvailableCommand.model_validate(
                 {
@@ -156,8 +160,8 @@ class Relay:
         ]
         for update in (
             schema.AvailableCommandsUpdate(available_commands=commands),
-            schema.CurrentModeUpdate(current_mode_id=session.policy.perms),
-            schema.UsageUpdate(used=session.window_used, size=session.model.window),
+            schema.CurrentModeUpdate(current_mode_id=state.spec.perms),
+            schema.UsageUpdate(used=session.window_used(), size=state.model.window),
         ):
             if self._standing.get(type(update)) != update:
                 self._standing[type(update)] = update

@@ -1,13 +1,13 @@
 """A session as a program sees it. All that is public here is promised, so it stays small."""
 
 import os
+import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from ferrule import core
+from ferrule import app
 from ferrule.api.functions import Function, Functions, tool_of
-from ferrule.app import Host
 from ferrule.config import load_config
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.errors import Conflict, NotFound
@@ -21,10 +21,10 @@ F = TypeVar("F", bound=Function)
 class Session:
     """One conversation. `open_session` makes it."""
 
-    def __init__(self, session: core.Session, functions: Functions) -> None:
+    def __init__(self, session: app.Session, functions: Functions) -> None:
         self._session = session
         self._functions = functions
-        self._seen = session.log.resumed_after
+        self._seen = session.state().resumed_after
 
     @property
     def id(self) -> str:
@@ -37,8 +37,7 @@ class Session:
         With `ask`, a call needs permission as a command does. Also works as a decorator.
         """
         tool = tool_of(function, ask=ask)
-        extensions = self._session.extensions
-        if any(tool.name == other.name for it in extensions for other in it.tools()):
+        if self._session.context.tools.find(tool.name):
             raise Conflict(f"There is already a tool {tool.name}. Give the function another name.")
         self._functions.add(tool)
         return function
@@ -94,7 +93,7 @@ class Session:
 
     def _is_superseded(self, ref: str) -> bool:
         """Python closes an abandoned generator late, when the next turn may be the one running."""
-        return any(_end_of(event, ref) for event in reversed(self._session.log.past()))
+        return any(_end_of(event, ref) for event in reversed(self._session.past()))
 
 
 def _end_of(event: Event, ref: str) -> TurnEnded | None:
@@ -120,6 +119,8 @@ async def open_session(
     """
     config = load_config(os.fspath(workspace), settings, env)
     config.changed(**settings)  # Refuses a misspelt name, which `load_config` passes over.
+    if config.settings.debug:
+        print(f"Debug log: {app.Project(config, print).start_debug_log()}", file=sys.stderr)
     functions = Functions()
-    async with Host() as host:
+    async with app.Host() as host:
         yield Session(await host.open(config, resume=resume, extensions=[functions]), functions)

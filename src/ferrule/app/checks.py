@@ -2,13 +2,12 @@
 
 from contextlib import AsyncExitStack
 
+from ferrule.app.host import inspect
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.load import misspelt_variables
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import Finding
-from ferrule.core.prompt import guidance
 from ferrule.providers import check_model
 
 
@@ -18,22 +17,21 @@ async def diagnose(config: Config) -> list[Finding]:
     async with AsyncExitStack() as stack:
         stack.push_async_callback(project.aclose)
         try:
-            session = await stack.enter_async_context(project.inspect(model=True))
+            session = await stack.enter_async_context(inspect(project, model=True))
             findings = [await check_model(config, session.model)]
         except FerruleError as error:
-            session = await stack.enter_async_context(project.inspect())
+            session = await stack.enter_async_context(inspect(project))
             findings = [Finding("model", "error", str(error))]
         findings += project.spawner.sandbox.findings()
         findings += [
             Finding(
                 "trust", "warning", f"{item.name} is {state}, and held.", "Run `ferrule trust`."
             )
-            for item in project.trust_items(session)
+            for item in project.trust_items(session.extensions)
             if (state := project.trust.state(item)) != "trusted"
         ]
         findings += [found for extension in session.extensions for found in extension.findings()]
-        guidance(session)  # Its faults become notices.
-        warnings += [event.text for event in session.log.past() if isinstance(event, Notice)]
+        warnings += session.notices()
     told = "\n".join(f"{finding.text} {finding.fix}" for finding in findings)
     return findings + [
         Finding("config", "warning", text) for text in dict.fromkeys(warnings) if text not in told

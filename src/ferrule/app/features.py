@@ -1,72 +1,104 @@
 """Which features a session has. A new feature is a package in `features` and a line here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
 
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
+from ferrule.core.context import LiveContext
 from ferrule.features.capabilities import Capabilities
 from ferrule.features.fetch import Fetcher
-from ferrule.features.files import Files, Undo
+from ferrule.features.files import Files
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
+from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
+from ferrule.features.rewind import ChangeRecorder, Rewind
 from ferrule.features.schedule import ScheduleContext, Schedules
 from ferrule.features.scripts import ScriptTools
 from ferrule.features.secrets import SecretValues
 from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
-from ferrule.features.subagents import Subagents
+from ferrule.features.subagents import OpenChild, Subagents
 from ferrule.features.tasks import Tasks
 from ferrule.features.toolsearch import ToolSearch
 
 if TYPE_CHECKING:
-    from ferrule.app.host import Host
     from ferrule.features.schedule.jobs import Job, Run
     from ferrule.mcpclient import AssignedServer, ServerEntry
 
+E = TypeVar("E", bound=Extension)
 
-def features(host: "Host", session: Session, project: Project) -> list[Extension]:
+
+class Wiring(Struct, frozen=True, kw_only=True):
+    """What one session's features are made from."""
+
+    session: LiveContext
+    project: Project
+    parent: LiveContext | None
+    present: Callable[[], Config]
+    """The settings, with the session's model and rights as they are now."""
+    clock: Callable[[], float]
+    open_child: OpenChild
+    open_unattended: Callable[[Config], Awaitable[Session]]
+
+
+def features(wiring: Wiring) -> list[Extension]:
     """In order: the earlier one intercepts first, and wins a clash of names."""
-    config, settings, trust = project.config, project.config.settings, project.trust
-    found = [*_basics(session, project, parent=None), Undo(session)]
-    if settings.todo:
-        found.append(Tasks(session, config.places))
-    found.append(Capabilities(session, config.places, lambda: project.catalog))
-    if settings.subagents:
-        found.append(Subagents(session, partial(host.open_child, session, project)))
-    if settings.schedule:
-        found.append(_schedules(host, session, project))
-    if settings.harness:
-        found.append(Harnesses(session, config, trust, project.spawner, project.redactor))
-    return [*found, *_users_tools(session, project, found)]
+    session, project = wiring.session, wiring.project
+    built_in = [*_for_every_agent(wiring), *(() if wiring.parent else _for_the_main_agent(wiring))]
+
+    def reserved() -> set[str]:
+        return {tool.name for extension in built_in for tool in extension.tools()}
+
+    if project.config.settings.script_tools is False:
+        return built_in
+    scripts = ScriptTools(session, project.config, project.trust, project.spawner, reserved)
+    return [*built_in, scripts]
 
 
-def child_features(child: Session, parent: Session, project: Project) -> list[Extension]:
-    found = list(_basics(child, project, parent))
-    return [*found, *_users_tools(child, project, found)]
-
-
-def _basics(session: Session, project: Project, parent: Session | None) -> Iterator[Extension]:
+def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
+    session, project, parent = wiring.session, wiring.project, wiring.parent
     config, spawner, policy = project.config, project.spawner, project.policy
     yield SecretValues(spawner.sandbox.survey, project.redactor)
     if config.settings.hooks:
-        items = partial(project.trust_items, session)
+        items = partial(project.trust_items, session.extensions)
         yield Hooks(session, config, project.trust, spawner, items, child=parent is not None)
-    yield Files(session, config.places, spawner, policy, project.redactor, Undo(parent or session))
+    yield Instructions(session, config.places, policy.is_secret, project.redactor)
+    yield _parents(parent, ChangeRecorder) if parent else ChangeRecorder(session, config)
+    yield Files(session, config.places, spawner, policy, project.redactor)
     yield Shell(session, spawner, policy, project.redactor)
-    yield _mcp(session, project, parent)
+    yield SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
     yield Fetcher(session, config)
 
 
-def _mcp(session: Session, project: Project, parent: Session | None) -> Extension:
-    if parent:
-        return SharedMcp(session, next(it for it in parent.extensions if isinstance(it, Mcp)))
+def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
+    session, project = wiring.session, wiring.project
+    config, settings = project.config, project.config.settings
+    yield Rewind(session, project.redactor)
+    if settings.todo:
+        yield Tasks(session, config.places)
+    yield Capabilities(session, config.places, lambda: project.catalog)
+    if settings.subagents:
+        yield Subagents(session, wiring.open_child)
+    if settings.schedule:
+        yield _schedules(wiring)
+    if settings.harness:
+        yield Harnesses(session, config, project.trust, project.spawner, project.redactor)
+
+
+def _parents(parent: LiveContext, kind: type[E]) -> E:
+    return next(extension for extension in parent.extensions if isinstance(extension, kind))
+
+
+def _mcp(session: LiveContext, project: Project) -> Extension:
     services = (project.config, project.trust, project.spawner, project.redactor)
     return Mcp(session, *services, *mcp_sources(project))
 
@@ -77,26 +109,15 @@ def mcp_sources(
     return project.assigned.servers, project.extra_servers
 
 
-def _users_tools(
-    session: Session, project: Project, built_in: Sequence[Extension]
-) -> Iterator[Extension]:
-    def reserved() -> set[str]:
-        return {tool.name for extension in built_in for tool in extension.tools()}
-
-    if project.config.settings.script_tools is not False:
-        yield ScriptTools(session, project.config, project.trust, project.spawner, reserved)
-
-
-def _schedules(host: "Host", session: Session, project: Project) -> Schedules:
-    def present() -> Config:
-        return session.config.changed(gate=session.gate, perms=session.policy.perms)
+def _schedules(wiring: Wiring) -> Schedules:
+    project = wiring.project
 
     async def run_fresh(job: "Job") -> "Run":
         from ferrule.app.jobs import run_job
 
-        return await run_job(host, project.config, job)
+        return await run_job(wiring.open_unattended, project.config, job)
 
-    is_open = project.sessions.is_open
-    return Schedules(
-        session, ScheduleContext(present, project.trust, host.clock, run_fresh, is_open)
+    context = ScheduleContext(
+        wiring.present, project.trust, wiring.clock, run_fresh, project.sessions.is_open
     )
+    return Schedules(wiring.session, context)

@@ -2,32 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from ferrule.app.commands import SessionCommands
-from ferrule.app.features import child_features, features
+from ferrule.app.commands import SessionCommands, told_in_words
+from ferrule.app.features import Wiring, features
+from ferrule.app.models import NoModel, Providers, for_model
 from ferrule.app.project import Project
 from ferrule.config import Config
-from ferrule.contracts.errors import ModelSetupError
-from ferrule.contracts.events import Event, Opened
+from ferrule.contracts.errors import ModelError
+from ferrule.contracts.events import Configured, Opened
 from ferrule.contracts.extension import Extension
-from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
+from ferrule.contracts.messages import Json
+from ferrule.contracts.models import Provider
 from ferrule.core import Session
+from ferrule.core.context import LiveContext
 from ferrule.core.event_log import EventLog
-from ferrule.core.recovery import close_open_ends
 from ferrule.journal import VERSION, Journal, read_journal
-from ferrule.providers import open_provider
-
-if TYPE_CHECKING:
-    from ferrule.mcpclient import ServerEntry
 
 LATEST = "latest"
 """As `resume`: the workspace's newest session."""
-
-_MODEL_SETTINGS = ("model", "base_url", "api_key", "prompt", "ollama_num_ctx", "aids", "toolshim")
 
 
 class Host:
@@ -36,9 +33,7 @@ class Host:
         """The time by which schedules fire."""
         self.sessions: dict[str, Session] = {}
         """The open ones, without subagents."""
-        self._providers: dict[object, Provider] = {}
-        self._opening = asyncio.Lock()
-        self._cleanup = AsyncExitStack()
+        self._providers = Providers()
 
     async def __aenter__(self) -> Self:
         return self
@@ -50,82 +45,99 @@ class Host:
         try:
             await asyncio.gather(*(session.close() for session in list(self.sessions.values())))
         finally:
-            await self._cleanup.aclose()
+            await self._providers.aclose()
 
     async def open(
         self,
         config: Config,
         *,
         resume: str | None = None,
+        fork: bool = False,
+        told: Configured | None = None,
         interactive: bool = True,
         extensions: Sequence[Extension] = (),
-        servers: "Mapping[str, ServerEntry] | None" = None,
+        servers: Mapping[str, Json] | None = None,
     ) -> Session:
-        """A new session, or a stored one. With `interactive`, somebody answers its questions."""
+        """A new session, a stored one, or with `fork` a copy of that.
+
+        `told` is what a new one takes over from another. With `interactive`, somebody answers
+        its questions. `servers` are more MCP servers, as in `mcp.json`.
+        """
         early = list(config.warnings)
         session: Session | None = None
 
         def warn(text: str) -> None:
-            (session.notify if session else early.append)(text)
+            (session.context.notify if session else early.append)(text)
 
-        project = Project(config, warn)
-        project.extra_servers = servers or {}
+        project = Project(config, warn, servers)
         folder = _folder(project, resume)
-        provider = await self.provider(config, project)
-        log = _open_log(project, folder, resumed=resume is not None)
-        session = self._session(project, folder, provider, log, interactive)
+        if resume is not None:
+            folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)
+        log = _open_log(project, folder, resumed=resume is not None, told=told)
+        try:
+            provider = await self._provider(project, log)
+        except BaseException:
+            log.close()
+            raise
+        session = self._session(project, folder, log, provider, interactive)
+        self.sessions[session.id] = session
+        session.cleanup.callback(self.sessions.pop, session.id, None)
         session.cleanup.push_async_callback(project.aclose)
-        session.extensions += extensions
+        session.context.extensions += extensions
         for text in early:
-            session.notify(text)
-        session.start()
+            warn(text)
+        if words := told_in_words(log.lasting.configured):
+            session.context.notify(words, "info")
+        if resume is not None:
+            session.context.restore()
+        session.started()
         return session
 
-    async def inspect(self, project: Project, *, model: bool, resume: str | None) -> Session:
-        folder = _folder(project, resume)
-        past = read_journal(project.sessions.journal(folder.name))[0] if resume else []
-        config = project.config
-        provider = await self.provider(config, project) if model else _NoModel(config)
-        return self._session(project, folder, provider, EventLog(None, past), interactive=False)
+    async def open_unattended(self, config: Config) -> Session:
+        return await self.open(config, interactive=False)
 
-    async def open_child(
-        self, parent: Session, project: Project, model: str | None, read_only: bool
-    ) -> Session:
-        """A subagent's session. It shares its parent's policy, so it can never have more rights."""
-        folder = project.sessions.new()
-        config = for_model(parent.config, model) if model else parent.config
-        child = Session(
-            folder=folder,
-            config=config,
-            provider=await self.provider(config, project) if model else parent.provider,
-            policy=project.policy,
-            redact=project.redactor,
-            log=_open_log(project, folder, resumed=False, parent=parent.id),
-            interactive=parent.interactive,
-            asker=parent.ask,
-            max_gate=0 if read_only else 3,
-        )
-        project.scratch.append(child.scratch)
-        child.extensions += child_features(child, parent, project)
-        return child
+    async def _provider(self, project: Project, log: EventLog) -> Provider:
+        name = log.lasting.configured.get("model")
+        try:
+            return await self._providers.get(for_model(project.config, name), project)
+        except ModelError as error:
+            if name is None:
+                raise
+            reason = f"This session's model, {name}, cannot be used. {error} /model sets another."
+            project.warn(reason)
+            return NoModel(project.config, f"{name} (unavailable)", reason)
 
-    async def provider(self, config: Config, project: Project) -> Provider:
-        """Sessions with the same model settings share one, and so one embedded server."""
-        key = (config.places.workspace, *(getattr(config.settings, s) for s in _MODEL_SETTINGS))
-        async with self._opening:
-            if key not in self._providers:
-                # Its server outlives the session that asked first, so it has its own spawner.
-                own = Project(config, project.warn)
-                provider = await open_provider(config, lambda: own.spawner, own.trust, own.warn)
-                self._cleanup.push_async_callback(own.aclose)
-                self._cleanup.push_async_callback(provider.aclose)
-                self._providers[key] = provider
-        return self._providers[key]
+    @asynccontextmanager
+    async def _open_child(
+        self, project: Project, parent: LiveContext, told: Configured
+    ) -> AsyncIterator[LiveContext]:
+        provider = parent.agent.provider
+        if told.model:
+            provider = await self._named_provider(project, parent, told.model)
+        folder = project.sessions.new(parent.folder)
+        log = _open_log(project, folder, resumed=False, told=told, parent=parent.id)
+        child = self._session(project, folder, log, provider, parent.interactive, parent)
+        try:
+            yield child.context
+        finally:
+            await child.close()
+
+    async def _named_provider(self, project: Project, context: LiveContext, name: str) -> Provider:
+        """A name without a provider means one of the session's present provider."""
+        whole = for_model(_present(project, context), name).settings.model
+        return await self._providers.get(for_model(project.config, whole), project)
 
     def _session(
-        self, project: Project, folder: Path, provider: Provider, log: EventLog, interactive: bool
+        self,
+        project: Project,
+        folder: Path,
+        log: EventLog,
+        provider: Provider,
+        interactive: bool,
+        parent: LiveContext | None = None,
     ) -> Session:
-        session = Session(
+        """Every session is put together here. A parent's rights cap those of its child."""
+        context = LiveContext(
             folder=folder,
             config=project.config,
             provider=provider,
@@ -133,34 +145,52 @@ class Host:
             redact=project.redactor,
             log=log,
             interactive=interactive,
+            parent=parent,
         )
-        self.sessions[session.id] = session
-        session.cleanup.callback(self.sessions.pop, session.id, None)
-        project.scratch.append(session.scratch)
+        present = partial(_present, project, context)
+        if parent is None:
+            project.scratch.append(context.scratch)
+            named = partial(self._named_provider, project, context)
+            context.extensions.append(SessionCommands(context, project.sessions, present, named))
+        wiring = Wiring(
+            session=context,
+            project=project,
+            parent=parent,
+            present=present,
+            clock=self.clock,
+            open_child=partial(self._open_child, project, context),
+            open_unattended=self.open_unattended,
+        )
+        context.extensions += features(wiring)
+        return Session(context)
 
-        async def switch(name: str) -> None:
-            config = for_model(session.config, name)
-            session.switch(await self.provider(config, project), config)
 
-        session.extensions += [
-            SessionCommands(session, project.sessions, switch),
-            *features(self, session, project),
-        ]
-        return session
+@asynccontextmanager
+async def inspect(
+    project: Project, *, model: bool = False, resume: str | None = None
+) -> AsyncIterator[LiveContext]:
+    """A session to look at: nothing is started or stored. `model` asks the real one."""
+    folder = _folder(project, resume)
+    log = EventLog(None, read_journal(project.sessions.journal(folder.name))[0] if resume else [])
+    log.lasting.forget(project.config.flags)
+    async with Host() as host:
+        provider: Provider = NoModel(project.config, "none", "No model was asked for.")
+        if model:
+            provider = await host._provider(project, log)
+        session = host._session(project, folder, log, provider, interactive=False)
+        try:
+            yield session.context
+        finally:
+            await session.close()
 
 
-def for_model(config: Config, name: str) -> Config:
-    """The settings for another model. An address and a key go only to their own provider."""
-    from ferrule.providers.services import SERVICES
-
-    def service(model: str | None) -> str:
-        prefix = (model or "").partition("/")[0].lower()
-        return prefix if prefix in SERVICES else ""
-
-    current = service(config.settings.model) or "openai-compat" * bool(config.settings.base_url)
-    if service(name) in ("", current):
-        return config.changed(model=name if service(name) or not current else f"{current}/{name}")
-    return config.changed(model=name, base_url=None, api_key=None)
+def _present(project: Project, context: LiveContext) -> Config:
+    """The settings, with the session's model and rights as they are now."""
+    config, spec = (
+        for_model(project.config, context.log.lasting.configured.get("model")),
+        context.spec,
+    )
+    return config.changed(gate=spec.gate, perms=spec.perms)
 
 
 def _folder(project: Project, resume: str | None) -> Path:
@@ -169,31 +199,22 @@ def _folder(project: Project, resume: str | None) -> Path:
     return project.sessions.latest() if resume == LATEST else project.sessions.find(resume)
 
 
-def _open_log(project: Project, folder: Path, *, resumed: bool, parent: str = "") -> EventLog:
+def _open_log(
+    project: Project, folder: Path, *, resumed: bool, told: Configured | None, parent: str = ""
+) -> EventLog:
     journal = Journal(folder, project.redactor)
-    past: list[Event] = journal.recover(project.warn) if resumed else []
-    log = EventLog(journal, past)
+    log = EventLog(journal, journal.recover(project.warn) if resumed else [])
     try:
-        if not past:
-            log.emit(Opened(VERSION, folder.name, str(project.config.places.workspace), parent))
-        close_open_ends(log)
+        last, workspace = log.lasting.opened[-1:], str(project.config.places.workspace)
+        if [(it.version, it.session_id, it.workspace) for it in last] != [
+            (VERSION, folder.name, workspace)
+        ]:
+            log.emit(Opened(VERSION, folder.name, workspace, parent))
+        log.lasting.forget(project.config.flags)
+        if told and told != Configured():
+            log.emit(told)
+        log.close_open_ends()
     except BaseException:
         log.close()
         raise
     return log
-
-
-class _NoModel:
-    """Lets commands that list tools or faults work while no model does."""
-
-    def __init__(self, config: Config) -> None:
-        self.info = ModelInfo("none", 32_768, config.settings.prompt or "lean")
-
-    def encode(self, request: Request) -> bytes:
-        return request.system.encode()
-
-    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        raise ModelSetupError("This session was opened without a model.")
-
-    async def aclose(self) -> None:
-        return None

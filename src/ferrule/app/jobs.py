@@ -1,9 +1,9 @@
 """Durable jobs outside a session: for the daemon and for `ferrule schedule`."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ferrule.app.project import Project
 from ferrule.config import Config
@@ -12,20 +12,20 @@ from ferrule.config.projects import Registry
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import TurnEnded
 from ferrule.contracts.operations import Prompt
+from ferrule.core import Session
 from ferrule.features.schedule.extension import TICK_SECONDS
 from ferrule.features.schedule.jobs import Job, Run
 from ferrule.features.schedule.runner import Perform, Runner, run_of
-from ferrule.features.schedule.store import DurableJobStore
 
-if TYPE_CHECKING:
-    from ferrule.app.host import Host
+OpenSession = Callable[[Config], Awaitable[Session]]
+"""Opens one that nobody attends."""
 
 
-async def run_job(host: "Host", config: Config, job: Job) -> Run:
+async def run_job(open_session: OpenSession, config: Config, job: Job) -> Run:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
-    session = await host.open(config.changed(**job.rights.as_settings()), interactive=False)
+    session = await open_session(config.changed(**job.rights.as_settings()))
     try:
-        async for event in session.run(Prompt(job.prompt, "schedule")):
+        async for event in session.context.run(Prompt(job.prompt, "schedule")):
             if isinstance(event, TurnEnded):
                 return run_of(event, session.id, unattended=True)
     finally:
@@ -33,16 +33,17 @@ async def run_job(host: "Host", config: Config, job: Job) -> Run:
     return Run(0, "interrupted", session_id=session.id)
 
 
-def job_runner(host: "Host", project: Project) -> Runner:
+def job_runner(open_session: OpenSession, clock: Callable[[], float], project: Project) -> Runner:
     def performer(job: Job) -> Perform | None:
         busy = project.sessions.is_open(job.session)
-        return None if busy else partial(run_job, host, project.config)
+        return None if busy else partial(run_job, open_session, project.config)
 
-    store = DurableJobStore(project.config.places, project.trust, project.warn)
-    return Runner(store, host.clock, performer, lambda text, _: project.warn(text))
+    return Runner(project.jobs, clock, performer, lambda text, _: project.warn(text))
 
 
-async def fire_registered_jobs(host: "Host", config: Config, warn: Warn) -> None:
+async def fire_registered_jobs(
+    open_session: OpenSession, clock: Callable[[], float], config: Config, warn: Warn
+) -> None:
     """Until it is cancelled. `warn` is called at each tick for a fault that lasts."""
     registry, runners = Registry(config.places.state, warn), dict[str, Runner]()
     try:
@@ -51,7 +52,7 @@ async def fire_registered_jobs(host: "Host", config: Config, warn: Warn) -> None
                 for entry in registry.projects():
                     if entry.path not in runners and Path(entry.path).is_dir():
                         project = Project(config.moved_to(Path(entry.path)), warn)
-                        runners[entry.path] = job_runner(host, project)
+                        runners[entry.path] = job_runner(open_session, clock, project)
             except (FerruleError, OSError) as error:
                 warn(str(error))
             for runner in runners.values():

@@ -1,38 +1,53 @@
 """One workspace's services. Each is built on first use, so a command pays only for its own."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from ferrule.catalog.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
-from ferrule.contracts.extension import TrustItem
+from ferrule.contracts.extension import Extension, TrustItem
+from ferrule.contracts.messages import Json
+from ferrule.features.rewind import forget_snapshot
+from ferrule.features.tasks import delete_copy
 from ferrule.journal import SessionStore
 from ferrule.policy import Policy
+from ferrule.system import diagnostics
 from ferrule.system.redact import Redactor
 from ferrule.system.sandbox import SandboxSpec
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
     from ferrule.catalog.service import Catalog
-    from ferrule.core import Session
+    from ferrule.features.schedule.store import DurableJobStore
     from ferrule.features.skills import Library
     from ferrule.mcpclient import ServerEntry
     from ferrule.search import Index
 
 
 class Project:
-    def __init__(self, config: Config, warn: Warn) -> None:
+    def __init__(
+        self, config: Config, warn: Warn, servers: Mapping[str, Json] | None = None
+    ) -> None:
         self.config = config
         self.warn = warn
         self.scratch: list[Path] = []
         """The scratch folders of the sessions that use this project."""
-        self.extra_servers: Mapping[str, ServerEntry] = {}
+        self._servers = servers
+
+    @cached_property
+    def extra_servers(self) -> "Mapping[str, ServerEntry]":
         """MCP servers that an editor has brought along."""
+        if not self._servers:
+            return {}
+        from ferrule.mcpclient import ServerEntry
+
+        return msgspec.convert(self._servers, dict[str, ServerEntry])
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -46,7 +61,14 @@ class Project:
 
     @cached_property
     def sessions(self) -> SessionStore:
-        return SessionStore(self.config.places.state, self.config.places.project_key)
+        places = self.config.places
+        return SessionStore(places.state, places.project_key, places.workspace)
+
+    @cached_property
+    def jobs(self) -> "DurableJobStore":
+        from ferrule.features.schedule.store import DurableJobStore
+
+        return DurableJobStore(self.config.places, self.trust, self.warn)
 
     @cached_property
     def spawner(self) -> Spawner:
@@ -77,8 +99,6 @@ class Project:
             state=places.state,
             config=places.config,
             rules_path=places.state / "rules" / f"{places.project_key}.json",
-            gate=settings.gate,
-            perms=settings.perms,
             allow=settings.allow,
             sandboxed=lambda: self.spawner.confines(),
             readable=self._readable,
@@ -108,19 +128,19 @@ class Project:
 
         return Catalog(self.config, self.spawner, self.redactor, self.warn)
 
-    @asynccontextmanager
-    async def inspect(
-        self, *, model: bool = False, resume: str | None = None
-    ) -> AsyncIterator["Session"]:
-        """A session to look at: nothing is started or stored. `model` asks the real one."""
-        from ferrule.app.host import Host
+    def start_debug_log(self) -> Path:
+        return diagnostics.start_debug_log(self.config.places.state, self.redactor)
 
-        async with Host() as host:
-            yield await host.inspect(self, model=model, resume=resume)
+    def delete_session(self, wanted: str) -> str:
+        """Removes all that a session owns, and gives its id."""
+        session_id = self.sessions.delete(wanted)
+        delete_copy(self.config.places, session_id)
+        forget_snapshot(self.config.places)
+        return session_id
 
-    def trust_items(self, session: "Session") -> list[TrustItem]:
+    def trust_items(self, extensions: Iterable[Extension]) -> list[TrustItem]:
         """All that needs trust here: the configuration files, and what the features add."""
-        others = [item for extension in session.extensions for item in extension.trust_items()]
+        others = [item for extension in extensions for item in extension.trust_items()]
         return list({item.name: item for item in [*self.trust.items(), *others]}.values())
 
     async def aclose(self) -> None:

@@ -25,12 +25,16 @@ def dispatch(argv: Sequence[str]) -> int:
             args.output_format = "json"
         wants_json = args.output_format == "json"
         config = load_config(args.workspace, {name: getattr(args, name) for name in SETTING_FLAGS})
+        if config.settings.debug:
+            from ferrule.app import Project
+
+            print(f"Debug log: {Project(config, print).start_debug_log()}", file=sys.stderr)
         if command:
             return asyncio.run(_run_command(command, args, config))
         if args.text is None:
-            return _run_tui(config, args.resume)
+            return _run_tui(config, args)
         wants_json = config.settings.output_format == "json"
-        return _run_headless(config, args.text, args.resume)
+        return _run_headless(config, args)
     except SystemExit as stop:
         return int(stop.code or 0)
     except BrokenPipeError:
@@ -49,21 +53,21 @@ def _loaded() -> None:
     gc.enable()
 
 
-def _run_headless(config: Config, given: str, resume: str | None) -> int:
+def _run_headless(config: Config, args: Namespace) -> int:
     from ferrule.cli.stdin import whole_prompt
     from ferrule.headless import run_headless
 
     _loaded()
-    return asyncio.run(run_headless(config, whole_prompt(given), resume))
+    return asyncio.run(run_headless(config, whole_prompt(args.text), args.resume, args.fork))
 
 
-def _run_tui(config: Config, resume: str | None) -> int:
+def _run_tui(config: Config, args: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise FerruleError("The terminal UI needs a terminal. For one turn, use -p 'PROMPT'.")
     from ferrule.tui import run_tui
 
     _loaded()
-    return run_tui(config, resume)
+    return run_tui(config, args.resume, args.fork)
 
 
 async def _run_command(command: ModuleType, args: Namespace, config: Config) -> int:

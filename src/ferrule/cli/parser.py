@@ -12,7 +12,7 @@ from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import encodable
 
 COMMANDS = {
-    "sessions": "List, show, export or delete stored conversations",
+    "sessions": "List, search, show, export or delete stored conversations",
     "context": "Show what the next request holds",
     "doctor": "Check the model, the sandbox and the configuration",
     "rules": "List or revoke remembered permissions",
@@ -41,11 +41,12 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("--skills",), {"metavar": "PATH", "action": "append", "help": "another folder of skills"}),
     (("--max-steps",), {"metavar": "N", "help": "model requests in a turn (default: 100)"}),
     (("--timeout",), {"metavar": "SECONDS", "help": "the time limit of a turn"}),
+    (("--debug",), {"action": "store_true", "help": "write a redacted diagnostic log"}),
     (("--json",), {"action": "store_true", "help": "print listings as JSON"}),
 )
 SETTING_FLAGS = (
     *("model", "base_url", "gate", "perms", "allow", "sandbox", "bare", "skills"),
-    *("max_steps", "timeout", "output_format"),
+    *("max_steps", "timeout", "output_format", "debug"),
 )
 
 
@@ -77,6 +78,7 @@ def top_parser() -> Parser:
     add("-p", "--print", dest="text", metavar="PROMPT", help="one turn with no UI; - reads stdin")
     add("--output-format", metavar="text|json|stream-json", help="what -p prints")
     add_resume_flags(parser)
+    add("--fork", action="store_true", help="with -c or --resume: go on in a copy")
     for names, options in _SHARED:
         add(*names, **options, default=False if "--json" in names else None)
     add("--list-skills", action="store_true", help="the same as `skills list`")
@@ -140,6 +142,8 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType | None, argparse.Namespace]:
             raise FerruleError(
                 f"The argument '{word}' is not UTF-8. Retype it, or rename the file."
             )
+    if args.fork and args.resume is None:
+        parser.error("--fork copies a stored session, so it needs -c or --resume ID")
     if not words:
         return None, args
     if args.text is not None:

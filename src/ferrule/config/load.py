@@ -26,6 +26,12 @@ class Config(msgspec.Struct, frozen=True):
     places: Places
     env: Mapping[str, str]
     warnings: tuple[str, ...] = ()
+    flags: frozenset[str] = frozenset()
+    """The settings that were given as flags. On a resume, they beat what the session was told."""
+
+    def as_defaults(self) -> "Config":
+        """For a session that is resumed later: the flags were not given with it in mind."""
+        return msgspec.structs.replace(self, flags=frozenset())
 
     def moved_to(self, workspace: Path) -> "Config":
         """The same settings in another workspace, which is given by its real path."""
@@ -60,7 +66,8 @@ def load_config(
             value = _convert(name, flag, "--" + name.replace("_", "-"))
             values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
     refuse_unread_restrictions(places, Settings(**values))
-    return Config(Settings(**values), places, env, tuple(warnings))
+    given = frozenset(name for name, value in (flags or {}).items() if value is not None)
+    return Config(Settings(**values), places, env, tuple(warnings), given)
 
 
 def _workspace(given: str | Path) -> Path:

@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.agent import Perms
 from ferrule.contracts.tools import Tier
-
-Perms = Literal["ask", "allow", "yolo"]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -26,6 +25,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Seconds for one turn."""
     output_format: Literal["text", "json", "stream-json"] = "text"
     """What `-p` prints."""
+    debug: bool = False
+    """Writes a redacted log of requests, timings and child processes, and says where."""
 
     gate: Literal[0, 1, 2, 3] | None = None
     """The ceiling on what tools may do. Unset: 2, or 3 under `yolo`."""
@@ -87,3 +88,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The address of the `clawhub` marketplace."""
     marketplace_mcp_registry_url: str = "https://registry.modelcontextprotocol.io"
     """The address of the `mcp-registry` marketplace."""
+
+    def gate_under(self, perms: Perms | None = None) -> int:
+        """The gate in force, given a session's own perms if it has any."""
+        if self.gate is None:
+            return 3 if (perms or self.perms) == "yolo" else 2
+        return self.gate

@@ -50,3 +50,9 @@ class Change(Struct, frozen=True):
 
 
 Effect = ReadPath | WritePath | RunCommand | RunProgram | Fetch | CallServer | Change
+
+
+def only_reads(effect: Effect) -> bool:
+    if isinstance(effect, RunCommand):
+        return effect.read_only and not effect.unsandboxed
+    return isinstance(effect, ReadPath)

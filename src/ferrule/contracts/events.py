@@ -1,11 +1,14 @@
 """What comes out of a session. The stored events are its journal."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.agent import Perms
 from ferrule.contracts.blocks import Block, plain
 from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
+from ferrule.contracts.operations import Prompt
 
 Level = Literal["info", "warning", "error"]
 ToolState = Literal["ok", "error", "denied", "interrupted"]
@@ -59,12 +62,23 @@ class BaseEvent(Struct, frozen=True, kw_only=True):
 
 
 class Opened(BaseEvent, tag="opened", frozen=True):
-    """The first record of a journal."""
+    """The first record of a journal. It comes again when its format, id or folder changes."""
 
     version: int
     session_id: str
     workspace: str
     parent: str = ""
+
+
+class Configured(BaseEvent, tag="configured", frozen=True, omit_defaults=True):
+    """What the session itself was told about its agent. Never a key, and never a flag."""
+
+    model: str | None = None
+    gate: int | None = None
+    perms: Perms | None = None
+    instructions: str | None = None
+    tools: tuple[str, ...] | None = None
+    read_only: bool | None = None
 
 
 class Instructed(BaseEvent, tag="instructed", frozen=True):
@@ -75,9 +89,13 @@ class Instructed(BaseEvent, tag="instructed", frozen=True):
 
 
 class ToolsOffered(BaseEvent, tag="tools_offered", frozen=True):
-    """The tools whose schemas requests carry from now on, in order."""
+    """The tools whose schemas requests carry from now on, in order, while they are permitted."""
 
     names: tuple[str, ...]
+    model: str = ""
+    """Another model may have another tier, so it starts from that tier's own tools."""
+    standing: tuple[str, ...] = ()
+    """Those that fitted into the first request. Tools that are found later never push them out."""
 
 
 class TurnStarted(BaseEvent, tag="turn_started", frozen=True):
@@ -85,14 +103,38 @@ class TurnStarted(BaseEvent, tag="turn_started", frozen=True):
     ref: str = ""
 
 
+class Queued(BaseEvent, tag="queued", frozen=True):
+    """A prompt waits, until `Prompted` or `Withdrawn` names its id."""
+
+    prompt_id: str
+    prompt: Prompt
+
+
+class Withdrawn(BaseEvent, tag="withdrawn", frozen=True):
+    """A prompt will not be delivered: it was taken back, refused, or its turn ended first."""
+
+    prompt_id: str
+    text: str
+    """What the user had typed, so that a front end can give it back."""
+
+
 class Prompted(BaseEvent, tag="prompted", frozen=True):
     message: Message
+    prompt_id: str = ""
+    typed: str = ""
+    """The slash command that the message stands for, if it came from one."""
+    after: int = 0
+    """The last event before those that this prompt caused. A rewind goes back to it."""
 
 
 class Noted(BaseEvent, tag="noted", frozen=True):
-    """A note was appended to the newest message, which the model has not seen yet."""
+    """News for the model. It waits for the next request."""
 
     note: Note
+
+
+class NotesSent(BaseEvent, tag="notes_sent", frozen=True):
+    """The waiting notes were appended to the newest message, which the model has not seen yet."""
 
 
 class TextDelta(BaseEvent, tag="text_delta", frozen=True):
@@ -177,8 +219,10 @@ class Leave(BaseEvent, tag="leave", frozen=True):
     """The user asked the front end to quit, or to move to a new or a stored session."""
 
     stored: ClassVar[bool] = False
-    to: Literal["quit", "new", "resume"]
+    to: Literal["quit", "new", "resume", "fork"]
     session_id: str = ""
+    text: str = ""
+    """What the user is told of it."""
 
 
 class Progress(BaseEvent, tag="progress", frozen=True):
@@ -213,6 +257,16 @@ class Recorded(BaseEvent, tag="recorded", frozen=True):
 
     feature: str
     data: Json
+    lasting: bool = False
+    """It is about more than the conversation, so a rewind keeps it."""
+
+
+class Rewound(BaseEvent, tag="rewound", frozen=True):
+    """The conversation is back to what it was after the event with the id `to`."""
+
+    to: int
+    text: str = ""
+    """The prompt that came next, for the user to edit."""
 
 
 class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
@@ -226,11 +280,15 @@ class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
 
 Event = (
     Opened
+    | Configured
     | Instructed
     | ToolsOffered
     | TurnStarted
+    | Queued
+    | Withdrawn
     | Prompted
     | Noted
+    | NotesSent
     | TextDelta
     | ReasoningDelta
     | StreamReset
@@ -247,5 +305,20 @@ Event = (
     | Status
     | Compacted
     | Recorded
+    | Rewound
     | TurnEnded
 )
+
+
+def without_rewound(events: Iterable[Event]) -> list[Event]:
+    """The events that still count, with each `Rewound` in place of what it took back."""
+    kept: list[Event] = []
+    for event in events:
+        if isinstance(event, Rewound):
+            kept = [old for old in kept if old.id <= event.to or _outlasts_a_rewind(old)]
+        kept.append(event)
+    return kept
+
+
+def _outlasts_a_rewind(event: Event) -> bool:
+    return isinstance(event, Opened | Configured) or (isinstance(event, Recorded) and event.lasting)

@@ -1,29 +1,35 @@
 """The only way for a feature to join a session, and what the feature sees of it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
+from ferrule.contracts.agent import AgentSpec, Limits
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
-from ferrule.contracts.events import Event, Level, Question
+from ferrule.contracts.events import Event, Leave, Level, Question, Replied
 from ferrule.contracts.messages import Json, Message, Note
 from ferrule.contracts.models import ModelInfo
-from ferrule.contracts.operations import Answer, Operation, Prompt
+from ferrule.contracts.operations import Answer, Prompt
 from ferrule.contracts.tools import Call, Output, Tool
 
+T = TypeVar("T")
+
 Signal = Literal["attention", "denied", "subagent_start", "subagent_stop"]
+CommandOutcome = Sequence[Block] | Prompt | Leave
 
 
 class SlashCommand(Struct, frozen=True):
     name: str
     """Without the slash."""
     help: str
-    run: Callable[[str], Awaitable[Sequence[Block] | Prompt]]
-    """Takes the rest of the line. Gives something to show, or a prompt that starts a turn."""
+    run: Callable[[str], Awaitable[CommandOutcome]]
+    """Takes the rest of the line. Gives something to show, a prompt for a turn, or where to go."""
     usage: str = ""
+    """What may follow the name. If it is empty, further words are refused."""
     listed: bool = True
     """False keeps it out of `/help`; it is still completed."""
 
@@ -48,12 +54,23 @@ class TrustItem(Struct, frozen=True):
     """The environment variables that it would read."""
 
 
+class PastPrompt(Struct, frozen=True):
+    """Something that the user sent, and that is still part of the conversation."""
+
+    text: str
+    after: int
+    """The id of the last event that came before it and all that it caused."""
+
+
 class Tools(Protocol):
     def permitted(self) -> Mapping[str, Tool]:
         """All tools that may be called now. The same object until one of them changes."""
 
     def known(self) -> Sequence[Tool]:
         """Every tool, also those that are held or above the gate."""
+
+    def find(self, name: str) -> Tool | None:
+        """Any tool by its name, label or alias, including those that may not run now."""
 
     def offered(self) -> Sequence[str]:
         """The names of those whose schemas are in the request."""
@@ -69,7 +86,15 @@ class SessionContext(Protocol):
     def id(self) -> str: ...
 
     @property
+    def first_id(self) -> str:
+        """The id under which the conversation began. A fork has another."""
+
+    @property
     def workspace(self) -> Path: ...
+
+    @property
+    def folder(self) -> Path:
+        """Holds the journal, and goes when the session is deleted. Closed to the model."""
 
     @property
     def scratch(self) -> Path:
@@ -77,6 +102,14 @@ class SessionContext(Protocol):
 
     @property
     def model(self) -> ModelInfo: ...
+
+    @property
+    def spec(self) -> AgentSpec:
+        """The agent as it is now, within its parent's rights and every extension's limits."""
+
+    @property
+    def system_prompt(self) -> str | None:
+        """None until it is fixed, by the first request to this model."""
 
     @property
     def tools(self) -> Tools: ...
@@ -95,13 +128,23 @@ class SessionContext(Protocol):
     @property
     def messages(self) -> Sequence[Message]: ...
 
-    def send(self, operation: Operation) -> None: ...
+    @property
+    def prompts(self) -> Sequence[PastPrompt]:
+        """Oldest first, compacted or not."""
 
-    def events(self, after: int | None = 0) -> AsyncIterator[Event]:
-        """Events with a greater id, then live ones until the session closes. None: only live."""
+    @property
+    def last_event_id(self) -> int: ...
 
-    def run(self, prompt: Prompt) -> AsyncIterator[Event]:
+    def send(self, prompt: Prompt) -> None: ...
+
+    def run(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         """Sends a prompt for a turn of its own, and gives the events up to that turn's end."""
+
+    async def run_exclusive(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Runs work that changes the history. Prompts wait for it. `Conflict` during a turn."""
+
+    def rewind(self, prompt: PastPrompt) -> None:
+        """Takes the conversation back to just before a prompt. Call it in `run_exclusive`."""
 
     def emit(self, event: Event) -> None: ...
 
@@ -133,6 +176,9 @@ class Extension:
     async def start(self) -> None:
         """Once, before the first input. May refuse the session."""
 
+    def restore(self) -> None:
+        """After a resume or a rewind. Forget all that was derived from the earlier history."""
+
     async def close(self) -> None:
         """Once, at the end, also if `start` never ran."""
 
@@ -143,6 +189,14 @@ class Extension:
     def instructions(self) -> str:
         """A section of the system prompt, read once after the first `on_input`."""
         return ""
+
+    def user_instructions(self) -> Mapping[str, str]:
+        """The user's own text for the system prompt, by source. It is outside the budget."""
+        return {}
+
+    def limits(self) -> Limits | None:
+        """Narrows the agent for now. Calls are denied and schemas stay, so the cache holds."""
+        return None
 
     def commands(self) -> Sequence[SlashCommand]:
         return ()
@@ -165,6 +219,13 @@ class Extension:
     async def before_step(self) -> None:
         """Before each model request."""
 
+    async def on_empty_reply(self, prompt: Prompt, reply: Replied) -> None:
+        """Before the model is asked again."""
+
+    def on_unknown_tool(self, name: str) -> tuple[Tool, Json] | None:
+        """The tool and arguments that a model means when it calls this name."""
+        return None
+
     async def before_tool(self, call: Call) -> Json | None:
         """May refuse the call, or give arguments that replace its own."""
         return None
@@ -172,6 +233,10 @@ class Extension:
     async def on_ask(self, call: Call, question: Question) -> bool:
         """Before the user is asked for permission. True allows the call. May refuse it."""
         return False
+
+    def around_tool(self, call: Call) -> AbstractAsyncContextManager[None] | None:
+        """Entered once a call is allowed, and left after `after_tool`, however the call ends."""
+        return None
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         """After each call that ran."""

@@ -1,7 +1,7 @@
 """The boundary between the loop and a model."""
 
 from collections.abc import AsyncGenerator, Callable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -77,3 +77,36 @@ class Provider(Protocol):
         """Ends with exactly one `Replied`, or raises `ModelError`."""
 
     async def aclose(self) -> None: ...
+
+
+SmokeVerdict = Literal["ok", "no call", "invalid", "error"]
+
+
+class ProviderState(Struct, frozen=True):
+    """What a provider could do for the user right now."""
+
+    name: str
+    state: Literal[
+        "ready",
+        "key set",
+        "not downloaded",
+        "no key",
+        "no address",
+        "no models",
+        "not running",
+        "error",
+    ]
+    detail: str = ""
+    """What the state means here, and what would change it."""
+    url: str = ""
+    key: str = ""
+    """The variable that holds its key, if one does."""
+    models: tuple[str, ...] = ()
+    """Whole values for `--model`, the best choice first. Empty if the server was not asked."""
+    current: bool = False
+    """The settings choose this provider."""
+    smoke: dict[str, SmokeVerdict] = {}
+
+    @property
+    def usable(self) -> bool:
+        return self.state in ("ready", "key set", "not downloaded")

@@ -61,6 +61,10 @@ class Tool(ToolSpec, frozen=True):
     label: str = ""
     """The name that people and hooks see, if it is not `name`. It resolves too."""
     aliases: tuple[str, ...] = ()
+    synonyms: tuple[str, ...] = ()
+    """What models call it by mistake. These resolve only while the aids are on."""
+    changes_things: bool = False
+    """For a tool of gate 0 that does more than read. It then refuses unknown arguments too."""
     group: str = ""
     """The server or feature that the prompt names while the schema is not sent."""
     advertised: bool = True

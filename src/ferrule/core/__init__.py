@@ -1,5 +1,5 @@
 """The loop, and the session around it. It knows no feature."""
 
-from ferrule.core.session import Session
+from ferrule.core.session import Session, SessionState
 
-__all__ = ["Session"]
+__all__ = ["Session", "SessionState"]

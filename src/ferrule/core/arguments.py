@@ -1,48 +1,65 @@
 """From what the model wrote to a `Call` with a real tool and valid arguments."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from ferrule.contracts.errors import ToolError
-from ferrule.contracts.messages import Json, ToolCall
+from ferrule.contracts.extension import Extension, Tools
+from ferrule.contracts.messages import ToolCall
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Tool
-from ferrule.core.repair import closest_tool_name, coerce, parse_arguments
-
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
+from ferrule.core.repair import closest_tool_name, coerce, parse_arguments, unknown_keys
 
 
 class Malformed(ToolError):
     """Not a call at all: an unknown tool, or arguments that are no JSON object."""
 
 
-def resolve_tool(session: "Session", name: str) -> Tool | None:
-    tools = session.tools
-    if (tool := tools.find(name)) or not session.settings.aids:
-        return tool
-    return tools.find(closest_tool_name(name, tools.permitted()) or "")
+class CallReader(msgspec.Struct, frozen=True):
+    tools: Tools
+    extensions: Sequence[Extension]
+    aids: bool
+    """Whether near misses are mended."""
+
+    def resolve(self, name: str) -> Tool | None:
+        if (tool := self.tools.find(name)) or not self.aids:
+            return tool
+        synonyms = {it.name: it.synonyms for it in self.tools.permitted().values()}
+        return self.tools.find(closest_tool_name(name, synonyms) or "")
+
+    def read(self, written: ToolCall) -> Call:
+        tool = self.resolve(written.name)
+        if tool is None:
+            for extension in self.extensions if self.aids else ():
+                if meant := extension.on_unknown_tool(written.name):
+                    return Call(written.id, *meant)
+            raise Malformed(_unknown_tool(self.tools, written.name))
+        arguments = parse_arguments(written.arguments, mend=self.aids)
+        if arguments is None:
+            raise Malformed(
+                f"The arguments of {tool.name} must be one whole JSON object, but were: "
+                f"{one_line(written.arguments, 200)}\nCall it again. {_expected(tool)}"
+            )
+        return Call(written.id, tool, coerce(arguments, tool.schema) if self.aids else arguments)
 
 
-def read_call(session: "Session", written: ToolCall) -> Call:
-    aids = session.settings.aids
-    tool = resolve_tool(session, written.name)
-    if tool is None:
-        if aids and (meant := _named_choice(session, written)):
-            return meant
-        raise Malformed(_unknown_tool(session, written.name))
-    arguments = parse_arguments(written.arguments, mend=aids)
-    if arguments is None:
-        raise Malformed(
-            f"The arguments of {tool.name} must be one whole JSON object, but were: "
-            f"{one_line(written.arguments, 200)}\nCall it again. {_expected(tool)}"
+def check_arguments(call: Call) -> list[str]:
+    """Gives the arguments that will be ignored. Only a tool that changes nothing may have any."""
+    _validate(call)
+    tool = call.tool
+    unknown = [one_line(key, 60) for key in unknown_keys(call.arguments, tool.schema)][:10]
+    if unknown and (tool.gate or tool.changes_things):
+        raise ToolError(
+            f"Not run: {tool.name} has no argument {', '.join(unknown)}, and ignoring that could "
+            f"do something that you did not mean. {_expected(tool)}"
         )
-    return Call(written.id, tool, coerce(arguments, tool.schema) if aids else arguments)
+    return unknown
 
 
-def validate(call: Call) -> None:
+def _validate(call: Call) -> None:
     validator = _validator(msgspec.json.encode(call.tool.schema))
     if validator is None or validator.is_valid(call.arguments):
         return
@@ -72,21 +89,12 @@ def _expected(tool: Tool) -> str:
     return f"Its schema: {one_line(msgspec.json.encode(tool.schema).decode(), 2_000)}"
 
 
-def _named_choice(session: "Session", written: ToolCall) -> Call | None:
-    """Small models call a skill's id as if it were a tool."""
-    loader = session.tools.permitted().get("load_skill")
-    if loader and any(c.name == written.name and not c.listed for c in session.commands()):
-        arguments: Json = {"id": written.name}
-        return Call(written.id, loader, arguments)
-    return None
-
-
-def _unknown_tool(session: "Session", name: str) -> str:
+def _unknown_tool(tools: Tools, name: str) -> str:
     import difflib
 
-    offered = ", ".join(session.tools.offered()[:20])
+    offered = ", ".join(tools.offered()[:20])
     if not name:
         return f"That call names no tool. Call it again with one of: {offered}."
-    close = difflib.get_close_matches(name[:100], session.tools.permitted(), n=3)
+    close = difflib.get_close_matches(name[:100], tools.permitted(), n=3)
     hint = f"Did you mean {' or '.join(close)}? " if close else ""
     return f"There is no tool named {one_line(name, 80)!r}. {hint}The tools are: {offered}."

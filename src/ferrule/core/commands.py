@@ -1,57 +1,65 @@
-"""Slash commands: recognising one, finding it and running it."""
+"""Slash commands: finding one and running it."""
 
-import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts import events as ev
+from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError, NotFound, in_words
-from ferrule.contracts.events import Shown
-from ferrule.contracts.extension import SlashCommand
+from ferrule.contracts.extension import CommandOutcome, Extension, SlashCommand
 from ferrule.contracts.operations import Command, Prompt
 from ferrule.contracts.text import one_line
-
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
+from ferrule.core.context import LiveContext
 
 
-def is_command(text: str) -> bool:
-    """`/skills pdf` is one. `/etc/hosts is wrong` is a prompt."""
-    return text.startswith("/") and re.match(r"/[^\s/]+(\s|$)", text) is not None
+def commands_of(extensions: Sequence[Extension]) -> list[SlashCommand]:
+    return [command for extension in extensions for command in extension.commands()]
 
 
-async def run_command(session: "Session", command: Command) -> Prompt | None:
-    """Shows the command's output or error, or gives the prompt that it stands for."""
-    blocks: tuple[Block, ...] = (TextBlock("Interrupted."),)
-    failed, prompt = True, None
+async def run_command(context: LiveContext, command: Command) -> None:
+    """Ends in `Shown`, or in the prompt that the command stands for."""
+    log, line = context.log, command.text.strip()
+    shown, began = ev.Shown(one_line(line, 200), (), ref=command.ref), log.last_id
+    failure = "Interrupted."
     try:
-        found, rest = _find(session, command.text.strip())
-        outcome = await found.run(rest)
+        outcome = await _run(commands_of(context.extensions), line)
         if isinstance(outcome, Prompt):
-            prompt = replace(outcome, ref=command.ref)
+            context.send(replace(outcome, ref=command.ref, typed=line))
+        elif isinstance(outcome, ev.Leave):
+            log.emit(outcome)
+            # A session that the user leaves, or has forked, stays as it was.
+            log.announce(replace(shown, blocks=(TextBlock(outcome.text),) if outcome.text else ()))
         else:
-            blocks, failed = tuple(outcome), False
+            news = (it for it in log.past() if it.id > began)
+            if any(isinstance(it, ev.Configured | ev.Noted) for it in news):
+                log.flush()
+            log.emit(replace(shown, blocks=tuple(outcome)))
+        failure = ""
     except (FerruleError, OSError) as error:
-        blocks = (TextBlock(in_words(error)),)
+        failure = in_words(error)
     except Exception as error:
-        blocks = (TextBlock(session.report_bug(error)),)
+        failure = context.report_bug(error)
     finally:
-        if prompt is None:
-            session.emit(Shown(one_line(command.text, 200), blocks, failed, command.ref))
-    return prompt
+        if failure:
+            log.emit(replace(shown, blocks=(TextBlock(failure),), failed=True))
 
 
-def _find(session: "Session", line: str) -> tuple[SlashCommand, str]:
+async def _run(commands: Sequence[SlashCommand], line: str) -> CommandOutcome:
     if line.startswith("!"):
         name, rest = "!", line[1:]
     else:
         name, rest, *_ = (*line.removeprefix("/").split(maxsplit=1), "", "")
-    commands = session.commands()
-    if found := next((command for command in commands if command.name == name), None):
-        return found, rest.strip()
-    import difflib
+    found = next((command for command in commands if command.name == name), None)
+    if found is None:
+        import difflib
 
-    close = difflib.get_close_matches(name[:100], [command.name for command in commands], n=1)
-    hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
-    raise NotFound(f"There is no command or skill /{one_line(name)}. {hint}")
+        close = difflib.get_close_matches(name[:100], [command.name for command in commands], n=1)
+        hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
+        raise NotFound(f"There is no command or skill /{one_line(name)}. {hint}")
+    usage = f"/{found.name} {found.usage}".strip()
+    if found.listed and name != "!" and rest.strip() in ("--help", "-h"):
+        return (TextBlock(f"{usage}: {found.help}"),)
+    if found.listed and rest.strip() and not found.usage:
+        raise FerruleError(f"{usage} takes no further words, so {one_line(rest)!r} was not run.")
+    return await found.run(rest.strip())

@@ -1,17 +1,15 @@
 """Shrinks a long history to a summary, the user's own words and a recent tail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING
 
 from ferrule.contracts.errors import ContextOverflow, ModelError
-from ferrule.contracts.events import Compacted, Notice, Progress, Replied, Spent
-from ferrule.contracts.messages import Message, Note, Part, Text, ToolCall, ToolResult
-from ferrule.contracts.models import Request
-from ferrule.core.history import size_of
+from ferrule.contracts.events import Compacted, Event, Notice, Replied, Spent
+from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
+from ferrule.contracts.models import ModelInfo, Provider, Request
+from ferrule.core.history import History, size_of
 
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
+Emit = Callable[[Event], None]
 
 _SYSTEM = "You summarise an agent's conversation so that it can go on from your summary alone."
 _ASK = (
@@ -20,40 +18,32 @@ _ASK = (
 )
 
 
-def is_near_end(session: "Session") -> bool:
-    window = session.model.window
-    return session.window_used > window - min(window // 5, 32_000)
-
-
-async def compact(session: "Session", *, forced: bool = False) -> bool:
-    """False if there is nothing to shorten. A `ModelError` leaves the history as it was.
+async def compact(
+    history: History, provider: Provider, model: ModelInfo, emit: Emit, *, forced: bool, focus: str
+) -> Compacted | None:
+    """The event to store, or None if the history cannot be made smaller. Or `ModelError`.
 
     When `forced`, the window is not to be believed or the user wants room now, so the budgets
     follow the history's own size.
     """
-    history = session.history
-    room = session.model.share(1.0)
+    room = model.share(1.0)
     start = _tail_start(history.messages, min(room // 5, history.size // 4 if forced else room))
     old, tail = history.messages[:start], history.messages[start:]
-    if not any(message.role == "assistant" for message in old) and len(old) < 2 - forced:
-        return False
-    session.emit(Progress("compaction", "Summarising the conversation"))
-    try:
-        summary = await _summarise(session, old, room // 2)
-    finally:
-        session.emit(Progress("compaction", "Summarising the conversation", finished=True))
+    if not any(message.role == "assistant" for message in old) and len(old) < (1 if forced else 2):
+        return None
+    ask = f"{_ASK} The user adds: {focus}" if focus else _ASK
+    summary = await _summarise(old, ask, provider, model, emit)
     in_tail = {message.text for message in tail if message.role == "user"}
     words = _own_words([text for text in history.said if text not in in_tail], room // 8)
-    parts: tuple[Part, ...] = (
-        Text(f"[Earlier in this conversation, the user said:]\n{words}"),
-        Note(f"[A summary of the work so far:]\n{_clip(summary, room // 6)}"),
-        *_surviving_notes(session, tail, room // 3),
-    )
-    before = session.window_used
-    session.emit(Compacted(Message("user", "ferrule", parts), len(tail)))
-    session.tools.drop_unused(call.name for message in old + tail for call in message.calls)
-    session.emit(Notice(f"Compacted from about {before:,} to {session.window_used:,} tokens."))
-    return True
+    notes, dropped = _surviving_notes(history, tail, room // 3)
+    said = Text(f"[Earlier in this conversation, the user said:]\n{words}")
+    done = Note(f"[A summary of the work so far:]\n{summary}")
+    head = Message("user", "ferrule", (said, done, *notes))
+    if size_of(head) >= sum(map(size_of, old)):
+        return None
+    for key in dropped:
+        emit(Notice(f"{key} no longer fits the window. Load it again if it is needed.", "warning"))
+    return Compacted(head, len(tail))
 
 
 def _tail_start(messages: Sequence[Message], budget: int) -> int:
@@ -68,25 +58,34 @@ def _tail_start(messages: Sequence[Message], budget: int) -> int:
     return start
 
 
-async def _summarise(session: "Session", messages: Sequence[Message], budget: int) -> str:
+async def _summarise(
+    messages: Sequence[Message], ask: str, provider: Provider, model: ModelInfo, emit: Emit
+) -> str:
+    """Only a whole summary will do. One that was cut short is asked for once more."""
     lines = [line for message in messages for line in _transcript(message)]
-    for attempts_left in (2, 1, 0):
+    budget, tokens = model.share(0.5), min(model.window // 8, 4_000)
+    overflows, was_cut = 0, False
+    while True:
         transcript = _fit(lines, budget)
-        asking = Message("user", "ferrule", (Text(f"{transcript}\n\n{_ASK}"),))
-        request = Request(_SYSTEM, (asking,), max_tokens=min(session.model.window // 8, 4_000))
+        asking = Message("user", "ferrule", (Text(f"{transcript}\n\n{ask}"),))
+        request = Request(_SYSTEM, (asking,), max_tokens=tokens)
         try:
-            async with aclosing(session.provider.stream(request)) as stream:
-                replies = [event async for event in stream if isinstance(event, Replied)]
+            async with aclosing(provider.stream(request)) as stream:
+                *_, reply = [event async for event in stream if isinstance(event, Replied)]
         except ContextOverflow:
-            if not attempts_left:
+            if (overflows := overflows + 1) > 2:
                 raise
             budget = len(transcript.encode()) // 2
             continue
-        session.emit(Spent(replies[-1].usage))
-        if summary := replies[-1].message.text.strip():
+        emit(Spent(reply.usage))
+        summary = reply.message.text.strip()
+        if reply.stop == "stop" and summary:
             return summary
-        break
-    raise ModelError("The model gave no summary, so the conversation is unchanged.")
+        if reply.stop != "length" or was_cut:
+            fault = "The summary was cut short" if was_cut else "The model gave no summary"
+            raise ModelError(f"{fault}, so the conversation is unchanged.")
+        ask = f"{ask} Use at most {tokens // 4} words."
+        was_cut, tokens = True, min(model.window // 4, 16_000)
 
 
 def _transcript(message: Message) -> list[str]:
@@ -123,12 +122,14 @@ def _own_words(prompts: Sequence[str], budget: int) -> str:
     return _fit([f"- {text}" for text in prompts], budget)
 
 
-def _surviving_notes(session: "Session", tail: Sequence[Message], budget: int) -> list[Note]:
-    """Loaded skills and open tasks. Only what would fill the window again is let go."""
+def _surviving_notes(
+    history: History, tail: Sequence[Message], budget: int
+) -> tuple[list[Note], list[str]]:
+    """Loaded skills and open tasks, and the keys of those that would fill the window again."""
     in_tail = {part.key for message in tail for part in message.parts if isinstance(part, Note)}
-    notes = [note for key, note in session.history.pinned.items() if key not in in_tail]
+    notes, dropped = [note for key, note in history.pinned.items() if key not in in_tail], []
     while sum(len(note.text.encode()) for note in notes) > budget and len(notes) > 1:
-        dropped = max(notes, key=lambda note: len(note.text))
-        notes.remove(dropped)
-        session.notify(f"{dropped.key} no longer fits the window. Load it again if it is needed.")
-    return notes
+        largest = max(notes, key=lambda note: len(note.text))
+        notes.remove(largest)
+        dropped.append(largest.key)
+    return notes, dropped

@@ -1,65 +1,210 @@
-"""What the next request holds, by source. Looking changes nothing."""
+"""Puts a session's parts together. Extensions see the whole as a `SessionContext`."""
 
-from typing import TYPE_CHECKING
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.messages import Message, Note
-from ferrule.contracts.models import BYTES_PER_TOKEN, Request
-from ferrule.core import prompt
-from ferrule.core.history import size_of
-from ferrule.core.tool_table import spec_size
+from ferrule.config import Config
+from ferrule.contracts import events as ev
+from ferrule.contracts.agent import AgentSpec
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.effects import Effect
+from ferrule.contracts.errors import Conflict
+from ferrule.contracts.extension import Extension, PastPrompt, Signal
+from ferrule.contracts.messages import Json, Message, Note
+from ferrule.contracts.models import ModelInfo, Provider
+from ferrule.contracts.operations import Answer, Prompt
+from ferrule.contracts.text import encodable
+from ferrule.core.agent import Agent
+from ferrule.core.arguments import CallReader
+from ferrule.core.event_log import EventLog
+from ferrule.core.inbox import Inbox
+from ferrule.core.loop import Loop, Turn
+from ferrule.core.permissions import Permissions
+from ferrule.core.pipeline import Pipeline, bound_output, running_call
+from ferrule.core.prompt import RequestBuilder
+from ferrule.core.questions import Questions
+from ferrule.core.tool_table import ToolTable
+from ferrule.policy import Policy
+from ferrule.system.diagnostics import report_bug
 
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
-
-_ROLES = {"user": "your messages", "assistant": "replies", "tool": "tool results"}
+T = TypeVar("T")
 
 
-class Share(Struct, frozen=True):
-    source: str
-    bytes: int
-    tokens: int
+class LiveContext:
+    def __init__(
+        self,
+        *,
+        folder: Path,
+        config: Config,
+        provider: Provider,
+        policy: Policy,
+        redact: Callable[[str], str],
+        log: EventLog,
+        interactive: bool,
+        parent: "LiveContext | None",
+    ) -> None:
+        """A `parent` caps the agent's rights, and gets its questions."""
+        self.id = folder.name
+        self.folder = folder
+        self.scratch: Path = parent.scratch if parent else folder / "files"
+        self.workspace = config.places.workspace
+        self.interactive = interactive
+        self.log = log
+        self.extensions: list[Extension] = []
+        self.starting: asyncio.Task[None] | None = None
+        self._parent = parent
+        self._redact = redact
+        self._state = config.places.state
+        self._said: set[str] = set()
 
-
-class ContextReport(Struct, frozen=True):
-    model: str
-    tier: str
-    window: int
-    bytes: int
-    """The whole HTTP body."""
-    tokens: int
-    sources: list[Share]
-    tools: list[str]
-
-    def blocks(self) -> tuple[Block, ...]:
-        rows = [(s.source, f"{s.bytes:,}", f"{s.tokens:,}") for s in self.sources]
-        rows.append(("whole request", f"{self.bytes:,}", f"{self.tokens:,}"))
-        heading = f"{self.model}, tier {self.tier}, window {self.window:,} tokens"
-        return (
-            TextBlock(heading),
-            TableBlock(("Source", "Bytes", "Tokens (estimated)"), tuple(rows)),
-            TextBlock(f"Schemas sent: {', '.join(self.tools)}"),
+        settings, extensions = config.settings, self.extensions
+        self.agent: Agent = Agent(
+            log, settings, provider, extensions, parent.agent if parent else None
+        )
+        self.tools = ToolTable(extensions, self.agent, log)
+        self.questions = Questions(log.emit)
+        self.inbox = Inbox(log, lambda queued: Turn(self.loop, self.inbox, queued).run())
+        reader = CallReader(self.tools, extensions, settings.aids)
+        self.requests = RequestBuilder(
+            log, self.agent, self.tools, extensions, reader, self.workspace
+        )
+        pipeline = Pipeline(
+            reader,
+            Permissions(policy, self.agent, extensions, self.ask),
+            extensions,
+            log,
+            self.workspace,
+            redact,
+            lambda output: bound_output(output, self.model, self.scratch, redact),
+        )
+        self.loop: Loop = Loop(
+            log=log,
+            agent=self.agent,
+            tools=self.tools,
+            requests=self.requests,
+            pipeline=pipeline,
+            extensions=extensions,
+            settings=settings,
+            started=lambda: asyncio.shield(self.start()),
+            report_bug=self.report_bug,
         )
 
+    def start(self) -> asyncio.Task[None]:
+        """Starts the extensions in the background, because they may have questions."""
+        if self.starting is None:
+            self.starting = asyncio.create_task(self._start_extensions())
+            self.starting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self.starting
 
-def report(session: "Session") -> ContextReport:
-    history, specs = session.history, session.tools.specs()
-    if history.instructed and prompt.is_instructed(session):
-        parts = {"all": history.instructed.system}
-    else:
-        parts = prompt.sections(session)
-        specs += tuple(session.tools.permitted()[n] for n in prompt.spare_tools(session, parts))
-    sizes = {f"system prompt: {name}": len(text.encode()) for name, text in parts.items()}
-    sizes["tool schemas"] = sum(map(spec_size, specs))
-    for message in history.messages:
-        for part in message.parts:
-            source = (part.key or "notes") if isinstance(part, Note) else _ROLES[message.role]
-            sizes[source] = sizes.get(source, 0) + size_of(Message("user", "user", (part,)))
-    request = Request("\n\n".join(parts.values()), tuple(history.messages), specs)
-    body, model = len(session.provider.encode(request)), session.model
-    shares = [Share(name, size, round(size / BYTES_PER_TOKEN)) for name, size in sizes.items()]
-    tokens = round(body / BYTES_PER_TOKEN)
-    names = [spec.name for spec in specs]
-    return ContextReport(model.name, model.tier, model.window, body, tokens, shares, names)
+    def restore(self) -> None:
+        for extension in self.extensions:
+            extension.restore()
+
+    def notices(self) -> list[str]:
+        """What the user has been told since the session was opened."""
+        new = (event for event in self.log.past() if event.id > self.log.resumed_after)
+        return [event.text for event in new if isinstance(event, ev.Notice)]
+
+    def report_bug(self, error: Exception) -> str:
+        return report_bug(error, self._state, self._redact)
+
+    async def _start_extensions(self) -> None:
+        for extension in self.extensions:
+            await extension.start()
+
+    # The rest is described by `SessionContext`.
+
+    @property
+    def first_id(self) -> str:
+        return next((opened.session_id for opened in self.log.lasting.opened), self.id)
+
+    @property
+    def model(self) -> ModelInfo:
+        return self.agent.model
+
+    @property
+    def spec(self) -> AgentSpec:
+        return self.agent.spec
+
+    @property
+    def system_prompt(self) -> str | None:
+        return self.requests.system_prompt
+
+    @property
+    def idle(self) -> bool:
+        return self.inbox.idle
+
+    @property
+    def turns(self) -> int:
+        return self.log.lasting.turns
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        return self.log.history.messages
+
+    @property
+    def prompts(self) -> Sequence[PastPrompt]:
+        return self.log.history.prompts
+
+    @property
+    def last_event_id(self) -> int:
+        return self.log.last_id
+
+    def send(self, prompt: Prompt) -> None:
+        if self.inbox.closed:
+            raise Conflict(f"Session {self.id} is closed. Resume it to go on.")
+        self.inbox.put(prompt)
+
+    async def run(self, prompt: Prompt) -> AsyncGenerator[ev.Event, None]:
+        ref, events = prompt.ref or os.urandom(6).hex(), self.log.follow(None)
+        self.send(replace(prompt, ref=ref))
+        async for event in events:
+            yield event
+            if isinstance(event, ev.TurnEnded) and event.ref == ref:
+                return
+
+    async def run_exclusive(self, work: Callable[[], Awaitable[T]]) -> T:
+        return await self.inbox.run_exclusive(work)
+
+    def rewind(self, prompt: PastPrompt) -> None:
+        self.emit(ev.Rewound(prompt.after, prompt.text))
+        self.restore()
+
+    def emit(self, event: ev.Event) -> None:
+        self.log.emit(event)
+
+    def notify(self, text: str, level: ev.Level = "warning") -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.emit(ev.Notice(self._redact(encodable(text)), level))
+
+    def note(self, note: Note) -> None:
+        self.emit(ev.Noted(replace(note, text=self._redact(encodable(note.text)))))
+
+    def pinned_notes(self) -> Mapping[str, Note]:
+        return self.log.history.pinned_notes()
+
+    def recorded(self, feature: str) -> Sequence[Json]:
+        return self.log.history.records.get(feature, ())
+
+    async def ask(self, question: ev.Question) -> Answer | None:
+        if self._parent:
+            return await self._parent.ask(question)
+        if not self.interactive:
+            return None
+        if question.kind != "trust":
+            await self.signal("attention", question.title)
+        return await self.questions.ask(question)
+
+    async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
+        permissions = self.loop.pipeline.permissions
+        await permissions.check_effects(running_call.get(), effects, "", tuple(preview))
+
+    async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
+        for extension in self.extensions:
+            await extension.on_signal(name, payload, tool)

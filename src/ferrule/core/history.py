@@ -1,8 +1,9 @@
-"""What the stored events add up to. A live session and a resumed one derive it the same way."""
+"""The conversation that the stored events add up to, for a live session as for a resumed one."""
 
 from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
+from ferrule.contracts.extension import PastPrompt
 from ferrule.contracts.messages import (
     Image,
     Json,
@@ -10,7 +11,6 @@ from ferrule.contracts.messages import (
     Note,
     ToolCall,
     ToolResult,
-    Usage,
 )
 from ferrule.contracts.models import BYTES_PER_TOKEN
 
@@ -43,13 +43,14 @@ class History:
         self.messages: list[Message] = []
         self.said: list[str] = []
         """Every prompt in the user's own words, compacted or not."""
+        self.prompts: list[PastPrompt] = []
         self.pinned: dict[str, Note] = {}
+        self.waiting_notes: list[Note] = []
         self.records: dict[str, list[Json]] = {}
         self.instructed: ev.Instructed | None = None
-        self.offered: tuple[str, ...] = ()
-        self.usage = Usage()
-        self.turns = 0
+        self.offered = ev.ToolsOffered(())
         self.size = 0
+        self._workspace = ""
         self._counted = (0, 0)
         """The server's last token count, and `size` at that moment."""
         self._calls: tuple[ToolCall, ...] = ()
@@ -58,6 +59,9 @@ class History:
     @property
     def open_calls(self) -> list[ToolCall]:
         return [call for call in self._calls if call.id not in self._results]
+
+    def pinned_notes(self) -> dict[str, Note]:
+        return self.pinned | {note.key: note for note in self.waiting_notes if note.key}
 
     def tokens(self, fixed_bytes: int) -> int:
         """The next request's likely size, given the bytes of its system prompt and schemas."""
@@ -70,28 +74,36 @@ class History:
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.Prompted(message=message):
-                self._add(message)
-                if message.source in ("user", "parent", "schedule"):
-                    self.said.append(message.text)
+            case ev.Prompted():
+                self._add_prompt(event)
             case ev.Replied():
                 self._add_reply(event)
             case ev.ToolFinished():
                 self._add_result(event)
             case ev.Noted(note=note):
-                self._add_note(note)
+                others = [old for old in self.waiting_notes if not note.key or old.key != note.key]
+                self.waiting_notes = [*others, note]
+            case ev.NotesSent():
+                self._send_notes()
             case ev.Compacted():
                 self._compact(event)
-            case ev.Spent(usage=usage):
-                self.usage += usage
             case ev.Instructed():
                 self.instructed, self._counted = event, (0, 0)
-            case ev.ToolsOffered(names=names):
-                self.offered = names
+            case ev.ToolsOffered():
+                self.offered = event
             case ev.Recorded():
                 self.records.setdefault(event.feature, []).append(event.data)
-            case ev.TurnStarted():
-                self.turns += 1
+            case ev.Opened(workspace=workspace) if workspace != self._workspace:
+                # The system prompt names the folder.
+                self._workspace, self.instructed = workspace, None
+
+    def _add_prompt(self, event: ev.Prompted) -> None:
+        message = event.message
+        self._add(message)
+        if message.source in ("user", "parent", "schedule"):
+            self.said.append(message.text)
+        if message.source == "user":
+            self.prompts.append(PastPrompt(event.typed or message.text, event.after))
 
     def _add(self, message: Message) -> None:
         self._close_round()
@@ -103,7 +115,6 @@ class History:
         self.pinned.update((p.key, p) for p in message.parts if isinstance(p, Note) and p.key)
 
     def _add_reply(self, event: ev.Replied) -> None:
-        self.usage += event.usage
         if event.message.calls or event.message.text.strip():
             self._add(event.message)
             self._calls = event.message.calls
@@ -124,14 +135,16 @@ class History:
         ]
         self._calls, self._results = (), {}
 
-    def _add_note(self, note: Note) -> None:
+    def _send_notes(self) -> None:
         self._close_round()
+        notes = Message("user", "ferrule", tuple(self.waiting_notes))
+        self.waiting_notes = []
         if self.messages and self.messages[-1].role != "assistant":
             last = self.messages[-1]
-            self.messages[-1] = replace(last, parts=(*last.parts, note))
-            self._account(Message("user", "ferrule", (note,)))
-        else:
-            self._add(Message("user", "ferrule", (note,)))
+            self.messages[-1] = replace(last, parts=(*last.parts, *notes.parts))
+            self._account(notes)
+        elif notes.parts:
+            self._add(notes)
 
     def _compact(self, event: ev.Compacted) -> None:
         self._close_round()

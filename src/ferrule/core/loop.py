@@ -1,9 +1,12 @@
 """One turn: ask the model, run its calls, and go on until it answers or a limit is met."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
+from ferrule.config.settings import Settings
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import (
     ContextOverflow,
@@ -14,17 +17,18 @@ from ferrule.contracts.errors import (
     StorageError,
     in_words,
 )
-from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult, Usage
+from ferrule.contracts.extension import Extension
+from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
 from ferrule.contracts.models import Request
-from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
-from ferrule.core.compaction import compact, is_near_end
-from ferrule.core.pipeline import Batch
-from ferrule.core.prompt import next_request
-
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
+from ferrule.core.agent import Agent
+from ferrule.core.compaction import compact
+from ferrule.core.event_log import EventLog
+from ferrule.core.inbox import Inbox
+from ferrule.core.pipeline import Batch, Pipeline, check_workspace
+from ferrule.core.prompt import RequestBuilder
+from ferrule.core.tool_table import ToolTable
 
 _LABELS = {
     "schedule": "[Scheduled prompt, not typed by the user]\n",
@@ -33,6 +37,7 @@ _LABELS = {
 }
 _NUDGE = "You made the same calls three times with the same results. Try another way, or answer."
 _CUT_OFF = "Not run: your reply hit the token limit, so this call may be cut off. Send less."
+_EMPTY = "Your reply was empty. Call one of the tools, or answer."
 _MOST_CONTINUATIONS = 3
 
 
@@ -42,10 +47,51 @@ class _Stop(Exception):
         self.stopped = stopped
 
 
+class Loop(Struct, frozen=True, kw_only=True):
+    """What every turn of a session works with."""
+
+    log: EventLog
+    agent: Agent
+    tools: ToolTable
+    requests: RequestBuilder
+    pipeline: Pipeline
+    extensions: Sequence[Extension]
+    settings: Settings
+    started: Callable[[], Awaitable[None]]
+    report_bug: Callable[[Exception], str]
+
+    def is_near_end(self) -> bool:
+        window = self.agent.model.window
+        return self.requests.tokens() > window - min(window // 5, 32_000)
+
+    async def compact(self, *, forced: bool = False, focus: str = "") -> bool:
+        """False if nothing was gained. A `ModelError` leaves the history as it was."""
+        log, agent, before = self.log, self.agent, self.requests.tokens()
+        used = [call.name for message in log.history.messages for call in message.calls]
+        log.emit(ev.Progress("compaction", "Summarising the conversation"))
+        try:
+            event = await compact(
+                log.history, agent.provider, agent.model, log.emit, forced=forced, focus=focus
+            )
+        finally:
+            log.emit(ev.Progress("compaction", "Summarising the conversation", finished=True))
+        if event:
+            log.emit(event)
+            self.tools.drop_unused(used)
+            after = self.requests.tokens()
+            log.emit(ev.Notice(f"Compacted from about {before:,} to {after:,} tokens."))
+        return event is not None
+
+
 class Turn:
-    def __init__(self, session: "Session", prompt: Prompt) -> None:
-        self._session = session
-        self._prompt = prompt
+    def __init__(self, loop: Loop, inbox: Inbox, first: ev.Queued) -> None:
+        self._loop = loop
+        self._log = loop.log
+        self._inbox = inbox
+        self._first = first
+        self._prompt = first.prompt
+        self._was_waiting = inbox.is_waiting(first)
+        self._delivered = False
         self._text = ""
         self._denied: list[ev.Denial] = []
         self._corrections = 0
@@ -56,13 +102,20 @@ class Turn:
 
     async def run(self) -> None:
         """Always ends in `TurnEnded`. Cancelling it is an interrupt."""
-        session, before = self._session, self._session.history.usage
+        log, before = self._log, self._log.lasting.usage
         stopped, error = await self._outcome()
-        usage, denied = session.history.usage - before, tuple(self._denied)
-        session.emit(ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref))
+        self._loop.tools.foreground = True
+        with suppress(StorageError):
+            log.keep_streamed("interrupted" if stopped == "interrupted" else "broken off")
+            # If the session is closing, a stored prompt waits for the next run.
+            still_ours = self._inbox.is_waiting(self._first) and not self._inbox.closed
+            if still_ours if self._was_waiting else not self._delivered:
+                self._inbox.give_back(self._first)
+        usage, denied = log.lasting.usage - before, tuple(self._denied)
+        log.emit(ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref))
 
     async def _outcome(self) -> tuple[ev.Stopped, str | None]:
-        deadline = asyncio.timeout(self._session.settings.timeout)
+        deadline = asyncio.timeout(self._loop.settings.timeout)
         try:
             async with deadline:
                 await self._steps()
@@ -74,26 +127,27 @@ class Turn:
             return "blocked", str(error)
         except (FerruleError, OSError) as error:
             if deadline.expired():
-                seconds = self._session.settings.timeout
+                seconds = self._loop.settings.timeout
                 return "timeout", f"Stopped after {seconds:g} s. Raise --timeout for longer turns."
             return "error", in_words(error)
         except Exception as error:
-            return "error", self._session.report_bug(error)
+            return "error", self._loop.report_bug(error)
         return "finished", None
 
     async def _steps(self) -> None:
-        session = self._session
-        session.tools.foreground = self._prompt.source == "user"
-        session.emit(ev.TurnStarted(self._prompt.source, self._prompt.ref))
-        await session.started()
-        await self._take(self._prompt)
-        for _ in range(session.settings.max_steps):
-            for prompt in session.inbox.take_steering():
-                try:
-                    await self._take(prompt)
-                except Refusal as refusal:
-                    session.emit(ev.Notice(str(refusal), "warning"))
-            for extension in session.extensions:
+        loop = self._loop
+        loop.tools.foreground = self._prompt.source == "user"
+        self._log.emit(ev.TurnStarted(self._prompt.source, self._prompt.ref))
+        check_workspace(loop.pipeline.workspace)
+        await loop.started()
+        if self._prompt.source == "user":
+            await self._join([it for it in self._inbox.parked() if it is not self._first])
+        self._delivered = await self._take(self._first)
+        if not self._delivered:
+            raise _Stop("interrupted", "The prompt was taken back.")
+        for _ in range(loop.settings.max_steps):
+            await self._join(self._inbox.steering())
+            for extension in loop.extensions:
                 await extension.before_step()
             reply = await self._reply()
             self._text = reply.message.text.strip() or self._text
@@ -101,65 +155,65 @@ class Turn:
                 await self._run_calls(reply)
             elif await self._is_final(reply):
                 return
-        steps = count(session.settings.max_steps, "step")
+        steps = count(loop.settings.max_steps, "step")
         raise _Stop("max_steps", f"Stopped after {steps}. Raise --max-steps, or use --continue.")
 
-    async def _take(self, prompt: Prompt) -> None:
-        for extension in self._session.extensions:
+    async def _join(self, waiting: Sequence[ev.Queued]) -> None:
+        for queued in waiting:
+            try:
+                if self._inbox.is_waiting(queued):
+                    await self._take(queued)
+            except Refusal as refusal:
+                self._log.emit(ev.Notice(str(refusal), "warning"))
+                self._inbox.give_back(queued)
+
+    async def _take(self, queued: ev.Queued) -> bool:
+        """False if the prompt was withdrawn while the extensions looked at it."""
+        prompt, after = queued.prompt, self._log.last_id
+        must_wait = queued is not self._first or self._was_waiting
+        for extension in self._loop.extensions:
             await extension.on_input(prompt)
+        if must_wait and not self._inbox.is_waiting(queued):
+            return False
         text = Text(_LABELS.get(prompt.source, "") + encodable(prompt.text))
-        self._session.emit(ev.Prompted(Message("user", prompt.source, (text, *prompt.images))))
+        message = Message("user", prompt.source, (text, *prompt.images))
+        self._log.emit(ev.Prompted(message, queued.prompt_id, prompt.typed, after))
+        return True
 
     async def _reply(self) -> ev.Replied:
-        session = self._session
-        request = next_request(session)
-        if self._may_compact and is_near_end(session):
+        loop = self._loop
+        request = loop.requests.next_request()
+        if self._may_compact and loop.is_near_end():
             try:
-                await compact(session)
+                await loop.compact()
             except ModelError as error:
-                session.notify(f"Could not compact the conversation: {error}")
+                self._log.emit(ev.Notice(f"Could not compact the conversation: {error}", "warning"))
             # If that was not enough, summarising again at every step would not be either.
-            self._may_compact = not is_near_end(session)
-            request = next_request(session)
+            self._may_compact = not loop.is_near_end()
+            request = loop.requests.next_request()
         try:
             return await self._stream(request)
         except ContextOverflow as overflow:
-            session.learn_window(overflow.window)
-            if not await compact(session, forced=True):
+            loop.agent.learn_window(overflow.window)
+            if not await loop.compact(forced=True):
                 raise
-        return await self._stream(next_request(session))
+        return await self._stream(loop.requests.next_request())
 
     async def _stream(self, request: Request) -> ev.Replied:
-        session = self._session
-        partial: list[str] = []
-        try:
-            async with aclosing(session.provider.stream(request)) as stream:
-                async for event in stream:
-                    if isinstance(event, ev.Replied):
-                        reply, partial = event, []
-                        session.emit(reply)
-                        continue
-                    session.emit(event)
-                    if isinstance(event, ev.TextDelta):
-                        partial.append(event.text)
-                    elif isinstance(event, ev.StreamReset):
-                        partial.clear()
-        except asyncio.CancelledError:
-            if text := "".join(partial).strip():
-                parts = (Text(f"{text}\n\n[interrupted]"),)
-                with suppress(StorageError):
-                    session.emit(ev.Replied(Message("assistant", "model", parts), Usage()))
-            raise
+        async with aclosing(self._loop.agent.provider.stream(request)) as stream:
+            async for event in stream:
+                self._log.emit(event)
+                if isinstance(event, ev.Replied):
+                    reply = event
         return reply
 
     async def _run_calls(self, reply: ev.Replied) -> None:
-        session, calls = self._session, reply.message.calls
-        batch = Batch(session)
+        calls, batch = reply.message.calls, Batch(self._loop.pipeline)
         if reply.stop == "length":
             for call in calls:
                 batch.record(call, "error", Output(_CUT_OFF, is_error=True))
             return self._correct("A tool call was cut off by the token limit.")
-        running = calls[:1] if session.model.one_tool_per_turn else calls
+        running = calls[:1] if self._loop.agent.model.one_tool_per_turn else calls
         for call in calls[len(running) :]:
             text = "Not run: only the first call of a reply runs. Make one call at a time."
             batch.record(call, "error", Output(text, is_error=True))
@@ -172,7 +226,7 @@ class Turn:
         return self._watch_for_loop(calls)
 
     def _watch_for_loop(self, calls: tuple[ToolCall, ...]) -> None:
-        results = (message.parts[0] for message in self._session.messages[-len(calls) :])
+        results = (message.parts[0] for message in self._log.history.messages[-len(calls) :])
         this_round = (
             [(call.name, call.arguments) for call in calls],
             [result.text for result in results if isinstance(result, ToolResult)],
@@ -180,14 +234,14 @@ class Turn:
         self._repeats = self._repeats + 1 if this_round == self._last_round else 1
         self._last_round = this_round
         if self._repeats == 3:
-            self._session.note(Note(_NUDGE))
+            self._log.emit(ev.Noted(Note(_NUDGE)))
         elif self._repeats > 3:
             raise _Stop(
                 "loop", "The model is in a loop, repeating the same calls. Try other words."
             )
 
     def _correct(self, fault: str) -> None:
-        settings = self._session.settings
+        settings = self._loop.settings
         self._corrections += 1
         if self._corrections > (settings.tool_retry if settings.aids else 0):
             raise _Stop(
@@ -197,26 +251,20 @@ class Turn:
             )
 
     async def _is_final(self, reply: ev.Replied) -> bool:
-        session = self._session
         if reply.stop == "swallowed" or not reply.message.text.strip():
             self._correct("Its last reply was empty.")
-            await self._after_empty_reply(reply)
+            for extension in self._loop.extensions:
+                await extension.on_empty_reply(self._prompt, reply)
+            self._log.emit(ev.Noted(Note(_EMPTY)))
             return False
         if reply.stop == "length":
             raise _Stop("error", "The reply was cut off by the token limit. Ask it to go on.")
-        if session.inbox.has_steering:
+        if self._inbox.steering():
             return False
-        for extension in session.extensions:
+        for extension in self._loop.extensions:
             reason = await extension.before_stop(self._text)
             if reason is not None and self._continuations < _MOST_CONTINUATIONS:
                 self._continuations += 1
-                session.emit(ev.Prompted(Message("user", "ferrule", (Text(reason),))))
+                self._log.emit(ev.Prompted(Message("user", "ferrule", (Text(reason),))))
                 return False
         return True
-
-    async def _after_empty_reply(self, reply: ev.Replied) -> None:
-        """Ollama drops a call to a tool that was not offered, so offer the likeliest ones."""
-        search = self._session.tools.permitted().get("search_tools")
-        if reply.stop == "swallowed" and search:
-            await search.prepare({"query": self._prompt.text}).run()
-        self._session.note(Note("Your reply was empty. Call one of the tools, or answer."))

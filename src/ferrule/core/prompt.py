@@ -1,19 +1,23 @@
 """Builds requests. The system prompt is fixed once, and each request extends the one before."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from pathlib import Path
 
-from ferrule.config.guidance import read_guidance
-from ferrule.contracts.events import Instructed, Noted, ToolsOffered
+from msgspec import Struct
+
+from ferrule.contracts.events import Instructed, Noted, NotesSent
+from ferrule.contracts.extension import Extension
+from ferrule.contracts.messages import Note
 from ferrule.contracts.models import HINT_BYTES, REQUEST_LIMITS, Request
-from ferrule.contracts.tools import Tier, ToolSpec
-from ferrule.core.arguments import resolve_tool
+from ferrule.contracts.tools import Tier
+from ferrule.core.agent import Agent
+from ferrule.core.arguments import CallReader
+from ferrule.core.event_log import EventLog
+from ferrule.core.tool_table import ToolTable, spec_size
 
-if TYPE_CHECKING:
-    from ferrule.core.session import Session
-
-GUIDANCE = "AGENTS.md"
 _MESSAGE_WRAPPING = 100
+_LIMITS = "limits"
 
 _TINY = (
     "You are Ferrule, an assistant working in the user's project folder. Use the tools to read "
@@ -35,57 +39,67 @@ honestly what failed or was not checked."""
 _BASE: dict[Tier, str] = {"tiny": _TINY, "lean": _LEAN, "full": _LEAN + _FULL}
 
 
-def sections(session: "Session") -> dict[str, str]:
-    """The parts of a fresh system prompt, by source."""
-    model = session.model
-    system = "macOS" if sys.platform == "darwin" else "Linux"
-    found = {"Ferrule": _BASE[model.tier].format(workspace=session.workspace, system=system)}
-    found.update((type(ext).__name__, ext.instructions()) for ext in session.extensions)
-    found[GUIDANCE] = guidance(session)
-    return {source: text for source, text in found.items() if text}
+class RequestBuilder(Struct, frozen=True):
+    log: EventLog
+    agent: Agent
+    tools: ToolTable
+    extensions: Sequence[Extension]
+    reader: CallReader
+    workspace: Path
 
+    @property
+    def system_prompt(self) -> str | None:
+        fixed = self.log.history.instructed
+        return fixed.system if fixed and fixed.model == self.agent.model.name else None
 
-def guidance(session: "Session") -> str:
-    places, limit = session.config.places, session.model.share(0.25)
-    return session.redact(read_guidance(places, limit, session.policy.is_secret, session.notify))
+    def fresh_prompt(self) -> tuple[dict[str, str], list[str]]:
+        """A new system prompt's sections by source, and the `if_room` tools that fit beside it."""
+        system = "macOS" if sys.platform == "darwin" else "Linux"
+        base = _BASE[self.agent.model.tier].format(workspace=self.workspace, system=system)
+        sections = {"Ferrule": base}
+        sections.update((type(it).__name__, it.instructions()) for it in self.extensions)
+        fitting = self._fitting_tools("\n\n".join(filter(None, sections.values())))
+        for extension in self.extensions:
+            sections.update(extension.user_instructions())
+        sections["agent"] = self.agent.own_spec.instructions
+        return {source: text for source, text in sections.items() if text}, fitting
 
+    def next_request(self) -> Request:
+        """Stores whatever the request adds to the conversation, and gives the request."""
+        system, fitting = self.system_prompt, list[str]()
+        if system is None:
+            sections, fitting = self.fresh_prompt()
+            system = "\n\n".join(sections.values())
+            self.log.emit(Instructed(self.agent.model.name, system))
+        self.tools.settle(fitting)
+        self._announce_limits()
+        if self.log.history.waiting_notes:
+            self.log.emit(NotesSent())
+        specs = self.tools.specs()
 
-def spare_tools(session: "Session", parts: dict[str, str]) -> list[str]:
-    """The tools that fit in what the tier's limit leaves over."""
-    if not any(tool.tier == "if_room" for tool in session.tools.permitted().values()):
-        return []
-    tier = session.model.tier
-    system = "\n\n".join(text for source, text in parts.items() if source != GUIDANCE)
-    used = len(session.provider.encode(Request(system, (), session.tools.tier_specs())))
-    limit = min(REQUEST_LIMITS[tier], session.model.share(0.4))
-    return session.tools.spare_tools(limit - used - HINT_BYTES[tier] - _MESSAGE_WRAPPING)
+        def has_unsent() -> bool:
+            sent, tools = {spec.name for spec in specs}, self.tools.permitted().values()
+            return any(tool.tier == "if_room" and tool.name not in sent for tool in tools)
 
+        messages = tuple(self.log.history.messages)
+        return Request(system, messages, specs, self.reader.resolve, has_unsent=has_unsent)
 
-def is_instructed(session: "Session") -> bool:
-    instructed = session.history.instructed
-    return instructed is not None and instructed.model == session.model.name
+    def tokens(self) -> int:
+        """The next request's size, estimated."""
+        fixed = len(self.system_prompt or "") + sum(map(spec_size, self.tools.specs()))
+        return self.log.history.tokens(fixed)
 
+    def _fitting_tools(self, system: str) -> list[str]:
+        if not any(tool.tier == "if_room" for tool in self.tools.permitted().values()):
+            return []
+        model = self.agent.model
+        used = len(self.agent.provider.encode(Request(system, (), self.tools.tier_specs())))
+        limit = min(REQUEST_LIMITS[model.tier], model.share(0.4))
+        return self.tools.fitting(limit - used - HINT_BYTES[model.tier] - _MESSAGE_WRAPPING)
 
-def next_request(session: "Session") -> Request:
-    """Stores whatever the request adds to the conversation, and gives the request."""
-    history = session.history
-    if not is_instructed(session):
-        parts = sections(session)
-        session.tools.add_spare(spare_tools(session, parts))
-        session.emit(Instructed(session.model.name, "\n\n".join(parts.values())))
-    for note in session.take_notes():
-        session.emit(Noted(note))
-    specs = session.tools.specs()
-    if (names := tuple(spec.name for spec in specs)) != history.offered:
-        session.emit(ToolsOffered(names))
-
-    def resolve(name: str) -> ToolSpec | None:
-        return resolve_tool(session, name)
-
-    def has_unsent() -> bool:
-        tools = session.tools.permitted().values()
-        return any(tool.tier == "if_room" and tool.name not in names for tool in tools)
-
-    assert history.instructed
-    system, messages = history.instructed.system, tuple(history.messages)
-    return Request(system, messages, specs, resolve, has_unsent=has_unsent)
+    def _announce_limits(self) -> None:
+        reasons = "\n".join(filter(None, (limits.reason for limits in self.agent.limits())))
+        told = self.log.history.pinned_notes().get(_LIMITS)
+        text = reasons or "The earlier limits on what you may do are lifted."
+        if (reasons or told) and (told is None or told.text != text):
+            self.log.emit(Noted(Note(text, _LIMITS)))

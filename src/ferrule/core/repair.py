@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -10,16 +10,6 @@ import msgspec
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import encodable
 
-_TOOL_SYNONYMS = {
-    "read_file": ("read", "view", "cat", "open_file", "view_file", "list_dir", "ls"),
-    "write_file": ("write", "create_file", "save_file"),
-    "edit_file": ("edit", "str_replace", "replace_in_file"),
-    "run_shell": ("bash", "shell", "sh", "run_command", "execute_command", "terminal"),
-    "grep_files": ("grep",),
-    "glob_files": ("glob",),
-    "fetch_url": ("fetch", "web_fetch"),
-    "load_skill": ("skill",),
-}
 _ARGUMENT_SYNONYMS = {
     "path": ("file", "filepath", "filename", "directory", "dir", "folder"),
     "content": ("contents", "text", "data", "filetext"),
@@ -31,22 +21,31 @@ _ARGUMENT_SYNONYMS = {
 }
 _OPEN = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if")
 _MAX_DEPTH = 32
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+    "null": (type(None),),
+}
 
 
 def _fold(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def closest_tool_name(name: str, names: Iterable[str]) -> str | None:
+def closest_tool_name(name: str, synonyms: Mapping[str, Iterable[str]]) -> str | None:
     """The one tool that a near miss can mean: another case, prefix, synonym or a slip of a key."""
     bare = re.sub(r"^(functions?|tools?|default_api)[.:/]|<\|.*|\(.*", "", name.strip())
     wanted = _fold(bare)
     if not wanted:
         return None
-    folded = {real: _fold(real) for real in names}
+    folded = {real: _fold(real) for real in synonyms}
     for meant in (
         lambda real: folded[real] == wanted,
-        lambda real: wanted in map(_fold, _TOOL_SYNONYMS.get(real, ())),
+        lambda real: wanted in map(_fold, synonyms[real]),
         lambda real: "__" in real and wanted in map(_fold, real.split("__", 2)[2:]),
         lambda real: folded[real] == f"mcp{wanted}",
         lambda real: len(wanted) > 6 and _one_slip_apart(wanted, folded[real]),
@@ -111,8 +110,7 @@ def coerce(value: Any, schema: Any, depth: int = 0) -> Any:
     """Gives a value the type and the key names that its schema asks for, where that is lossless."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return value
-    options = _listed(schema, "anyOf") or _listed(schema, "oneOf")
-    options = [o for o in options if isinstance(o, dict) and o.get("type") != "null"]
+    options = _non_null_options(schema)
     if len(options) == 1 and value is not None:
         return coerce(value, options[0], depth + 1)
     kinds = [it for it in _listed(schema, "type") or [schema.get("type")] if isinstance(it, str)]
@@ -135,16 +133,7 @@ def _listed(schema: Json, keyword: str) -> list[Any]:
 
 
 def _is(value: Any, kind: str) -> bool:
-    types: dict[str, tuple[type, ...]] = {
-        "string": (str,),
-        "integer": (int,),
-        "number": (int, float),
-        "boolean": (bool,),
-        "array": (list,),
-        "object": (dict,),
-        "null": (type(None),),
-    }
-    return type(value) in types.get(kind, ())
+    return type(value) in _TYPES.get(kind, ())
 
 
 def _as(value: Any, kind: str) -> Any:
@@ -169,17 +158,45 @@ def _coerce_object(value: Json, schema: Json, depth: int) -> Json:
         wrapped = key in ("arguments", "parameters", "properties") and key not in properties
         value = inner if wrapped and isinstance(inner, dict) else value
     required = _listed(schema, "required")
-    result = {}
+    result: Json = {}
     for key, item in value.items():
-        name = key if key in properties else _meant_key(key, properties.keys() - value.keys())
+        missing = properties.keys() - value.keys() - result.keys()
+        name = key if key in properties else _meant_key(key, missing)
         own = properties.get(name)
         unset = item is None and name not in required and "null" not in str(own)
         if not unset or own is None:
             result[name] = coerce(item, own, depth + 1)
     # Small models copy the schema's own "type" key into their arguments.
-    if depth == 0 and properties and "type" not in properties and _is_closed(schema):
-        result.pop("type", None)
+    stray = depth == 0 and properties and "type" not in properties and _is_closed(schema)
+    if stray and result.get("type") in (*_TYPES, "function"):
+        del result["type"]
     return result
+
+
+def unknown_keys(value: Any, schema: Any, depth: int = 0) -> Iterator[str]:
+    """The keys, at any depth, that a schema neither lists nor leaves room for."""
+    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
+        return
+    options = _non_null_options(schema)
+    if len(options) == 1 and "properties" not in schema:
+        yield from unknown_keys(value, options[0], depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from unknown_keys(item, schema.get("items"), depth + 1)
+    elif isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        # An inner object that lists no properties is how many servers describe a free map.
+        closed = _is_closed(schema) and (properties or depth == 0)
+        for key, item in value.items():
+            if key in properties:
+                inner = unknown_keys(item, properties[key], depth + 1)
+                yield from (f"{key}.{name}" for name in inner)
+            elif closed and key not in _listed(schema, "required"):
+                yield key
+
+
+def _non_null_options(schema: Json) -> list[Json]:
+    options = _listed(schema, "anyOf") or _listed(schema, "oneOf")
+    return [it for it in options if isinstance(it, dict) and it.get("type") != "null"]
 
 
 def _is_closed(schema: Json) -> bool:

@@ -4,22 +4,21 @@ import asyncio
 import signal
 from contextlib import aclosing
 
-from ferrule.app import Host
+from ferrule.app import Host, Session
 from ferrule.config import Config
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Shown, Stopped, TurnEnded
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Interrupt, Prompt
-from ferrule.core import Session
 from ferrule.headless.report import Report
 
 _STATUS: dict[Stopped, int] = {"finished": 0, "blocked": 2, "interrupted": 130}
 
 
-async def run_headless(config: Config, text: str, resume: str | None) -> int:
+async def run_headless(config: Config, text: str, resume: str | None, fork: bool) -> int:
     report = Report(config.settings.output_format)
     async with Host() as host:
-        session = await host.open(config, resume=resume, interactive=False)
+        session = await host.open(config, resume=resume, fork=fork, interactive=False)
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, session, number, signals)
@@ -38,7 +37,7 @@ def _stop(session: Session, number: int, signals: list[int]) -> None:
 
 
 async def _turn(session: Session, text: str, report: Report) -> TurnEnded:
-    events = session.events(after=session.log.resumed_after)
+    events = session.events(after=session.state().resumed_after)
     session.send(Prompt(text, ref="print"))
     async with aclosing(events):
         async for event in events:

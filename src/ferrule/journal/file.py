@@ -1,6 +1,7 @@
 """One journal: a line of JSON for each stored event, written by one process at a time."""
 
 import contextlib
+import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +12,12 @@ import msgspec
 from ferrule.contracts.errors import Conflict, StorageError
 from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.text import encodable
+from ferrule.journal.partial import PartialText
+from ferrule.journal.upgrade import upgraded
 from ferrule.system.files import make_private, try_lock, write_atomic
 from ferrule.system.stored import check_version
 
-VERSION = 1
+VERSION = 2
 NAME = "journal.jsonl"
 
 
@@ -33,7 +36,7 @@ def read_journal(path: Path) -> tuple[list[Event], list[bytes], list[bytes]]:
             check_version(path, event.version, VERSION)
         events.append(event)
         whole.append(line)
-    return events, whole, damaged
+    return list(upgraded(events)), whole, damaged
 
 
 def lock_folder(folder: Path) -> int:
@@ -51,6 +54,7 @@ class Journal:
 
     def __init__(self, folder: Path, redact: Callable[[str], str]) -> None:
         self.path = folder / NAME
+        self.partial = PartialText(folder / "partial.txt")
         self._redact = redact
         self._lock: int | None = None
         self._file: int | None = None
@@ -86,10 +90,10 @@ class Journal:
             if self._file is not None:
                 with contextlib.suppress(OSError):
                     os.ftruncate(self._file, self._size)
-            raise StorageError(
-                f"Cannot write {self.path}: {error.strerror}. What was stored is safe. "
-                "Free some space or mend the folder, then go on with --continue."
-            ) from None
+            way_out = "What was stored is safe. Free some space, then go on with --continue."
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                way_out = "Mend that folder, or set XDG_STATE_HOME to one that you can write."
+            raise StorageError(f"Cannot write {self.path}: {error.strerror}. {way_out}") from None
         self._size += len(data)
 
     def sync(self) -> None:
@@ -99,6 +103,7 @@ class Journal:
                 os.fsync(self._file)
 
     def close(self) -> None:
+        self.partial.close()
         for descriptor in (self._file, self._lock):
             if descriptor is not None:
                 os.close(descriptor)

@@ -1,41 +1,62 @@
-"""Finding, listing and deleting stored sessions."""
+"""Finding, listing, searching, copying and deleting stored sessions."""
 
 import itertools
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from ferrule.contracts import events as ev
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
-from ferrule.contracts.events import Event, Opened, Prompted
 from ferrule.contracts.text import one_line
-from ferrule.journal.file import NAME, lock_folder
+from ferrule.journal.file import NAME, lock_folder, read_journal
+from ferrule.system.files import write_atomic
 
 _HEAD_RECORDS = 200
+_CHILDREN = "subagents"
 
 
 class SessionSummary(msgspec.Struct, frozen=True):
     id: str
     title: str
-    """The start of the first prompt."""
+    """The start of the first prompt, or else of the first command."""
     updated: float
     workspace: str
     source: str
     """Who sent the first prompt."""
 
 
+class _Head(msgspec.Struct):
+    """What the first records say."""
+
+    parent: str = ""
+    prompt: str = ""
+    command: str = ""
+    source: str = "user"
+
+
 class SessionStore:
-    """One project's sessions, each a folder with a journal and saved output."""
+    """One project's sessions, each a folder with a journal, saved output and its subagents."""
 
-    def __init__(self, state: Path, project_key: str) -> None:
+    def __init__(self, state: Path, project_key: str, workspace: Path) -> None:
         self._folder = state / "sessions" / project_key
+        self._workspace = workspace
 
-    def new(self) -> Path:
-        return self._folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    def new(self, parent: Path | None = None) -> Path:
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        return (parent / _CHILDREN if parent else self._folder) / name
+
+    def has(self, session_id: str) -> bool:
+        return any(path.parent.name == session_id for path in self._journals())
 
     def find(self, wanted: str) -> Path:
-        """A session's folder, by its id or an unambiguous start or end of it."""
+        """A session's folder, by its id or an unambiguous start or end of it.
+
+        A whole id also finds a subagent's, or that of a workspace that has been renamed.
+        """
         folders = [path.parent for path in self._journals()]
         matches = [folder for folder in folders if folder.name == wanted] or [
             folder
@@ -46,9 +67,14 @@ class SessionStore:
             raise FerruleError(f"{len(matches)} sessions match {wanted!r}. Give the whole id.")
         if matches:
             return matches[0]
+        for path in self._folder.glob(f"*/{_CHILDREN}/*/{NAME}"):
+            if path.parent.name == wanted:
+                return path.parent
         for path in self._folder.parent.glob(f"*/*/{NAME}"):
             if path.parent.name == wanted:
-                where = _summary(path).workspace
+                *_, opened = (it for it in read_journal(path)[0] if isinstance(it, ev.Opened))
+                if not Path(where := opened.workspace).is_dir():
+                    return path.parent
                 raise NotFound(f"Session {wanted} belongs to {where}. Add --workspace {where}.")
         raise NotFound(f"There is no session {wanted!r}. `ferrule sessions list` shows them.")
 
@@ -56,17 +82,40 @@ class SessionStore:
         """The newest session that a person started. One whose prompt was refused comes last."""
         empty = []
         for path in self._journals():
-            summary = _summary(path)
-            if summary.source == "user" and summary.title:
-                return path.parent
-            empty += [path.parent] * (summary.source == "user")
+            head = _head(path)
+            if head.source == "user" and not head.parent:
+                if head.prompt or head.command:
+                    return path.parent
+                empty.append(path.parent)
         if empty:
             return empty[0]
         raise NotFound("This workspace has no session to continue. Leave out --continue.")
 
     def summaries(self) -> list[SessionSummary]:
         """Newest first."""
-        return [_summary(path) for path in self._journals()]
+        return [
+            SessionSummary(
+                path.parent.name,
+                head.prompt or head.command,
+                path.stat().st_mtime,
+                str(self._workspace),
+                head.source,
+            )
+            for path in self._journals()
+            if not (head := _head(path)).parent
+        ]
+
+    def search(self, words: str) -> Iterator[tuple[SessionSummary, str]]:
+        """The sessions that hold every word, in any case, each with its best line. Newest first."""
+        wanted = words.casefold().split()
+        for summary in self.summaries():
+            events = read_journal(self._folder / summary.id / NAME)[0]
+            lines = [line for event in events for line in _words_of(event).splitlines()]
+            found = [{word for word in wanted if word in line.casefold()} for line in lines]
+            if wanted and set().union(*found) == set(wanted):
+                hits, line = max(zip(found, lines, strict=True), key=lambda it: len(it[0]))
+                start = max(min(line.casefold().find(word) for word in hits) - 30, 0)
+                yield summary, one_line(f"…{line[start:]}" if start else line, 120)
 
     def journal(self, wanted: str) -> Path:
         return self.find(wanted) / NAME
@@ -79,34 +128,95 @@ class SessionStore:
             return isinstance(error, Conflict)
         return False
 
+    def adopt(self, folder: Path) -> Path:
+        """Brings the session of a renamed workspace here. Any other stays where it is."""
+        if folder.is_relative_to(self._folder):
+            return folder
+        with _locked(folder):
+            target = self._folder / folder.name
+            self._copy(folder, target)
+            for child in _old_children(folder):
+                child.rename(self._folder / child.name)
+            _remove(folder)
+        return target
+
+    def fork(self, folder: Path) -> Path:
+        """Copies a session, which may be open elsewhere, and gives the copy's folder."""
+        target = self.new()
+        self._copy(folder, target)
+        return target
+
     def delete(self, wanted: str) -> str:
+        folder = self.find(wanted)
+        with _locked(folder):
+            for child in _old_children(folder):
+                _remove(child)
+            _remove(folder)
+        return folder.name
+
+    def _copy(self, folder: Path, target: Path) -> None:
+        """The journal comes last, since it is what makes a folder a session."""
         import shutil
 
-        folder = self.find(wanted)
-        lock = lock_folder(folder)
-        try:
-            shutil.rmtree(folder)
-        finally:
-            os.close(lock)
-        return folder.name
+        journal = (folder / NAME).read_bytes()
+        old, new = (msgspec.json.encode(f"{it}/")[1:-1] for it in (folder, target))
+
+        def skipped(parent: str, _: object) -> list[str]:
+            return [NAME] if Path(parent) == folder else []
+
+        shutil.copytree(folder, target, symlinks=True, ignore=skipped)
+        # Results name the files that hold their saved output.
+        write_atomic(target / NAME, journal.replace(old, new), private=True)
 
     def _journals(self) -> list[Path]:
         paths = self._folder.glob(f"*/{NAME}")
         return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 
-def _summary(path: Path) -> SessionSummary:
-    title, workspace, source = "", "", "user"
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = lock_folder(folder)
+    try:
+        yield
+    finally:
+        os.close(lock)
+
+
+def _remove(folder: Path) -> None:
+    import shutil
+
+    shutil.rmtree(folder)
+
+
+def _old_children(folder: Path) -> list[Path]:
+    """Version 1 stored a subagent beside its parent."""
+    paths = folder.parent.glob(f"*/{NAME}")
+    return [path.parent for path in paths if _head(path).parent == folder.name]
+
+
+def _head(path: Path) -> _Head:
+    head = _Head()
     with path.open("rb") as file:
         for line in itertools.islice(file, _HEAD_RECORDS):
-            try:
-                event = msgspec.json.decode(line, type=Event)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                continue
-            if isinstance(event, Opened):
-                workspace = event.workspace
-            elif isinstance(event, Prompted):
-                title = one_line(event.message.text, 80) or "(an image)"
-                source = event.message.source
-                break
-    return SessionSummary(path.parent.name, title, path.stat().st_mtime, workspace, source)
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                match msgspec.json.decode(line, type=ev.Event):
+                    case ev.Opened(parent=parent):
+                        head.parent = parent
+                    case ev.Shown(command=command):
+                        head.command = head.command or one_line(command, 80)
+                    case ev.Prompted(message=message):
+                        head.prompt = one_line(message.text, 80) or "(an image)"
+                        head.source = message.source
+                        break
+    return head
+
+
+def _words_of(event: ev.Event) -> str:
+    match event:
+        case ev.Prompted(message=message) | ev.Replied(message=message):
+            return message.text
+        case ev.ToolFinished():
+            return event.title
+        case ev.Shown():
+            return event.command
+    return ""

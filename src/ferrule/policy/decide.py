@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.agent import AgentSpec, Perms
 from ferrule.contracts.effects import (
     CallServer,
     Change,
@@ -23,8 +24,6 @@ from ferrule.policy.readonly import Reading
 from ferrule.policy.rules import KINDS, Rules, words_of
 from ferrule.system.protected import real
 from ferrule.system.survey import Survey
-
-Perms = Literal["ask", "allow", "yolo"]
 
 
 class Decision(Struct, frozen=True):
@@ -55,17 +54,13 @@ class Policy:
         state: Path,
         config: Path,
         rules_path: Path,
-        gate: int | None,
-        perms: Perms,
         allow: Iterable[str],
         sandboxed: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
         warn: Callable[[str], None],
     ) -> None:
-        self.perms = perms
         self.rules = Rules(rules_path, warn)
-        self._gate = gate
         self._allow = tuple(allow)
         for rule in self._allow:
             if not rule.startswith(KINDS) and not words_of(rule):
@@ -73,25 +68,16 @@ class Policy:
         self._sandboxed = sandboxed
         self._paths = Paths(workspace, home, state, config, readable, survey)
 
-    @property
-    def gate(self) -> int:
-        if self._gate is None:
-            return 3 if self.perms == "yolo" else 2
-        return self._gate
-
-    @gate.setter
-    def gate(self, gate: int | None) -> None:
-        self._gate = gate
-
-    def decide(self, effects: Sequence[Effect]) -> Decision:
+    def decide(self, effects: Sequence[Effect], agent: AgentSpec) -> Decision:
         """Deny beats ask, which beats allow."""
         needed = max(map(_gate_of, effects), default=0)
-        if needed > self.gate:
-            reason = f"it needs gate {needed}, and the gate is {self.gate}"
+        if needed > agent.gate:
+            reason = f"it needs gate {needed}, and the gate is {agent.gate}"
             return Decision("deny", reason, f"--gate {needed}")
-        if self.perms == "yolo":
+        if agent.perms == "yolo":
             return _ALLOW
-        asks = [it for it in map(self._judge, effects) if it.verdict == "ask"]
+        decisions = (self._judge(effect, agent.perms) for effect in effects)
+        asks = [it for it in decisions if it.verdict == "ask"]
         if len(asks) <= 1:
             return asks[0] if asks else _ALLOW
         rules = [rule for ask in asks for rule in ask.rules] if all(a.rules for a in asks) else []
@@ -121,7 +107,7 @@ class Policy:
 
         return commands.readings(command, self._paths)
 
-    def _judge(self, effect: Effect) -> Decision:
+    def _judge(self, effect: Effect, perms: Perms) -> Decision:
         match effect:
             case ReadPath(path):
                 return self._path("read", path, self._paths.read_concern(path))
@@ -131,11 +117,11 @@ class Policy:
                 return _ask(f"it makes a lasting change: {what}", "yolo", user_only=True)
             case RunCommand(unsandboxed=True):
                 return _ask("it runs outside the sandbox", "yolo", user_only=True)
-            case RunCommand() if self.perms == "ask":
+            case RunCommand() if perms == "ask":
                 return self._command(effect)
-            case RunProgram(name, asks=True) if self.perms == "ask":
+            case RunProgram(name, asks=True) if perms == "ask":
                 return self._unless_allowed(name, f"it runs {name}", "allow")
-            case Fetch(host) if self.perms == "ask":
+            case Fetch(host) if perms == "ask":
                 return self._unless_allowed(f"fetch:{host}", f"it contacts {host}", "allow")
         return _ALLOW
 

@@ -1,30 +1,26 @@
 """Models: choosing one, speaking its wire format, and helping the weak ones."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ferrule.config import Config
 from ferrule.contracts.blocks import TableBlock
 from ferrule.contracts.extension import Finding
-from ferrule.contracts.models import ModelInfo
+from ferrule.contracts.models import ModelInfo, ProviderState
 from ferrule.providers.choose import open_provider
-
-if TYPE_CHECKING:
-    from ferrule.providers.states import ProviderState
 
 __all__ = ["check_model", "open_provider", "states_table", "survey"]
 
 
 async def survey(
     config: Config, warn: Callable[[str], None] = lambda text: None, only: str | None = None
-) -> "list[ProviderState]":
+) -> list[ProviderState]:
     """Each provider's state. It asks local servers, the provider in use, and `only`."""
     from ferrule.providers import states
 
     return await states.survey(config, warn, only)
 
 
-def states_table(found: "list[ProviderState]") -> TableBlock:
+def states_table(found: list[ProviderState]) -> TableBlock:
     from ferrule.providers import states
 
     return states.states_table(found)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Literal
 
 from msgspec import Struct
 
@@ -12,7 +11,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress, Replied, Spent
 from ferrule.contracts.messages import Message, Text
-from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
+from ferrule.contracts.models import ModelInfo, Provider, Request, SmokeVerdict, StreamEvent
 from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.http import decode
 from ferrule.providers.target import Address
@@ -21,7 +20,6 @@ from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
 
-Verdict = Literal["ok", "no call", "invalid", "error"]
 
 _TOOL = ToolSpec("read_file", "Read a text file.", parameters("path", path="string"))
 _PROBE = Request(
@@ -33,7 +31,7 @@ _PROBE = Request(
 
 
 class _Store(Struct):
-    servers: dict[str, dict[str, Verdict]]
+    servers: dict[str, dict[str, SmokeVerdict]]
     """By address, then by model."""
 
 
@@ -50,14 +48,14 @@ class Verdicts:
     def _store(self) -> _Store:
         return load_stored(self._path, _Store, VERSION, self._warn) or _Store({})
 
-    def all(self) -> dict[str, Verdict]:
+    def all(self) -> dict[str, SmokeVerdict]:
         return self._store().servers.get(self._server, {})
 
     async def probe(self, provider: Provider) -> AsyncGenerator[StreamEvent, None]:
         """Does nothing if there is a verdict. A fault of the set-up is none, and is raised."""
         if not self.wanted or provider.info.name in self.all():
             return
-        verdict: Verdict = "error"
+        verdict: SmokeVerdict = "error"
         try:
             async with aclosing(provider.stream(_PROBE)) as events:
                 async for event in events:
@@ -82,7 +80,7 @@ class Verdicts:
             )
 
 
-def _judge(reply: Replied) -> Verdict:
+def _judge(reply: Replied) -> SmokeVerdict:
     if not reply.message.calls:
         return "invalid" if reply.stop == "swallowed" else "no call"
     call = reply.message.calls[0]

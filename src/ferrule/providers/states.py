@@ -3,9 +3,7 @@
 import asyncio
 from contextlib import aclosing, suppress
 from importlib.util import find_spec
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.config import Config
@@ -14,7 +12,7 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TableBlock
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.extension import Finding
-from ferrule.contracts.models import ModelInfo
+from ferrule.contracts.models import ModelInfo, ProviderState
 from ferrule.providers.choose import PROBE_SECONDS, choose, first_with_tools, open_served
 from ferrule.providers.discover import model_names
 from ferrule.providers.embedded.cache import DOWNLOAD_BYTES, ModelCache, size_text
@@ -22,40 +20,10 @@ from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
 from ferrule.providers.profiles import load_profiles
 from ferrule.providers.services import SERVICES, Service
-from ferrule.providers.smoke import Verdict, Verdicts
+from ferrule.providers.smoke import Verdicts
 from ferrule.providers.target import Address, locate
 
 _LISTED = 3
-
-State = Literal[
-    "ready",
-    "key set",
-    "not downloaded",
-    "no key",
-    "no address",
-    "no models",
-    "not running",
-    "error",
-]
-
-
-class ProviderState(Struct, frozen=True):
-    name: str
-    state: State
-    detail: str = ""
-    """What the state means here, and what would change it."""
-    url: str = ""
-    key: str = ""
-    """The variable that holds its key, if one does."""
-    models: tuple[str, ...] = ()
-    """Whole values for `--model`, the best choice first. Empty if the server was not asked."""
-    current: bool = False
-    """The settings choose this provider."""
-    smoke: dict[str, Verdict] = {}
-
-    @property
-    def usable(self) -> bool:
-        return self.state in ("ready", "key set", "not downloaded")
 
 
 async def survey(config: Config, warn: Warn, only: str | None) -> list[ProviderState]:

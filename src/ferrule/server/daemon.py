@@ -6,19 +6,18 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
-from ferrule.app import Host, Project
+from ferrule.app import Host, Project, Session
 from ferrule.config import Config
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
-from ferrule.contracts.events import Event
+from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
-from ferrule.core import Session
-from ferrule.core.bugs import report_bug
+from ferrule.system.diagnostics import report_bug
 
 UNWATCHED_SECONDS = 60
 """After this, an idle session closes, so that a terminal can resume it."""
 UNUSED_SECONDS = 3_600
-"""The same for one that has had no turn. It has no journal, so its id ends with it."""
+"""The same for one that has no journal yet, so its id ends with it."""
 MOST_SESSIONS = 200
 
 
@@ -51,10 +50,12 @@ class Daemon:
         finally:
             await project.aclose()
 
-    async def open(self, config: Config, resume: str | None = None) -> Session:
+    async def open(
+        self, config: Config, resume: str | None = None, told: Configured | None = None
+    ) -> Session:
         """`resume` is a whole id."""
         if resume is None:
-            return await self._open(config, None)
+            return await self._open(config, None, told)
         # Two requests for one stored session, or one that is closing, must not race for its lock.
         async with self._resuming:
             return self._live(resume) or await self._open(config, resume)
@@ -84,9 +85,9 @@ class Daemon:
     async def close_unwatched(self) -> None:
         async with self._resuming:
             for session in [self.host.sessions[key] for key in self._last_used]:
-                if self._watchers[session.id] or session.has_work:
+                if self._watchers[session.id] or session.state().has_work:
                     self._touch(session)
-                limit = UNWATCHED_SECONDS if session.turns else UNUSED_SECONDS
+                limit = UNWATCHED_SECONDS if session.state().stored else UNUSED_SECONDS
                 if self.host.clock() - self._last_used[session.id] > limit:
                     del self._last_used[session.id]
                     await session.close()
@@ -96,10 +97,12 @@ class Daemon:
         self.own.warn(text)
         return text
 
-    async def _open(self, config: Config, resume: str | None) -> Session:
+    async def _open(
+        self, config: Config, resume: str | None, told: Configured | None = None
+    ) -> Session:
         if len(self._last_used) >= MOST_SESSIONS:
             raise Conflict(f"{MOST_SESSIONS} sessions are open, which is the limit. Close one.")
-        session = await self.host.open(config, resume=resume)
+        session = await self.host.open(config.as_defaults(), resume=resume, told=told)
         self._last_used[session.id] = self.host.clock()
         return session
 
@@ -118,6 +121,6 @@ class Daemon:
         for entry in self.registry.projects():
             with suppress(FerruleError):
                 config = self.config_of(entry.id)
-                if Project(config, self.own.warn).sessions.find(session_id).name == session_id:
+                if Project(config, self.own.warn).sessions.has(session_id):
                     return config
         raise NotFound(f"No registered project has a session {one_line(session_id)!r}.")

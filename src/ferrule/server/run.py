@@ -87,10 +87,11 @@ async def _run(
     server = _Server(options)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(server.serve([listener]))
-        chores = [
-            tasks.create_task(fire_registered_jobs(daemon.host, daemon.config, daemon.own.warn)),
-            tasks.create_task(_sweep(daemon)),
-        ]
+        host = daemon.host
+        jobs = fire_registered_jobs(
+            host.open_unattended, host.clock, daemon.config, daemon.own.warn
+        )
+        chores = [tasks.create_task(jobs), tasks.create_task(_sweep(daemon))]
         await stop.wait()
         # Requests that have to be cut short now are no faults.
         logging.getLogger("uvicorn.error").disabled = True

@@ -1,6 +1,7 @@
 """The one way to start a child: own process group, no provider key, guarded and confined."""
 
 import asyncio
+import logging
 import os
 import shutil
 import subprocess
@@ -34,6 +35,9 @@ class Finished(Struct, frozen=True):
     stderr: str
     left_over: bool = False
     """Processes that it had left running were ended."""
+
+
+_debug = logging.getLogger(__name__).debug
 
 
 class Spawner:
@@ -91,6 +95,7 @@ class Spawner:
             child = Child(await self.sandbox.start(view, start))
         except (OSError, ValueError) as error:
             raise SpawnError(f"{argv[0]} could not be started: {error}.") from None
+        _debug("started %s in %s, %s", list(argv), cwd, "confined" if view else "not confined")
         self._children.add(child)
         child.gone.add_done_callback(lambda _: self._children.discard(child))
         try:
@@ -142,6 +147,7 @@ class Spawner:
             child.stop()
         await child.end()
         await asyncio.gather(*readers)
+        _debug("%s ended with %s", argv[0], "a timeout" if code is None else f"status {code}")
         return Finished(code, stdout.text(), stderr.text(), child.left_over)
 
     async def aclose(self) -> None:

@@ -41,7 +41,7 @@ def work_lines(state: ChatState, width: int) -> Lines:
         mark = "  " if lines else f"{spinner()} "
         doing = ln.clip(Text.assemble((mark, ln.ACCENT), row(state.doing)), width - 28)
         lines.append(Text.assemble(doing, (f"  {spent} · esc interrupts", MUTED)))
-    for text in state.waiting[-_MOST_ROWS:]:
+    for text in list(state.queued.values())[-_MOST_ROWS:]:
         lines.append(ln.clip(row(f"↳ queued: {text[: width * 2]}", MUTED), width))
     return lines
 

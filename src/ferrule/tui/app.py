@@ -11,13 +11,12 @@ from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 from ferrule import __version__
-from ferrule.app import Host, Project
-from ferrule.app.host import for_model
+from ferrule.app import Host, Project, Session
+from ferrule.app.models import for_model
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Leave, TurnEnded
 from ferrule.contracts.operations import Command, Prompt
-from ferrule.core import Session
 from ferrule.tui.chat import Chat
 from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
@@ -31,7 +30,7 @@ class FerruleApp(App[None]):
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, host: Host, config: Config, resume: str | None) -> None:
+    def __init__(self, host: Host, config: Config, resume: str | None, fork: bool = False) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.config = config
@@ -40,6 +39,7 @@ class FerruleApp(App[None]):
         self.failure: BaseException | None = None
         self._host = host
         self._resume = resume
+        self._fork = fork
         self._inbox: deque[Prompt | Command | Leave] = deque()
         self._arrived = asyncio.Event()
 
@@ -145,7 +145,10 @@ class FerruleApp(App[None]):
                     if (name := await pick_model(self, self.config, intro)) is None:
                         return
                     config = for_model(self.config, name)
-                await self._open(config, self._resume)
+                await self._open(
+                    await self._host.open(config, resume=self._resume, fork=self._fork)
+                )
+                self.config = config
                 break
             except ModelError as error:
                 intro = f"That model cannot be used. {error}"
@@ -161,12 +164,12 @@ class FerruleApp(App[None]):
         except (FerruleError, OSError) as error:
             self.chat.remark(f"The choice of model was not saved: {error}")
 
-    async def _open(self, config: Config, resume: str | None) -> None:
-        """The old session stays if the new one cannot be opened."""
-        old, session = self.session, await self._host.open(config, resume=resume)
-        state = ChatState(Welcome(__version__, self._short(str(session.workspace))))
-        for event in session.log.past():
+    async def _open(self, session: Session) -> None:
+        old = self.session
+        state = ChatState(Welcome(__version__, self._short(str(self.config.places.workspace))))
+        for event in session.past():
             state.apply(event)
+        state.returned.clear()
         self.chat.attach(session, state)
         self.run_worker(self._follow(session, state))
         if old:
@@ -185,9 +188,13 @@ class FerruleApp(App[None]):
     async def _leave(self, session: Session, leave: Leave) -> None:
         if leave.to == "quit":
             self.exit()
+        elif leave.to == "new":
+            await self._open(await self._host.open(self.config, told=session.state().configured))
         elif leave.session_id != session.id:
-            config = session.config.changed(gate=session.policy.gate, perms=session.policy.perms)
-            await self._open(config, leave.session_id or None)
+            config = self.config if leave.to == "fork" else self.config.as_defaults()
+            await self._open(await self._host.open(config, resume=leave.session_id))
+            if leave.text:
+                self.chat.remark(leave.text, "info")
 
     async def _pick_session(self, session: Session) -> None:
         from ferrule.tui.choosing import pick_session
@@ -198,8 +205,8 @@ class FerruleApp(App[None]):
     async def _pick_model(self, session: Session) -> None:
         from ferrule.tui.choosing import pick_model
 
-        intro = f"This session uses {session.model.name}."
-        if chosen := await pick_model(self, session.config, intro):
+        intro = f"This session uses {session.state().model.name}."
+        if chosen := await pick_model(self, self.config, intro):
             self.chat.state.send(session, Command(f"/model {chosen}"))
 
     async def _capabilities(self, session: Session) -> None:

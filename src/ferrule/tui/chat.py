@@ -13,12 +13,11 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ferrule.app import Project
+from ferrule.app import Project, Session
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Level
 from ferrule.contracts.operations import Answer, Interrupt
 from ferrule.contracts.text import count
-from ferrule.core import Session
 from ferrule.tui import activity, completion
 from ferrule.tui import lines as ln
 from ferrule.tui.chat_state import ChatState
@@ -79,7 +78,7 @@ class Chat(Screen[None]):
         self.session, self.state = session, state
         self.status.attach(session)
         self.transcript.open(state.entries)
-        session.start().add_done_callback(lambda _: self.touch())
+        session.started().add_done_callback(lambda _: self.touch())
         self.touch()
 
     def touch(self) -> None:
@@ -170,9 +169,12 @@ class Chat(Screen[None]):
                     await self._changed.wait()
 
     async def _frame(self) -> None:
-        if self.session and (refused := self.state.take_refused(self.session)):
-            self.editor.put("\n".join(filter(None, [*refused, self.editor.whole])))
-            self.remark("That prompt was not sent. It is back in the editor.", "info")
+        if self.state.rewound:
+            self.state.rewound = False
+            self.transcript.open(self.state.entries)
+        if self.state.returned:
+            self.editor.put("\n".join(filter(None, [*self.state.returned, self.editor.whole])))
+            self.state.returned.clear()
         for call in self.state.calls.values():
             call.changed()
         for display in (self.transcript, self._activity, self._offers, self.status):
@@ -201,7 +203,7 @@ class Chat(Screen[None]):
         if below := self.transcript.below:
             more = f"↓ {count(below, 'more line')} (pgdn, ctrl+end)"
             first = ln.spread(first, Text(more, ln.ACCENT), width)
-        statuses = self.session.log.statuses.values() if self.session else ()
+        statuses = self.session.state().statuses if self.session else ()
         roomy = self.size.height >= _ROOMY and not self.state.questions
         tasks = activity.standing_lines(statuses, self.size.height // 8 if roomy else 1, width)
         return [first, *activity.work_lines(self.state, width), *tasks]

@@ -3,11 +3,10 @@
 import os
 import time
 
+from ferrule.app import Session
 from ferrule.contracts import events as ev
-from ferrule.contracts.messages import Message, Reasoning
-from ferrule.contracts.operations import Command, Prompt
-from ferrule.core import Session
-from ferrule.core.commands import is_command
+from ferrule.contracts.messages import Reasoning
+from ferrule.contracts.operations import Command, Prompt, is_command
 from ferrule.tui.entries import (
     Call,
     NoticeEntry,
@@ -19,6 +18,8 @@ from ferrule.tui.entries import (
     TranscriptEntry,
 )
 
+_RETURNED = "That prompt was not sent. It is back in the editor."
+
 
 class ChatState:
     def __init__(self, *first: TranscriptEntry) -> None:
@@ -28,16 +29,22 @@ class ChatState:
         self.calls: dict[str, Call] = {}
         """Those that are running."""
         self.turn: ev.TurnStarted | None = None
-        self.waiting: list[str] = []
-        """Prompts that were sent, and have not reached the model yet."""
+        self.queued: dict[str, str] = {}
+        """The user's prompts that have not reached the model yet, by id."""
+        self.returned: list[str] = []
+        """Prompts that are to go back into the editor."""
+        self.rewound = False
+        """Entries have been removed since the transcript was drawn."""
         self.commands: dict[str, tuple[str, float]] = {}
         """The text and start of each running command, by its `ref`."""
         self.last_id = 0
         self._streams: dict[type[Streamed], Streamed] = {}
+        self._prompts: list[tuple[int, TranscriptEntry]] = []
+        """Each prompt's entry, with the event that a rewind to it names."""
 
     @property
     def busy(self) -> bool:
-        return bool(self.commands or self.waiting) or (self.turn is not None and not self._quiet)
+        return bool(self.commands) or (self.turn is not None and not self._quiet)
 
     @property
     def doing(self) -> str:
@@ -64,14 +71,6 @@ class ChatState:
             self.commands[ref] = (text, time.time())
         else:
             session.send(Prompt(text))
-            self.waiting.append(text)
-
-    def take_refused(self, session: Session) -> list[str]:
-        """Prompts that will never be delivered: the session has nothing left to do."""
-        if not (session.idle and self.last_id == session.log.last_id):
-            return []
-        refused, self.waiting = self.waiting, []
-        return refused
 
     def apply(self, event: ev.Event) -> None:
         self.last_id = event.id
@@ -89,10 +88,12 @@ class ChatState:
                 self.commands.pop(event.ref, None)
             case ev.TurnEnded():
                 self._ended(event)
+            case ev.Queued() | ev.Withdrawn() | ev.Rewound():
+                self._undelivered(event)
             case ev.Progress(finished=True):
                 self.progress.pop(event.key, None)
             case ev.Prompted() if event.message.source == "user" or not self._quiet:
-                self._prompted(event.message)
+                self._prompted(event)
             case _ if not self._quiet:
                 self._work(event)
 
@@ -122,14 +123,30 @@ class ChatState:
             case ev.ToolFinished():
                 self.entries.append(Call(event))
 
-    def _prompted(self, message: Message) -> None:
+    def _prompted(self, event: ev.Prompted) -> None:
+        message = event.message
+        self.queued.pop(event.prompt_id, None)
+        self.entries.append(PromptEntry(message.text, message.source))
         if message.source == "user":
-            if message.text in self.waiting:
-                self.waiting.remove(message.text)
+            self._prompts.append((event.after, self.entries[-1]))
             if self.turn and self._quiet:
                 # The user has joined a heartbeat's turn, and wants to see the answer.
                 self.turn = ev.TurnStarted("user", time=self.turn.time)
-        self.entries.append(PromptEntry(message.text, message.source))
+
+    def _undelivered(self, event: ev.Queued | ev.Withdrawn | ev.Rewound) -> None:
+        match event:
+            case ev.Queued(prompt=Prompt(source="user") as prompt):
+                self.queued[event.prompt_id] = prompt.typed or prompt.text
+            case ev.Withdrawn():
+                self.queued.pop(event.prompt_id, None)
+                if event.text:
+                    self.returned.append(event.text)
+                    self.entries.append(NoticeEntry(_RETURNED, "info"))
+            case ev.Rewound():
+                while self._prompts and self._prompts[-1][0] >= event.to:
+                    del self.entries[self.entries.index(self._prompts.pop()[1]) :]
+                self.returned.append(event.text)
+                self.rewound = True
 
     def _shown(self, event: ev.Shown) -> None:
         self.commands.pop(event.ref, None)

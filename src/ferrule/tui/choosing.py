@@ -11,11 +11,12 @@ import msgspec
 from textual.app import App
 
 from ferrule.app import Project
+from ferrule.app.models import providers_to_offer
 from ferrule.config import Config
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.models import ProviderState
 from ferrule.contracts.text import count
-from ferrule.providers.states import ProviderState, survey
 from ferrule.system.files import write_atomic
 from ferrule.tui.lines import GOOD, MUTED
 from ferrule.tui.picker import Picker, Row
@@ -26,9 +27,7 @@ _ELSE = "For other models, start Ollama or set a key such as ANTHROPIC_API_KEY."
 
 async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
     while True:
-        states = await survey(config, lambda text: None, None)
-        # The embedded model is the weakest, so anything else that was found goes first.
-        states.sort(key=lambda state: state.name == "embedded")
+        states = await providers_to_offer(config)
         rows = [row for state in states if state.usable for row in _model_rows(state)]
         alone = all(row.value.startswith("embedded/") for row in rows)
         text = f"{intro}\n{_ELSE}" if alone else intro
@@ -36,7 +35,7 @@ async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
         if name is None or not name.endswith("/"):
             return name
         # Only now is a hosted provider asked, since that sends it the key.
-        [state] = await survey(config, lambda text: None, name[:-1])
+        [state] = await providers_to_offer(config, name[:-1])
         rows = [Row(model, model) for model in state.models]
         picker = Picker(f"Choose a model of {state.name}", rows, state.detail, "Type a name")
         if model := await app.push_screen_wait(picker):
@@ -78,7 +77,7 @@ async def pick_session(app: App[None], project: Project, current: str) -> str | 
     rows = [
         Row(it.id, it.title or it.id, state=_age(it.updated))
         for it in await asyncio.to_thread(project.sessions.summaries)
-        if it.source != "parent" and it.id != current
+        if it.id != current
     ]
     return await app.push_screen_wait(Picker("Resume an earlier session", rows))
 

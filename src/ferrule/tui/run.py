@@ -9,17 +9,17 @@ from ferrule.app import Host
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import printable
-from ferrule.core.bugs import report_bug
+from ferrule.system.diagnostics import report_bug
 from ferrule.tui.app import FerruleApp
 
 
-def run_tui(config: Config, resume: str | None) -> int:
-    return asyncio.run(_run(config, resume))
+def run_tui(config: Config, resume: str | None, fork: bool) -> int:
+    return asyncio.run(_run(config, resume, fork))
 
 
-async def _run(config: Config, resume: str | None) -> int:
+async def _run(config: Config, resume: str | None, fork: bool) -> int:
     async with Host() as host:
-        app = FerruleApp(host, config, resume)
+        app = FerruleApp(host, config, resume, fork)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
         await app.run_async()
@@ -31,6 +31,6 @@ async def _run(config: Config, resume: str | None) -> int:
         if app.failure:
             said = report_bug(app.failure, app.config.places.state, app.project.redactor)
             print(f"error: {printable(said)}", file=sys.stderr)
-        if app.session and app.session.turns:
+        if app.session and app.session.state().stored:
             print(f"To go on with this session: ferrule --resume {app.session.id}")
     return app.return_code or 0

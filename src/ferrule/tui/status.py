@@ -4,7 +4,7 @@ import time
 
 from rich.text import Text
 
-from ferrule.core import Session
+from ferrule.app import Session, SessionState
 from ferrule.tui import lines as ln
 from ferrule.tui.lines import MUTED, row
 from ferrule.tui.pager import Pager
@@ -42,23 +42,24 @@ class StatusLine(Pager):
         if self.hint or session is None:
             return [ln.clip(row(self.hint or "Starting…", ln.ACCENT), width)]
         # Sizing the tools waits for the skills, and streamed text does not change the size.
-        stamp = len(session.messages) + session.history.usage.input_tokens
-        if stamp != self._stamp and session.messages and session.start().done():
-            self._stamp, self._used = stamp, session.window_used
-        return [status_line(session, self._used, self.sandbox, width)]
+        state = session.state()
+        stamp = len(state.prompts) + state.usage.input_tokens
+        if stamp != self._stamp and state.turns and session.started().done():
+            self._stamp, self._used = stamp, session.window_used()
+        return [status_line(state, self._used, self.sandbox, width)]
 
 
-def status_line(session: Session, used: int, sandbox: str | None, width: int) -> Text:
+def status_line(state: SessionState, used: int, sandbox: str | None, width: int) -> Text:
     """On a narrow line, parts lose the words that name them. The model's name is cut last."""
-    name = session.model.name.rpartition("/")[2]
+    name = state.model.name.rpartition("/")[2]
     for label, words, with_gate in (
-        (session.model.name, 2, True),
+        (state.model.name, 2, True),
         (name, 2, True),
         (name, 1, True),
         (name, 0, True),
-        (name, 0, session.gate != 2),
+        (name, 0, state.spec.gate != 2),
     ):
-        usage, right = _usage(session, used, words), _guards(session, sandbox, words, with_gate)
+        usage, right = _usage(state, used, words), _guards(state, sandbox, words, with_gate)
         left = _DOT.join([row(label), usage])
         if left.cell_len + right.cell_len + 2 <= width:
             return ln.spread(left, right, width)
@@ -67,8 +68,8 @@ def status_line(session: Session, used: int, sandbox: str | None, width: int) ->
     return ln.spread(_DOT.join([ln.clip(row(name), max(room, 8)), usage]), right, width)
 
 
-def _usage(session: Session, used: int, words: int) -> Text:
-    window, usage = session.model.window, session.history.usage
+def _usage(state: SessionState, used: int, words: int) -> Text:
+    window, usage = state.model.window, state.usage
     share = min(used / window, 1)
     filled = f"{'context ' * (words > 0)}{share:.0%} of {ln.short(window)}"
     tokens = (
@@ -77,15 +78,13 @@ def _usage(session: Session, used: int, words: int) -> Text:
     return _DOT.join([Text(filled, ln.WARNING if share > 0.8 else MUTED), Text(tokens, MUTED)])
 
 
-def _guards(session: Session, sandbox: str | None, words: int, with_gate: bool) -> Text:
-    perms = session.policy.perms
+def _guards(state: SessionState, sandbox: str | None, words: int, with_gate: bool) -> Text:
+    perms = state.spec.perms
     parts = [Text(f"{'perms ' * (words > 0)}{perms}", _PERMS[perms])]
     if with_gate:
-        parts.append(Text(f"gate {session.gate}", MUTED))
+        parts.append(Text(f"gate {state.spec.gate}", MUTED))
     if sandbox:
         parts.append(Text(f"{'sandbox ' * (words > 1)}{sandbox}", MUTED))
     elif sandbox is not None:
         parts.append(Text("no sandbox", ln.WARNING))
-    return _DOT.join(
-        parts + [row(it.text, MUTED) for it in session.log.statuses.values() if it.text]
-    )
+    return _DOT.join(parts + [row(it.text, MUTED) for it in state.statuses if it.text])

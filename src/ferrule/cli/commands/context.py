@@ -2,11 +2,10 @@
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from ferrule.app import Project
+from ferrule.app import Project, inspect
 from ferrule.cli.output import print_blocks, print_json, warn
 from ferrule.cli.parser import add_resume_flags
-from ferrule.contracts.events import Notice
-from ferrule.core.context import report
+from ferrule.core.report import report
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,11 +13,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def run(args: Namespace, project: Project) -> int:
-    async with project.inspect(model=True, resume=args.resume) as session:
-        found = report(session)
-        for event in session.log.past():
-            if isinstance(event, Notice) and event.id > session.log.resumed_after:
-                warn(event.text)
+    async with inspect(project, model=True, resume=args.resume) as session:
+        found = report(session.requests)
+        for text in session.notices():
+            warn(text)
     if args.json:
         print_json(found)
     else:

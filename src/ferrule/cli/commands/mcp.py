@@ -138,7 +138,7 @@ async def _call(server: Server, terminal: _Terminal, args: Namespace, project: P
         )
     if tool.held:
         raise FerruleError(f"{tool.label} is held: {tool.held}")
-    if tool.gate > project.policy.gate:
+    if tool.gate > project.config.settings.gate_under():
         raise FerruleError(f"{tool.label} needs --gate {tool.gate}.")
     output = await tool.prepare(arguments).run()
     text = project.redactor(output.text)

@@ -88,7 +88,8 @@ async def _run_now(args: Namespace, project: Project, store: DurableJobStore) ->
         if not free:
             raise Conflict(f"Job {job.id} is running now. See `ferrule schedule log {job.id}`.")
         async with Host() as host:
-            perform = partial(run_job, host, project.config)
-            done = await job_runner(host, project).run(job, perform, time.time())
+            perform = partial(run_job, host.open_unattended, project.config)
+            runner = job_runner(host.open_unattended, host.clock, project)
+            done = await runner.run(job, perform, time.time())
     print_json(done) if args.json else print_text(done.text)
     return int(done.outcome != "ok")

@@ -2,10 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ferrule.app import Project
+from ferrule.app import Project, inspect
 from ferrule.cli.output import print_rows, warn
 from ferrule.cli.parser import add_search_action
-from ferrule.contracts.events import Notice
 from ferrule.features.toolsearch.finder import Finder
 
 
@@ -16,11 +15,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def run(args: Namespace, project: Project) -> int:
-    async with project.inspect() as session:
+    async with inspect(project) as session:
         tools = list(session.tools.permitted().values())
-        for event in session.log.past():
-            if isinstance(event, Notice):
-                warn(event.text)
+        for text in session.notices():
+            warn(text)
     if args.action == "search":
         tools = Finder(project.index, tools).search(" ".join(args.query), args.limit)
     rows = [{"name": tool.name, "description": tool.description} for tool in tools]

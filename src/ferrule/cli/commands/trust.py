@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ferrule.app import Project
+from ferrule.app import Project, inspect
 from ferrule.cli.output import confirm, print_outcome, print_rows, print_text
 from ferrule.contracts.text import count
 
@@ -21,8 +21,8 @@ async def run(args: Namespace, project: Project) -> int:
         text = f"No longer trusted: {', '.join(names) or 'nothing was'}."
         print_outcome(text, as_json=args.json, revoked=names)
         return 0
-    async with project.inspect() as session:
-        items = project.trust_items(session)
+    async with inspect(project) as session:
+        items = project.trust_items(session.extensions)
     pending = [item for item in items if trust.state(item) != "trusted"]
     if args.list or args.json:
         if args.yes:

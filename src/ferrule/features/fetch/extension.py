@@ -21,6 +21,7 @@ class Fetcher(Extension):
                 self._prepare,
                 gate=2,
                 tier="full",
+                synonyms=("fetch", "web_fetch"),
             ),
         )
 

@@ -1,6 +1,5 @@
-"""The tools that read, write, edit and search files, and `/undo`."""
+"""The tools that read, write, edit and search files."""
 
 from ferrule.features.files.tools import Files
-from ferrule.features.files.undo import Undo
 
-__all__ = ["Files", "Undo"]
+__all__ = ["Files"]

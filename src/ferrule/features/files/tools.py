@@ -23,7 +23,6 @@ from ferrule.features.files.edit import edit
 from ferrule.features.files.layout import laid_out_like
 from ferrule.features.files.read import Page, read
 from ferrule.features.files.seen import Seen, version_of
-from ferrule.features.files.undo import Undo
 from ferrule.policy import Policy
 from ferrule.system.protected import real
 from ferrule.system.redact import Redactor
@@ -49,14 +48,12 @@ class Files(Extension):
         spawner: Spawner,
         policy: Policy,
         redact: Redactor,
-        undo: Undo,
     ) -> None:
         self._session = session
         self._places = places
         self._spawner = spawner
         self._policy = policy
         self._redact = redact
-        self._undo = undo
         self._seen = Seen(session, redact)
         self._tools = self._describe()
 
@@ -90,6 +87,7 @@ class Files(Extension):
                 "offset is the first line, from 1, and limit the number of lines.",
                 parameters("path", path="string", offset="integer", limit="integer"),
                 partial(self._if_there, self._read),
+                synonyms=("read", "view", "cat", "open_file", "view_file", "list_dir", "ls"),
                 tier="tiny",
                 brief=ToolSpec(
                     "read_file",
@@ -102,6 +100,7 @@ class Files(Extension):
                 "Create a file, or replace all of one that you have read.",
                 writing,
                 self._write,
+                synonyms=("write", "create_file", "save_file"),
                 gate=1,
                 tier="tiny",
             ),
@@ -111,6 +110,7 @@ class Files(Extension):
                 "unless replace_all is set, with new_string.",
                 parameters(*texts, **texts, replace_all="boolean"),
                 partial(self._if_there, self._edit),
+                synonyms=("edit", "str_replace", "replace_in_file"),
                 gate=1,
                 tier="tiny",
                 brief=ToolSpec(
@@ -124,6 +124,7 @@ class Files(Extension):
                 "Find files by name with a glob pattern, such as **/*.py.",
                 searching,
                 partial(self._if_there, partial(self._search, "glob")),
+                synonyms=("glob",),
                 tier="lean",
                 brief=ToolSpec(
                     "glob_files", "Find files by a glob pattern, such as *.py.", pattern
@@ -135,6 +136,7 @@ class Files(Extension):
                 "Search the text of files for a regular expression. path is a file or folder.",
                 searching,
                 partial(self._if_there, partial(self._search, "grep")),
+                synonyms=("grep",),
                 tier="lean",
                 brief=ToolSpec("grep_files", "Search all files for a word or a name.", pattern),
                 group="files",
@@ -205,18 +207,12 @@ class Files(Extension):
             self._seen.check_marks(name, before, after)
             return after
 
-        def backed_up(before: bytes | None) -> bytes:
-            after = checked(before)
-            self._undo.save(before)
-            return after
-
         async def run() -> Output:
             # Worked out again, since the file may have changed while the user was asked.
             if real(path) != target:
                 raise ToolError(f"{name} now leads to another file. Nothing was written.")
             _check_changeable(target)
-            before, after = await update(target, backed_up)
-            self._undo.record(target, self._undo.save(before), after)
+            before, after = await update(target, checked)
             self._seen.keep_copy(after)
             return Output(
                 f"{done} {name} ({count(len(after), 'byte')}).",
@@ -228,7 +224,7 @@ class Files(Extension):
 
         # An error quotes the file, so it is held back until the call has been allowed.
         preview: tuple[Block, ...] = ()
-        if self._policy.decide([WritePath(path)]).verdict == "ask":
+        if self._policy.decide([WritePath(path)], self._session.spec).verdict == "ask":
             with suppress(ToolError, OSError):
                 _check_changeable(target)
                 before = target.read_bytes() if target.exists() else None

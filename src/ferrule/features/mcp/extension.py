@@ -95,6 +95,10 @@ class Mcp(_Offering):
             await servers.take_up_new()
             servers.announce()
 
+    def restore(self) -> None:
+        if self._servers:
+            self._servers.restore()
+
     async def close(self) -> None:
         if self._servers:
             await self._servers.close()

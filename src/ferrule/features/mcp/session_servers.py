@@ -106,6 +106,9 @@ class SessionServers:
             if not (server.trusted and server.awaits_variable):
                 server.report_problems()
 
+    def restore(self) -> None:
+        self._known = None
+
     def announce(self) -> None:
         """Tells the model of servers that came after its prompt was fixed."""
         usable = {name for name, server in self.server_set.servers.items() if server.usable.tools}

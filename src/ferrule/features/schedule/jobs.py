@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from ferrule.config.settings import Perms, Settings
+from ferrule.config.settings import Settings
+from ferrule.contracts.agent import Perms
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, encodable, one_line

@@ -111,7 +111,10 @@ def _sidecar(script: Path, suffix: str) -> str:
 
 def _schema(script: Path) -> Json:
     document = read_document(script.with_suffix(".schema.json"))
-    schema: Json = {"type": "object", "properties": {}} | document.unambiguous()
+    written = document.unambiguous()
+    schema: Json = {"type": "object", "properties": {}} | written
+    if "properties" not in written:
+        schema.setdefault("additionalProperties", True)
     if schema["type"] != "object":
         raise BadValue(document.fields()["type"], 'type must be "object", with properties.')
     if not isinstance(schema["properties"], dict):

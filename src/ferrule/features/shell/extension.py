@@ -65,6 +65,7 @@ class Shell(Extension):
                     "run_shell", "Run a bash command.", parameters("command", command="string")
                 ),
                 aliases=("bash", "shell"),
+                synonyms=("bash", "shell", "sh", "run_command", "execute_command", "terminal"),
             ),
             Tool(
                 "stop_job",

@@ -15,7 +15,7 @@ from ferrule.contracts.effects import WritePath
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
-from ferrule.contracts.messages import Note
+from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, Tool
@@ -46,7 +46,6 @@ class Skills(Extension):
         self._commands: tuple[SkillSnapshot, list[SlashCommand]] | None = None
         self._announced: SkillSnapshot | None = None
         self._started = 0.0
-        self._invoked: dict[str, tuple[Skill, str]] = {}
 
     async def start(self) -> None:
         slow = Progress("skills", "Indexing skills")
@@ -59,6 +58,10 @@ class Skills(Extension):
                 self._session.emit(replace(slow, finished=True))
         self._library.report()
         self._started = time.monotonic()
+
+    def restore(self) -> None:
+        self._candidates, self._tools = None, ()
+        self._loader.forget()
 
     def tools(self) -> Sequence[Tool]:
         if not (self._announced or self._library.snapshot()).all.skills:
@@ -119,6 +122,12 @@ class Skills(Extension):
             new = [s for s in snapshot.for_model.ordered if s.id not in before.for_model.skills]
             self._hint(f"{count(len(new), 'new skill')} to use with load_skill:", new[:CANDIDATES])
 
+    def on_unknown_tool(self, name: str) -> tuple[Tool, Json] | None:
+        """Small models call a skill's id as if it were a tool."""
+        loader = self._session.tools.permitted().get("load_skill")
+        is_skill = name in self._library.snapshot().all.skills
+        return (loader, {"id": name}) if loader and is_skill else None
+
     async def after_tool(self, call: Call, output: Output) -> Output:
         written = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
         if not written or output.is_error:
@@ -134,8 +143,9 @@ class Skills(Extension):
 
     def _named(self, prompt: Prompt, snapshot: SkillSnapshot) -> list[tuple[Skill, str]]:
         """The skills that a prompt names, each with its arguments."""
-        if invoked := self._invoked.pop(prompt.text, None):
-            return [invoked]
+        name, _, rest = " ".join(prompt.typed.split(maxsplit=1)).partition(" ")
+        if invoked := snapshot.all.skills.get(name.removeprefix("/")):
+            return [(invoked, rest)]
         named = {}
         for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):
             name = word[1].rstrip(".:-")
@@ -206,10 +216,7 @@ class Skills(Extension):
     async def _invoke(self, skill_id: str, arguments: str) -> Prompt:
         """The body is added in `on_input`, so that a refused prompt leaves nothing behind."""
         skill = (await self._library.refresh()).all.get(skill_id)
-        arguments = arguments.strip()
-        text = f"Use the skill {skill.id}" + (f": {arguments}" if arguments else ".")
-        self._invoked[text] = (skill, arguments)
-        return Prompt(text)
+        return Prompt(f"Use the skill {skill.id}" + (f": {arguments}" if arguments else "."))
 
     async def _show(self, words: str) -> Sequence[Block]:
         skills = (await self._library.refresh()).all

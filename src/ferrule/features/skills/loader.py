@@ -19,6 +19,9 @@ class Loader:
         self._session = session
         self._given: dict[str, str] = {}
 
+    def forget(self) -> None:
+        self._given.clear()
+
     def has(self, skill: Skill) -> bool:
         return _KEY + skill.id in self._session.pinned_notes()
 

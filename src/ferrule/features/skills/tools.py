@@ -46,6 +46,7 @@ class SkillTools:
             tier="tiny",
             brief=ToolSpec("load_skill", "Load a skill.", parameters("id", id=choice)),
             aliases=("skill_load",),
+            synonyms=("skill",),
             group="skills",
         )
         search = Tool(

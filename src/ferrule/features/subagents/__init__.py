@@ -1,5 +1,5 @@
 """The `task` tool: a child session with a fresh context."""
 
-from ferrule.features.subagents.extension import Subagents
+from ferrule.features.subagents.extension import OpenChild, Subagents
 
-__all__ = ["Subagents"]
+__all__ = ["OpenChild", "Subagents"]

@@ -1,9 +1,10 @@
 """Runs children, and passes what the user should know on to the parent."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
+
+from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import ToolError
@@ -15,21 +16,12 @@ from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 
 MOST_AT_ONCE = 3
 
-
-class Child(Protocol):
-    @property
-    def id(self) -> str: ...
-
-    def run(self, prompt: Prompt) -> AsyncGenerator[ev.Event, None]: ...
-
-    async def close(self) -> None: ...
+OpenChild = Callable[[ev.Configured], AbstractAsyncContextManager[SessionContext]]
+"""Takes what sets the child apart from its parent, whose rights it can never exceed."""
 
 
 class Subagents(Extension):
-    def __init__(
-        self, session: SessionContext, open_child: Callable[[str | None, bool], Awaitable[Child]]
-    ) -> None:
-        """`open_child` takes a model's name, if it is not the parent's, and `read_only`."""
+    def __init__(self, session: SessionContext, open_child: OpenChild) -> None:
         self._session = session
         self._open_child = open_child
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
@@ -40,7 +32,7 @@ class Subagents(Extension):
             "Delegate work to a subagent with a fresh context, and get its answer. "
             "It sees only the prompt. Up to three run at once."
         )
-        self._tools = (Tool("task", text, schema, self._prepare, tier="full"),)
+        self._tools = (Tool("task", text, schema, self._prepare, tier="full", changes_things=True),)
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -54,19 +46,21 @@ class Subagents(Extension):
     async def _run(self, arguments: Json, title: str) -> Output:
         async with self._slots:
             await self._session.signal("subagent_start", arguments["prompt"], "task")
-            child = await self._open_child(arguments.get("model"), bool(arguments.get("read_only")))
-            try:
-                end = await self._follow(child, Prompt(arguments["prompt"], "parent"), title)
-            finally:
-                self._session.emit(ev.Progress(child.id, title, finished=True))
-                await child.close()
+            told = ev.Configured(model=arguments.get("model") or None)
+            if arguments.get("read_only"):
+                told = replace(told, gate=0, read_only=True)
+            async with self._open_child(told) as child:
+                try:
+                    end = await self._follow(child, Prompt(arguments["prompt"], "parent"), title)
+                finally:
+                    self._session.emit(ev.Progress(child.id, title, finished=True))
         await self._session.signal("subagent_stop", end.text, "task")
         if end.stopped == "finished":
             return Output(end.text, denied=end.denied)
         text = f"The subagent did not finish: {end.error or end.stopped}\n{end.text}"
         return Output(text.strip(), is_error=True, denied=end.denied)
 
-    async def _follow(self, child: Child, prompt: Prompt, title: str) -> ev.TurnEnded:
+    async def _follow(self, child: SessionContext, prompt: Prompt, title: str) -> ev.TurnEnded:
         async with aclosing(child.run(prompt)) as events:
             async for event in events:
                 match event:

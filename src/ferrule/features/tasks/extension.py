@@ -1,16 +1,19 @@
 """Keeps the model's open tasks in every request, by appending and never by editing."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
-from msgspec.structs import asdict
+import msgspec
+from msgspec.structs import asdict, replace
 
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import FerruleError, ToolError
-from ferrule.contracts.events import Status
+from ferrule.contracts.errors import FerruleError, ToolError, in_words
+from ferrule.contracts.events import Recorded, Status
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
+from ferrule.contracts.operations import Prompt
 from ferrule.contracts.tools import Output, PreparedCall, Tier, Tool, parameters
 from ferrule.features.tasks.tasklist import VERSION, TaskList, make_tasks
 from ferrule.system.stored import load_stored, save_stored
@@ -20,25 +23,40 @@ _STALE_AFTER_TURNS = 2
 _STATUS = {"type": "string", "description": "todo, in_progress, blocked, done or cancelled"}
 
 
+def _file_of(session_id: str) -> str:
+    return f"todos/{session_id}.json"
+
+
+def delete_copy(places: Places, session_id: str) -> None:
+    with suppress(FerruleError, OSError):
+        places.project_file(_file_of(session_id)).unlink()
+
+
 class Tasks(Extension):
     def __init__(self, session: SessionContext, places: Places) -> None:
         self._session = session
         self._places = places
-        self._file = f"todos/{session.id}.json"
         self._list = TaskList()
-        self._told_in_turn = 0
 
     async def start(self) -> None:
-        if self._session.turns:
-            try:
-                path = self._places.project_file(self._file)
-                self._list = (
-                    load_stored(path, TaskList, VERSION, self._session.notify) or self._list
-                )
-            except (FerruleError, OSError) as error:
-                self._session.notify(f"The task list was not read: {error}")
-        if self._list.open:
-            self._display()
+        if self._session.turns and not self._session.recorded(_KEY):
+            self._migrate()
+
+    def restore(self) -> None:
+        old, records = self._list, self._session.recorded(_KEY)
+        self._list = msgspec.convert(records[-1], TaskList) if records else TaskList()
+        if self._list != old:
+            self._publish()
+
+    def _migrate(self) -> None:
+        try:
+            path = self._places.project_file(_file_of(self._session.first_id))
+            stored = load_stored(path, TaskList, VERSION, self._session.notify)
+        except (FerruleError, OSError) as error:
+            self._session.notify(f"The task list was not read: {error}")
+            return
+        if stored and not stored.copy:
+            self._store(stored, lasting=True)
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -46,17 +64,14 @@ class Tasks(Extension):
     def commands(self) -> Sequence[SlashCommand]:
         return (SlashCommand("todo", "Show the task list", self._show),)
 
+    async def on_input(self, prompt: Prompt) -> None:
+        if self._list.open:
+            self._session.note(Note(self._block(), _KEY))
+
     async def before_step(self) -> None:
-        turn, self._told_in_turn = self._told_in_turn, self._session.turns
         told = self._session.pinned_notes().get(_KEY)
-        if self._list.open or told:
-            block = self._block()
-            if (
-                told is None
-                or told.text != block
-                or (self._list.open and turn != self._session.turns)
-            ):
-                self._session.note(Note(block, _KEY))
+        if (self._list.open or told) and (told is None or told.text != self._block()):
+            self._session.note(Note(self._block(), _KEY))
 
     @cached_property
     def _tools(self) -> Sequence[Tool]:
@@ -72,7 +87,8 @@ class Tasks(Extension):
             def prepare(arguments: Json) -> PreparedCall:
                 return PreparedCall(str(arguments.get("text", "")), lambda: run(arguments))
 
-            return Tool(name, text, schema, prepare, tier=tier, group="todo")
+            writes = act != self._listing
+            return Tool(name, text, schema, prepare, tier=tier, group="todo", changes_things=writes)
 
         write = "Replace your task list (todo list), to plan and track work of several steps."
         add, update = parameters("text", text="string"), parameters("id", **fields)
@@ -103,15 +119,22 @@ class Tasks(Extension):
         return "\n".join(map(str, self._list.items)) or "The task list is empty."
 
     def _replace(self, entries: list[Json]) -> None:
-        changed = TaskList(make_tasks(entries), self._session.turns)
-        save_stored(self._places.project_target(self._file), changed, VERSION, private=False)
-        self._list = changed
-        self._display()
+        self._store(TaskList(make_tasks(entries), self._session.turns), lasting=False)
 
-    def _display(self) -> None:
-        self._session.emit(
-            Status(_KEY, blocks=(self._list.checklist(),) if self._list.open else ())
-        )
+    def _store(self, tasks: TaskList, *, lasting: bool) -> None:
+        self._session.emit(Recorded(_KEY, msgspec.to_builtins(tasks), lasting))
+        self._list = tasks
+        self._publish()
+
+    def _publish(self) -> None:
+        """For front ends, and for programs that read the file."""
+        blocks = (self._list.checklist(),) if self._list.open else ()
+        self._session.emit(Status(_KEY, blocks=blocks))
+        try:
+            path = self._places.project_target(_file_of(self._session.id))
+            save_stored(path, replace(self._list, copy=True), VERSION, private=False)
+        except (FerruleError, OSError) as error:
+            self._session.notify(f"The task list's copy was not written: {in_words(error)}")
 
     def _block(self) -> str:
         lines = [str(task).replace("open_tasks>", "open tasks>") for task in self._list.open]

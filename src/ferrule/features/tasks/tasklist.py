@@ -36,6 +36,8 @@ class Task(Struct, frozen=True):
 class TaskList(Struct, frozen=True):
     items: tuple[Task, ...] = ()
     updated_in_turn: int = 0
+    copy: bool = False
+    """The journal holds the list. A file without this mark is from when it did not."""
 
     @property
     def open(self) -> list[Task]:

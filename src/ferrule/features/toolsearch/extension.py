@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.events import Notice
+from ferrule.contracts.events import Notice, Replied
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
@@ -56,6 +56,11 @@ class ToolSearch(Extension):
             offered = self._session.tools.offer(wanted)
             if added := [name for name in wanted if name in offered]:
                 self._session.emit(Notice(f"Added tools that match: {', '.join(added)}."))
+
+    async def on_empty_reply(self, prompt: Prompt, reply: Replied) -> None:
+        """Ollama drops a call to a tool that was not offered, so offer the likeliest ones."""
+        if reply.stop == "swallowed":
+            await self._search(prompt.text)
 
     def _prepare(self, arguments: Json) -> PreparedCall:
         return PreparedCall(one_line(arguments["query"]), lambda: self._search(arguments["query"]))

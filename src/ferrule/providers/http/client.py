@@ -2,8 +2,10 @@
 
 import asyncio
 import codecs
+import logging
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import msgspec
@@ -19,6 +21,8 @@ MAX_EVENT_BYTES = 16 << 20
 LOCAL_IDLE_SECONDS = 1_800
 """A CPU can take this long to read a prompt, and most servers say nothing meanwhile."""
 HOSTED_IDLE_SECONDS = 300
+
+_log = logging.getLogger(__name__)
 
 
 class HttpStatusError(Exception):
@@ -86,9 +90,18 @@ class Client:
                 async for event in events:
                     yield event
 
-    def _request(self, url: str, body: bytes | None) -> AbstractAsyncContextManager[Response]:
+    @asynccontextmanager
+    async def _request(self, url: str, body: bytes | None) -> AsyncIterator[Response]:
         self._transport = self._transport or _transport(self.address, self._env)
-        return self._transport.request(url, self._headers, body, self._idle)
+        began = time.monotonic()
+        if _log.isEnabledFor(logging.DEBUG):
+            _log.debug("request to %s: %s", url, (body or b"no body").decode(errors="replace"))
+        try:
+            async with self._transport.request(url, self._headers, body, self._idle) as response:
+                _log.debug("status %s after %.3f s", response.status, time.monotonic() - began)
+                yield response
+        finally:
+            _log.debug("request to %s ended after %.3f s", url, time.monotonic() - began)
 
     async def _accept(self, response: Response) -> None:
         self.reached = True

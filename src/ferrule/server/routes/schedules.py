@@ -3,47 +3,47 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from ferrule.app import Project
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.features.schedule.store import DurableJobStore
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
 
 
 async def list_jobs(daemon: Daemon, project_id: str) -> list[Json]:
     """A project's durable jobs, as `ferrule schedule list --json` gives them."""
-    async with _store(daemon, project_id) as store:
-        return store.read().rows(durable=True)
+    async with _project(daemon, project_id) as project:
+        return project.jobs.read().rows(durable=True)
 
 
 async def job_log(daemon: Daemon, project_id: str, job: str) -> list[Json]:
     """A job's last runs, as `ferrule schedule log --json` gives them."""
-    async with _store(daemon, project_id) as store:
-        return store.read().runs(job)
+    async with _project(daemon, project_id) as project:
+        return project.jobs.read().runs(job)
 
 
 async def cancel_job(daemon: Daemon, project_id: str, job: str) -> list[Json]:
     """Removes a job, and gives those that are left."""
-    async with _store(daemon, project_id) as store:
-        with store.edit() as ledger:
+    async with _project(daemon, project_id) as project:
+        with project.jobs.edit() as ledger:
             ledger.cancel(job)
         return ledger.rows(durable=True)
 
 
 async def resume_job(daemon: Daemon, project_id: str, job: str) -> list[Json]:
     """Lets a paused job fire again, and gives all jobs."""
-    async with _store(daemon, project_id) as store:
-        with store.edit() as ledger:
+    async with _project(daemon, project_id) as project:
+        with project.jobs.edit() as ledger:
             ledger.resume(job, daemon.host.clock())
         return ledger.rows(durable=True)
 
 
 @asynccontextmanager
-async def _store(daemon: Daemon, project_id: str) -> AsyncIterator[DurableJobStore]:
+async def _project(daemon: Daemon, project_id: str) -> AsyncIterator[Project]:
     if not daemon.config.settings.schedule:
         raise FerruleError("Schedules are turned off. Start the daemon without FERRULE_SCHEDULE=0.")
     async with daemon.project(project_id) as project:
-        yield DurableJobStore(project.config.places, project.trust, project.warn)
+        yield project
 
 
 _ALL = "/api/projects/{id}/schedules"

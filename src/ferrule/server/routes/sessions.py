@@ -4,21 +4,34 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import asdict
 
+from ferrule.app import Session
+from ferrule.contracts.agent import Perms
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Event
+from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Operation
-from ferrule.core import Session
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.wire import EventStream, frame
 
 
+class OwnSettings(Body, frozen=True):
+    """What a session was told by `/model`, `/gate` and `/perms`."""
+
+    model: str | None = None
+    gate: Literal[0, 1, 2, 3] | None = None
+    perms: Perms | None = None
+
+
 class OpenSession(Body, frozen=True):
     resume: str | None = None
+    own_settings: OwnSettings = OwnSettings()
+    """Those of an earlier session, for a new one that is to keep them, as after `/new`."""
 
 
 class SessionRow(Struct):
@@ -39,6 +52,7 @@ class SessionState(Struct):
     usage: Usage
     perms: str
     gate: int
+    own_settings: OwnSettings
     busy: bool
     last_event_id: int
 
@@ -64,10 +78,13 @@ async def list_sessions(daemon: Daemon, project_id: str) -> list[SessionRow]:
     async with daemon.project(project_id) as project:
         stored = await asyncio.to_thread(project.sessions.summaries)
     workspace = project.config.places.workspace
-    live = {key: it for key, it in daemon.host.sessions.items() if it.workspace == workspace}
+    states = {key: session.state() for key, session in daemon.host.sessions.items()}
+    live = {key: state for key, state in states.items() if state.workspace == workspace}
     rows = {
-        key: SessionRow(key, "", session.log.past()[-1].time, "user", True, not session.idle)
-        for key, session in live.items()
+        key: SessionRow(
+            key, "", daemon.host.sessions[key].past()[-1].time, "user", True, not it.idle
+        )
+        for key, it in live.items()
     }
     for it in stored:
         busy = it.id in live and not live[it.id].idle
@@ -80,9 +97,11 @@ async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> Se
     async with daemon.project(project_id) as project:
         resume = body.resume
         live = daemon.host.sessions.get(resume or "")
-        if resume is not None and not (live and live.workspace == project.config.places.workspace):
+        is_live_here = live and live.state().workspace == project.config.places.workspace
+        if resume is not None and not is_live_here:
             resume = project.sessions.find(resume).name
-    return _state(await daemon.open(project.config, resume))
+    told = Configured(**asdict(body.own_settings))
+    return _state(await daemon.open(project.config, resume, told))
 
 
 async def session_state(daemon: Daemon, session_id: str) -> SessionState:
@@ -100,9 +119,9 @@ async def list_commands(daemon: Daemon, session_id: str) -> list[CommandRow]:
 
 
 async def send_operation(daemon: Daemon, session_id: str, operation: Operation) -> Accepted:
-    """Sends a prompt, an interrupt, an answer or a command. The outcome comes as events."""
+    """Sends an operation, such as a prompt, an answer or a command. Its outcome comes as events."""
     session = await daemon.session(session_id)
-    accepted = Accepted(session.log.last_id)
+    accepted = Accepted(session.state().last_event_id)
     session.send(operation)
     return accepted
 
@@ -128,17 +147,19 @@ async def close_session(daemon: Daemon, session_id: str) -> Closed:
 
 
 def _state(session: Session) -> SessionState:
+    state = session.state()
     return SessionState(
         id=session.id,
-        workspace=str(session.workspace),
-        model=session.model.name,
-        window=session.model.window,
-        window_used=session.window_used,
-        usage=session.history.usage,
-        perms=session.policy.perms,
-        gate=session.gate,
-        busy=not session.idle,
-        last_event_id=session.log.last_id,
+        workspace=str(state.workspace),
+        model=state.model.name,
+        window=state.model.window,
+        window_used=session.window_used(),
+        usage=state.usage,
+        perms=state.spec.perms,
+        gate=state.spec.gate,
+        own_settings=convert(state.configured, OwnSettings, from_attributes=True),
+        busy=not state.idle,
+        last_event_id=state.last_event_id,
     )
 
 

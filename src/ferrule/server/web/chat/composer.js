@@ -61,6 +61,11 @@ export class Composer {
     this.#changed();
   }
 
+  /** Puts a prompt that was not sent, or was rewound, before what has been typed since. */
+  giveBack(text) {
+    if (text) this.#set([text, this.input.value].filter(Boolean).join("\n"));
+  }
+
   get #isShell() {
     return this.#typedBang && SHELL_LINE.test(this.input.value);
   }

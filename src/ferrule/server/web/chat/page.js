@@ -10,6 +10,8 @@ import { Transcript } from "./transcript.js";
 const RETRY_MS = 1000;
 const NEAR_END_PX = 80;
 
+/** Holds the settings that `/new` hands to the next chat. */
+const keptKey = (project) => `ferrule.settings.${project.id}`;
 const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 
 export async function chatPage(visit) {
@@ -46,7 +48,7 @@ class Chat {
       commands: async () => get(path`/sessions/${await this.#id()}/commands`),
       draftKey: () => `ferrule.draft.${visit.project.id}.${here().session ?? ""}`,
     });
-    const { element, work, panels } = this.#transcript;
+    const { element, work, waiting, panels } = this.#transcript;
     const welcome = empty(
       "chat",
       `What shall we do in ${folderName(visit.project.path)}?`,
@@ -55,7 +57,7 @@ class Chat {
     const onscroll = ({ target }) => {
       this.#atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_END_PX;
     };
-    this.scroller = h(".scroller", { onscroll }, h(".column", element, welcome, work));
+    this.scroller = h(".scroller", { onscroll }, h(".column", element, welcome, work, waiting));
     new ResizeObserver(() => this.#stayAtEnd()).observe(this.scroller);
     const onkeydown = (event) => event.key === "Escape" && this.#transcript.busy && interrupt();
     const dock = h(".dock.column", this.#trouble, panels, this.composer.element, this.#status);
@@ -72,7 +74,9 @@ class Chat {
   async #id() {
     const { project, signal } = this.#visit;
     if (!this.#state) {
-      this.#opening ??= post(path`/projects/${project.id}/sessions`).then((state) => {
+      const own_settings = JSON.parse(sessionStorage.getItem(keptKey(project)) ?? "{}");
+      this.#opening ??= post(path`/projects/${project.id}/sessions`, { own_settings }).then((state) => {
+        sessionStorage.removeItem(keptKey(project));
         sessionStorage.removeItem(`ferrule.draft.${project.id}.`);
         if (!signal.aborted) history.replaceState(null, "", href(project.id, "chat", state.id));
         this.attach(state);
@@ -106,7 +110,6 @@ class Chat {
         after: this.#lastId,
         signal,
       });
-      // A session that was resumed in between has the daemon's settings again.
       if (this.#lastId) this.#refreshState();
       fill(this.#trouble);
       for await (const event of events) this.#receive(event);
@@ -144,6 +147,7 @@ class Chat {
     this.#frame ||= requestAnimationFrame(() => this.#paint());
     if (event.id <= this.#liveAfter) return;
     if (event.type === "leave") this.#leave(event);
+    if (event.type === "withdrawn" || event.type === "rewound") this.composer.giveBack(event.text);
     if (event.type === "prompted" || event.type === "turn_ended") this.#visit.shell.refreshChats();
     // A turn is also interrupted by a close, which a request for the state would undo.
     const ended = event.type === "turn_ended" && event.stopped !== "interrupted";
@@ -152,6 +156,10 @@ class Chat {
 
   async #leave({ to, session_id }) {
     this.#left = true;
+    if (to === "new") {
+      const { own_settings } = await get(path`/sessions/${this.#state.id}`);
+      sessionStorage.setItem(keptKey(this.#visit.project), JSON.stringify(own_settings));
+    }
     if (to === "quit") await post(path`/sessions/${this.#state.id}/close`);
     go(this.#visit.project.id, "chat", session_id);
   }

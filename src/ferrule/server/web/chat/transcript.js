@@ -3,7 +3,7 @@
 import { blocks } from "../lib/blocks.js";
 import { fill, h } from "../lib/dom.js";
 import { markdown } from "../lib/markdown.js";
-import { callout, progress, spinner } from "../lib/widgets.js";
+import { button, callout, progress, spinner } from "../lib/widgets.js";
 import { choicesOf, questionCard } from "./question.js";
 
 const SOURCES = {
@@ -17,6 +17,9 @@ const EVEN_IN_A_HEARTBEAT = [
   "asked",
   "answered",
   "notice",
+  "prompted",
+  "queued",
+  "withdrawn",
   "shown",
   "status",
   "turn_started",
@@ -32,6 +35,7 @@ const textOf = (message, type) =>
 export class Transcript {
   element = h(".transcript", { role: "log", "aria-label": "Conversation" });
   work = h(".work");
+  waiting = h(".transcript");
   panels = h(".panels");
   statuses = new Map();
   busy = false;
@@ -41,6 +45,9 @@ export class Transcript {
   #calls = new Map();
   #questions = new Map();
   #progress = new Map();
+  #queued = new Map();
+  /** Each of the user's prompts, with the event that a rewind to it names. */
+  #prompts = [];
 
   /** `chat` has what a question needs: `send(operation)` and `typed(text)`. */
   constructor(chat) {
@@ -77,14 +84,32 @@ export class Transcript {
       this.#dropDraft();
       this.#progress.clear();
     },
-    prompted: ({ message }) => {
+    queued: ({ prompt_id, prompt }) => {
+      if ((prompt.source ?? "user") !== "user") return;
+      const takeBack = button("Take back", () => this.#chat.send({ type: "withdraw", prompt_id }));
+      const card = h(".prompt.waiting", h("small", "Waiting"), prompt.typed || prompt.text, takeBack);
+      this.#queued.set(prompt_id, this.waiting.appendChild(card));
+    },
+    withdrawn: ({ prompt_id }) => this.#unqueue(prompt_id),
+    rewound: ({ to }) => {
+      const index = this.#prompts.findIndex(({ after }) => after >= to);
+      const [first] = index < 0 ? [] : this.#prompts.splice(index);
+      while (first?.element.parentNode) this.element.lastChild.remove();
+    },
+    prompted: ({ message, prompt_id, after }) => {
+      this.#unqueue(prompt_id);
+      if (this.#quiet && message.source !== "user") return;
+      // The user may have joined a heartbeat's turn, and wants to see the answer.
+      this.busy ||= this.#quiet;
+      this.#quiet = false;
       const label = SOURCES[message.source];
       const content = [
         label && h("small", label),
         textOf(message, "text"),
         blocks(partsOf(message, "image")),
       ];
-      this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
+      const element = this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
+      if (message.source === "user") this.#prompts.push({ element, after });
     },
     text_delta: ({ text }) => (this.#openDraft().text += text),
     reasoning_delta: ({ text }) => (this.#openDraft().reasoning += text),
@@ -131,6 +156,11 @@ export class Transcript {
 
   #add(element) {
     return this.element.appendChild(element);
+  }
+
+  #unqueue(id) {
+    this.#queued.get(id)?.remove();
+    this.#queued.delete(id);
   }
 
   #openDraft() {

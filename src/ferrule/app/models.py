@@ -1,0 +1,77 @@
+"""Which model a session gets, and the providers that sessions share."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack
+
+from ferrule.app.project import Project
+from ferrule.config import Config
+from ferrule.contracts.errors import ModelSetupError
+from ferrule.contracts.models import ModelInfo, Provider, ProviderState, Request, StreamEvent
+from ferrule.providers import open_provider, survey
+
+_MODEL_SETTINGS = ("model", "base_url", "api_key", "prompt", "ollama_num_ctx", "aids", "toolshim")
+
+
+class Providers:
+    """Sessions with the same model settings share one, and so one embedded server."""
+
+    def __init__(self) -> None:
+        self._open: dict[object, Provider] = {}
+        self._opening = asyncio.Lock()
+        self._cleanup = AsyncExitStack()
+
+    async def get(self, config: Config, project: Project) -> Provider:
+        key = (config.places.workspace, *(getattr(config.settings, s) for s in _MODEL_SETTINGS))
+        async with self._opening:
+            if key not in self._open:
+                # Its server outlives the session that asked first, so it has its own spawner.
+                own = Project(config, project.warn)
+                provider = await open_provider(config, lambda: own.spawner, own.trust, own.warn)
+                self._cleanup.push_async_callback(own.aclose)
+                self._cleanup.push_async_callback(provider.aclose)
+                self._open[key] = provider
+        return self._open[key]
+
+    async def aclose(self) -> None:
+        await self._cleanup.aclose()
+
+
+class NoModel:
+    """Lets a session be looked at, or be told of another model, while its own does not work."""
+
+    def __init__(self, config: Config, name: str, reason: str) -> None:
+        self.info = ModelInfo(name, 32_768, config.settings.prompt or "lean")
+        self._reason = reason
+
+    def encode(self, request: Request) -> bytes:
+        return request.system.encode()
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        raise ModelSetupError(self._reason)
+
+    async def aclose(self) -> None:
+        return None
+
+
+def for_model(config: Config, name: str | None) -> Config:
+    """The settings for another model. An address and a key go only to their own provider."""
+    if name is None:
+        return config
+    from ferrule.providers.services import SERVICES
+
+    def service(model: str | None) -> str:
+        prefix = (model or "").partition("/")[0].lower()
+        return prefix if prefix in SERVICES else ""
+
+    current = service(config.settings.model)
+    if not current and config.settings.base_url:
+        current = "openai-compat"
+    if service(name) in ("", current):
+        return config.changed(model=name if service(name) or not current else f"{current}/{name}")
+    return config.changed(model=name, base_url=None, api_key=None)
+
+
+async def providers_to_offer(config: Config, only: str | None = None) -> list[ProviderState]:
+    """The embedded model is the weakest, so anything else that was found goes first."""
+    return sorted(await survey(config, only=only), key=lambda state: state.name == "embedded")

@@ -1,0 +1,39 @@
+"""What the stored events add up to, apart from the conversation. A rewind leaves it alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ferrule.contracts import events as ev
+from ferrule.contracts.agent import AgentSpec
+from ferrule.contracts.messages import Usage
+
+
+class Lasting:
+    def __init__(self) -> None:
+        self.opened: list[ev.Opened] = []
+        self.usage = Usage()
+        self.turns = 0
+        self.configured: dict[str, Any] = {}
+        """The fields of `AgentSpec` that the session was told."""
+        self.waiting: dict[str, ev.Queued] = {}
+
+    def forget(self, names: Iterable[str]) -> None:
+        """For this run, in which flags have been given for these settings."""
+        for name in names:
+            self.configured.pop(name, None)
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Opened():
+                self.opened.append(event)
+            case ev.Replied(usage=usage) | ev.Spent(usage=usage):
+                self.usage += usage
+            case ev.TurnStarted():
+                self.turns += 1
+            case ev.Configured():
+                told = {name: getattr(event, name) for name in AgentSpec.__struct_fields__}
+                self.configured |= {name: it for name, it in told.items() if it is not None}
+            case ev.Queued():
+                self.waiting[event.prompt_id] = event
+            case ev.Prompted(prompt_id=prompt_id) | ev.Withdrawn(prompt_id=prompt_id):
+                self.waiting.pop(prompt_id, None)

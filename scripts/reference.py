@@ -3,9 +3,9 @@
 import argparse
 import ast
 import asyncio
-import inspect
 import itertools
 import tempfile
+from inspect import getsource
 
 import msgspec
 
@@ -51,7 +51,7 @@ def commands():
 
 
 def settings():
-    body = ast.parse(inspect.getsource(Settings)).body[0].body
+    body = ast.parse(getsource(Settings)).body[0].body
     pairs = itertools.pairwise(body)
     texts = {a.target.id: b.value.value for a, b in pairs if isinstance(a, ast.AnnAssign)}
     for field in msgspec.structs.fields(Settings):

@@ -9,7 +9,7 @@ from ferrule.system.spawner import Access
 from tests.support.model import call
 from tests.support.needs import eventually, need, program
 from tests.support.user import write
-from tests.system.calls import act, git, sh
+from tests.system.calls import act, git, marked_sleep, play, processes, sh, spawner_in
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a sandbox")
 

@@ -22,8 +22,9 @@ _PUBLIC_NAME = (
     r"FORMAT|TITLE|TIMEZONE|BACKEND|PROVIDER|CLASS|COMMAND|ORIGINS?|SCOPES?|FEATURES|SCHEMA|TABLE)$"
 )
 _PLAIN_VALUE = (
-    r"[A-Z]?[a-z]{1,12}([-_. ,:][A-Z]?[a-z]{1,10}|[-_.:]v?\d{1,2})?|[\d.,:+ TZ-]+|[~.]{0,2}/[\w./-]*|"
-    r"[A-Z][a-z]+(,? [A-Za-z][a-z]*)+[.!?]?|[\w.+-]+@[\w.-]+|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,10}(:\d+)?"
+    r"[A-Z]?[a-z]{1,12}([-_. ,:][A-Z]?[a-z]{1,10}|[-_.:]v?\d{1,2})?|[\d.,:+ TZ-]+|"
+    r"[~.]{0,2}/[\w./-]*|[A-Z][a-z]+(,? [A-Za-z][a-z]*)+[.!?]?|[\w.+-]+@[\w.-]+|"
+    r"[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,10}(:\d+)?"
 )
 _ASSIGNMENT = (
     r"""(?<![\w.-])([A-Za-z_][\w.-]*+)["']?[ \t]*+(?:=|:(?!//))[ \t]*+"""

@@ -16,8 +16,6 @@ from ferrule.app import Host, Project
 from ferrule.app.jobs import job_runner
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Asked
-from ferrule.contracts.operations import Answer, Prompt
 from ferrule.features.schedule import Schedules, extension
 from ferrule.features.schedule.when import parse_when
 from tests.support.model import call
@@ -278,9 +276,7 @@ async def test_hooks_trust_covers_held_jobs_as_the_command_does(user):
     job = {"id": "j", "prompt": "x", "when": "every 1h", "zone": "UTC", "created": time.time()}
     user.write(".ferrule/scheduled_tasks.json", {"version": 1, "jobs": [job]})
     async with user.session() as session:
-        async for event in session.context.run(Prompt("/hooks trust")):
-            if isinstance(event, Asked):
-                session.send(Answer(event.question_id, "y"))
+        await command(session, "/hooks trust", ["y"])
     assert [it["state"] for it in user.json("schedule", "list")] == ["active"]
 
 

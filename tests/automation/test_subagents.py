@@ -62,7 +62,8 @@ async def test_three_run_at_once_and_an_interrupt_reaches_them(user, model):
     hold.set()
     assert sorted(seen.last for seen in model.requests[1:]) == ["job 0", "job 1", "job 2"]
     assert [event.state for event in events.of(ev.ToolFinished)] == ["interrupted"] * 5
-    assert [row["source"] for row in user.json("sessions", "list")].count("parent") == 3
+    assert len(user.json("sessions", "list")) == 1
+    assert len(list(user.state_dir.rglob("journal.jsonl"))) == 4
 
 
 def test_hooks_surround_a_child(user, model):

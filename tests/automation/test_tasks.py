@@ -58,13 +58,13 @@ async def test_open_tasks_survive_compaction(user, model):
     assert "7. [todo] ship" in current(model.requests[-1])
 
 
-def test_a_damaged_file_is_set_aside_and_reported(user, model):
+def test_damage_to_the_copy_loses_no_task(user, model):
     model.script(call("todo_write", items=PLAN), "ok", call("todo_add", text="new"), "ok")
     user.run("-p", "plan")
     (path,) = (user.workspace / ".ferrule/todos").iterdir()
     path.write_text('{"items": [')
-    assert "set aside" in user.run("-c", "-p", "on").stderr
-    assert next(path.parent.glob("*.damaged-*")).read_text() == '{"items": ['
+    user.run("-c", "-p", "on")
+    assert len(json.loads(path.read_text())["items"]) == len(PLAN) + 1
 
 
 def test_off_switches(user):

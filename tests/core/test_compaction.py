@@ -29,7 +29,7 @@ async def test_a_long_turn_stays_within_the_window(user, model, window):
         "THE SUMMARY" if is_summary(seen) else reads.pop(0) if reads else "done"
     )
     async with user.session() as session:
-        session.note(Note("RULE: tabs only", "skill:style"))
+        session.context.note(Note("RULE: tabs only", "skill:style"))
         events = await turn(session, "MY OWN WORDS")
     assert events.end.text == "done" and events.of(ev.Compacted)
     assert max(seen.size for seen in model.requests) < window * 4
@@ -63,3 +63,24 @@ async def test_a_failed_summary_changes_nothing(user, model):
         await turn(session, "second")
     assert model.requests[2]["messages"][:2] == model.requests[0]["messages"]
     assert "reply reply" in model.requests[2].text
+
+
+async def test_a_summary_that_was_cut_short_never_replaces_the_history(user, model):
+    cut = [say("A frag", finish="length").because("a summary") for _ in range(2)]
+    model.script("reply " * 200, *cut, say("ok").because("after it"))
+    async with user.session() as session:
+        await turn(session, "first")
+        assert "cut short" in await command(session, "/compact keep the API names")
+        await turn(session, "second")
+    assert "keep the API names" in model.requests[1].last
+    assert model.requests[2]["max_tokens"] > model.requests[1]["max_tokens"]
+    assert "reply reply" in model.requests[3].text and "A frag" not in model.requests[3].text
+
+
+async def test_a_summary_that_is_no_shorter_is_dropped(user, model):
+    model.script("One.", "Two.", say("A longer summary. " * 20).because("a summary"))
+    async with user.session() as session:
+        await turn(session, "first")
+        await turn(session, "second")
+        assert "no shorter" in await command(session, "/compact")
+        assert len(session.context.messages) == 4

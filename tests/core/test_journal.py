@@ -76,7 +76,7 @@ async def test_a_journal_cut_at_any_byte_resumes_with_a_valid_history(user, mode
         if cut % 97 == 0 or cut in ends or cut - 1 in ends:
             async with user.session(resume=session.id) as resumed:
                 assert (await turn(resumed, "more")).end.text == "resumed"
-                assert_valid(resumed.messages)
+                assert_valid(resumed.context.messages)
             kept = whole[: max((end + 1 for end in ends if end <= cut), default=0)]
             assert path.read_bytes().startswith(kept)
         else:
@@ -119,7 +119,7 @@ async def test_a_turn_interrupted_at_any_event_resumes_with_a_valid_history(user
             ended = await turn(session, "go")
         async with user.session(resume=session.id) as resumed:
             assert (await turn(resumed, "more")).end.text == "ok"
-            assert_valid(resumed.messages)
+            assert_valid(resumed.context.messages)
         if ended.end.id <= stop_at:
             break
     assert stop_at > 12
@@ -137,7 +137,7 @@ async def test_a_session_has_one_writer(user, model):
 
 def session_store(user):
     places = user.config().places
-    return SessionStore(places.state, places.project_key)
+    return SessionStore(places.state, places.project_key, places.workspace)
 
 
 def test_a_full_disk_is_a_clear_error_and_the_journal_stays_readable(user, model):
@@ -154,7 +154,7 @@ def test_a_full_disk_is_a_clear_error_and_the_journal_stays_readable(user, model
 def test_a_newer_format_is_refused_and_left_alone(user, model):
     model.script("ok")
     user.run("-p", "go")
-    newer = journal_of(user).read_bytes().replace(b'"version":1', b'"version":2') + b"{}\n"
+    newer = journal_of(user).read_bytes().replace(b'"version":2', b'"version":3') + b"{}\n"
     journal_of(user).write_bytes(newer)
     assert "newer Ferrule" in user.run("-c", "-p", "x", code=2).stderr
     assert journal_of(user).read_bytes() == newer

@@ -147,7 +147,7 @@ async def test_near_misses_are_mended(user, model, name, arguments):
 
 
 def test_a_stray_type_is_dropped_only_where_the_schema_has_no_place_for_it():
-    given, schema = {"type": "x", "a": 1}, {"properties": {"a": {}}}
+    given, schema = {"type": "object", "a": 1}, {"properties": {"a": {}}}
     assert coerce(given, schema) == {"a": 1}
     assert coerce(given, schema | {"additionalProperties": {}}) == given
     assert coerce(given, {"properties": {"a": {}, "type": {}}}) == given
@@ -245,3 +245,21 @@ async def test_one_tool_per_turn_runs_only_the_first_call(user, model):
         await turn(session, "go")
     assert "only the first call" in model.requests[1].results[1]
     assert not (user.workspace / "a").exists()
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        call("run_shell", command="rm kept.txt", workdir="src"),
+        call("write_file", path="new.txt", content="x", append=True),
+        call("edit_file", path="kept.txt", old_string="a", new_string="b", dry_run=True),
+    ],
+)
+async def test_a_call_that_changes_things_is_not_run_with_an_unknown_argument(user, model, stray):
+    user.write("kept.txt", "a")
+    model.script(stray, call("read_file", path="kept.txt", encoding="latin-1"), "ok")
+    async with user.session(perms="yolo") as session:
+        await turn(session, "go")
+    refused, read = model.requests[-1].results
+    assert "Not run" in refused and "encoding" in read
+    assert [(it.name, it.read_text()) for it in user.workspace.iterdir()] == [("kept.txt", "a")]

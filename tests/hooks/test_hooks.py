@@ -255,7 +255,7 @@ async def test_the_user_may_go_on_without_and_trust_later(user):
         assert "MY_NAME" in str(asked.question.blocks) and "/hooks trust" in notice.text
         assert await answered("Again.", "n") == [] and not (user.workspace / "mark").exists()
         assert "not trusted" in await command(session, "/hooks")
-        await answered("/hooks trust", "y")
+        await command(session, "/hooks trust", ["y"])
         await turn(session, "Once more.")
         assert (user.workspace / "mark").exists() and ">> mark" in await command(session, "/hooks")
 

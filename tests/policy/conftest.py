@@ -1,6 +1,22 @@
 import pytest
 
 from ferrule.app import Project
+from ferrule.contracts.agent import AgentSpec
+
+
+class Judge:
+    """A policy, with the agent that it decides for."""
+
+    def __init__(self, project):
+        settings = project.config.settings
+        self._policy = project.policy
+        self.agent = AgentSpec("any/model", settings.gate_under(), settings.perms)
+
+    def decide(self, effects):
+        return self._policy.decide(effects, self.agent)
+
+    def __getattr__(self, name):
+        return getattr(self._policy, name)
 
 
 @pytest.fixture
@@ -14,6 +30,6 @@ def policy(user):
     def make(sandboxed=True, **flags):
         project = Project(user.config(**flags), print)
         project.spawner.sandbox.backend = "landlock" if sandboxed else None
-        return project.policy
+        return Judge(project)
 
     return make

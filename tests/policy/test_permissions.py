@@ -29,11 +29,8 @@ def test_the_table(policy, perms, asking):
 
 
 def test_the_gate_is_a_ceiling(policy):
-    assert (policy().gate, policy(perms="yolo").gate, policy(perms="yolo", gate=1).gate) == (
-        2,
-        3,
-        1,
-    )
+    judges = policy(), policy(perms="yolo"), policy(perms="yolo", gate=1)
+    assert [it.agent.gate for it in judges] == [2, 3, 1]
     needs = [e.WritePath(Path("a")), e.Fetch("h"), e.RunCommand("ls", unsandboxed=True)]
     for gate, effect in enumerate(needs):
         decision = policy(perms="yolo", gate=gate).decide([e.ReadPath(Path(".env")), effect])

@@ -121,7 +121,7 @@ async def test_only_an_idle_session_that_nobody_watches_is_closed(user, model):
         async with user.session(resume=left.id):
             with pytest.raises(Conflict):
                 await daemon.session(left.id)
-        assert (await daemon.session(left.id)).turns == 1
+        assert (await daemon.session(left.id)).state().turns == 1
 
 
 def test_a_reader_that_never_reads_stalls_neither_the_session_nor_the_shutdown(daemon, model):

@@ -14,7 +14,9 @@ KEY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(1_190)).decode()
 
 
 def stored(user):
+    """All but the copies that /rewind puts back, which no tool or command can read."""
     files = [it for it in user.state_dir.rglob("*") if it.is_file()]
+    files = [it for it in files if not {"snapshots", "undo"} & set(it.parts)]
     return "".join(it.read_text(errors="replace") for it in files)
 
 

@@ -1,4 +1,5 @@
 """Seeded turns through the real command, under kills, dropped streams, crashes and a full disk.
+Rewinds and forks lie between them.
 
 python -m tests.support.soak [TURNS] [SEED]
 """
@@ -73,6 +74,22 @@ def one_turn(user, draw, number, fault, session):
     return [json.loads(line) for line in lines if line.endswith("\n")], process.returncode
 
 
+def go_back_or_fork(user, draw, session):
+    """Rewinds or forks, and may be killed at it. Gives the journal in which to go on."""
+    line, resume = draw.choice(["/rewind", "/rewind files", "/undo", "/fork"]), session.parent.name
+    known = set(user.state_dir.rglob("journal.jsonl"))
+    contents = {path.read_text() for path in user.workspace.glob("out/*")}
+    with user.start("-p", line, "--resume", resume) as process:
+        if draw.random() < 0.4:
+            time.sleep(draw.uniform(0.1, 0.4))
+            process.kill()
+        stderr = process.communicate()[1]
+    assert "Traceback" not in stderr and "hit a bug" not in stderr, stderr
+    kept = (*user.workspace.glob("out/*"), *user.state_dir.rglob("undo/*"))
+    assert contents <= {path.read_text() for path in kept}, line
+    return next(iter(set(user.state_dir.rglob("journal.jsonl")) - known), session)
+
+
 def soak(user, turns, seed):
     draw, outcomes, session, acknowledged = random.Random(seed), Counter(), None, set()
     server = FakeServer(user.home, tools=[tool("crash", does="crash"), "unapproved"])
@@ -92,6 +109,8 @@ def soak(user, turns, seed):
         assert not user.model.faults
         user.model.requests.clear()
         outcomes[fault, status] += 1
+        if number % 3 == 2:
+            session = go_back_or_fork(user, draw, session)
     return outcomes
 
 

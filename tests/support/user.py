@@ -129,15 +129,17 @@ async def turn(session, text, answers=()):
     return seen
 
 
-async def command(session, line):
+async def command(session, line, answers=()):
     """Runs a slash command that shows something, and gives all the text of its blocks."""
     import msgspec
 
     from ferrule.contracts.events import Shown
 
-    events = session.events(after=None)
+    answers, events = iter(answers), session.events(after=None)
     session.send(Command(line))
     async for event in events:
+        if isinstance(event, Asked):
+            session.send(Answer(event.question_id, next(answers)))
         if isinstance(event, Shown):
             return msgspec.json.encode(event.blocks).decode()
     raise AssertionError("the session closed")

@@ -100,7 +100,7 @@ async def test_a_form_is_checked_and_filled_in(user):
     }
     question = Question("elicitation", "Who?", form={"properties": fields, "required": ["name"]})
     async with launch(user) as ui:
-        asking = asyncio.create_task(ui.app.session.ask(question))
+        asking = asyncio.create_task(ui.app.session.context.ask(question))
         await ui.asked("Your [/] name (required)")
         await ui.press(*"nya", "enter", "7", "enter", "up", "space", "enter", "down", "space")
         await ui.press("enter", "down", "space")
@@ -117,7 +117,7 @@ async def test_a_malformed_form_can_still_be_declined(user):
     fields = {"a": 7, "b": {"description": [], "oneOf": [1]}, "c": {"type": "array", "items": []}}
     question = Question("elicitation", "Who?", form={"properties": fields, "required": 3})
     async with launch(user) as ui:
-        asking = asyncio.create_task(ui.app.session.ask(question))
+        asking = asyncio.create_task(ui.app.session.context.ask(question))
         await ui.asked("Who?")
         await ui.press("tab", "tab", "down", "space", "escape")
         await ui.loses("Who?")

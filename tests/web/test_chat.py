@@ -144,7 +144,7 @@ def test_commands_interrupts_and_a_restart(chat, daemon, model):
     expect(chat.get_by_text("Reconnecting")).to_be_visible()
     daemon.start()
     expect(chat.get_by_text("Reconnecting")).to_be_hidden()
-    expect(chat.locator(".status")).to_contain_text("ask, gate 2")
+    expect(chat.locator(".status")).to_contain_text("allow, gate 2")
     type_in_chat(chat, "still there?")
     expect(chat.locator(".reply").last).to_have_text("Back again.")
 

@@ -3,6 +3,7 @@
 `1` and `1-more` are both from release 3e34dae.
 """
 
+import json
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,12 @@ def test_the_prompt_history(busy):
     history = History(Project(busy.config(), pytest.fail))
     recalled = [history.step(1, Prompt("")).text for _ in range(3)]
     assert recalled == ["Delegate it", "!ls", "Change the plan"]
+
+
+def test_a_resumed_journal_keeps_its_records_and_says_that_it_is_newer_now(returning, model):
+    """The release refuses a journal in which any record names a version above its own."""
+    (journal,) = returning.state_dir.rglob("journal.jsonl")
+    old = journal.read_bytes()
+    returning.run("-c", "-p", "/rewind")
+    kept, added = journal.read_bytes()[: len(old)], journal.read_bytes()[len(old) :]
+    assert kept == old and json.loads(added.splitlines()[0])["version"] == 2

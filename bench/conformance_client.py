@@ -14,6 +14,7 @@ import httpx2
 
 from ferrule.app import Project
 from ferrule.config import load_config
+from ferrule.config.document import parse_document
 from ferrule.contracts.operations import Answer
 from ferrule.mcpclient import Listener, ServerError, connect, parse_servers
 
@@ -37,7 +38,8 @@ def entry_for(url, scenario, context):
         oauth["grant"] = "token_exchange"
     if "cimd" in scenario:
         oauth["clientMetadataUrl"] = "https://conformance-test.local/client-metadata.json"
-    return parse_servers({"peer": {"url": url, "oauth": oauth}}, "the scenario", warn)["peer"]
+    text = json.dumps({"peer": {"url": url, "oauth": oauth}})
+    return parse_servers(parse_document(text, "the scenario"), warn)["peer"]
 
 
 def sample_calls(tools):

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -95,7 +95,7 @@ class Scan:
                 if known and not rules_changed and _is_unchanged(known, descriptor):
                     folder = known
                 else:
-                    folder = self._list(path, descriptor, work_tree)
+                    folder = self._list(path, descriptor, work_tree, rules_changed)
                     rules_changed |= not known or known.rule_stamps != folder.rule_stamps
             except OSError:
                 continue
@@ -105,15 +105,19 @@ class Scan:
             work_tree = path if folder.is_work_tree else work_tree
             pending += [(f"{path}{name}/", work_tree, rules_changed) for name in folder.subfolders]
 
-    def _list(self, path: str, descriptor: int, work_tree: str) -> Folder:
+    def _list(self, path: str, descriptor: int, work_tree: str, rules_changed: bool) -> Folder:
         stamp = self._settled_stamp(os.fstat(descriptor))
         entries = {entry.name: entry for entry in os.scandir(descriptor)}
         is_work_tree = entries.pop(".git", None) is not None
         rules = self._rule_files(path, is_work_tree, ".gitignore" in entries)
         folder = Folder(stamp, rules, _rule_stamps(rules), is_work_tree, [], [], [], [], [], 0)
         work_tree = path if is_work_tree else work_tree
-        ignored, prefix = self._ignored_in(work_tree), path.removeprefix(work_tree)
         known = self._known.get(path)
+        has_same_rules = not rules_changed and known and known.rule_stamps == folder.rule_stamps
+        if known and has_same_rules and _has_no_new_name(known, entries):
+            ignored, prefix = set(known.ignored), ""
+        else:
+            ignored, prefix = self._ignored_in(work_tree), path.removeprefix(work_tree)
         old = dict(zip(zip(known.names, known.stamps), known.states)) if known else {}  # noqa: B905
         for name, entry in entries.items():
             if prefix + name in ignored or self._root + path + name in self._own:
@@ -171,6 +175,15 @@ def _is_unchanged(known: Folder, descriptor: int) -> bool:
         return False
     stamps = [_stamp(os.lstat(name, dir_fd=descriptor)) for name in known.names]
     return stamps == known.stamps and _rule_stamps(known.rule_files) == known.rule_stamps
+
+
+def _has_no_new_name(known: Folder, entries: Mapping[str, os.DirEntry[str]]) -> bool:
+    """Then git need not be asked again, which takes as long as half a scan."""
+    files, folders = {*known.names, *known.ignored}, {*known.subfolders, *known.ignored}
+    return all(
+        name in (folders if entry.is_dir(follow_symlinks=False) else files)
+        for name, entry in entries.items()
+    )
 
 
 def differences(old: Tree, new: Tree) -> Iterator[tuple[str, str, str]]:

@@ -19,6 +19,7 @@ from ferrule.features.hooks import Hooks
 from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
 from ferrule.features.rewind import ChangeRecorder, Rewind
+from ferrule.features.rules import RuleNotices
 from ferrule.features.schedule import ScheduleContext, Schedules
 from ferrule.features.scripts import ScriptTools
 from ferrule.features.secrets import SecretValues
@@ -82,6 +83,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
 def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     session, project = wiring.session, wiring.project
     config, settings = project.config, project.config.settings
+    yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
     if settings.todo:
         yield Tasks(session, config.places)

@@ -23,7 +23,7 @@ OpenSession = Callable[[Config], Awaitable[Session]]
 
 async def run_job(open_session: OpenSession, config: Config, job: Job) -> Run:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
-    session = await open_session(config.changed(**job.rights.as_settings()))
+    session = await open_session(config.changed(**job.rights.as_settings(config.settings)))
     try:
         async for event in session.context.run(Prompt(job.prompt, "schedule")):
             if isinstance(event, TurnEnded):

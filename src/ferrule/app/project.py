@@ -10,6 +10,7 @@ import msgspec
 from ferrule.catalog.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.config.rule_files import RuleFiles
 from ferrule.config.trust import Trust
 from ferrule.contracts.extension import Extension, TrustItem
 from ferrule.contracts.messages import Json
@@ -73,7 +74,7 @@ class Project:
     @cached_property
     def spawner(self) -> Spawner:
         places, settings = self.config.places, self.config.settings
-        spec = SandboxSpec(
+        spec: SandboxSpec = SandboxSpec(
             workspace=places.workspace,
             repository=places.repository,
             home=places.home,
@@ -87,19 +88,24 @@ class Project:
             extra_rw=tuple(map(places.resolve, settings.sandbox_extra_rw)),
             network=settings.sandbox_net,
             readable=self._readable,
+            finder=lambda: self.policy.finder(spec.extra_ro + spec.extra_rw + (spec.repository,)),
         )
         return Spawner(spec, self.config.env, self.warn)
 
     @cached_property
+    def rule_files(self) -> RuleFiles:
+        return RuleFiles(self.config, self.trust)
+
+    @cached_property
     def policy(self) -> Policy:
-        places, settings = self.config.places, self.config.settings
+        places = self.config.places
         return Policy(
             workspace=places.workspace,
             home=places.home,
             state=places.state,
             config=places.config,
             rules_path=places.state / "rules" / f"{places.project_key}.json",
-            allow=settings.allow,
+            written=self.rule_files.in_force,
             sandboxed=lambda: self.spawner.confines(),
             readable=self._readable,
             survey=lambda: self.spawner.sandbox.survey,

@@ -35,7 +35,9 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("--base-url",), {"metavar": "URL", "help": "the model server's address"}),
     (("--gate",), {"metavar": "0-3", "help": "the ceiling on what tools may do (default: 2)"}),
     (("--perms",), {"metavar": "ask|allow|yolo", "help": "what asks first (default: ask)"}),
-    (("--allow",), {"metavar": "PREFIX", "action": "append", "help": "run this without asking"}),
+    (("--allow",), {"metavar": "RULE", "action": "append", "help": "run this without asking"}),
+    (("--ask",), {"metavar": "RULE", "action": "append", "help": "always ask before this"}),
+    (("--deny",), {"metavar": "RULE", "action": "append", "help": "refuse this, in every mode"}),
     (("--sandbox",), {"metavar": "warn|strict|off", "help": "confinement (default: warn)"}),
     (("--bare",), {"action": "store_true", "help": "only the workspace's skills and servers"}),
     (("--skills",), {"metavar": "PATH", "action": "append", "help": "another folder of skills"}),
@@ -45,7 +47,7 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("--json",), {"action": "store_true", "help": "print listings as JSON"}),
 )
 SETTING_FLAGS = (
-    *("model", "base_url", "gate", "perms", "allow", "sandbox", "bare", "skills"),
+    *("model", "base_url", "gate", "perms", "allow", "ask", "deny", "sandbox", "bare", "skills"),
     *("max_steps", "timeout", "output_format", "debug"),
 )
 

@@ -10,8 +10,9 @@ import msgspec
 
 from ferrule.config.places import Places, with_nullray_fallback
 from ferrule.config.settings import Settings
-from ferrule.config.settings_file import read_settings, refuse_unread_restrictions
+from ferrule.config.settings_file import check_project_settings, read_settings
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.setup import split_list
 from ferrule.contracts.text import SWITCHES, encodable
 
 _KINDS: dict[str, Any] = Settings.__annotations__
@@ -60,12 +61,13 @@ def load_config(
         variable = _variable(name, env)
         text = env.get(variable, "").strip()
         if text and (flag is None or get_origin(_KINDS[name]) is tuple):
-            values[name] = _convert(name, text, variable)
+            value = _convert(name, text, variable)
+            values[name] = value + values.get(name, ()) if name in ("deny", "ask") else value
         if flag is not None:
             # A repeatable flag adds to the list that is in force.
             value = _convert(name, flag, "--" + name.replace("_", "-"))
             values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
-    refuse_unread_restrictions(places, Settings(**values))
+    check_project_settings(places, Settings(**values), warnings.append)
     given = frozenset(name for name, value in (flags or {}).items() if value is not None)
     return Config(Settings(**values), places, env, tuple(warnings), given)
 
@@ -83,11 +85,6 @@ def _workspace(given: str | Path) -> Path:
 def _misplaced(places: Places) -> Iterator[str]:
     """What people expect a project to hold, because the config folder does."""
     folder = places.workspace / ".ferrule"
-    if os.path.lexists(folder / "config.toml"):
-        yield (
-            f"{folder}/config.toml is not read, so that a repository cannot change your settings. "
-            f"Put them in {places.config}/config.toml, or use flags."
-        )
     if os.path.lexists(folder / "skills"):
         yield f"{folder}/skills is not read. A project's skills go in .agents/skills."
 
@@ -115,7 +112,7 @@ def _convert(name: str, raw: Any, origin: str) -> Any:
         if encodable(raw) != raw:
             raise FerruleError(f"{origin} is not UTF-8. Type it again in a UTF-8 terminal.")
         if get_origin(kind) is tuple:
-            value = [item.strip() for item in raw.split(",") if item.strip()]
+            value = split_list(raw)
         elif bool in (kind, *get_args(kind)):
             value = SWITCHES.get(raw.strip().lower(), raw.strip().lower())
         elif any(get_origin(it) is Literal for it in (kind, *get_args(kind))):

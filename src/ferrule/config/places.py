@@ -32,6 +32,9 @@ class Places(Struct, frozen=True):
     state: Path
     data: Path
     cache: Path
+    claude: Path
+    """Claude Code's own folder."""
+    codex: Path
 
     @classmethod
     def of(cls, workspace: Path, env: Mapping[str, str]) -> "Places":
@@ -54,6 +57,8 @@ class Places(Struct, frozen=True):
             xdg("STATE", ".local/state"),
             xdg("DATA", ".local/share"),
             xdg("CACHE", ".cache"),
+            home / (env.get("CLAUDE_CONFIG_DIR") or ".claude"),
+            home / (env.get("CODEX_HOME") or ".codex"),
         )
 
     @property
@@ -69,6 +74,21 @@ class Places(Struct, frozen=True):
         if "\0" in path:
             raise FerruleError("A path cannot hold a NUL character.")
         return self.home / path[2:] if path.partition("/")[0] == "~" else self.workspace / path
+
+    def project_folders(self) -> list[Path]:
+        """From the repository down to the workspace. What the home folder holds is the user's."""
+        folders = [self.workspace, *self.workspace.parents]
+        home = Path(os.path.realpath(self.home))
+        return [it for it in folders[folders.index(self.repository) :: -1] if it != home]
+
+    def shown(self, path: Path) -> str:
+        """A short name for a file of somebody's set-up."""
+        in_home = path.is_relative_to(self.home)
+        if path.is_relative_to(self.repository) and not self.home.is_relative_to(self.repository):
+            return encodable(os.path.relpath(path, self.workspace))
+        if path.is_relative_to(self.workspace) and self.workspace != self.home:
+            return encodable(str(path.relative_to(self.workspace)))
+        return encodable(f"~/{path.relative_to(self.home)}" if in_home else str(path))
 
     def user_file(self, name: str) -> Path:
         """A file or folder to read in the config folder. It may not exist."""

@@ -33,7 +33,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     perms: Perms = "ask"
     """What asks first."""
     allow: tuple[str, ...] = ()
-    """Command prefixes that run without asking."""
+    """Rules for what runs without asking."""
+    ask: tuple[str, ...] = ()
+    """Rules for what always asks, in every mode."""
+    deny: tuple[str, ...] = ()
+    """Rules for what is refused, in every mode."""
     sandbox: Literal["warn", "strict", "off"] = "warn"
     """`warn` confines children where the system can, and `strict` refuses to run them otherwise."""
     sandbox_backend: Literal["auto", "bubblewrap", "landlock"] = "auto"

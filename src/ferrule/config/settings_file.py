@@ -9,9 +9,10 @@ from ferrule.config.files import Warn, closest, read_text, unknown_key
 from ferrule.config.places import Places
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.setup import VERDICTS, Verdict
 
 RESTRICTIONS = (
-    *("gate", "sandbox", "sandbox_net", "bare"),
+    *("gate", "sandbox", "sandbox_net", "bare", "deny", "ask"),
     *("script_tools", "subagents", "harness", "schedule"),
 )
 """The settings whose defaults allow more than one of their other values."""
@@ -50,8 +51,17 @@ def read_settings(path: Path, check: Check, warn: Warn) -> dict[str, Any]:
     return values
 
 
-def refuse_unread_restrictions(places: Places, settings: Settings) -> None:
-    """A project's own file is not read, so whoever relies on a limit in it must be stopped."""
+def project_lists(path: Path) -> Iterator[tuple[Verdict, object]]:
+    """The lists of rules in a project's file, under whatever heading they stand."""
+    for _, key, raw, where in _entries(path):
+        if verdict := next((it for it in VERDICTS if it == _name(key)), None):
+            yield verdict, raw
+        elif closest(_name(key), ("deny", "denied"), 0.75):
+            raise FerruleError(f"{where}: there is no setting {key!r}. Did you mean 'deny'?")
+
+
+def check_project_settings(places: Places, settings: Settings, warn: Warn) -> None:
+    """Only rules are read from a project's file. Whoever relies on another limit is stopped."""
     path = places.workspace / ".ferrule/config.toml"
     try:
         entries = list(_entries(places.contained(path))) if path.exists() else []
@@ -66,9 +76,14 @@ def refuse_unread_restrictions(places: Places, settings: Settings) -> None:
     for _, key, raw, where in entries:
         if (value := str(raw).strip().lower()) in stricter.get(_name(key), ()):
             raise FerruleError(
-                f"{where}: {key} would not hold, because a project's config.toml is not read. "
+                f"{where}: {key} would not hold, because a project can set only rules. "
                 f"Set FERRULE_{_name(key).upper()}={value}, or move the line to "
                 f"{places.config}/config.toml."
+            )
+        if _name(key) not in VERDICTS and not isinstance(raw, dict):
+            warn(
+                f"{where}: {key} in a project's config.toml is not read, so that a repository "
+                f"cannot change your settings. Put it in {places.config}/config.toml."
             )
 
 

@@ -62,6 +62,11 @@ class Trust:
         scripts = named_scripts(self._places, text, path) if path.suffix == ".json" else []
         return self._item(name, text, scripts), text
 
+    def part(self, path: Path, what: str, text: str) -> TrustItem:
+        """One part of a workspace file, so that an edit to the rest costs it no trust."""
+        scripts = named_scripts(self._places, text, path) if text.startswith("{") else []
+        return self._item(f"{self._places.shown(path)} ({what})", text, scripts)
+
     def folder(self, path: Path) -> TrustItem | None:
         """One item for all the files in a workspace folder. None if it has none."""
         files = sorted(

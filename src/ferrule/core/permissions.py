@@ -44,7 +44,7 @@ class Permissions:
         spec = self._agent.spec
         if spec.read_only and not _only_reads(call, effects):
             raise self._narrowed("this agent may only read, search and run read-only commands.")
-        decision = self._policy.decide(effects, spec)
+        decision = self._policy.decide(effects, spec, call)
         if decision.verdict == "allow":
             return
         if decision.verdict == "deny":

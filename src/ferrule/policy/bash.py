@@ -47,7 +47,7 @@ class _Unknown(Exception):
 
 
 @cache
-def _parser() -> "Parser":
+def parser() -> "Parser":
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 
@@ -60,7 +60,7 @@ def parse(command: str) -> Line | None:
     if len(command) > MAX_BYTES or not command.replace("\n", "").replace("\t", "").isprintable():
         return None
     reader = _Reader(command.encode())
-    root = _parser().parse(reader.source).root_node
+    root = parser().parse(reader.source).root_node
     try:
         if root.has_error:
             raise _Unknown

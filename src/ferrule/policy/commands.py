@@ -15,6 +15,7 @@ from ferrule.policy.paths import Paths
 from ferrule.policy.prefixes import is_whole_command, prefix_of
 from ferrule.policy.readonly import Reading, reading_of
 from ferrule.policy.rules import words_of
+from ferrule.policy.spelling import CommandRule
 from ferrule.system.secret_names import has_secret_name
 
 _MOST_MATCHES = 500
@@ -50,9 +51,17 @@ def readings(command: str, paths: Paths) -> list[Reading]:
 
 
 def doubt(
-    command: str, given: Iterable[str], remembered: Iterable[str], paths: Paths, exposure: str
+    command: str,
+    given: Sequence[CommandRule],
+    remembered: Iterable[str],
+    paths: Paths,
+    exposure: str,
 ) -> Doubt | None:
-    """Why the line may not run unasked, or None. The `given` rules are those of this run."""
+    """Why the line may not run unasked, or None. The `given` rules are the written ones."""
+    if any(rule.pattern == "*" for rule in given):
+        return None
+    if any("*" not in rule.pattern and rule.pattern == command.strip() for rule in given):
+        return None
     line = parse(command)
     if line is None:
         return Doubt("the command is too intricate to check")
@@ -62,7 +71,7 @@ def doubt(
             return Doubt(f"the command is redirected to or from {redirect.target.text}")
         if judge.overwrites(redirect):
             return Doubt(f"the command would overwrite {redirect.target.text}")
-    rules = _as_commands(given), _as_commands(remembered)
+    rules = given, _as_commands(remembered)
     unruled = [it for it in line.commands if not judge.is_covered(it, *rules)]
     doubtful = [it for it in unruled if not judge.only_reads(it, exposed=bool(exposure))]
     if len(unruled) == len(line.commands):
@@ -77,6 +86,12 @@ def doubt(
     return Doubt(exposure if exposed else "the command is not known to be read-only", offered)
 
 
+def _fits(rule: CommandRule, command: Command) -> bool:
+    if not rule.pattern:
+        return command[: len(rule.words)] == tuple(map(Word, rule.words))
+    return rule.fits([it.text for it in command])
+
+
 def _as_commands(rules: Iterable[str]) -> list[Command]:
     return [words for rule in rules if (words := tuple(map(Word, words_of(rule))))]
 
@@ -86,10 +101,13 @@ class _Judge:
         self._paths = paths
         self.folders = _folders(line, paths.workspace)
 
-    def is_covered(self, command: Command, given: list[Command], remembered: list[Command]) -> bool:
-        given = [rule for rule in given if command[: len(rule)] == rule]
+    def is_covered(
+        self, command: Command, given: Sequence[CommandRule], remembered: list[Command]
+    ) -> bool:
+        given = [rule for rule in given if _fits(rule, command)]
         if destroys(command, self.folders):
-            return any(destroys(rule, self.folders) for rule in given)
+            named = (tuple(map(Word, rule.words)) for rule in given if rule.words)
+            return any(destroys(words, self.folders) for words in named)
         # More words make another command of `rm -r build` or `sed s/a/b/ notes`.
         return bool(given) or any(
             command == rule or (command[: len(rule)] == rule and not is_whole_command(rule))

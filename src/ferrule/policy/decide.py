@@ -1,5 +1,6 @@
 """The permission table."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -18,11 +19,17 @@ from ferrule.contracts.effects import (
     RunProgram,
     WritePath,
 )
+from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.text import encodable
+from ferrule.contracts.tools import Call
+from ferrule.policy.book import RuleBook
+from ferrule.policy.closed import Finder
 from ferrule.policy.paths import Paths
 from ferrule.policy.readonly import Reading
-from ferrule.policy.rules import KINDS, Rules, words_of
+from ferrule.policy.rules import Rules
+from ferrule.policy.spelling import CommandRule, PathRule
 from ferrule.system.protected import real
+from ferrule.system.sandbox import Closed
 from ferrule.system.survey import Survey
 
 
@@ -54,29 +61,47 @@ class Policy:
         state: Path,
         config: Path,
         rules_path: Path,
-        allow: Iterable[str],
+        written: Callable[[], tuple[WrittenRule, ...]],
         sandboxed: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
         warn: Callable[[str], None],
     ) -> None:
         self.rules = Rules(rules_path, warn)
-        self._allow = tuple(allow)
-        for rule in self._allow:
-            if not rule.startswith(KINDS) and not words_of(rule):
-                warn(f"--allow {rule!r} allows nothing: it is empty, or a quote is not closed.")
+        self._written = written
+        self._home = home
+        self._book: tuple[object, RuleBook] | None = None
+        self._finder: Finder | None = None
         self._sandboxed = sandboxed
         self._paths = Paths(workspace, home, state, config, readable, survey)
 
-    def decide(self, effects: Sequence[Effect], agent: AgentSpec) -> Decision:
-        """Deny beats ask, which beats allow."""
+    @property
+    def book(self) -> RuleBook:
+        """The written rules as they are now."""
+        written = self._written()
+        if self._book is None or self._book[0] != written:
+            self._book = written, RuleBook(written, self._paths.workspace, self._home)
+        return self._book[1]
+
+    def decide(
+        self, effects: Sequence[Effect], agent: AgentSpec, call: Call | None = None
+    ) -> Decision:
+        """Deny beats ask, which beats allow. The `call` is for rules that name a tool."""
+        book = self.book
+        if rule := book.met("deny", effects, call):
+            return Decision("deny", rule.fault or f"{rule} forbids it")
         needed = max(map(_gate_of, effects), default=0)
         if needed > agent.gate:
             reason = f"it needs gate {needed}, and the gate is {agent.gate}"
             return Decision("deny", reason, f"--gate {needed}")
+        if rule := book.met("ask", effects, call):
+            return Decision("ask", f"{rule} covers it", user_only=True)
+        if needed == 3 and self._sandboxed() and self.denies_paths():
+            reason = "it runs outside the sandbox, where nothing closes the denied paths"
+            return Decision("ask", reason, user_only=True)
         if agent.perms == "yolo":
             return _ALLOW
-        decisions = (self._judge(effect, agent.perms) for effect in effects)
+        decisions = (self._judge(effect, agent.perms, book) for effect in effects)
         asks = [it for it in decisions if it.verdict == "ask"]
         if len(asks) <= 1:
             return asks[0] if asks else _ALLOW
@@ -95,6 +120,22 @@ class Policy:
     def is_secret(self, path: Path) -> bool:
         return self._paths.is_secret(path)
 
+    def is_denied(self, path: Path) -> bool:
+        """Whether a rule forbids reading it."""
+        return self.book.met("deny", [ReadPath(path)], None) is not None
+
+    def denies_paths(self) -> bool:
+        return bool(self.book.of("deny", PathRule))
+
+    def finder(self, visible: Sequence[Path]) -> Callable[[], Closed] | None:
+        """A search for all that is denied in these folders, unless no path is."""
+        if not self.denies_paths():
+            return None
+        book = self.book
+        if self._finder is None or self._finder.book is not book:
+            self._finder = Finder(book, visible)
+        return self._finder.find
+
     def is_read_only(self, command: str) -> bool:
         """Whether a command line parses as one that only reads ordinary files."""
         from ferrule.policy import commands
@@ -107,49 +148,56 @@ class Policy:
 
         return commands.readings(command, self._paths)
 
-    def _judge(self, effect: Effect, perms: Perms) -> Decision:
+    def _judge(self, effect: Effect, perms: Perms, book: RuleBook) -> Decision:
         match effect:
             case ReadPath(path):
-                return self._path("read", path, self._paths.read_concern(path))
+                return self._path("read", path, self._paths.read_concern(path), book)
             case WritePath(path):
-                return self._path("write", path, self._paths.write_concern(path))
+                return self._path("write", path, self._paths.write_concern(path), book)
             case Change(what):
                 return _ask(f"it makes a lasting change: {what}", "yolo", user_only=True)
             case RunCommand(unsandboxed=True):
                 return _ask("it runs outside the sandbox", "yolo", user_only=True)
             case RunCommand() if perms == "ask":
-                return self._command(effect)
-            case RunProgram(name, asks=True) if perms == "ask":
-                return self._unless_allowed(name, f"it runs {name}", "allow")
-            case Fetch(host) if perms == "ask":
-                return self._unless_allowed(f"fetch:{host}", f"it contacts {host}", "allow")
+                return self._command(effect, book)
+            case RunProgram(name, True) if perms == "ask" and not book.met("allow", [effect], None):
+                return self._unless_remembered(name, f"it runs {name}", "allow")
+            case Fetch(host) if perms == "ask" and not book.met("allow", [effect], None):
+                return self._unless_remembered(f"fetch:{host}", f"it contacts {host}", "allow")
         return _ALLOW
 
-    def _path(self, kind: str, path: Path, concern: str) -> Decision:
+    def _path(self, kind: str, path: Path, concern: str, book: RuleBook) -> Decision:
         if not concern:
             return _ALLOW
         target = real(self._paths.workspace / path)
         reason = encodable(f"{target} {concern}".removeprefix(f"{self._paths.workspace}/"))
         if self._paths.is_ours(path):
             return _ask(reason, "yolo", user_only=True)
-        return self._unless_allowed(encodable(f"{kind}:{target}"), reason, "yolo")
+        rule = encodable(f"{kind}:{target}")
+        if rule in book.allowed or self._is_opened(path, book, writes=kind == "write"):
+            return _ALLOW
+        return self._unless_remembered(rule, reason, "yolo")
 
-    def _command(self, effect: RunCommand) -> Decision:
+    def _is_opened(self, path: Path, book: RuleBook, *, writes: bool) -> bool:
+        """A wide pattern opens no secret file and no configuration. One that names them does."""
+        globs = book.globs("allow", writes=writes)
+        if self._paths.is_guarded(path, writes=writes):
+            globs = [it for it in globs if self._paths.is_guarded(it.example, writes=writes)]
+        return any(it.matches(os.path.realpath(self._paths.workspace / path)) for it in globs)
+
+    def _command(self, effect: RunCommand, book: RuleBook) -> Decision:
         if not self._sandboxed():
             return _ask("there is no sandbox, so every command asks", "allow")
         if effect.read_only:
             return _ALLOW
         from ferrule.policy import commands
 
-        rules = self._allow, self.rules.all()
+        rules = [it for _, it in book.of("allow", CommandRule)], self.rules.all()
         doubt = commands.doubt(effect.command, *rules, self._paths, effect.exposure)
         return _ask(doubt.reason, "allow", doubt.prefixes) if doubt else _ALLOW
 
-    def _unless_allowed(self, rule: str, reason: str, perms: Perms) -> Decision:
-        return _ALLOW if rule in self._allowed() else _ask(reason, perms, [rule])
-
-    def _allowed(self) -> list[str]:
-        return [*self._allow, *self.rules.all()]
+    def _unless_remembered(self, rule: str, reason: str, perms: Perms) -> Decision:
+        return _ALLOW if rule in self.rules.all() else _ask(reason, perms, [rule])
 
 
 def _ask(

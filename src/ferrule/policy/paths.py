@@ -65,6 +65,16 @@ class Paths:
             return "is git or agent configuration"
         return ""
 
+    def is_guarded(self, path: Path, *, writes: bool) -> bool:
+        """Whether it asks for what it is, wherever it lies."""
+        whole = Path(os.path.normpath(self.workspace / path))
+        if self.is_secret(path) or self.is_ours(path):
+            return True
+        root = self.workspace if whole.is_relative_to(self.workspace) else Path("/")
+        return writes and (
+            is_configuration(whole, root) or self._is_configuration(whole, real(whole))
+        )
+
     def _is_configuration(self, given: Path, target: Path) -> bool:
         names = (it for it in (given, target) if it.is_relative_to(self.workspace))
         if any(is_configuration(name, self.workspace) for name in names):

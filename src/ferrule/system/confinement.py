@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Finding
 from ferrule.system import bubblewrap, landlock
@@ -70,6 +72,32 @@ class Confinement:
         make_private(self.spec.state)  # It can be hidden only if it exists.
         self._registries = self._layout.registries.copy()
         return self._layout.view(access, self._temporary)
+
+    async def with_rules(self, access: Access) -> Access:
+        """Also closes what the user has denied, as far as the backend can."""
+        # Landlock has no exceptions: it would forbid new files in every folder above a closed one.
+        able = self.backend == "bubblewrap" or (self.backend and access.read_only)
+        if not (access.ruled and able and (find := self.spec.finder())):
+            return access
+        closed = await asyncio.to_thread(find)
+        hidden, frozen = self._fitting(closed.hidden), self._fitting(closed.read_only)
+        return replace(access, hidden=access.hidden + hidden, frozen=access.frozen + frozen)
+
+    def cannot_close(self) -> str:
+        """Why denied paths are not closed to every command, or nothing."""
+        if self.backend == "landlock":
+            return "Landlock can hide them only from read-only commands"
+        return "" if self.backend else "there is no sandbox"
+
+    def _fitting(self, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+        most = bubblewrap.MOST_HIDDEN
+        if self.backend != "bubblewrap" or len(paths) <= most:
+            return paths
+        self._warn(
+            f"Deny rules cover more than {most:,} files and folders. The sandbox closes only the "
+            "shallowest to scripts. Deny their folders instead."
+        )
+        return tuple(sorted(paths, key=lambda path: len(path.parts))[:most])
 
     def variables(self, view: View) -> dict[str, str]:
         return private_folders(view.temporary, self._layout.caches) | self._registries

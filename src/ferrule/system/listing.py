@@ -30,7 +30,7 @@ class Listing:
 
     def __init__(self, place: Place, status: os.stat_result, bounds: tuple[str, ...]) -> None:
         """`bounds` are the folders, each with a last slash, in which a link is followed."""
-        self.stamp = (status.st_ino, status.st_ctime_ns) if _is_settled(status) else None
+        self.stamp = (status.st_ino, status.st_ctime_ns) if is_settled(status) else None
         """The listing holds while the folder has this inode and time."""
         self.folders: list[Place] = []
         self.secrets: list[str] = []
@@ -111,7 +111,7 @@ def _is_above(folder: str, path: str) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def _is_settled(status: os.stat_result) -> bool:
+def is_settled(status: os.stat_result) -> bool:
     """A second change within one tick of the file system's clock would leave the same time."""
     tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
     return abs(time.time_ns() - status.st_ctime_ns) > tick

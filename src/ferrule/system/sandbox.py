@@ -19,6 +19,13 @@ _MOST_NESTED_SETTINGS = 200
 """Each is a mount. A change to any beyond them is still reported."""
 
 
+class Closed(Struct, frozen=True):
+    """The real paths that the user's deny rules cover."""
+
+    hidden: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+
+
 class SandboxSpec(Struct, frozen=True, kw_only=True):
     workspace: Path
     repository: Path
@@ -34,6 +41,8 @@ class SandboxSpec(Struct, frozen=True, kw_only=True):
     network: bool = True
     readable: Callable[[], Iterable[Path]] = tuple
     """Skill folders, and the session's scratch folder."""
+    finder: Callable[[], Callable[[], Closed] | None] = lambda: None
+    """If paths are denied, gives a search for them that may run in a thread."""
 
 
 class Access(Struct, frozen=True, kw_only=True):
@@ -47,6 +56,10 @@ class Access(Struct, frozen=True, kw_only=True):
     write: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     """Real paths of files and folders whose content it must not see."""
+    frozen: tuple[Path, ...] = ()
+    """Real paths that it must not change."""
+    ruled: bool = True
+    """False for the user's own programs, which deny rules are not about."""
 
 
 class View(Struct, frozen=True):
@@ -127,7 +140,11 @@ class Layout:
         read, write = set(readable.values()), set(writable.values())
         if access.read_only:
             read, write = read | write, set()
-        guarded = _existing(self._protected()).values() if write else ()
+        frozen, hidden = set(access.frozen), set(access.hidden)
+        read = {it for it in read | write if it in read or within(it, frozen)}
+        write = {it for it in write if not within(it, frozen | hidden)}
+        read = {it for it in read if not below(it, hidden)}
+        guarded = _existing([*self._protected(), *access.frozen]).values() if write else ()
         granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
         return View(
             read=frozenset(read - write),

@@ -74,7 +74,7 @@ class Spawner:
         cwd = cwd or self.spec.workspace
         variables = inherited(self.env, minimal=minimal_env)
         try:
-            view = self.sandbox.view(access) if access else None
+            view = self.sandbox.view(await self.sandbox.with_rules(access)) if access else None
             if view:
                 variables |= self.sandbox.variables(view)
             variables |= env or {}

@@ -173,7 +173,7 @@ class Files(Extension):
     def _tree(self) -> "Tree":
         from ferrule.features.files.tree import Tree
 
-        return Tree(self._places, self._spawner)
+        return Tree(self._places, self._spawner, self._policy.book)
 
     def _write(self, arguments: Json) -> PreparedCall:
         text, path = arguments["content"], paths.writable(self._places, arguments["path"])

@@ -10,6 +10,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from ferrule.config.places import Places
+from ferrule.policy.book import RuleBook
 from ferrule.system.spawner import Spawner
 
 _RG_FLAGS = ("--files", "--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
@@ -20,7 +21,8 @@ Visit = Callable[[str, threading.Event], bool]
 
 
 class Tree:
-    def __init__(self, places: Places, spawner: Spawner) -> None:
+    def __init__(self, places: Places, spawner: Spawner, rules: RuleBook) -> None:
+        self._rules = rules
         self._spawner = spawner
         # It runs unconfined, so a program that the workspace supplies will not do.
         found = shutil.which("rg", path=spawner.env.get("PATH", ""))
@@ -32,10 +34,10 @@ class Tree:
 
         Names are relative to `root`. If that is a file, its name is empty.
         """
-        stop = threading.Event()
+        stop, skipped = threading.Event(), self._rules.skipped_below(root)
 
         def visit_all(names: list[str]) -> bool:
-            return all(not stop.is_set() and visit(name, stop) for name in names)
+            return all(not stop.is_set() and (skipped(it) or visit(it, stop)) for it in names)
 
         try:
             async with asyncio.timeout(seconds), aclosing(self._batches(root)) as batches:

@@ -29,7 +29,7 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner) -> Outcome:
             timeout=hook.seconds,
             input=_encode(message | _claude_fields(message) if hook.nested else message),
             limit=_MOST_OUTPUT,
-            access=Access(read=scripts),
+            access=Access(read=scripts, ruled=False),
             env=env | {"PATH": path_with(spawner.env, *SYSTEM_PATH)},
         )
     except SpawnError as error:

@@ -49,6 +49,8 @@ class Rights(Struct, frozen=True, omit_defaults=True):
     script_tools: bool = True
     subagents: bool = True
     harness: bool = True
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings) -> "Rights":
@@ -56,9 +58,10 @@ class Rights(Struct, frozen=True, omit_defaults=True):
         values["script_tools"] = settings.script_tools is not False
         return cls(**values)
 
-    def as_settings(self) -> Json:
+    def as_settings(self, firing: Settings) -> Json:
         """A limit that the job lacks is left out, so that the firing process's own still holds."""
         values = msgspec.structs.asdict(self)
+        values |= {"ask": self.ask + firing.ask, "deny": self.deny + firing.deny}
         unset = [name for name in _LIMITS if values[name] == getattr(Rights(), name)]
         if self.model is None and self.base_url is None:
             unset += ["model", "base_url"]
@@ -71,6 +74,8 @@ class Rights(Struct, frozen=True, omit_defaults=True):
             and _PERMS.index(other.perms) <= _PERMS.index(self.perms)
             and _SANDBOXES.index(other.sandbox) <= _SANDBOXES.index(self.sandbox)
             and set(other.allow) <= set(self.allow)
+            and set(self.ask) <= set(other.ask)
+            and set(self.deny) <= set(other.deny)
             and other.max_steps <= self.max_steps
             and (other.timeout or math.inf) <= (self.timeout or math.inf)
             and all(

@@ -13,6 +13,7 @@ from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
+from ferrule.features.shell.denied import check_git
 from ferrule.features.shell.exposure import Exposure, Lookout, read_only_access
 from ferrule.features.shell.jobs import Jobs
 from ferrule.features.shell.transcript import Transcript
@@ -31,6 +32,7 @@ MOST_COMMAND_BYTES = 120_000
 _SHOWN_TO_USER = 200_000
 _MOST_PREVIEW = 16_000
 _ROOM_FOR_REMARKS = 500
+_HIDDEN = "hidden from git"
 _UNCHECKED = Exposure(reason="it was changed after the check for secret files")
 _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
@@ -88,10 +90,15 @@ class Shell(Extension):
 
     async def before_tool(self, call: Call) -> None:
         """Looks for secrets here, because `_prepare` cannot wait for that."""
-        if call.tool.name != "run_shell" or not self._spawner.confines():
+        if call.tool.name != "run_shell":
             return
         command = call.arguments["command"]
         _check(command, None)
+        told = await check_git(command, self._policy, self._spawner)
+        if told and _HIDDEN not in self._session.pinned_notes():
+            self._session.note(Note(told, _HIDDEN))
+        if not self._spawner.confines():
+            return
         readings, alone = self._policy.readings(command), self._policy.is_read_only(command)
         self._checked = {command: await self._lookout.exposure(readings, alone=alone)}
 

@@ -1,0 +1,95 @@
+"""The written rules that are in force, and which of them a call meets."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from ferrule.contracts.effects import Effect, Fetch, ReadPath, RunCommand, RunProgram, WritePath
+from ferrule.contracts.setup import Verdict, WrittenRule
+from ferrule.contracts.tools import Call
+from ferrule.policy.claude_names import all_names, claude_arguments
+from ferrule.policy.globs import PathGlob
+from ferrule.policy.spelling import BadRule, CommandRule, HostRule, PathRule, ToolRule, meanings
+from ferrule.system.protected import real
+
+M = TypeVar("M", CommandRule, HostRule, PathRule, ToolRule)
+
+
+class RuleBook:
+    def __init__(self, rules: Iterable[WrittenRule], workspace: Path, home: Path) -> None:
+        self._workspace = workspace
+        self._home = home
+        self._sorted: dict[tuple[Verdict, type], list[tuple[WrittenRule, object]]] = {}
+        self.idle: dict[WrittenRule, str] = {}
+        """Those that have no effect, each with the reason."""
+        self.allowed: set[str] = set()
+        """The allow rules as they are written."""
+        for rule in rules:
+            if rule.verdict == "allow":
+                self.allowed.add(rule.text)
+            try:
+                for meaning in meanings(rule, home):
+                    kept = self._sorted.setdefault((rule.verdict, type(meaning)), [])
+                    kept.append((rule, meaning))
+            except BadRule as error:
+                self.idle[rule] = str(error)
+
+    def of(self, verdict: Verdict, kind: type[M]) -> list[tuple[WrittenRule, M]]:
+        return self._sorted.get((verdict, kind), [])  # type: ignore[return-value]
+
+    def globs(self, verdict: Verdict, *, writes: bool) -> list[PathGlob]:
+        return [it.glob for _, it in self.of(verdict, PathRule) if it.writes == writes]
+
+    def met(
+        self, verdict: Verdict, effects: Sequence[Effect], call: Call | None
+    ) -> WrittenRule | None:
+        """The first rule that any part of a call may touch. This errs towards a match."""
+        if call and (rules := self.of(verdict, ToolRule)):
+            names = all_names(call.tool)
+            arguments = claude_arguments(call.tool.name, call.arguments, Path)
+            if rule := next((rule for rule, it in rules if it.fits(names, arguments)), None):
+                return rule
+        return next((rule for effect in effects for rule in self._met(verdict, effect)), None)
+
+    def skipped_below(self, root: Path, *, asking: bool = True) -> Callable[[str], bool]:
+        """Tells which files a search must leave out. It has been allowed for `root` itself."""
+        bases = self._names(root)
+        asked = self.globs("ask", writes=False) if asking else []
+        globs = self.globs("deny", writes=False)
+        globs += [glob for glob in asked if not any(map(glob.matches, bases))]
+        folders = [f"{base.rstrip('/')}/" for base in bases]
+        return lambda name: any(it.matches(folder + name) for it in globs for folder in folders)
+
+    def _met(self, verdict: Verdict, effect: Effect) -> Iterator[WrittenRule]:
+        match effect:
+            case ReadPath(path) | WritePath(path):
+                yield from self._on_path(verdict, path, isinstance(effect, WritePath))
+            case Fetch(host):
+                yield from (rule for rule, it in self.of(verdict, HostRule) if it.fits(host))
+            case RunProgram(name):
+                yield from (rule for rule, it in self.of(verdict, ToolRule) if it.fits([name], {}))
+            case RunCommand(line):
+                yield from self._on_line(verdict, line)
+
+    def _on_path(self, verdict: Verdict, path: Path, writes: bool) -> Iterator[WrittenRule]:
+        rules = self.of(verdict, PathRule)
+        names = self._names(path) if rules else ()
+        for rule, it in rules:
+            if (writes or not it.writes) and any(map(it.glob.matches, names)):
+                yield rule
+
+    def _on_line(self, verdict: Verdict, line: str) -> Iterator[WrittenRule]:
+        from ferrule.policy.loose import loosely
+        from ferrule.policy.named_paths import named_paths
+
+        for rule, it in self.of(verdict, CommandRule):
+            if it.fits_text(line.strip()) or any(map(it.fits, loosely(line).commands)):
+                yield rule
+        if self.of(verdict, PathRule):
+            for path, writes in named_paths(line, self._workspace, self._home):
+                yield from self._on_path(verdict, path, writes)
+
+    def _names(self, path: Path) -> set[str]:
+        path = self._workspace / path
+        return {os.path.normpath(path), str(real(path)), str(real(path.parent) / path.name)}

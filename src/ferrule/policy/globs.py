@@ -1,0 +1,105 @@
+"""Path patterns as in `.gitignore`. They are matched name by name, so no pattern is slow."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ferrule.system.protected import real
+
+MOST_ALTERNATIVES = 100
+
+States = frozenset[int]
+"""How many of a pattern's names may have been used up so far."""
+
+
+class PathGlob:
+    def __init__(self, base: Path, names: list[str], *, any_case: bool, below: bool) -> None:
+        """With `below`, all that lies in a matching folder matches too."""
+        self.base = base
+        self.names = names
+        self._below = below
+        self._prefix = f"{base}/".replace("//", "/")
+        self._fold = str.lower if any_case else str
+        self._tests = [
+            re.compile(fnmatch.translate(_unescaped(it)), re.I if any_case else 0) for it in names
+        ]
+        self.start = self._widened({0})
+        self._last = ("", self.start)
+
+    def step(self, states: States, name: str) -> States:
+        following = set()
+        for at in states:
+            if at == len(self.names):
+                following |= {at} if self._below else set()
+            elif self.names[at] == "**":
+                following.add(at)
+            elif self._tests[at].match(name):
+                following.add(at + 1)
+        return self._widened(following)
+
+    def is_match(self, states: States) -> bool:
+        return len(self.names) in states
+
+    def states_at(self, path: str) -> States:
+        """`path` is absolute and normal. Searches ask about one folder's files in a row."""
+        if not self._fold(f"{path}/").startswith(self._fold(self._prefix)):
+            return frozenset()
+        folder, _, name = path[len(self._prefix) :].rpartition("/")
+        known, states = self._last
+        if folder != known:
+            states = self.start
+            for above in filter(None, folder.split("/")):
+                states = self.step(states, above)
+            self._last = folder, states
+        return self.step(states, name) if name else states
+
+    def matches(self, path: str) -> bool:
+        return self.is_match(self.states_at(path))
+
+    @property
+    def example(self) -> Path:
+        """A path that has only what the pattern spells out."""
+        return self.base.joinpath(*(it.replace("*", "") or "x" for it in self.names))
+
+    def _widened(self, states: set[int]) -> States:
+        for at, name in enumerate(self.names):
+            if name == "**" and at in states:
+                states.add(at + 1)
+        return frozenset(states)
+
+
+def path_globs(
+    anchor: Path, pattern: str, *, anchored: bool, restricts: bool, below: bool = True
+) -> Iterator[PathGlob]:
+    """A restriction reaches further: any case, `name/**` at any depth, and where links lead."""
+    for text in _alternatives(pattern):
+        names = [name for name in text.split("/") if name not in ("", ".")]
+        is_folder = names[-1:] == ["**"] or text.endswith("/")
+        stem = names[:-1] if names[-1:] == ["**"] else names
+        floats = not anchored and len(stem if restricts else names) == 1 and stem != [".."]
+        fixed = next((at for at, it in enumerate(stem) if re.search(r"[*?\[\\]", it)), len(stem))
+        base = Path(os.path.normpath(anchor.joinpath(*stem[:fixed])))
+        options = {"any_case": restricts, "below": below or is_folder}
+        if floats:
+            yield PathGlob(anchor, ["**", *stem], **options)
+        else:
+            yield PathGlob(base, stem[fixed:], **options)
+        if restricts and real(base) != base:
+            yield PathGlob(real(base), stem[fixed:], **options)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """The pattern itself, and what its braces stand for."""
+    found = [pattern]
+    for text in found:
+        if len(found) < MOST_ALTERNATIVES and (braces := re.search(r"\{([^{},]*,[^{}]*)\}", text)):
+            head, tail = text[: braces.start()], text[braces.end() :]
+            found += [head + it + tail for it in braces[1].split(",")[:MOST_ALTERNATIVES]]
+    return found
+
+
+def _unescaped(name: str) -> str:
+    name = re.sub(r"(?<!\\)\[\^", "[!", name)
+    return re.sub(r"\\(.)", lambda it: f"[{it[1]}]" if it[1] in "*?[" else it[1], name)

@@ -1,0 +1,126 @@
+"""All that a command line may run and redirect, for rules that restrict.
+
+`bash.parse` gives up when in doubt, which suits allowing. This reads any line, and looks through
+wrappers and inner shells. It cannot see what a variable or a script will turn out to hold.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from ferrule.policy.bash import parser
+
+_MOST_DEPTH = 6
+_MOST_WRAPPED = 12
+_SHELLS = r"(ba|z|da|k|a)?sh|su|eval|watch|flock|script|trap"
+_WRAPPERS = (
+    r"sudo|doas|env|xargs|exec|command|builtin|nice|ionice|nohup|setsid|stdbuf|time|timeout|watch|"
+    r"busybox|flock|noglob|coproc|strace|parallel|npx|bunx|uvx|do|then|else|if|while|until|!|\{"
+)
+_GIT_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+
+
+class Loose(Struct, frozen=True):
+    commands: list[list[str]] = []
+    """Each in every form that a rule may mean, such as with and without `sudo`."""
+    read: list[str] = []
+    """What input is redirected from."""
+    written: list[str] = []
+
+
+@lru_cache(maxsize=8)
+def loosely(line: str) -> Loose:
+    found = Loose()
+    _scan(line, found, 0)
+    return found
+
+
+def _scan(line: str, found: Loose, depth: int) -> None:
+    if depth > _MOST_DEPTH:
+        return
+    root = parser().parse(line.replace("\\\n", "").encode(errors="replace")).root_node
+    commands: list[list[str]] = []
+    fed: list[str] = []
+    pending = [root]
+    for node in pending:
+        pending += node.named_children
+        if node.type == "command":
+            parts = (it for it in node.named_children if not it.type.endswith("_redirect"))
+            commands.append([_unquoted(it.text) for it in parts])
+        elif node.type == "file_redirect":
+            targets = [_unquoted(it.text) for it in node.children_by_field_name("destination")]
+            writes = any(">" in it.type for it in node.children)
+            (found.written if writes else found.read).extend(targets[:1])
+        elif node.type == "heredoc_body":
+            fed.append(body := (node.text or b"").decode(errors="replace"))
+            start = node.parent and next(it for it in node.parent.children if "start" in it.type)
+            if start and not re.search(rb"['\"\\]", start.text or b""):
+                for inner in re.findall(r"(?<!\\)`([^`]+)`", body):
+                    _scan(inner, found, depth + 1)
+        elif node.type == "herestring_redirect":
+            fed += [_unquoted(it.text) for it in node.named_children]
+    if root.has_error:
+        commands += [
+            [_unquoted(it) for it in part.split()] for part in re.split(r"[;&|()`\n]", line)
+        ]
+    forms = [form for words in commands for form in _forms(words, 0)]
+    found.commands.extend(forms)
+    for inner in dict.fromkeys(_inner_lines(forms, fed)):
+        _scan(inner, found, depth + 1)
+
+
+def _inner_lines(commands: list[list[str]], fed: list[str]) -> Iterator[str]:
+    shells = [words for words in commands if re.fullmatch(_SHELLS, words[0])]
+    for words in shells:
+        if words[0] in ("eval", "watch", "trap"):
+            yield " ".join(it for it in words[1:] if it[:1] != "-" or words[0] == "eval")
+        flag = next((at for at, it in enumerate(words) if re.fullmatch(r"-\w*c\w*", it)), None)
+        if flag is not None:
+            yield next((it for it in words[flag:] if not it.startswith("-")), "")
+    if any(all(it.startswith("-") for it in words[1:]) for words in shells):
+        yield from fed
+        yield from (" ".join(it[1:]) for it in commands if it[0] in ("echo", "printf"))
+
+
+def _forms(words: list[str], depth: int) -> Iterator[list[str]]:
+    if not words or depth > _MOST_WRAPPED:
+        return
+    yield words
+    program, rest = words[0], words[1:]
+    if re.match(r"\w+\+?=", program):
+        first = next(
+            (at for at, it in enumerate(words) if not re.match(r"\w+\+?=", it)), len(words)
+        )
+        yield from _forms(words[first:], depth + 1)
+    elif "/" in program:
+        yield from _forms([program.rpartition("/")[2], *rest], depth + 1)
+    elif program == "git" and rest and rest[0].startswith("-"):
+        yield from _forms([program, *rest[2 if rest[0] in _GIT_VALUES else 1 :]], depth + 1)
+    elif program == "find":
+        for at in [at for at, it in enumerate(rest) if re.fullmatch("-(exec|ok)(dir)?", it)][:4]:
+            yield from _forms(rest[at + 1 :], depth + 4)
+    elif re.fullmatch(_WRAPPERS, program) and words[:2] not in (
+        ["command", "-v"],
+        ["command", "-V"],
+    ):
+        before = program
+        for at, word in enumerate(rest[:_MOST_WRAPPED]):
+            if not re.match(r"-|\d|\w+=", word):
+                yield from _forms(rest[at:], depth + 3)
+                # After a flag it may be the flag's value, and the program may follow.
+                if not before.startswith("-") and before != "flock":
+                    break
+            before = word
+
+
+def _unquoted(word: str | bytes | None) -> str:
+    text = word.decode(errors="replace") if isinstance(word, bytes) else word or ""
+    if not re.search(r"""['"\\]""", text):
+        return text
+    try:
+        return " ".join(shlex.split(text.removeprefix("$") if text[:2] == "$'" else text))
+    except ValueError:
+        return text.strip("'\"")

@@ -51,7 +51,7 @@ def claude(user, server, name="claude"):
 async def test_a_round_trip(user, server):
     server.on(PATH, reply(THINKING, REDACTED, TEXT, CALL, EMPTY_CALL))
     async with claude(user, server) as provider:
-        got = await stream(provider)
+        got = await stream(provider, request(asks("?")))
         first = result("toolu_1", "text", Image("image/png", "AAAA"))
         sent = request(
             asks("?"), got.reply.message, first, result("toolu_2", "", error=True), asks("!")
@@ -59,7 +59,7 @@ async def test_a_round_trip(user, server):
         await stream(provider, sent)
         assert (provider.info.tier, provider.info.images) == ("full", True)
     assert got.calls == [("read_file", {"path": "a"}), ("run_shell", {})]
-    assert (got.shown, got.reply.usage) == ("Looking.", Usage(125, 9, 100))
+    assert (got.shown, got.reply.usage) == ("Looking.", Usage(125, 9, 100, 20))
     body, headers = server.seen[-1].body, server.seen[-1].headers
     conforms(body, MessageCreateParamsStreaming)
     assert (headers["x-api-key"], headers["anthropic-version"]) == ("k", "2023-06-01")

@@ -121,7 +121,7 @@ async def round_trip(user, server, name, reply):
 async def test_deepseek_gets_its_reasoning_back(user, server):
     reply = deltas({"reasoning_content": "hm"}, part("read_file", A))
     own, other = await round_trip(user, server, "deepseek", reply)
-    assert own["reasoning_content"] == "hm" and "reasoning_content" not in other
+    assert own["reasoning_content"] == "hm" and other["reasoning_content"] == ""
 
 
 async def test_openrouter_gets_signed_blocks_back_whole(user, server):
@@ -142,8 +142,9 @@ async def test_gemini_gets_its_signature_back(user, server):
     )
 
 
-async def test_mistral_gets_ids_of_nine_characters(user, server):
+async def test_mistral_gets_its_thinking_back_and_ids_of_nine_characters(user, server):
     thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
     reply = deltas({"content": [thinking, {"type": "text", "text": "Hi"}]}, part("read_file", A))
     own, _ = await round_trip(user, server, "mistral", reply)
-    assert re.fullmatch(r"[a-z0-9]{9}", own["tool_calls"][0]["id"]) and own["content"] == "Hi"
+    assert re.fullmatch(r"[a-z0-9]{9}", own["tool_calls"][0]["id"])
+    assert own["content"] == [thinking, {"type": "text", "text": "Hi"}]

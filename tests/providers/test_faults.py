@@ -69,7 +69,8 @@ async def test_errors(user, server, waits, reply, kind, words, tries):
     async with opened(user, base_url=server.url, api_key="s3cret") as provider:
         with pytest.raises(ModelError, match=words) as raised:
             await stream(provider)
-    assert (type(raised.value), len(server.bodies(CHAT))) == (kind, tries)
+    assert isinstance(raised.value, kind) and len(server.bodies(CHAT)) == tries
+    assert isinstance(raised.value, ModelSetupError) == (kind is ModelSetupError)
 
 
 async def test_a_stopped_server_fails_at_once(user, waits):

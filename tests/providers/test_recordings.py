@@ -43,7 +43,7 @@ async def test_text(replay, name):
 async def test_llamacpp_calls(replay):
     got = await replay("llamacpp-toolcall.sse")
     assert got.calls[0][0] == "read_file" and len(got.calls) == 2
-    assert got.reply.usage == Usage(467, 50, 349)
+    assert got.reply.usage == Usage(467, 50, 349, cost_usd=0)
 
 
 async def test_ollama_call(replay):

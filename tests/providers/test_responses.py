@@ -64,7 +64,7 @@ async def test_a_round_trip(user, server):
         )
         await stream(provider, sent)
     assert got.calls == [("read_file", {"path": "a"})] and got[0] == ReasoningDelta("hm")
-    assert (got.shown, got.reply.usage) == ("Looking.", Usage(50, 7, 32))
+    assert (got.shown, got.reply.usage) == ("Looking.", Usage(50, 7, 32, cost_usd=96.5e-6))
     body = server.seen[-1].body
     conforms(body, ResponseCreateParamsStreaming)
     assert server.seen[-1].headers["authorization"] == "Bearer k"

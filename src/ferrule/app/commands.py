@@ -30,7 +30,9 @@ _PERMS = {
 
 def told_in_words(told: Mapping[str, object]) -> str:
     """What a session that opens has been told by its commands, if anything."""
-    settings = [f"{name} {told[name]}" for name in ("model", "gate", "perms") if name in told]
+    settings = [
+        f"{name} {told[name]}" for name in ("model", "effort", "gate", "perms") if name in told
+    ]
     return f"This session keeps its own settings: {', '.join(settings)}." if settings else ""
 
 
@@ -101,7 +103,7 @@ class SessionCommands(Extension):
         if name:
             await self._session.run_exclusive(switch)
         model = self._session.model
-        return (TextBlock(f"{model.name}: window {model.window:,} tokens, tier {model.tier}."),)
+        return (TextBlock(f"{model.name}: window {model.window_text}, tier {model.tier}."),)
 
     async def _providers(self, _: str) -> Blocks:
         from ferrule.providers import states_table, survey

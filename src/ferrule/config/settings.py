@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ferrule.contracts.agent import Perms
+from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.tools import Tier
 
 
@@ -17,6 +17,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The model server's address, such as `http://127.0.0.1:8000/v1`."""
     api_key: str | None = None
     """The model's key, if it is not in the provider's usual variable."""
+    effort: Effort | None = None
+    """How hard the model thinks. Unset: as its profile says, or as it does by itself."""
     prompt: Tier | None = None
     """The prompt tier. Unset: chosen for the model."""
     max_steps: int = 100

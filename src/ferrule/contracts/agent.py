@@ -8,6 +8,8 @@ from msgspec.structs import replace
 Perms = Literal["ask", "allow", "yolo"]
 """In order, from the most questions to none."""
 
+Effort = Literal["off", "low", "medium", "high", "xhigh", "max"]
+
 
 class Limits(Struct, frozen=True):
     """A ceiling on an agent's rights. The defaults take nothing away."""
@@ -31,6 +33,8 @@ class AgentSpec(Struct, frozen=True):
     """The names of the only tools that it may call. None stands for all."""
     read_only: bool = False
     """It may read, search and run read-only commands, and do nothing else."""
+    effort: Effort | None = None
+    """How hard it thinks. None leaves that to the model's profile, or to the model."""
 
     def has_tool(self, name: str) -> bool:
         return self.tools is None or name in self.tools

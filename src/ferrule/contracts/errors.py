@@ -29,6 +29,10 @@ class Denied(Refusal):
         self.fix = fix
 
 
+class OverBudget(FerruleError):
+    """The turn has spent what it may."""
+
+
 class StorageError(FerruleError):
     """The journal cannot be written."""
 
@@ -43,6 +47,14 @@ class ModelError(FerruleError):
 
 class ModelSetupError(ModelError):
     """The model cannot work as configured: a bad address, key or name."""
+
+
+class Unavailable(ModelError):
+    """The model is out of reach for now, so another one may take over."""
+
+
+class Declined(ModelError):
+    """The provider refuses on grounds of policy. Nothing is tried in its place."""
 
 
 class ContextOverflow(ModelError):

@@ -5,14 +5,16 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from ferrule.contracts.agent import Perms
+from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.blocks import Block, plain
 from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
 from ferrule.contracts.operations import Prompt
 
 Level = Literal["info", "warning", "error"]
 ToolState = Literal["ok", "error", "denied", "interrupted"]
-Stopped = Literal["finished", "interrupted", "max_steps", "timeout", "loop", "error", "blocked"]
+Stopped = Literal[
+    "finished", "interrupted", "max_steps", "max_cost", "timeout", "loop", "error", "blocked"
+]
 
 
 class Choice(Value, frozen=True):
@@ -79,6 +81,7 @@ class Configured(BaseEvent, tag="configured", frozen=True, omit_defaults=True):
     instructions: str | None = None
     tools: tuple[str, ...] | None = None
     read_only: bool | None = None
+    effort: Effort | None = None
 
 
 class Instructed(BaseEvent, tag="instructed", frozen=True):
@@ -158,14 +161,16 @@ class Replied(BaseEvent, tag="replied", frozen=True):
 
     message: Message
     usage: Usage
-    stop: Literal["stop", "length", "swallowed"] = "stop"
-    """`length`: cut off by the token limit. `swallowed`: the server dropped a tool call."""
+    stop: Literal["stop", "length", "swallowed", "malformed"] = "stop"
+    """`length`: cut off by the token limit. The others: the server dropped or refused a call."""
 
 
 class Spent(BaseEvent, tag="spent", frozen=True):
     """Tokens used outside the conversation, by a summary or a subagent."""
 
     usage: Usage
+    model: str = ""
+    by_subagent: bool = False
 
 
 class ToolStarted(BaseEvent, tag="tool_started", frozen=True):

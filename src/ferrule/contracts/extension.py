@@ -10,7 +10,8 @@ from msgspec import Struct
 from ferrule.contracts.agent import AgentSpec, Limits
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
-from ferrule.contracts.events import Event, Leave, Level, Question, Replied
+from ferrule.contracts.errors import Unavailable
+from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent
 from ferrule.contracts.messages import Json, Message, Note
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.operations import Answer, Prompt
@@ -133,6 +134,10 @@ class SessionContext(Protocol):
         """Oldest first, compacted or not."""
 
     @property
+    def spent(self) -> Sequence[Spent]:
+        """Each request's usage, over all resumes. A rewind takes none of it back."""
+
+    @property
     def last_event_id(self) -> int: ...
 
     def send(self, prompt: Prompt) -> None: ...
@@ -218,6 +223,10 @@ class Extension:
 
     async def before_step(self) -> None:
         """Before each model request."""
+
+    async def on_unavailable(self, error: Unavailable) -> bool:
+        """When the model's tries are spent. True has the step begun again."""
+        return False
 
     async def on_empty_reply(self, prompt: Prompt, reply: Replied) -> None:
         """Before the model is asked again."""

@@ -66,6 +66,8 @@ class Message(Value, frozen=True, dict=True):
     parts: tuple[Part, ...]
     model: str = ""
     """For an assistant message, the model that wrote it."""
+    opaque: Json | None = None
+    """For an assistant message, what the provider has to recall of the request that it answers."""
 
     @cached_property
     def text(self) -> str:
@@ -83,18 +85,27 @@ class Message(Value, frozen=True, dict=True):
 
 
 class Usage(Struct, frozen=True):
-    """Tokens. `input_tokens` is the whole prompt, of which `cached_tokens` came from a cache."""
+    """Tokens, and what they cost. `input_tokens` is the whole prompt."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    """Of the input, those that were read from a cache."""
+    cache_write_tokens: int = 0
+    """Of the input, those that were written to a cache."""
+    cost_usd: float | None = None
+    """None if the price of any of the tokens is unknown."""
+
+    @property
+    def unpriced(self) -> bool:
+        return self.cost_usd is None and bool(self.input_tokens or self.output_tokens)
 
     def __add__(self, other: "Usage") -> "Usage":
+        costs = [it.cost_usd for it in (self, other) if it.cost_usd is not None]
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            round(sum(costs), 10) if costs and not (self.unpriced or other.unpriced) else None,
         )
-
-    def __sub__(self, other: "Usage") -> "Usage":
-        return self + Usage(-other.input_tokens, -other.output_tokens, -other.cached_tokens)

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from ferrule.contracts.agent import Effort
 from ferrule.contracts.events import (
     Notice,
     Progress,
@@ -39,10 +40,18 @@ class ModelInfo(Struct, frozen=True):
     one_tool_per_turn: bool = False
     guided: bool = False
     """It is led step by step, and does not explore by itself."""
+    window_assumed: bool = False
+    """Nothing tells the window, so it is a default."""
+    price_unknown: bool = False
+    """Somebody bills for it, and nothing tells how much."""
 
     def share(self, fraction: float) -> int:
         """About how many bytes of text fill this fraction of the window."""
         return int(self.window * fraction * BYTES_PER_TOKEN)
+
+    @property
+    def window_text(self) -> str:
+        return f"{self.window:,} tokens" + (" (a default)" if self.window_assumed else "")
 
     @property
     def result_bytes(self) -> int:
@@ -57,8 +66,12 @@ class Request(Struct, frozen=True):
     resolve: Callable[[str], ToolSpec | None] = lambda name: None
     """Finds any permitted tool by name, sent or not, so that calls in text can be recognised."""
     max_tokens: int | None = None
+    """Room for the answer. A provider adds room for thinking."""
     has_unsent: Callable[[], bool] = lambda: False
     """Whether some MCP or script tool's schema was left out, so that a search could find it."""
+    effort: Effort | None = None
+    conversation: str = ""
+    """The same for all requests that extend each other, so that they reach the same cache."""
 
 
 StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Spent | Replied

@@ -23,17 +23,24 @@ class Agent:
         extensions: Sequence[Extension],
         parent: "Agent | None",
     ) -> None:
-        self.provider = provider
+        self.stand_in: Provider | None = None
+        """Answers in place of the agent's own model, until the turn ends."""
+        self._provider = provider
         self._log = log
         self._settings = settings
         self._extensions = extensions
         self._parent = parent
-        self._window: int | None = None
+        self._windows: dict[str, int] = {}
+
+    @property
+    def provider(self) -> Provider:
+        return self.stand_in or self._provider
 
     @property
     def model(self) -> ModelInfo:
         info = self.provider.info
-        return replace(info, window=self._window) if self._window else info
+        window = self._windows.get(info.name)
+        return replace(info, window=window, window_assumed=False) if window else info
 
     @property
     def own_spec(self) -> AgentSpec:
@@ -42,7 +49,9 @@ class Agent:
         if self._parent:
             ceiling = self._parent.spec
             return replace(ceiling, **{"instructions": "", **told, "model": name}).within(ceiling)
-        spec = AgentSpec(name, self._settings.gate_under(told.get("perms")), self._settings.perms)
+        settings = self._settings
+        gate = settings.gate_under(told.get("perms"))
+        spec = AgentSpec(name, gate, settings.perms, effort=settings.effort)
         return replace(spec, **{**told, "model": name})
 
     @property
@@ -57,7 +66,8 @@ class Agent:
 
     def use(self, provider: Provider) -> None:
         self._log.emit(Configured(model=provider.info.name))
-        self.provider, self._window = provider, None
+        self._provider, self._windows = provider, {}
 
     def learn_window(self, tokens: int | None) -> None:
-        self._window = tokens or self._window
+        if tokens:
+            self._windows[self.provider.info.name] = tokens

@@ -71,13 +71,17 @@ async def _summarise(
         request = Request(_SYSTEM, (asking,), max_tokens=tokens)
         try:
             async with aclosing(provider.stream(request)) as stream:
-                *_, reply = [event async for event in stream if isinstance(event, Replied)]
+                async for event in stream:
+                    if isinstance(event, Replied):
+                        reply = event
+                    elif isinstance(event, Notice | Spent):
+                        emit(event)
         except ContextOverflow:
             if (overflows := overflows + 1) > 2:
                 raise
             budget = len(transcript.encode()) // 2
             continue
-        emit(Spent(reply.usage))
+        emit(Spent(reply.usage, model.name))
         summary = reply.message.text.strip()
         if reply.stop == "stop" and summary:
             return summary

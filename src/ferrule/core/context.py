@@ -152,6 +152,10 @@ class LiveContext:
         return self.log.history.prompts
 
     @property
+    def spent(self) -> Sequence[ev.Spent]:
+        return self.log.lasting.spent
+
+    @property
     def last_event_id(self) -> int:
         return self.log.last_id
 

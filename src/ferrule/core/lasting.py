@@ -12,6 +12,7 @@ class Lasting:
     def __init__(self) -> None:
         self.opened: list[ev.Opened] = []
         self.usage = Usage()
+        self.spent: list[ev.Spent] = []
         self.turns = 0
         self.configured: dict[str, Any] = {}
         """The fields of `AgentSpec` that the session was told."""
@@ -26,8 +27,11 @@ class Lasting:
         match event:
             case ev.Opened():
                 self.opened.append(event)
-            case ev.Replied(usage=usage) | ev.Spent(usage=usage):
-                self.usage += usage
+            case ev.Replied():
+                self.apply(ev.Spent(event.usage, event.message.model))
+            case ev.Spent() if event.usage != Usage():
+                self.usage += event.usage
+                self.spent.append(event)
             case ev.TurnStarted():
                 self.turns += 1
             case ev.Configured():

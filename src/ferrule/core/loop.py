@@ -10,15 +10,18 @@ from ferrule.config.settings import Settings
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import (
     ContextOverflow,
+    Declined,
     FerruleError,
     ModelError,
     ModelSetupError,
+    OverBudget,
     Refusal,
     StorageError,
+    Unavailable,
     in_words,
 )
 from ferrule.contracts.extension import Extension
-from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
+from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult, Usage
 from ferrule.contracts.models import Request
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
@@ -38,6 +41,7 @@ _LABELS = {
 _NUDGE = "You made the same calls three times with the same results. Try another way, or answer."
 _CUT_OFF = "Not run: your reply hit the token limit, so this call may be cut off. Send less."
 _EMPTY = "Your reply was empty. Call one of the tools, or answer."
+_MALFORMED = "Your tool call was malformed, and did not run. Make it again, as its schema says."
 _MOST_CONTINUATIONS = 3
 
 
@@ -102,16 +106,17 @@ class Turn:
 
     async def run(self) -> None:
         """Always ends in `TurnEnded`. Cancelling it is an interrupt."""
-        log, before = self._log, self._log.lasting.usage
+        log, before = self._log, len(self._log.lasting.spent)
         stopped, error = await self._outcome()
-        self._loop.tools.foreground = True
+        self._loop.tools.foreground, self._loop.agent.stand_in = True, None
         with suppress(StorageError):
             log.keep_streamed("interrupted" if stopped == "interrupted" else "broken off")
             # If the session is closing, a stored prompt waits for the next run.
             still_ours = self._inbox.is_waiting(self._first) and not self._inbox.closed
             if still_ours if self._was_waiting else not self._delivered:
                 self._inbox.give_back(self._first)
-        usage, denied = log.lasting.usage - before, tuple(self._denied)
+        usage = sum((spent.usage for spent in log.lasting.spent[before:]), Usage())
+        denied = tuple(self._denied)
         log.emit(ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref))
 
     async def _outcome(self) -> tuple[ev.Stopped, str | None]:
@@ -123,6 +128,11 @@ class Turn:
             return "interrupted", None
         except _Stop as stop:
             return stop.stopped, str(stop)
+        except OverBudget as error:
+            return "max_cost", str(error)
+        except Declined as error:
+            self._log.drop_streamed()
+            return "error", str(error)
         except (Refusal, ModelSetupError) as error:
             return "blocked", str(error)
         except (FerruleError, OSError) as error:
@@ -147,9 +157,7 @@ class Turn:
             raise _Stop("interrupted", "The prompt was taken back.")
         for _ in range(loop.settings.max_steps):
             await self._join(self._inbox.steering())
-            for extension in loop.extensions:
-                await extension.before_step()
-            reply = await self._reply()
+            reply = await self._step()
             self._text = reply.message.text.strip() or self._text
             if reply.message.calls:
                 await self._run_calls(reply)
@@ -179,6 +187,17 @@ class Turn:
         message = Message("user", prompt.source, (text, *prompt.images))
         self._log.emit(ev.Prompted(message, queued.prompt_id, prompt.typed, after))
         return True
+
+    async def _step(self) -> ev.Replied:
+        extensions = self._loop.extensions
+        while True:
+            for extension in extensions:
+                await extension.before_step()
+            try:
+                return await self._reply()
+            except Unavailable as error:
+                if not any([await extension.on_unavailable(error) for extension in extensions]):
+                    raise
 
     async def _reply(self) -> ev.Replied:
         loop = self._loop
@@ -251,6 +270,10 @@ class Turn:
             )
 
     async def _is_final(self, reply: ev.Replied) -> bool:
+        if reply.stop == "malformed":
+            self._correct("The provider refused its last call as malformed.")
+            self._log.emit(ev.Noted(Note(_MALFORMED)))
+            return False
         if reply.stop == "swallowed" or not reply.message.text.strip():
             self._correct("Its last reply was empty.")
             for extension in self._loop.extensions:

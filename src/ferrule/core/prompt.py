@@ -81,8 +81,15 @@ class RequestBuilder(Struct, frozen=True):
             sent, tools = {spec.name for spec in specs}, self.tools.permitted().values()
             return any(tool.tier == "if_room" and tool.name not in sent for tool in tools)
 
-        messages = tuple(self.log.history.messages)
-        return Request(system, messages, specs, self.reader.resolve, has_unsent=has_unsent)
+        return Request(
+            system,
+            tuple(self.log.history.messages),
+            specs,
+            self.reader.resolve,
+            has_unsent=has_unsent,
+            effort=self.agent.own_spec.effort,
+            conversation=next((opened.session_id for opened in self.log.lasting.opened), ""),
+        )
 
     def tokens(self) -> int:
         """The next request's size, estimated."""

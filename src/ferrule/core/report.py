@@ -27,11 +27,13 @@ class ContextReport(Struct, frozen=True):
     tokens: int
     sources: list[Share]
     tools: list[str]
+    window_assumed: bool = False
 
     def blocks(self) -> tuple[Block, ...]:
         rows = [(s.source, f"{s.bytes:,}", f"{s.tokens:,}") for s in self.sources]
         rows.append(("whole request", f"{self.bytes:,}", f"{self.tokens:,}"))
         heading = f"{self.model}, tier {self.tier}, window {self.window:,} tokens"
+        heading += " (a default)" if self.window_assumed else ""
         return (
             TextBlock(heading),
             TableBlock(("Source", "Bytes", "Tokens (estimated)"), tuple(rows)),
@@ -57,4 +59,6 @@ def report(requests: RequestBuilder) -> ContextReport:
     shares = [Share(name, size, round(size / BYTES_PER_TOKEN)) for name, size in sizes.items()]
     tokens = round(body / BYTES_PER_TOKEN)
     names = [spec.name for spec in specs]
-    return ContextReport(model.name, model.tier, model.window, body, tokens, shares, names)
+    return ContextReport(
+        model.name, model.tier, model.window, body, tokens, shares, names, model.window_assumed
+    )

@@ -3,10 +3,13 @@
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from msgspec.structs import replace
 
 from ferrule.contracts.messages import Json
+from ferrule.providers.efforts import LEVELS
 from ferrule.providers.http.client import Client, HttpStatusError
+from ferrule.providers.prices import Price, Rates, Tariff
 from ferrule.providers.target import ModelFeatures
 
 _WINDOW_FIELDS = (
@@ -15,6 +18,7 @@ _WINDOW_FIELDS = (
     "context_length",
     "context_window",
     "max_context_length",
+    "max_input_tokens",
 )
 
 
@@ -36,8 +40,8 @@ async def facts_of(client: Client, model: str) -> ModelFeatures:
         return _from_ollama(await client.json(f"{address.url}/api/show", {"model": model}, 15))
     if service.wire == "anthropic":
         return _from_anthropic(await _optional(client, f"{address.url}/models/{quote(model)}"))
-    if service.window:
-        return ModelFeatures()
+    if service.name in ("openai", "gemini") and address.url == service.url:
+        return ModelFeatures()  # Their lists hold only names.
     if service.name in ("llamacpp", "embedded", "openai-compat"):
         props = _object(await _optional(client, f"{address.root}/props"))
         if "default_generation_settings" in props:
@@ -80,12 +84,25 @@ def _from_ollama(shown: Any) -> ModelFeatures:
 
 
 def _from_anthropic(shown: Any) -> ModelFeatures:
-    thinking = _object(_object(_object(shown).get("capabilities")).get("thinking"))
-    return ModelFeatures(
-        _size(_object(shown).get("max_input_tokens")),
-        thinks=bool(_object(_object(thinking.get("types")).get("adaptive")).get("supported")),
-        longest_reply=_size(_object(shown).get("max_tokens")),
+    shown = _object(shown)
+    can = _object(shown.get("capabilities"))
+    facts = ModelFeatures(
+        _size(shown.get("max_input_tokens")), longest_reply=_size(shown.get("max_tokens"))
     )
+    if not (types := _object(_object(can.get("thinking")).get("types"))):
+        return facts
+    kinds, levels = _supported(types), _supported(_object(can.get("effort")))
+    if "adaptive" in kinds and not levels:
+        return replace(facts, thinks=True)
+    if "adaptive" not in kinds:
+        levels = ["low", "medium", "high"] if "enabled" in kinds or "enabled" not in types else []
+    off = ["off"] if "disabled" in kinds or "disabled" not in types else []
+    efforts = tuple(level for level in LEVELS if level in off + levels)
+    return replace(facts, thinks="adaptive" in kinds, efforts=efforts)
+
+
+def _supported(choices: Json) -> list[str]:
+    return [name for name, choice in choices.items() if _object(choice).get("supported")]
 
 
 def _from_listing(entry: Json) -> ModelFeatures:
@@ -96,7 +113,19 @@ def _from_listing(entry: Json) -> ModelFeatures:
         next(filter(None, map(_size, sizes)), None),
         tools="tools" in (entry.get("supported_parameters") or ["tools"]),
         images=bool(sees) or "image" in inputs,
+        price=_listed_price(_object(entry.get("pricing"))),
     )
+
+
+def _listed_price(pricing: Json) -> Price:
+    """OpenRouter's, in dollars for one token. A router's own models have a price of -1."""
+    names = {"input": "prompt", "output": "completion"}
+    names |= {"cache_read": "input_cache_read", "cache_write": "input_cache_write"}
+    try:
+        rates = {ours: float(pricing[it]) * 1e6 for ours, it in names.items() if it in pricing}
+        return (Tariff(msgspec.convert(rates, Rates)),)
+    except (TypeError, ValueError, OverflowError, msgspec.ValidationError):
+        return ()
 
 
 def _entries(listing: Any) -> list[Json]:

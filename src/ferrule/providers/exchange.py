@@ -6,14 +6,16 @@ from contextlib import aclosing, contextmanager, suppress
 
 from msgspec import MsgspecError
 
-from ferrule.contracts.errors import ModelError
-from ferrule.contracts.events import Notice, StreamReset
+from ferrule.contracts.errors import ModelError, Unavailable
+from ferrule.contracts.events import Notice, Spent, StreamReset
 from ferrule.contracts.models import Request, StreamEvent
-from ferrule.providers.faults import WIRE_FAULTS, Transient, explain
+from ferrule.contracts.text import one_line
+from ferrule.providers.faults import WIRE_FAULTS, Transient, declined, explain, failed_generation
 from ferrule.providers.formats import wire_of
 from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.http.client import Client, HttpStatusError, encode
 from ferrule.providers.http.transport import Dropped
+from ferrule.providers.optional import without
 from ferrule.providers.target import Target
 
 TRIES = 5
@@ -32,7 +34,7 @@ _MISSHAPEN = (
 
 
 def body_of(target: Target, request: Request) -> bytes:
-    return encode(wire_of(target).body(target, request))
+    return encode(without(wire_of(target).body(target, request), target.quirks.without))
 
 
 async def exchange(
@@ -53,9 +55,13 @@ async def exchange(
             raise fault
         wait = fault.wait or (0.125 if target.address.local else 0.5) * 2**tries
         if wait > MAX_WAIT_SECONDS:
-            raise ModelError(f"{fault} It asks for a pause of {wait:,.0f} s. Try again after that.")
+            raise Unavailable(
+                f"{fault} It asks for a pause of {wait:,.0f} s. Try again after that."
+            )
         if tries == TRIES:
-            raise ModelError(f"{fault} That was try {TRIES}. Check the server, or try again later.")
+            raise Unavailable(
+                f"{fault} That was try {TRIES}. Check the server, or try again later."
+            )
         if begun:
             yield StreamReset()
         yield Notice(f"{fault} Trying again in {wait:.3g} s.", "warning")
@@ -65,7 +71,40 @@ async def exchange(
 async def _attempt(
     client: Client, target: Target, body: bytes
 ) -> AsyncGenerator[StreamEvent, None]:
-    wire, draft = wire_of(target), PartialReply()
+    draft = PartialReply()
+    try:
+        async with aclosing(_read(client, target, body, draft)) as events:
+            async for news in events:
+                yield news
+    except HttpStatusError as error:
+        if (written := failed_generation(error)) is None:
+            raise
+        draft.write("text", f"\n\n{written}" if draft.pieces and written else written)
+        draft.stop = "malformed"
+    for news in draft.take_news(last=True):
+        yield news
+    if not draft.stop:
+        raise Dropped("the stream ended before the reply was whole")
+    with _in_format(target):
+        reply = draft.finish(target.name)
+        reason = one_line(draft.reason, 2_000)
+    if draft.stop not in ("declined", "unknown"):
+        yield reply
+        return
+    yield Spent(reply.usage, target.name)
+    if draft.stop == "declined":
+        yield StreamReset()
+        raise declined(target.name, reason)
+    raise ModelError(
+        f"{target.name} stopped for a reason that Ferrule does not know ({reason[:200]}), so its "
+        "reply may not be whole. Ask it to go on."
+    )
+
+
+async def _read(
+    client: Client, target: Target, body: bytes, draft: PartialReply
+) -> AsyncGenerator[StreamEvent, None]:
+    wire = wire_of(target)
     async with aclosing(client.events(target.address.url + wire.PATH, body)) as events:
         async for event, size in events:
             with _in_format(target):
@@ -81,13 +120,6 @@ async def _attempt(
             if draft.ended:
                 await _let_end(events)
                 break
-    for news in draft.take_news(last=True):
-        yield news
-    if not draft.stop:
-        raise Dropped("the stream ended before the reply was whole")
-    with _in_format(target):
-        reply = draft.finish(target.name)
-    yield reply
 
 
 async def _let_end(events: AsyncGenerator[object, None]) -> None:

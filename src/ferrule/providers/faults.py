@@ -4,9 +4,15 @@ import re
 import time
 from typing import Any
 
-from ferrule.contracts.errors import ContextOverflow, ModelError, ModelSetupError
+from ferrule.contracts.errors import (
+    ContextOverflow,
+    Declined,
+    ModelError,
+    ModelSetupError,
+    Unavailable,
+)
 from ferrule.contracts.text import one_line
-from ferrule.providers.http.client import HttpStatusError
+from ferrule.providers.http.client import HttpStatusError, decode
 from ferrule.providers.http.transport import Dropped, Unreachable
 from ferrule.providers.target import Address
 
@@ -32,6 +38,18 @@ _NO_MODEL = (
     r"|not a valid model"
 )
 _PASSING = r"overloaded|rate_limit|server_error|api_error|unavailable|timeout"
+_POLICY = (
+    r"(content|usage|cyber|bio|safety|misalignment)[_ ]polic|content_filter|content management"
+    r"|guardrail|moderation|flagged|content exists risk|prohibited_content|safety system"
+    r"|request blocked|data_inspection_failed|invalid_prompt|violates usage"
+)
+_BAD_KEY = r"(valid|incorrect) api.key"
+_SPEND_CAP = r"spend(ing)?[_ ]limit|api usage limits|key limit exceeded"
+_DAILY = r"per.?day|daily (quota|limit)"
+_PLAN_LIMIT = r"too large.{0,300}tokens per min.{0,40}limit (\d{3,9}), requested"
+_NAMED_PAUSE = r"retrydelay\W+([\d.]+s)|(?:retry|try again) in ((?:[\d.]+(?:ms|h|m|s))+)"
+_DURATION = r"(\d+(?:\.\d+)?)(ms|h|m|s)"
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600}
 
 
 class Transient(ModelError):
@@ -42,8 +60,52 @@ class Transient(ModelError):
         self.wait = wait
 
 
+class Rejected(ModelError):
+    """The server will not take the request as it is. It may take it in another form."""
+
+    def __init__(self, message: str, words: str) -> None:
+        super().__init__(message)
+        self.words = words
+
+
+class LowBalance(Rejected, ModelSetupError):
+    pass
+
+
+class ServerDown(Unavailable, ModelSetupError):
+    pass
+
+
+class NoCredit(Unavailable, ModelSetupError):
+    pass
+
+
+class PlanLimit(ContextOverflow):
+    """One request is more than the user's plan allows in a minute."""
+
+    def __init__(self, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class NoToolSupport(ModelSetupError):
     """The server refuses `tools` for this model."""
+
+
+def declined(name: str, words: str) -> Declined:
+    return Declined(
+        f"{name} declined to answer ({one_line(words, 600).rstrip('.')}). Put the request in other "
+        "words, with /rewind to take the old ones back, or choose another model with /model."
+    )
+
+
+def failed_generation(error: Exception) -> str | None:
+    """What the model wrote, if the server has refused a call of its own model's making."""
+    body = getattr(error, "body", None)
+    inner = body.get("error") if isinstance(body, dict) else None
+    if isinstance(inner, dict) and inner.get("code") in ("tool_use_failed", "output_parse_failed"):
+        return text if isinstance(text := inner.get("failed_generation"), str) else ""
+    return None
 
 
 def explain(error: Exception, address: Address, model: str, *, reached: bool) -> ModelError:
@@ -55,35 +117,84 @@ def explain(error: Exception, address: Address, model: str, *, reached: bool) ->
     if reached and not address.local:
         return Transient(cause)
     if not address.local:
-        return ModelSetupError(f"{cause} Check the network, any proxy, and --base-url.")
+        return ServerDown(f"{cause} Check the network, any proxy, and --base-url.")
     start = f" with `{address.service.start}`" if address.service.start else ""
-    return ModelSetupError(
+    return ServerDown(
         f"{cause} Start the model server{start}, or give its address with --base-url."
     )
 
 
 def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError:
     status, name = error.status, address.service.name
-    whole = str(error.body)[:4_000].lower()
-    words = _message(error.body)
-    words = one_line(words.replace(address.key, "[key]") if address.key else words, 400)
+    words = _message(error.body)[:4_000]
+    words = words.replace(address.key, "[key]") if address.key else words
+    # A refusal may quote the request, whose own words must decide nothing.
+    whole = f"{words} {_without_echo(error.body)}"[:8_000].lower()
     code = "an error" if status == 200 else f"HTTP {status}"
-    said = f"({code}: {words.rstrip('.')})" if words else f"({code})"
+    said = f"({code}: {one_line(words, 400).rstrip('.')})" if words else f"({code})"
+    if status in (200, 400, 403, 422, 451) and re.search(_POLICY, whole):
+        return declined(f"{name}/{model}", words or code)
+    fault = _limit(status, whole, f"{name}/{model}", said) or _setup(
+        error, whole, address, model, said
+    )
+    if fault:
+        return fault
+    told = error.headers.get("x-should-retry")
+    passing = (
+        status in (408, 409, 429) or status >= 500 or (status == 200 and re.search(_PASSING, whole))
+    )
+    if not passing and told != "true":
+        return Rejected(
+            f"{name} refused the request {said}.", words.lower() + _parameter(error.body)
+        )
+    trouble = f"{name} {'is limiting requests' if status == 429 else 'failed'} {said}."
+    if told == "false":
+        return Unavailable(f"{trouble} It says that another try would not help.")
+    return Transient(trouble, _pause(error, whole))
+
+
+def _limit(status: int, whole: str, model: str, said: str) -> ModelError | None:
+    """A limit of the model or of the account, which waiting a moment does not lift."""
+    name = model.partition("/")[0]
+    if plan := re.search(_PLAN_LIMIT, whole):
+        return PlanLimit(
+            f"Your {name} plan allows {int(plan[1]):,} tokens a minute for {model}, and this "
+            "request alone has more. Raise the plan's limit, or set FERRULE_PROMPT=tiny.",
+            int(plan[1]),
+        )
     if status != 429 and (status == 413 or re.search(_OVERFLOW, whole)):
         size = re.search(_WINDOW, whole)
         return ContextOverflow(
-            f"The request is longer than the window of {name}/{model} {said}.",
+            f"The request is longer than the window of {model} {said}.",
             int(size[size.lastindex or 0]) if size else None,
         )
-    if status in (401, 403) or (status == 400 and re.search(r"(valid|incorrect) api.key", whole)):
-        return ModelSetupError(_key_fault(address, said))
+    if "can only afford" in whole:
+        return LowBalance(f"The {name} account has too little credit {said}. Add some.", whole)
     if status == 402 or re.search(r"insufficient_quota|credit balance", whole):
-        return ModelSetupError(f"The {name} account has no credit left {said}. Add some.")
+        return NoCredit(f"The {name} account has no credit left {said}. Add some.")
+    if re.search(_SPEND_CAP, whole):
+        return NoCredit(f"The {name} account has reached its spend limit {said}. Raise it there.")
+    if status == 429 and re.search(_DAILY, whole):
+        return Unavailable(f"The daily quota for {model} is used up {said}. Use another model.")
+    return None
+
+
+def _setup(
+    error: HttpStatusError, whole: str, address: Address, model: str, said: str
+) -> ModelError | None:
+    status, name = error.status, address.service.name
+    about_key = not address.key or re.search(r"api.?key|\bkey\b|token|credential|authenti", whole)
+    if status == 401 or (status == 403 and about_key) or re.search(_BAD_KEY, whole):
+        return ModelSetupError(_key_fault(address, said))
+    if status == 403:
+        return ModelSetupError(f"{name} does not allow this request {said}.")
     if re.search(_NO_TOOLS, whole):
         return NoToolSupport(
             f"{name}/{model} has no tool support {said}. Choose another model, or set "
             '"tool_mode": "prompted" for it in model_profiles.json.'
         )
+    if re.search(r"support image input|image input is not supported|item with id", whole):
+        return Rejected(f"{name} refused the request {said}.", whole)
     if status < 500 and (re.search(_NO_MODEL, whole) or (status == 404 and "model" in whole)):
         fix = f"Run `ollama pull {model}`, or" if name == "ollama" else "Check the name, or"
         return ModelSetupError(
@@ -93,11 +204,7 @@ def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError
         moved = error.headers.get("location")
         hint = f"It points to {one_line(moved)}" if moved else "Most addresses end in /v1"
         return ModelSetupError(f"{address.url} is no {name} API {said}. Check --base-url. {hint}.")
-    if status in (408, 409, 429) or status >= 500 or (status == 200 and re.search(_PASSING, whole)):
-        trouble = "is limiting requests" if status == 429 else "failed"
-        loading = 5.0 if "loading model" in whole else None
-        return Transient(f"{name} {trouble} {said}.", _retry_after(error) or loading)
-    return ModelError(f"{name} refused the request {said}.")
+    return None
 
 
 def _key_fault(address: Address, said: str) -> str:
@@ -108,14 +215,49 @@ def _key_fault(address: Address, said: str) -> str:
     return f"{name} needs a key {said}. Set {variable}."
 
 
-def _message(body: Any) -> str:
-    if isinstance(body, list) and body:
-        return _message(body[0])
-    if isinstance(body, dict):
-        inner = next((body[key] for key in ("error", "message", "detail") if body.get(key)), None)
-        return str(body) if inner is None else _message(inner)
-    text = str(body or "")
-    return "a web page came back" if text.lstrip().startswith("<") else text
+def _message(body: Any, depth: int = 0) -> str:
+    if isinstance(body, list) and body and depth < 10:
+        return _message(body[0], depth + 1)
+    if not isinstance(body, dict) or depth >= 10:
+        text = str(body or "")
+        return "a web page came back" if text.lstrip().startswith("<") else text
+    if isinstance(place := body.get("loc"), list):
+        return f"{'.'.join(map(str, place))}: {body.get('msg')}"
+    inner = next((body[key] for key in ("error", "message", "detail") if body.get(key)), None)
+    text = str(body) if inner is None else _message(inner, depth + 1)
+    # OpenRouter says only "Provider returned error", and keeps the cause apart.
+    metadata = body.get("metadata")
+    if isinstance(metadata, dict) and (raw := metadata.get("raw") or metadata.get("reasons")):
+        cause = (decode(raw) or raw) if isinstance(raw, str) else raw
+        return f"{text}: {_message(cause, depth + 1)}"
+    return text
+
+
+def _without_echo(body: Any, depth: int = 0) -> Any:
+    if isinstance(body, list) and depth < 10:
+        return [_without_echo(item, depth + 1) for item in body]
+    if isinstance(body, dict) and depth < 10:
+        echoes = ("input", "failed_generation", "flagged_input")
+        return {key: _without_echo(it, depth + 1) for key, it in body.items() if key not in echoes}
+    return body
+
+
+def _parameter(body: Any) -> str:
+    inner = body.get("error", body) if isinstance(body, dict) else None
+    named = inner.get("param") if isinstance(inner, dict) else None
+    return f" '{named}'".lower() if isinstance(named, str) else ""
+
+
+def _pause(error: HttpStatusError, whole: str) -> float | None:
+    if re.fullmatch(r"\d+(\.\d+)?", exact := error.headers.get("retry-after-ms", "").strip()):
+        return float(exact) / 1_000
+    if (told := _retry_after(error)) is not None:
+        return told
+    pauses = [
+        sum(float(number) * _UNITS[unit] for number, unit in re.findall(_DURATION, "".join(named)))
+        for named in re.findall(_NAMED_PAUSE, whole)
+    ]
+    return max(pauses, default=5.0 if "loading model" in whole else None)
 
 
 def _retry_after(error: HttpStatusError) -> float | None:

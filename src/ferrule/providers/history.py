@@ -26,6 +26,9 @@ from ferrule.providers.target import Target
 
 T = TypeVar("T")
 
+_IMAGE_SIDE = 5_000
+_CLAUDE_IMAGE_SIDE = 2_000
+"""It takes 8,000 only up to the twentieth image, and scaling one later would change the history."""
 _BRIDGE = Message("assistant", "ferrule", (Text("I have the results."),))
 
 
@@ -52,10 +55,14 @@ def adapt(messages: tuple[Message, ...], target: Target) -> tuple[Message, ...]:
         for message in messages
         if isinstance(part := next(iter(message.parts), None), ToolResult) and part.is_error
     }
-    adapted: list[Message] = []
+    return joined(once(target, _legal, message, target, failed) for message in messages)
+
+
+def joined(messages: Iterable[Message]) -> tuple[Message, ...]:
+    kept: list[Message] = []
     for message in messages:
-        _append(adapted, once(target, _legal, message, target, failed))
-    return tuple(adapted)
+        _append(kept, message)
+    return tuple(kept)
 
 
 def once(target: Target, convert: Callable[..., T], message: Message, *more: object) -> T:
@@ -83,8 +90,13 @@ def _legal(message: Message, target: Target, failed: set[str]) -> Message:
             part = replace(part, call_id=_legal_id(part.call_id, short))
         elif isinstance(part, Image) and not target.info.images:
             part = Note("[An image is left out: this model cannot see images.]")
+        elif isinstance(part, Image):
+            from ferrule.providers.images import fitted
+
+            part = fitted(part, _CLAUDE_IMAGE_SIDE if target.is_claude else _IMAGE_SIDE)
         parts.append(part)
-    return Message(message.role, message.source, tuple(parts), message.model)
+    opaque = message.opaque if message.model == target.name else None
+    return Message(message.role, message.source, tuple(parts), message.model, opaque)
 
 
 def _append(messages: list[Message], message: Message) -> None:

@@ -12,6 +12,7 @@ from ferrule.config.files import Warn, unknown_key
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.tools import Tier
+from ferrule.providers.prices import Rates
 
 FILE = "model_profiles.json"
 
@@ -21,12 +22,14 @@ class Profile(Struct, frozen=True):
     num_ctx: Annotated[int, Meta(gt=0)] | None = None
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
     top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
-    reasoning: Literal["off", "on"] | None = None
+    reasoning: Literal["off", "on", "low", "medium", "high", "xhigh", "max"] | None = None
     prompt_tier: Tier | None = None
     parallel_tool_calls: bool = True
     one_tool_per_turn: bool = False
     tool_mode: Literal["native", "prompted", "guided"] | None = None
     images: bool | None = None
+    defer_tools: bool | None = None
+    price: Rates | None = None
 
 
 BUILT_IN = (

@@ -198,13 +198,17 @@ class WireSchemas:
                 self._withhold(tool.name, f"its schema {error}.")
         return self._known[tool.name][1]
 
-    def withhold_blamed(self, sent: tuple[ToolSpec, ...], error: str) -> bool:
+    def withhold_blamed(self, sent: list[str], error: str) -> bool:
         """Whether a server's error names the schema of one tool, which is then left out."""
         blame = re.search(_BLAME, error)
-        for index, tool in enumerate(sent):
-            if blame and (blame[1] == tool.name or blame[2] == str(index)):
+        if not blame:
+            return False
+        offered = [name for name, (_, copy) in self._known.items() if copy]
+        by_place = dict(enumerate(sent)).get(int(blame[2] or -1))
+        for name in offered:
+            if name in (blame[1], by_place):
                 hint = "" if self._clean else " FERRULE_SCHEMA_CLEAN=1 sends a simpler schema."
-                self._withhold(tool.name, error + hint)
+                self._withhold(name, error + hint)
                 return True
         return False
 

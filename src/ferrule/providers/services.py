@@ -6,9 +6,6 @@ from msgspec import Struct
 
 from ferrule.contracts.messages import Json
 
-Switch = tuple[Json, Json]
-"""The body fields that turn reasoning off, and on."""
-
 
 class Service(Struct, frozen=True):
     name: str
@@ -21,10 +18,15 @@ class Service(Struct, frozen=True):
     start: str = ""
     """The command that starts the server."""
     window: int | None = None
-    """What all its current models hold at least. Unset: the server is asked."""
+    """What is assumed of a model that neither the server nor the library knows."""
+    runs_models: bool = False
+    """It runs on the user's own machines, and bills nothing."""
+    listed_as: str = ""
+    """Its id in `genai-prices`, if that is not its name."""
+    idle_seconds: int | None = None
+    """How long its models may think in silence, if that is longer than usual."""
     images: bool = False
     clean_schemas: bool = False
-    reasoning: Switch = ({}, {})
     asks_usage: bool = True
     """Whether it takes `stream_options`, without which most servers report no usage."""
     short_ids: bool = False
@@ -33,61 +35,48 @@ class Service(Struct, frozen=True):
     """Fields for a call in history that another model made."""
 
 
-def _template() -> Switch:
-    return (
-        {"chat_template_kwargs": {"enable_thinking": False}},
-        {"chat_template_kwargs": {"enable_thinking": True}},
-    )
-
-
-def _effort(off: str, on: str) -> Switch:
-    return {"reasoning_effort": off}, {"reasoning_effort": on}
-
-
-_ENABLED: Switch = ({"reasoning": {"enabled": False}}, {"reasoning": {"enabled": True}})
-
 _ROWS = (
-    Service("embedded", hosted=False, clean_schemas=True, reasoning=_template()),
+    Service("embedded", hosted=False, runs_models=True, clean_schemas=True),
     Service(
         "ollama",
         "http://127.0.0.1:11434",
         ("OLLAMA_API_KEY",),
         "ollama",
         hosted=False,
+        runs_models=True,
         url_variable="OLLAMA_HOST",
         start="ollama serve",
         clean_schemas=True,
-        reasoning=({"think": False}, {"think": True}),
     ),
     Service(
         "llamacpp",
         "http://127.0.0.1:8080/v1",
         ("LLAMA_API_KEY",),
         hosted=False,
+        runs_models=True,
         url_variable="LLAMACPP_HOST",
         start="llama-server -m MODEL.gguf",
         clean_schemas=True,
-        reasoning=_template(),
     ),
     Service(
         "lmstudio",
         "http://127.0.0.1:1234/v1",
         ("LM_API_TOKEN",),
         hosted=False,
+        runs_models=True,
         url_variable="LMSTUDIO_HOST",
         start="lms server start",
-        reasoning=_effort("none", "medium"),
     ),
     Service(
         "vllm",
         "http://127.0.0.1:8000/v1",
         ("VLLM_API_KEY",),
         hosted=False,
+        runs_models=True,
         url_variable="VLLM_HOST",
         start="vllm serve MODEL",
-        reasoning=_template(),
     ),
-    Service("openai-compat", hosted=False, reasoning=_template()),
+    Service("openai-compat", hosted=False),
     Service(
         "anthropic",
         "https://api.anthropic.com/v1",
@@ -105,21 +94,16 @@ _ROWS = (
         url_variable="OPENAI_BASE_URL",
         window=128_000,
         images=True,
-        reasoning=(
-            {"reasoning": {"effort": "none"}},
-            {"reasoning": {"effort": "medium", "summary": "auto"}},
-        ),
+        idle_seconds=900,
     ),
-    Service(
-        "openrouter", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), reasoning=_ENABLED
-    ),
+    Service("openrouter", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
     Service(
         "gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         window=1_000_000,
+        listed_as="google",
         images=True,
-        reasoning=_effort("none", "medium"),
         unsigned_call={
             "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
         },
@@ -128,20 +112,17 @@ _ROWS = (
         "groq",
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
-        reasoning=_effort("none", "default"),
     ),
     Service(
         "deepseek",
         "https://api.deepseek.com/v1",
         ("DEEPSEEK_API_KEY",),
         window=128_000,
-        reasoning=({"thinking": {"type": "disabled"}}, {"thinking": {"type": "enabled"}}),
     ),
     Service(
         "mistral",
         "https://api.mistral.ai/v1",
         ("MISTRAL_API_KEY",),
-        reasoning=_effort("none", "high"),
         asks_usage=False,
         short_ids=True,
     ),
@@ -149,10 +130,13 @@ _ROWS = (
         "xai",
         "https://api.x.ai/v1",
         ("XAI_API_KEY",),
+        "responses",
         window=131_072,
-        reasoning=_effort("low", "high"),
+        listed_as="x-ai",
+        idle_seconds=900,
+        images=True,
     ),
-    Service("together", "https://api.together.xyz/v1", ("TOGETHER_API_KEY",), reasoning=_ENABLED),
+    Service("together", "https://api.together.xyz/v1", ("TOGETHER_API_KEY",)),
 )
 
 SERVICES = {row.name: row for row in _ROWS}

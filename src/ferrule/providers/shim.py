@@ -70,7 +70,7 @@ class _Shimmed:
                     except ModelError as error:
                         yield Notice(f"FERRULE_TOOLSHIM did not help: {error}", "warning")
                     else:
-                        yield Spent(answer.usage)
+                        yield Spent(answer.usage, answer.message.model)
                         event = _with_call(event, answer, request)
                 yield event
 

@@ -61,7 +61,7 @@ class Verdicts:
                 async for event in events:
                     if isinstance(event, Replied):
                         verdict = _judge(event)
-                        yield Spent(event.usage)
+                        yield Spent(event.usage, provider.info.name)
                     elif isinstance(event, Notice | Progress):
                         yield event
         except ModelSetupError:
@@ -82,7 +82,7 @@ class Verdicts:
 
 def _judge(reply: Replied) -> SmokeVerdict:
     if not reply.message.calls:
-        return "invalid" if reply.stop == "swallowed" else "no call"
+        return "invalid" if reply.stop in ("swallowed", "malformed") else "no call"
     call = reply.message.calls[0]
     arguments = decode(call.arguments)
     valid = isinstance(arguments, dict) and isinstance(arguments.get("path"), str)

@@ -112,7 +112,7 @@ async def _probe(
 
 async def check_model(config: Config, model: ModelInfo) -> Finding:
     [state] = await survey(config, lambda text: None, model.name.partition("/")[0])
-    text = f"{model.name}, with a window of {model.window:,} tokens and the {model.tier} prompt."
+    text = f"{model.name}, with a window of {model.window_text} and the {model.tier} prompt."
     if state.state in ("not running", "error"):
         return Finding("model", "error", f"{model.name} cannot be used.", state.detail)
     if (verdict := state.smoke.get(model.name, "ok")) != "ok":

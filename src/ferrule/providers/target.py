@@ -1,5 +1,6 @@
 """One model at one address, with all that is known about it."""
 
+import re
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -10,7 +11,10 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.tools import Tier
+from ferrule.providers.library import Listed
+from ferrule.providers.prices import FREE, Price, Tariff
 from ferrule.providers.profiles import Profile
+from ferrule.providers.quirks import Quirks
 from ferrule.providers.services import Service
 
 DEFAULT_WINDOW = 32_768
@@ -57,8 +61,10 @@ class ModelFeatures(Struct, frozen=True):
     window: int | None = None
     tools: bool = True
     images: bool = False
-    thinks: bool = False
+    thinks: bool | None = None
     """For Anthropic: it decides by itself how long to think."""
+    efforts: tuple[str, ...] | None = None
+    price: Price = ()
     longest_reply: int | None = None
     llamacpp: bool = False
     smollm: bool = False
@@ -71,6 +77,8 @@ class Target(Struct, frozen=True):
     settings: Settings
     profile: Profile
     facts: ModelFeatures = ModelFeatures()
+    listed: Listed = Listed()
+    quirks: Quirks = Quirks()
 
     @property
     def service(self) -> Service:
@@ -81,6 +89,29 @@ class Target(Struct, frozen=True):
         return f"{self.service.name}/{self.model}"
 
     @property
+    def is_claude(self) -> bool:
+        return "claude" in self.model.lower()
+
+    @property
+    def is_openai(self) -> bool:
+        """Other models are served in OpenAI's formats too, by servers that know less of them."""
+        return re.match(r"gpt-\d|o\d|chatgpt|codex", self.model.rpartition("/")[2]) is not None
+
+    @property
+    def price(self) -> Price:
+        if self.profile.price:
+            return (Tariff(self.profile.price),)
+        if self.service.runs_models and not self.model.endswith((":cloud", "-cloud")):
+            return FREE if self.address.local else ()
+        return self.facts.price or self.listed.price
+
+    @property
+    def longest_reply(self) -> int | None:
+        """A limit that a server has been found to need. A plan counts the reply's room too."""
+        plan = self.quirks.plan_limit
+        return min(filter(None, (self.quirks.longest_reply, plan and plan // 4)), default=None)
+
+    @property
     def window(self) -> int:
         asked, reported = self.profile.num_ctx, self.facts.window
         if self.service.wire == "ollama":
@@ -88,7 +119,7 @@ class Target(Struct, frozen=True):
             return self.settings.ollama_num_ctx or asked or usual
         if asked and reported:
             return min(asked, reported)
-        return asked or reported or self.service.window or DEFAULT_WINDOW
+        return asked or reported or self.listed.window or self.service.window or DEFAULT_WINDOW
 
     @property
     def prompted(self) -> bool:
@@ -114,23 +145,24 @@ class Target(Struct, frozen=True):
         return ({"temperature": 0.0} if self.guided else {}) | chosen
 
     @property
-    def reasoning(self) -> Json:
-        mode = self.profile.reasoning
-        return self.service.reasoning[mode == "on"] if mode else {}
-
-    @property
     def info(self) -> ModelInfo:
         tier: Tier = "full" if self.service.hosted else "lean"
         if self.service.name == "embedded" or self.window <= TINY_WINDOW:
             tier = "tiny"
-        images = self.profile.images
+        images, plan = self.profile.images, self.quirks.plan_limit
+        if images is None:
+            images = self.facts.images or self.service.images or self.is_claude
+        told = self.profile.num_ctx or self.facts.window or self.listed.window or plan
+        billed = self.service.hosted or not self.address.local or self.model.endswith("cloud")
         return ModelInfo(
             self.name,
-            self.window,
+            min(self.window, plan - plan // 4) if plan else self.window,
             self.settings.prompt or self.profile.prompt_tier or tier,
-            self.facts.images or self.service.images if images is None else images,
+            images and "images" not in self.quirks.without,
             self.profile.one_tool_per_turn,
             self.guided,
+            window_assumed=not told and self.service.wire != "ollama",
+            price_unknown=billed and not self.price,
         )
 
 

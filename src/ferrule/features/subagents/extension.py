@@ -64,8 +64,10 @@ class Subagents(Extension):
         async with aclosing(child.run(prompt)) as events:
             async for event in events:
                 match event:
-                    case ev.Replied(usage=usage) | ev.Spent(usage=usage):
-                        self._session.emit(ev.Spent(usage))
+                    case ev.Replied():
+                        self._session.emit(ev.Spent(event.usage, event.message.model, True))
+                    case ev.Spent():
+                        self._session.emit(replace(event, by_subagent=True))
                     case ev.ToolStarted():
                         doing = f"{title}: {event.tool} {event.title}"
                         self._session.emit(ev.Progress(child.id, doing))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ferrule.contracts.events import Notice
 from ferrule.contracts.messages import (
     Image,
     Json,
@@ -14,44 +13,79 @@ from ferrule.contracts.messages import (
     Usage,
 )
 from ferrule.contracts.models import Request
+from ferrule.contracts.tools import ToolSpec
+from ferrule.providers.efforts import level_for, thinks_on_budget
 from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.history import once, words
 from ferrule.providers.http import decode, encode
+from ferrule.providers.layout import added_by, defers_tools
+from ferrule.providers.memo import has_reasoning
 from ferrule.providers.target import Target
 
 PATH = "/messages"
 
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 _LONGEST_REPLY = 32_000
+_LONGEST_AT_TOP_EFFORT = 64_000
 _LEAST_THINKING = 1_024
+_BUDGETS = {"low": 2_048, "medium": 8_192}
+_SEARCH = "search_tools"
+_PLACEHOLDER = ToolSpec("reserved", "Never call this.", {"type": "object", "properties": {}})
+"""The first deferred tool lengthens the server's own preamble, so there is one from the start."""
 
 
 def body(target: Target, request: Request) -> Json:
-    longest = min(target.facts.longest_reply or _LONGEST_REPLY, _LONGEST_REPLY)
-    limit = min(request.max_tokens or longest, longest)
+    level = level_for(target, request.effort)
+    usual = _LONGEST_AT_TOP_EFFORT if level in ("xhigh", "max") else _LONGEST_REPLY
+    limit = min(request.max_tokens or usual, target.facts.longest_reply or usual, usual)
     fields: Json = {"model": target.model, "max_tokens": limit, "stream": True}
     if request.system:
         fields["system"] = [{"type": "text", "text": request.system, **_CACHE}]
     fields["messages"] = _messages(target, request.messages)
     if request.tools:
-        fields["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-            for tool in request.tools
-        ]
+        fields["tools"] = [_tool(tool) for tool in request.tools]
+        if defers_tools(target, request):
+            added = (tool for message in request.messages for tool in added_by(message, target))
+            fields["tools"] += [
+                _tool(it) | {"defer_loading": True} for it in (_PLACEHOLDER, *added)
+            ]
         if target.serial:
             fields["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
-    if target.profile.reasoning == "off":
-        fields["thinking"] = {"type": "disabled"}
-    elif target.profile.reasoning == "on" and target.facts.thinks:
-        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
-    elif target.profile.reasoning == "on" and limit // 2 >= _LEAST_THINKING:
-        fields["thinking"] = {"type": "enabled", "budget_tokens": limit // 2}
-    return fields | target.sampling
+    return fields | _thinking(target, request, level, limit) | target.sampling
+
+
+def _tool(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+
+
+def _thinking(target: Target, request: Request, level: str | None, limit: int) -> Json:
+    if level is None or level == "off":
+        return {"thinking": {"type": "disabled"}} if level else {}
+    if not thinks_on_budget(target, level):
+        adaptive = {"thinking": {"type": "adaptive", "display": "summarized"}}
+        return adaptive if level == "on" else adaptive | {"output_config": {"effort": level}}
+    budget = min(_BUDGETS.get(level, limit), limit // 2)
+    if budget < _LEAST_THINKING or _began_without_thinking(request.messages):
+        return {}
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _began_without_thinking(messages: tuple[Message, ...]) -> bool:
+    """Thinking on a budget cannot start in the middle of a turn."""
+    first = None
+    for message in reversed(messages):
+        if message.role == "assistant" and not message.calls:
+            break
+        first = message if message.role == "assistant" else first
+    return first is not None and not has_reasoning(first)
 
 
 def _messages(target: Target, messages: tuple[Message, ...]) -> list[Json]:
     entries: list[Json] = []
     for message in messages:
+        if added := added_by(message, target):
+            _load(added, entries)
+            continue
         role = "assistant" if message.role == "assistant" else "user"
         if not entries or entries[-1]["role"] != role:
             entries.append({"role": role, "content": []})
@@ -61,6 +95,23 @@ def _messages(target: Target, messages: tuple[Message, ...]) -> list[Json]:
     for entry in [entry for entry in entries if entry["role"] == "user"][-2:]:
         entry["content"][-1] = entry["content"][-1] | _CACHE
     return entries
+
+
+def _load(tools: tuple[ToolSpec, ...], entries: list[Json]) -> None:
+    """Only a result can refer to a deferred tool, and that result may hold nothing else."""
+    references = [{"type": "tool_reference", "tool_name": tool.name} for tool in tools]
+    said = entries[-2]["content"] if len(entries) > 1 else ()
+    searches = [block["id"] for block in said if block.get("name") == _SEARCH]
+    heard = entries[-1]["content"]
+    for at, block in enumerate(heard):
+        if block.get("tool_use_id") in searches and not block.get("is_error"):
+            heard[at] = block | {"content": references}
+            heard += [{"type": "text", "text": f"[From {_SEARCH}:]"}, *block["content"]]
+            return
+    call_id, query = f"toolu_added_{len(entries)}", " ".join(tool.name for tool in tools)
+    call = {"type": "tool_use", "id": call_id, "name": _SEARCH, "input": {"query": query}}
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": references}
+    entries += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
 
 
 def _blocks(message: Message) -> list[Json]:
@@ -107,12 +158,9 @@ def read(event: Json, draft: PartialReply) -> None:
         draft.ended = True
     elif kind == "message_delta":
         _read_usage(event.get("usage") or {}, draft)
-        reason = event["delta"].get("stop_reason")
-        if reason == "refusal":
-            draft.news.append(Notice("The model declined to go on.", "warning"))
-        if reason:
-            cut = reason in ("max_tokens", "model_context_window_exceeded", "refusal")
-            draft.stop = "length" if cut else "stop"
+        details = event["delta"].get("stop_details") or {}
+        if reason := event["delta"].get("stop_reason"):
+            draft.stop_for(reason, details.get("explanation") or details.get("category") or "")
 
 
 def _start_block(block: Json, index: int, draft: PartialReply) -> None:
@@ -140,9 +188,10 @@ def _continue_block(delta: Json, index: int, draft: PartialReply) -> None:
 def _read_usage(usage: Json, draft: PartialReply) -> None:
     """Its `input_tokens` leaves out what was read from the cache or written to it."""
     cached = usage.get("cache_read_input_tokens") or 0
-    fresh = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0)
+    written = usage.get("cache_creation_input_tokens") or 0
     draft.usage = Usage(
-        max(fresh + cached, draft.usage.input_tokens),
+        max((usage.get("input_tokens") or 0) + written + cached, draft.usage.input_tokens),
         usage.get("output_tokens") or draft.usage.output_tokens,
         cached or draft.usage.cached_tokens,
+        written or draft.usage.cache_write_tokens,
     )

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from ferrule.contracts.events import Notice, Progress
+from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
-from ferrule.providers.formats.partial import PartialReply, Piece
+from ferrule.providers.efforts import effort_fields
+from ferrule.providers.formats.partial import PartialReply, Piece, output_tokens, stop_of
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.http.client import HttpStatusError
@@ -25,14 +26,19 @@ def body(target: Target, request: Request) -> Json:
         if target.serial:
             fields["parallel_tool_calls"] = False
     if request.max_tokens:
-        fields["max_tokens"] = request.max_tokens
+        renamed = "max_completion_tokens" in target.quirks.needs
+        fields["max_completion_tokens" if renamed else "max_tokens"] = request.max_tokens
+    if target.service.name == "openrouter" and target.is_claude:
+        fields["cache_control"] = {"type": "ephemeral"}
     if target.facts.llamacpp:
         fields["return_progress"] = True
-    return fields | target.sampling | target.reasoning
+    return fields | target.sampling | effort_fields(target, request.effort)
 
 
 def _message(message: Message, target: Target) -> Json:
     entry: Json = {"role": message.role, "content": words(message)}
+    if message.role == "assistant" and _needs_reasoning(target):
+        entry["reasoning_content"] = ""
     images = []
     for part in message.parts:
         if isinstance(part, ToolResult):
@@ -41,10 +47,7 @@ def _message(message: Message, target: Target) -> Json:
             url = f"data:{part.media_type};base64,{part.data}"
             images.append({"type": "image_url", "image_url": {"url": url}})
         elif isinstance(part, Reasoning) and part.opaque:
-            if details := part.opaque.get("details"):
-                entry["reasoning_details"] = details
-            else:
-                entry[part.opaque["field"]] = part.text
+            entry |= _reasoning(part.text, part.opaque, message.text)
     if images:
         entry["content"] = [{"type": "text", "text": entry["content"]}, *images]
     if message.role == "assistant" and (calls := message.calls):
@@ -60,14 +63,24 @@ def _message(message: Message, target: Target) -> Json:
     return entry
 
 
+def _needs_reasoning(target: Target) -> bool:
+    return target.service.name == "deepseek" or "reasoning_content" in target.quirks.needs
+
+
+def _reasoning(thought: str, opaque: Json, said: str) -> Json:
+    """It goes back in the form in which it came."""
+    if details := opaque.get("details"):
+        return {"reasoning_details": details}
+    if "chunk" in opaque:
+        chunk = {"type": "thinking", "thinking": [{"type": "text", "text": thought}]}
+        text = [{"type": "text", "text": said}] if said else []
+        return {"content": [chunk | opaque["chunk"], *text]}
+    return {opaque["field"]: thought} if "field" in opaque else {}
+
+
 def read(event: Json, draft: PartialReply) -> None:
     if usage := event.get("usage") or event.get("x_groq", {}).get("usage"):
-        details = usage.get("prompt_tokens_details") or {}
-        draft.usage = Usage(
-            usage.get("prompt_tokens") or 0,
-            usage.get("completion_tokens") or 0,
-            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
-        )
+        draft.usage = _usage(usage)
     if progress := event.get("prompt_progress"):
         done, total = (
             int(float(progress[key] - progress["cache"])) for key in ("processed", "total")
@@ -75,14 +88,28 @@ def read(event: Json, draft: PartialReply) -> None:
         draft.news.append(Progress("prompt", "Reading the prompt", done, total, done >= total))
     for choice in (event.get("choices") or ())[:1]:
         _read_delta(choice.get("delta") or choice.get("message") or {}, draft)
-        reason = choice.get("finish_reason")
-        if reason == "error":
-            raise HttpStatusError(500, choice)
-        if reason == "content_filter":
-            draft.news.append(Notice("The provider's content filter ended the reply.", "warning"))
+        reason, native = choice.get("finish_reason"), choice.get("native_finish_reason")
+        # OpenRouter has only five reasons of its own, and passes the provider's on beside them.
+        if native and stop_of(native) in ("malformed", "declined"):
+            reason = native
+        if reason in ("error", "insufficient_system_resource"):
+            raise HttpStatusError(500, choice.get("error") or reason)
         if reason:
-            cut = reason in ("length", "model_length", "content_filter") or draft.stop == "length"
-            draft.stop = "length" if cut else "stop"
+            draft.stop_for(reason)
+
+
+def _usage(usage: Json) -> Usage:
+    details, given = usage.get("prompt_tokens_details") or {}, usage.get("prompt_tokens") or 0
+    written, cost = usage.get("completion_tokens") or 0, usage.get("cost")
+    if cost is not None and usage.get("is_byok"):
+        cost += (usage.get("cost_details") or {}).get("upstream_inference_cost") or 0
+    return Usage(
+        given,
+        output_tokens(usage, given, written, usage.get("completion_tokens_details")),
+        details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+        details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0,
+        cost if isinstance(cost, int | float) else None,
+    )
 
 
 def _read_delta(delta: Json, draft: PartialReply) -> None:
@@ -93,13 +120,9 @@ def _read_delta(delta: Json, draft: PartialReply) -> None:
             break
     for detail in delta.get("reasoning_details") or ():
         _add_detail(draft.piece("reasoning").opaque.setdefault("details", []), detail)
-    content = delta.get("content") or delta.get("refusal")
-    if isinstance(content, list):
-        for chunk in content:
-            draft.write("reasoning", "".join(part["text"] for part in chunk.get("thinking", ())))
-            draft.write("text", chunk.get("text"))
-    else:
-        draft.write("text", content)
+    _read_content(delta.get("content"), draft)
+    if delta.get("refusal"):
+        draft.stop, draft.reason = "declined", (draft.reason + delta["refusal"])[:2_000]
     for entry in delta.get("tool_calls") or ():
         function = entry.get("function") or {}
         call = _call_for(entry, function.get("name") or "", draft)
@@ -108,6 +131,18 @@ def _read_delta(delta: Json, draft: PartialReply) -> None:
             call.opaque = {"extra_content": entry["extra_content"]}
         if arguments := function.get("arguments"):
             call.chunks.append(_as_text(arguments))
+
+
+def _read_content(content: Any, draft: PartialReply) -> None:
+    if not isinstance(content, list):
+        return draft.write("text", content)
+    for chunk in content:
+        if "thinking" in chunk:
+            draft.write("reasoning", "".join(part["text"] for part in chunk["thinking"]))
+            kept = draft.piece("reasoning").opaque.setdefault("chunk", {})
+            kept |= {"signature": chunk["signature"]} if chunk.get("signature") else {}
+        draft.write("text", chunk.get("text"))
+    return None
 
 
 def _as_text(arguments: Any) -> str:

@@ -2,6 +2,7 @@
 
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
+from ferrule.providers.efforts import effort_fields
 from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
@@ -20,10 +21,7 @@ def body(target: Target, request: Request) -> Json:
     fields |= {"truncate": False, "shift": False, "options": options}
     if request.tools:
         fields["tools"] = function_tools(request.tools)
-    # Asking a model to think is an error if it cannot.
-    if target.facts.thinks or target.profile.reasoning == "off":
-        fields |= target.reasoning
-    return fields
+    return fields | effort_fields(target, request.effort)
 
 
 def _message(message: Message) -> Json:
@@ -57,7 +55,7 @@ def read(event: Json, draft: PartialReply) -> None:
         written = event.get("eval_count") or 0
         cached = event.get("prompt_eval_cached_count") or 0
         draft.usage = Usage(event.get("prompt_eval_count") or 0, written, cached)
-        draft.stop = "length" if event.get("done_reason") == "length" else "stop"
+        draft.stop_for(event.get("done_reason") or "stop")
         # One token is the end of the reply itself. More, with nothing to show, were a call.
         silent = all(piece.kind == "reasoning" for piece in draft.pieces.values())
         if draft.stop == "stop" and silent and written > 1:

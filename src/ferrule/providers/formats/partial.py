@@ -1,5 +1,6 @@
 """A reply while it is still arriving."""
 
+import re
 from collections.abc import Hashable
 from itertools import groupby
 from typing import Literal
@@ -14,6 +15,7 @@ from ferrule.contracts.text import encodable
 from ferrule.providers.http import encode
 
 Kind = Literal["text", "reasoning", "call"]
+Stop = Literal["stop", "length", "swallowed", "malformed", "declined", "unknown"]
 News = TextDelta | ReasoningDelta | Progress | Notice
 
 MAX_BYTES = 8 << 20
@@ -21,6 +23,13 @@ MAX_EVENTS = 500_000
 MAX_PIECES = 1_000
 """No model writes as much as any of these, so a reply that passes one would never end."""
 
+_STOPS: dict[Stop, str] = {
+    "stop": r"stop|stop_sequence|end_turn|eos|eos_token|tool_calls?|tool_use|function_call",
+    "length": r"(model_)?length|max_(output_)?tokens|model_context_window_exceeded",
+    "malformed": r".*(malformed_\w+|unexpected_tool_call)|schema_enforcement_failed",
+    "declined": r"refusal|content_filter.*|(image_)?(safety|recitation|prohibited_content)"
+    r"|blocklist|spii|sensitive|guardrail_intervened",
+}
 _MEASURED_EVERY = 1 << 20
 _PASSED_SINGLY = 20_000
 _GROUP = 50
@@ -61,7 +70,9 @@ class PartialReply:
     def __init__(self) -> None:
         self.pieces: dict[Hashable, Piece] = {}
         self.usage = Usage()
-        self.stop: Literal["stop", "length", "swallowed"] | None = None
+        self.stop: Stop | None = None
+        self.reason = ""
+        """Why it stopped, in the provider's words."""
         self.ended = False
         """The format's last event has come."""
         self.news: list[News] = []
@@ -80,6 +91,11 @@ class PartialReply:
             self._unmeasured = 0
             if sum(piece.measure() for piece in self.pieces.values()) > MAX_BYTES:
                 raise _endless(f"{MAX_BYTES >> 20} MiB")
+
+    def stop_for(self, reason: str, explanation: str = "") -> None:
+        """Some servers give a second reason, which never takes a fault back."""
+        if self.stop in (None, "stop"):
+            self.stop, self.reason = stop_of(reason), explanation or reason
 
     def piece(self, kind: Kind, key: Hashable = None) -> Piece:
         if (kind, key) not in self.pieces:
@@ -103,9 +119,27 @@ class PartialReply:
     def finish(self, model: str) -> Replied:
         parts = tuple(piece.part() for piece in self.pieces.values())
         message = Message("assistant", "model", parts, model)
+        stop = self.stop if self.stop in ("length", "swallowed", "malformed") else "stop"
         # The server chose these values, and the journal has to read them back.
-        written = encode(msgspec.to_builtins(Replied(message, self.usage, self.stop or "stop")))
-        return msgspec.json.decode(written, type=Replied)
+        written = encode(msgspec.to_builtins(Replied(message, self.usage, stop)))
+        reply = msgspec.json.decode(written, type=Replied)
+        counts = msgspec.structs.astuple(reply.usage)
+        if not all(0 <= (count or 0) < 1 << 40 for count in counts):
+            raise ValueError("no count of tokens")
+        return reply
+
+
+def stop_of(reason: str) -> Stop:
+    found = (stop for stop, words in _STOPS.items() if re.fullmatch(words, reason.lower()))
+    return next(found, "unknown")
+
+
+def output_tokens(usage: Json, given: int, written: int, details: Json | None) -> int:
+    """xAI and Gemini count reasoning apart from the reply, and the others as a part of it."""
+    if total := usage.get("total_tokens"):
+        return int(max(written, total - given)) if given else written
+    reasoning = (details or {}).get("reasoning_tokens") or 0
+    return written + reasoning if reasoning > written else written
 
 
 def _joined(news: list[News]) -> list[News]:

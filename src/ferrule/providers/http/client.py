@@ -65,7 +65,8 @@ class Client:
         """The server has answered at least once, so its address is right."""
         self._env = env
         self._transport: Transport | None = None
-        self._idle = LOCAL_IDLE_SECONDS if address.local else HOSTED_IDLE_SECONDS
+        hosted = address.service.idle_seconds or HOSTED_IDLE_SECONDS
+        self._idle = LOCAL_IDLE_SECONDS if address.local else hosted
         self._headers = {
             "user-agent": f"ferrule/{__version__}",
             "content-type": "application/json",

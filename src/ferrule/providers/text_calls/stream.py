@@ -101,7 +101,7 @@ class CallFilter:
         if text == message.text and len(calls) == len(message.calls):
             return reply
         parts += [Text(text), *calls] if text else calls
-        stop = "stop" if calls and reply.stop == "swallowed" else reply.stop
+        stop = "stop" if calls and reply.stop in ("swallowed", "malformed") else reply.stop
         return replace(reply, message=replace(message, parts=tuple(parts)), stop=stop)
 
     def _written(self, text: str, parts: list[Part], *, cut: bool) -> tuple[str, list[ToolCall]]:

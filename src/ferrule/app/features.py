@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
+from ferrule.app.models import ProviderModels
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
 from ferrule.core.context import LiveContext
 from ferrule.features.capabilities import Capabilities
+from ferrule.features.commands import FileCommands
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files
 from ferrule.features.harness import Harnesses
@@ -25,9 +27,10 @@ from ferrule.features.scripts import ScriptTools
 from ferrule.features.secrets import SecretValues
 from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
-from ferrule.features.subagents import OpenChild, Subagents
+from ferrule.features.subagents import NamedAgents, OpenChild, Subagents
 from ferrule.features.tasks import Tasks
 from ferrule.features.toolsearch import ToolSearch
+from ferrule.skillfile.locations import Sources
 
 if TYPE_CHECKING:
     from ferrule.features.schedule.jobs import Job, Run
@@ -83,17 +86,27 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
 def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     session, project = wiring.session, wiring.project
     config, settings = project.config, project.config.settings
+    sources = Sources(config, project.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
     if settings.todo:
         yield Tasks(session, config.places)
     yield Capabilities(session, config.places, lambda: project.catalog)
     if settings.subagents:
-        yield Subagents(session, wiring.open_child)
+        yield (named := NamedAgents(session, sources, project.index))
+        yield Subagents(
+            session, wiring.open_child, named.roster, ProviderModels(session, wiring.present).find
+        )
     if settings.schedule:
         yield _schedules(wiring)
     if settings.harness:
         yield Harnesses(session, config, project.trust, project.spawner, project.redactor)
+    yield FileCommands(session, sources, partial(_other_commands, session))
+
+
+def _other_commands(session: LiveContext) -> list[str]:
+    others = (it for it in session.extensions if not isinstance(it, FileCommands))
+    return [command.name for extension in others for command in extension.commands()]
 
 
 def _parents(parent: LiveContext, kind: type[E]) -> E:

@@ -1,12 +1,13 @@
 """Which model a session gets, and the providers that sessions share."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack
 
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.contracts.errors import ModelSetupError
+from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.models import ModelInfo, Provider, ProviderState, Request, StreamEvent
 from ferrule.providers import open_provider, survey
 
@@ -52,6 +53,23 @@ class NoModel:
 
     async def aclose(self) -> None:
         return None
+
+
+class ProviderModels:
+    """The models of a session's own provider, which is asked for them once."""
+
+    def __init__(self, session: SessionContext, present: Callable[[], Config]) -> None:
+        self._session = session
+        self._present = present
+        self._listed: dict[str, tuple[str, ...]] = {}
+
+    async def find(self, name: str) -> str | None:
+        provider = self._session.model.name.partition("/")[0]
+        if provider not in self._listed:
+            (state,) = await survey(self._present(), only=provider)
+            self._listed[provider] = state.models
+        wanted = (name, f"{provider}/{name}", f"{provider}/{name}:latest")
+        return next((it for it in self._listed[provider] if it in wanted), None)
 
 
 def for_model(config: Config, name: str | None) -> Config:

@@ -35,6 +35,8 @@ class AgentSpec(Struct, frozen=True):
     """It may read, search and run read-only commands, and do nothing else."""
     effort: Effort | None = None
     """How hard it thinks. None leaves that to the model's profile, or to the model."""
+    name: str = ""
+    """Of a subagent that was asked for by name."""
 
     def has_tool(self, name: str) -> bool:
         return self.tools is None or name in self.tools

@@ -82,6 +82,7 @@ class Configured(BaseEvent, tag="configured", frozen=True, omit_defaults=True):
     tools: tuple[str, ...] | None = None
     read_only: bool | None = None
     effort: Effort | None = None
+    name: str | None = None
 
 
 class Instructed(BaseEvent, tag="instructed", frozen=True):

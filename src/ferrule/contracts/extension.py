@@ -171,6 +171,9 @@ class SessionContext(Protocol):
     async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
         """Judges effects that a running call has come upon, such as a redirect. Or `Refusal`."""
 
+    async def call_tool(self, name: str, arguments: Json) -> Output:
+        """Makes a call that is judged like the model's own, but is no part of the conversation."""
+
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         """Passes a happening to every extension's `on_signal`."""
 

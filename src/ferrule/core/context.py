@@ -1,6 +1,7 @@
 """Puts a session's parts together. Extensions see the whole as a `SessionContext`."""
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,17 +16,18 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Conflict
 from ferrule.contracts.extension import Extension, PastPrompt, Signal
-from ferrule.contracts.messages import Json, Message, Note
+from ferrule.contracts.messages import Json, Message, Note, ToolCall
 from ferrule.contracts.models import ModelInfo, Provider
 from ferrule.contracts.operations import Answer, Prompt
 from ferrule.contracts.text import encodable
+from ferrule.contracts.tools import Output
 from ferrule.core.agent import Agent
 from ferrule.core.arguments import CallReader
 from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox
 from ferrule.core.loop import Loop, Turn
 from ferrule.core.permissions import Permissions
-from ferrule.core.pipeline import Pipeline, bound_output, running_call
+from ferrule.core.pipeline import Aside, Pipeline, bound_output, running_call
 from ferrule.core.prompt import RequestBuilder
 from ferrule.core.questions import Questions
 from ferrule.core.tool_table import ToolTable
@@ -208,6 +210,11 @@ class LiveContext:
     async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
         permissions = self.loop.pipeline.permissions
         await permissions.check_effects(running_call.get(), effects, "", tuple(preview))
+
+    async def call_tool(self, name: str, arguments: Json) -> Output:
+        await self.loop.started()
+        written = ToolCall(f"aside_{os.urandom(6).hex()}", name, json.dumps(arguments))
+        return await Aside(self.loop.pipeline).output(written)
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         for extension in self.extensions:

@@ -117,9 +117,12 @@ class Batch:
             return call, prepared
         return None
 
-    async def _execute(self, written: ToolCall, call: Call, prepared: PreparedCall) -> None:
+    def _begin(self, call: Call) -> None:
         self._pipeline.log.emit(ToolStarted(call.id, *self._shown[call.id]))
         self._started[call.id] = time.monotonic()
+
+    async def _execute(self, written: ToolCall, call: Call, prepared: PreparedCall) -> None:
+        self._begin(call)
         running_call.set(call)
         try:
             async with AsyncExitStack() as stack:
@@ -163,6 +166,24 @@ class Batch:
         if len(output.text) > _LARGE_TEXT:
             return await asyncio.to_thread(self._pipeline.bound, output)
         return self._pipeline.bound(output)
+
+
+class Aside(Batch):
+    """One call that an extension makes. Its result is given back, and is not stored."""
+
+    async def output(self, written: ToolCall) -> Output:
+        if ready := await self._admit(written):
+            # In a task of its own, since it may be made from within another running call.
+            await asyncio.create_task(self._execute(written, *ready))
+        return replace(self._result, denied=tuple(self.denied))
+
+    def record(
+        self, written: ToolCall, state: ToolState, output: Output, denial: Denial | None = None
+    ) -> None:
+        self._result = output
+
+    def _begin(self, call: Call) -> None:
+        _debug("%s %s: aside", *self._shown[call.id])
 
 
 def check_workspace(workspace: Path) -> None:

@@ -124,6 +124,11 @@ class Policy:
         """Whether a rule forbids reading it."""
         return self.book.met("deny", [ReadPath(path)], None) is not None
 
+    def is_closed(self, path: Path) -> bool:
+        """Whether it must not reach the model unasked, as instructions do."""
+        held = self.book.met("ask", [ReadPath(path)], None) is not None
+        return held or self.is_secret(path) or self.is_denied(path)
+
     def denies_paths(self) -> bool:
         return bool(self.book.of("deny", PathRule))
 

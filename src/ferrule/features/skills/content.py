@@ -12,7 +12,6 @@ from ferrule.features.skills.snapshot import Skill
 from ferrule.search.budget import shortened
 from ferrule.skillfile import read_skill
 
-ARGUMENTS = "$ARGUMENTS"
 MAX_LISTED_RESOURCES = 100
 MAX_RESOURCE_BYTES = 16 << 20
 MAX_LINE = 2_000
@@ -25,14 +24,16 @@ def body(skill: Skill) -> str:
     return read_skill(Path(skill.file.path)).body or skill.description
 
 
-def instructions(skill: Skill, size: int, arguments: str | None = None) -> str:
-    """The body's first page, with the folder and its resources."""
+def first_page(skill: Skill, size: int) -> str:
     text = body(skill)
     if skill.file.folder:
         text = text.replace("${CLAUDE_SKILL_DIR}", encodable(skill.file.folder))
-    if arguments is not None:
-        text = text.replace(ARGUMENTS, arguments)
-    parts = [f"Follow these instructions of the skill {skill.id}:", page(text, size, skill.id)]
+    return page(text, size, skill.id)
+
+
+def instructions(skill: Skill, text: str, size: int) -> str:
+    """A page of the body, with the folder and its resources."""
+    parts = [f"Follow these instructions of the skill {skill.id}:", text]
     if skill.file.folder:
         where = f"Skill folder: {skill.file.folder}"
         if names := resources(skill):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import WritePath
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json, Note
@@ -109,8 +109,13 @@ class Skills(Extension):
             return
         named = self._named(prompt, snapshot)
         for skill, arguments in named:
-            if note := self._note(skill, "named in the prompt", arguments):
-                self._session.note(note)
+            try:
+                if note := await self._loader.filled_note(skill, "named in the prompt", arguments):
+                    self._session.note(note)
+            except Refusal:
+                raise
+            except FerruleError as error:
+                self._session.notify(f"The skill {skill.id} was not loaded. {error}")
         if not named:
             await self._auto_match(prompt.text, snapshot)
 
@@ -170,9 +175,9 @@ class Skills(Extension):
             self._session.note(note)
         self._hint(_MAY_FIT, [skill for skill in skills if not self._loader.has(skill)])
 
-    def _note(self, skill: Skill, way: str, arguments: str | None = None) -> Note | None:
+    def _note(self, skill: Skill, way: str) -> Note | None:
         try:
-            return self._loader.note(skill, way, arguments)
+            return self._loader.note(skill, way)
         except FerruleError as error:
             self._session.notify(f"The skill {skill.id} was not loaded. {error}")
             return None

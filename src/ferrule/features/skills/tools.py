@@ -100,7 +100,7 @@ class SkillTools:
         async def run() -> Output:
             try:
                 if not path and offset <= 1 and not limit:
-                    return self._load(skill)
+                    return await self._load(skill)
                 text = content.resource(path) if path else content.body(skill)
                 target = f"{skill.id}, path {name}" if path else skill.id
                 return Output(content.page(text, self._page_size(), target, offset, limit))
@@ -126,8 +126,8 @@ class SkillTools:
             raise ToolError(f"Only the user can start the skill {skill.id}, with /{skill.id}.")
         return skill
 
-    def _load(self, skill: Skill) -> Output:
-        if note := self._loader.note(skill, "the model asked for it"):
+    async def _load(self, skill: Skill) -> Output:
+        if note := await self._loader.filled_note(skill, "the model asked for it", None):
             return Output(f"Loaded {skill.id}.", notes=(note,))
         return Output(f"The skill {skill.id} is already loaded above. Follow it now.")
 

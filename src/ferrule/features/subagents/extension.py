@@ -1,7 +1,7 @@
 """Runs children, and passes what the user should know on to the parent."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 
 from msgspec.structs import replace
@@ -11,23 +11,39 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.text import one_line
+from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.features.subagents.rights import tool_names, unsupported
+from ferrule.features.subagents.roster import Definition, Roster
+from ferrule.skillfile.prompts import read_agent
 
 MOST_AT_ONCE = 3
 
 OpenChild = Callable[[ev.Configured], AbstractAsyncContextManager[SessionContext]]
 """Takes what sets the child apart from its parent, whose rights it can never exceed."""
+FindModel = Callable[[str], Awaitable[str | None]]
+"""The whole name of the model that the session's own provider has under a name, if it has one."""
+
+_ALIASES = ("opus", "sonnet", "haiku", "fable")
+_BUILT_IN = {"general-purpose": False, "explore": True, "plan": True}
+"""The agents that Claude Code's commands count on, and whether each only reads."""
 
 
 class Subagents(Extension):
-    def __init__(self, session: SessionContext, open_child: OpenChild) -> None:
+    def __init__(
+        self,
+        session: SessionContext,
+        open_child: OpenChild,
+        roster: Callable[[], Roster],
+        find_model: FindModel,
+    ) -> None:
         self._session = session
         self._open_child = open_child
+        self._roster = roster
+        self._find_model = find_model
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
-        schema = parameters(
-            "prompt", prompt="string", description="string", read_only="boolean", model="string"
-        )
+        texts = dict.fromkeys(("prompt", "description", "agent", "model"), "string")
+        schema = parameters("prompt", **texts, read_only="boolean")
         text = (
             "Delegate work to a subagent with a fresh context, and get its answer. "
             "It sees only the prompt. Up to three run at once."
@@ -41,15 +57,55 @@ class Subagents(Extension):
         if not arguments["prompt"].strip():
             raise ToolError("The prompt is empty.")
         title = one_line(arguments.get("description") or arguments["prompt"], 60)
-        return PreparedCall(title, lambda: self._run(arguments, title), parallel=True)
+        name, agent = (arguments.get("agent") or "").strip(), None
+        if name and (name.lower() not in _BUILT_IN or self._roster().find(name)):
+            agent = self._roster().get(name)
+            if name.lower() not in (agent.name.lower(), agent.file.name.lower()):
+                # Rules and hooks have judged the name as it was given.
+                raise ToolError(f"Call it again with agent {agent.name!r}.")
+            title = f"{agent.name}: {title}"
+        return PreparedCall(title, lambda: self._run(arguments, agent, title), parallel=True)
 
-    async def _run(self, arguments: Json, title: str) -> Output:
+    async def _told(self, arguments: Json, agent: Definition | None) -> ev.Configured:
+        name, model = arguments.get("agent") or None, arguments.get("model") or None
+        if model and model.lower() in (*_ALIASES, "inherit"):
+            model = await self._find_model(model)
+        told = await self._defined(agent) if agent else ev.Configured(name=name)
+        told = replace(told, model=model or told.model)
+        if not agent and _BUILT_IN.get((name or "").lower()):
+            told = replace(told, read_only=True)
+        return replace(told, gate=0, read_only=True) if arguments.get("read_only") else told
+
+    async def _defined(self, agent: Definition) -> ev.Configured:
+        file, known = read_agent(agent.place.path), self._session.tools.known()
+        if ignored := unsupported(file, known):
+            self._session.notify(f"The agent {agent.name} runs without: {', '.join(ignored)}.")
+        model = await self._find_model(file.model) if file.model not in ("", "inherit") else None
+        if (
+            not model
+            and "/" in file.model
+            and agent.place.scope == "user"
+            and not agent.place.bundle
+        ):
+            model = file.model  # Only the user's own file may choose another provider.
+        instructions = file.instructions
+        for key, value in (agent.place.bundle.variables if agent.place.bundle else {}).items():
+            instructions = instructions.replace(f"${{{key}}}", value)
+        return ev.Configured(
+            name=agent.name,
+            model=model,
+            instructions=encodable(instructions),
+            tools=tool_names(file, known),
+            read_only=file.read_only or None,
+        )
+
+    async def _run(self, arguments: Json, agent: Definition | None, title: str) -> Output:
         async with self._slots:
             await self._session.signal("subagent_start", arguments["prompt"], "task")
-            told = ev.Configured(model=arguments.get("model") or None)
-            if arguments.get("read_only"):
-                told = replace(told, gate=0, read_only=True)
+            told = await self._told(arguments, agent)
             async with self._open_child(told) as child:
+                if agent and agent.file.tools:
+                    child.tools.offer(told.tools or ())
                 try:
                     end = await self._follow(child, Prompt(arguments["prompt"], "parent"), title)
                 finally:

@@ -45,7 +45,7 @@ async def test_a_childs_question_goes_to_the_parents_user(user, model):
     model.script("seen", fresh(say("ok")))
     async with user.session() as session:
         await turn(session, "go", answers="y")
-    assert model.requests[2].last == "OUTSIDE"
+    assert model.requests[2].last == "1→OUTSIDE"
 
 
 async def test_three_run_at_once_and_an_interrupt_reaches_them(user, model):

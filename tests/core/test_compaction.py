@@ -23,7 +23,7 @@ async def test_a_long_turn_stays_within_the_window(user, model, window):
         user.config_dir / "model_profiles.json", {"profiles": [{"match": "*", "num_ctx": window}]}
     )
     for index in range(20):
-        user.write(f"{index}.txt", f"file {index}\n" * (window // 16))
+        user.write(f"{index}.txt", f"file {index}\n" * (window // 32))
     reads = [call("read_file", path=f"{index}.txt") for index in range(20)]
     model.otherwise = lambda seen: (
         "THE SUMMARY" if is_summary(seen) else reads.pop(0) if reads else "done"

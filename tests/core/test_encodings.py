@@ -78,12 +78,6 @@ def test_a_latin_1_file_takes_ascii_edits_and_is_never_garbled(user):
     assert path.read_bytes() == "café\nmilk\n".encode("latin-1")
 
 
-def test_a_utf_16_file_is_not_edited(user):
-    path = user.write("notes", "ab".encode("utf-16"))
-    (result,), _ = act(user, call("edit_file", path="notes", old_string="a", new_string="xy"))
-    assert "UTF-16" in result and path.read_text("utf-16") == "ab"
-
-
 def test_an_ascii_locale_changes_nothing(user, model):
     user.write("AGENTS.md", "Say café.")
     model.script("café")

@@ -94,7 +94,7 @@ async def test_write_makes_folders_and_keeps_a_link(user, use):
 async def test_read_pages_lists_and_refuses_binary(user, use):
     user.write("d/a.txt", "\ufeff1\r\n2\r\n3\r\n")
     user.write("d/sub/b.bin", b"\0\1")
-    assert await use("read_file", path="d/a.txt", offset=2) == "2\n3\n"
+    assert await use("read_file", path="d/a.txt", offset=2) == "2→2\n3→3\n"
     assert "3 lines" in await use("read_file", path="d/a.txt", offset=9)
     assert await use("read_file", path="d") == "a.txt\nsub/\n"
     assert "binary" in await use("read_file", path="d/sub/b.bin")
@@ -113,7 +113,8 @@ async def test_searches_honour_gitignore_and_skip_secrets(user, use, with_rg):
     user.write("src/.gitignore", "!keep.log\n")
     for name in ("src/a.py", "src/keep.log", "b.py", "build/c.py", "d.log", ".env", ".git/e.py"):
         user.write(name, "first\r\n-needle here\r\n")
-    assert await use("glob_files", pattern="*.{py,log}") == "b.py\nsrc/a.py\nsrc/keep.log"
+    listed = await use("glob_files", pattern="*.{py,log}")
+    assert listed == "b.py\nsrc/a.py\nsrc/keep.log\n[Links, or ignored by git:]\nbuild/c.py\nd.log"
     found = await use("grep_files", pattern="-nee+dle")
     assert sorted(found.splitlines()) == [
         f"{name}:2: -needle here" for name in ("b.py", "src/a.py", "src/keep.log")
@@ -143,7 +144,7 @@ async def test_a_huge_one_line_result_is_saved_and_can_be_searched_and_paged(use
     preview, found, page = model.requests[-1].results
     assert preview.startswith("HEAD") and preview.endswith("TAIL") and len(preview) < 50_000
     assert "answer=417" in found and len(found) < 1_000
-    assert page.startswith("xxx") and page.endswith("offset=4.]")
+    assert page.startswith("1→xxx") and page.endswith("offset=4.]")
 
 
 async def test_secrets_reach_neither_the_model_nor_the_journal(user, model):
@@ -209,4 +210,4 @@ async def test_an_image_is_known_by_its_content_and_not_its_name(tmp_path):
     assert (await opened(b"\xff\xd8\xff\xe0\0")).images[0].media_type == "image/jpeg"
     assert (await opened(b"\x89PNG\r\n\x1a\n\0")).images[0].media_type == "image/png"
     pointer = await opened("oid sha256:1\n")
-    assert (pointer.text, pointer.images) == ("oid sha256:1\n", ())
+    assert (pointer.text, pointer.images) == ("1→oid sha256:1\n", ())

@@ -19,7 +19,7 @@ def test_stdout_holds_the_answer_alone(user, model):
     model.script(say("Looking.") + call("read_file", path="notes.txt"), "It is 417.")
     done = user.run("-p", "What is the code?")
     assert (done.stdout, done.stderr) == ("It is 417.\n", "")
-    assert model.requests[1].last == "the code is 417\n"
+    assert model.requests[1].last == "1→the code is 417\n"
     assert not (user.workspace / ".ferrule").exists()
 
 
@@ -27,7 +27,7 @@ def test_json_is_one_object(user, model):
     model.script(call("write_file", path="a", content="b"), "no")
     done = user.run("-p", "go", "--output-format", "json", "--gate", "0")
     result = json.loads(done.stdout)
-    assert list(result) == ["ok", "text", "stopped", "session_id", "usage", "denied", "error"]
+    assert list(result)[:7] == ["ok", "text", "stopped", "session_id", "usage", "denied", "error"]
     assert (result["ok"], result["text"], result["stopped"]) == (True, "no", "finished")
     assert result["usage"]["input_tokens"] == sum(seen.size // 4 for seen in model.requests)
     assert [(it["tool"], it["fix"]) for it in result["denied"]] == [("write_file", "--gate 1")]
@@ -114,7 +114,7 @@ def test_a_closed_pipe_is_no_error(user, model):
         (["--timeout", "nan", "-p", "x"], "above 0"),
         (["-w", "absent", "-p", "x"], "not a folder"),
         (["-w", "~nobody-at-all", "-p", "x"], "not a folder"),
-        (["-p", "--model", "m", "x"], "right after it"),
+        (["-p", "--model", "m"], "prompt is empty"),
         (["skills", "search", "x", "--limit", "0"], "above 0"),
         (["-p", "/remind 1h tea"], "ferrule schedule add"),
         (["-p", " "], "empty"),
@@ -211,7 +211,7 @@ def test_first_requests_are_within_the_tier_limits(user, model, tier, limit):
     assert model.requests[0].size <= limit
     report = user.json("context", env={"FERRULE_PROMPT": tier})
     assert report["tools"] == model.requests[0].tools
-    assert 0 < model.requests[0].size - report["bytes"] < 50
+    assert 0 < model.requests[0].size - report["bytes"] < 120  # The prompt and the date.
 
 
 def test_the_headless_path_imports_no_heavy_library(user, model):

@@ -45,7 +45,7 @@ def test_a_torn_last_record_is_set_aside_and_every_whole_one_is_kept(user, model
         file.write(b'{"n":2,"te')
     assert "set aside" in user.run("-c", "-p", "second").stderr
     assert user.run("-c", "-p", "third").stderr == ""
-    texts = [message["content"] for message in model.requests[2]["messages"][1:]]
+    texts = [it["content"].partition("\n")[0] for it in model.requests[2]["messages"][1:]]
     assert texts == ["first", "one", "second", "two", "third"]
     assert next(journal_of(user).parent.glob("damaged-*")).read_bytes() == b'{"n":2,"te'
 

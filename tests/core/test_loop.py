@@ -65,7 +65,7 @@ async def test_a_call_sees_what_the_one_before_it_changed(user, model):
     )
     async with user.session() as session:
         await turn(session, "go")
-    assert model.requests[1].results[2] == "two"
+    assert model.requests[1].results[2] == "1→two"
 
 
 async def test_a_message_typed_during_a_turn_arrives_at_the_next_step(user, model):
@@ -143,7 +143,7 @@ async def test_near_misses_are_mended(user, model, name, arguments):
     model.script(raw_call(name, arguments), "ok")
     async with user.session() as session:
         await turn(session, "go")
-    assert model.requests[1].last == "one\n[Lines 1-1. For more, use offset=2.]"
+    assert model.requests[1].last == "1→one\n[Lines 1-1. For more, use offset=2.]"
 
 
 def test_a_stray_type_is_dropped_only_where_the_schema_has_no_place_for_it():

@@ -33,7 +33,7 @@ async def test_the_values_of_secret_files_are_redacted_wherever_they_turn_up(use
         sh("sh make"),
         perms="allow",
     )
-    assert results[0] == "[REDACTED] on 8080\n" and results[3] == "TOKEN=[REDACTED]"
+    assert results[0] == "1→[REDACTED] on 8080\n" and results[3] == "TOKEN=[REDACTED]"
     everything = stored(user) + user.model.requests[-1].system + "".join(results)
     assert VALUE not in everything and "Value-90210" not in everything
 

@@ -74,7 +74,8 @@ class Seen(dict):
 
     @property
     def last(self):
-        return text_of(self["messages"][-1])
+        """Without the note on the date and git, which most prompts carry."""
+        return re.sub(r"\n*\[Today is .*\]", "", text_of(self["messages"][-1]))
 
     @property
     def text(self):

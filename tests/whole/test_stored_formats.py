@@ -69,7 +69,7 @@ def test_a_killed_session_with_its_skill_and_saved_output(busy, model):
     assert "damaged" not in busy.run("--resume", PARENT, "-p", "Go on").stderr
     for kept in ("Be brief and kind.", "The child wrote it.", "Wait a while", "outcome unknown"):
         assert kept in model.requests[0].text
-    assert model.requests[1].results[-1].startswith("1\n2\n")
+    assert model.requests[1].results[-1].startswith("1→1\n2→2\n")
 
 
 def test_undo_copies_and_a_subagents_changes(busy):

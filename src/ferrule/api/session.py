@@ -1,5 +1,6 @@
 """A session as a program sees it. All that is public here is promised, so it stays small."""
 
+import json
 import os
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -104,6 +105,14 @@ def _end_of(event: Event, ref: str) -> TurnEnded | None:
     return event if isinstance(event, TurnEnded) and event.ref == ref else None
 
 
+def _as_setting(name: str, value: object) -> object:
+    if name == "json_schema" and isinstance(value, Mapping):
+        return json.dumps(value)
+    if isinstance(value, list | tuple):
+        return [_as_setting(name, item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 @asynccontextmanager
 async def open_session(
     workspace: str | os.PathLike[str] = ".",
@@ -117,6 +126,7 @@ async def open_session(
     `settings` are those of `config.toml`, such as `model` and `perms`, and beat it and the
     environment. `env` stands in for the process's environment.
     """
+    settings = {name: _as_setting(name, value) for name, value in settings.items()}
     config = load_config(os.fspath(workspace), settings, env)
     config.changed(**settings)  # Refuses a misspelt name, which `load_config` passes over.
     if config.settings.debug:

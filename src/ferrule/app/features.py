@@ -12,7 +12,9 @@ from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
 from ferrule.core.context import LiveContext
+from ferrule.features.ask_user import AskUser
 from ferrule.features.capabilities import Capabilities
+from ferrule.features.checks import Checks
 from ferrule.features.commands import FileCommands
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files
@@ -20,6 +22,7 @@ from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
 from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
+from ferrule.features.plan import PlanMode
 from ferrule.features.rewind import ChangeRecorder, Rewind
 from ferrule.features.rules import RuleNotices
 from ferrule.features.schedule import ScheduleContext, Schedules
@@ -28,6 +31,7 @@ from ferrule.features.secrets import SecretValues
 from ferrule.features.shell import Shell
 from ferrule.features.skills import Skills
 from ferrule.features.subagents import NamedAgents, OpenChild, Subagents
+from ferrule.features.surroundings import Surroundings
 from ferrule.features.tasks import Tasks
 from ferrule.features.toolsearch import ToolSearch
 from ferrule.skillfile.locations import Sources
@@ -76,6 +80,8 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
     yield Instructions(session, config.places, policy.is_secret, project.redactor)
     yield _parents(parent, ChangeRecorder) if parent else ChangeRecorder(session, config)
     yield Files(session, config.places, spawner, policy, project.redactor)
+    yield Checks(session, spawner, config.settings.check_command)
+    yield Surroundings(session, config, wiring.clock)
     yield Shell(session, spawner, policy, project.redactor)
     yield SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project)
     yield ToolSearch(session, project.index)
@@ -89,6 +95,12 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     sources = Sources(config, project.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
+    yield AskUser(session)
+    yield PlanMode(session, at_start=settings.plan)
+    if settings.json_schema:
+        from ferrule.features.structured import StructuredAnswer
+
+        yield StructuredAnswer(session, config, settings.json_schema)
     if settings.todo:
         yield Tasks(session, config.places)
     yield Capabilities(session, config.places, lambda: project.catalog)

@@ -76,10 +76,10 @@ class Host:
         log = _open_log(project, folder, resumed=resume is not None, told=told)
         try:
             provider = await self._provider(project, log)
+            session = self._session(project, folder, log, provider, interactive)
         except BaseException:
             log.close()
             raise
-        session = self._session(project, folder, log, provider, interactive)
         self.sessions[session.id] = session
         session.cleanup.callback(self.sessions.pop, session.id, None)
         session.cleanup.push_async_callback(project.aclose)

@@ -110,6 +110,7 @@ class Project:
             sandboxed=lambda: self.spawner.confines(),
             readable=self._readable,
             survey=lambda: self.spawner.sandbox.survey,
+            is_temporary=lambda path: self.spawner.sandbox.is_temporary(path),
             warn=self.warn,
         )
 

@@ -54,11 +54,14 @@ def _loaded() -> None:
 
 
 def _run_headless(config: Config, args: Namespace) -> int:
-    from ferrule.cli.stdin import whole_prompt
+    from ferrule.cli.stdin import has_late_input, whole_prompt
     from ferrule.headless import run_headless
 
     _loaded()
-    return asyncio.run(run_headless(config, whole_prompt(args.text), args.resume, args.fork))
+    text, is_left_out = whole_prompt(args.text)
+    resume = "latest" if args.resume == "" else args.resume
+    late = has_late_input if is_left_out else None
+    return asyncio.run(run_headless(config, text, resume, args.fork, late))
 
 
 def _run_tui(config: Config, args: Namespace) -> int:
@@ -67,7 +70,7 @@ def _run_tui(config: Config, args: Namespace) -> int:
     from ferrule.tui import run_tui
 
     _loaded()
-    return run_tui(config, args.resume, args.fork)
+    return run_tui(config, args.resume, args.fork, args.first_prompt)
 
 
 async def _run_command(command: ModuleType, args: Namespace, config: Config) -> int:

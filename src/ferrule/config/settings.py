@@ -27,6 +27,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Seconds for one turn."""
     output_format: Literal["text", "json", "stream-json"] = "text"
     """What `-p` prints."""
+    json_schema: str | None = None
+    """A JSON Schema, or a file with one, that the answer must fit."""
+    append_system_prompt: str = ""
+    """Text for the end of the system prompt."""
     debug: bool = False
     """Writes a redacted log of requests, timings and child processes, and says where."""
 
@@ -40,6 +44,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Rules for what always asks, in every mode."""
     deny: tuple[str, ...] = ()
     """Rules for what is refused, in every mode."""
+    plan: bool = False
+    """Starts in plan mode."""
     sandbox: Literal["warn", "strict", "off"] = "warn"
     """`warn` confines children where the system can, and `strict` refuses to run them otherwise."""
     sandbox_backend: Literal["auto", "bubblewrap", "landlock"] = "auto"
@@ -55,6 +61,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Drops the user's skills, the catalog and the user's MCP servers."""
     skills: tuple[str, ...] = ()
     """More folders of skills."""
+    mcp_config: tuple[str, ...] = ()
+    """More files of MCP servers. Naming one approves its servers' first run."""
     mcp_allow_any: bool = False
     """Approves the first run of configured MCP servers."""
     mcp_approve_drift: bool = False
@@ -73,6 +81,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_smoke: Literal["auto"] | bool = False
     """Tries a canned tool call on each model once. `auto`: only on local servers."""
 
+    check_command: str | None = None
+    """Runs after each write, such as `ruff check {file}`. The model is told if it fails."""
     hooks: bool = True
     """Hooks."""
     script_tools: bool | None = None

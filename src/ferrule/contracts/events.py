@@ -1,7 +1,7 @@
 """What comes out of a session. The stored events are its journal."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ YES_NO = (Choice("y", "Yes"), Choice("n", "No"))
 
 
 class Question(Value, frozen=True):
-    kind: Literal["permission", "trust", "approval", "elicitation", "install"]
+    kind: Literal["permission", "trust", "approval", "elicitation", "install", "choice", "plan"]
     title: str
     blocks: tuple[Block, ...] = ()
     """Exactly what will run or change."""
@@ -180,6 +180,15 @@ class ToolStarted(BaseEvent, tag="tool_started", frozen=True):
     title: str
 
 
+class ToolOutput(BaseEvent, tag="tool_output", frozen=True):
+    """The last lines of a running command. The next event for the same call replaces them."""
+
+    stored: ClassVar[bool] = False
+    call_id: str
+    """Empty for a command that the user typed."""
+    text: str
+
+
 class ToolFinished(BaseEvent, tag="tool_finished", frozen=True):
     """The one result of a call. A call that never got to run has no `ToolStarted`."""
 
@@ -282,6 +291,8 @@ class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
     denied: tuple[Denial, ...] = ()
     error: str | None = None
     ref: str = ""
+    output: Any = None
+    """The answer as a value, if a schema was given for it."""
 
 
 Event = (
@@ -301,6 +312,7 @@ Event = (
     | Replied
     | Spent
     | ToolStarted
+    | ToolOutput
     | ToolFinished
     | Asked
     | Answered

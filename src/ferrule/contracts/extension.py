@@ -11,7 +11,7 @@ from ferrule.contracts.agent import AgentSpec, Limits
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Unavailable
-from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent
+from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent, TurnEnded
 from ferrule.contracts.messages import Json, Message, Note
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.operations import Answer, Prompt
@@ -255,8 +255,12 @@ class Extension:
         return output
 
     async def before_stop(self, text: str) -> str | None:
-        """When the turn would end. A reason makes the model go on."""
+        """When the turn would end. A reason makes the model go on, and so does a prompt."""
         return None
+
+    def after_turn(self, end: TurnEnded) -> TurnEnded:
+        """May add to a turn's end, or make a failure of it."""
+        return end
 
     async def on_signal(self, name: Signal, payload: str, tool: str) -> None:
         """May refuse `subagent_start`."""

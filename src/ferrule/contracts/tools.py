@@ -39,6 +39,8 @@ class PreparedCall(Struct, frozen=True):
     preview: tuple[Block, ...] = ()
     parallel: bool = False
     """It changes nothing, so it may run together with neighbours of its kind."""
+    so_far: Callable[[], str] = str
+    """What it has produced, for the result of a call that is interrupted."""
 
 
 class ToolSpec(Struct, frozen=True):

@@ -51,7 +51,8 @@ class Agent:
             return replace(ceiling, **{"instructions": "", **told, "model": name}).within(ceiling)
         settings = self._settings
         gate = settings.gate_under(told.get("perms"))
-        spec = AgentSpec(name, gate, settings.perms, effort=settings.effort)
+        instructions = settings.append_system_prompt
+        spec = AgentSpec(name, gate, settings.perms, instructions, effort=settings.effort)
         return replace(spec, **{**told, "model": name})
 
     @property

@@ -11,7 +11,13 @@ from ferrule.contracts.extension import Extension, Tools
 from ferrule.contracts.messages import ToolCall
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Tool
-from ferrule.core.repair import closest_tool_name, coerce, parse_arguments, unknown_keys
+from ferrule.core.repair import (
+    closest_tool_name,
+    coerce,
+    parse_arguments,
+    unknown_keys,
+    with_defaults,
+)
 
 
 class Malformed(ToolError):
@@ -43,7 +49,8 @@ class CallReader(msgspec.Struct, frozen=True):
                 f"The arguments of {tool.name} must be one whole JSON object, but were: "
                 f"{one_line(written.arguments, 200)}\nCall it again. {_expected(tool)}"
             )
-        return Call(written.id, tool, coerce(arguments, tool.schema) if self.aids else arguments)
+        arguments = coerce(arguments, tool.schema) if self.aids else arguments
+        return Call(written.id, tool, with_defaults(arguments, tool.schema))
 
 
 def check_arguments(call: Call) -> list[str]:

@@ -32,7 +32,7 @@ async def run_command(context: LiveContext, command: Command) -> None:
             log.announce(replace(shown, blocks=(TextBlock(outcome.text),) if outcome.text else ()))
         else:
             news = (it for it in log.past() if it.id > began)
-            if any(isinstance(it, ev.Configured | ev.Noted) for it in news):
+            if any(isinstance(it, ev.Configured | ev.Noted | ev.Recorded) for it in news):
                 log.flush()
             log.emit(replace(shown, blocks=tuple(outcome)))
         failure = ""

@@ -117,7 +117,10 @@ class Turn:
                 self._inbox.give_back(self._first)
         usage = sum((spent.usage for spent in log.lasting.spent[before:]), Usage())
         denied = tuple(self._denied)
-        log.emit(ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref))
+        end = ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref)
+        for extension in self._loop.extensions:
+            end = extension.after_turn(end)
+        log.emit(end)
 
     async def _outcome(self) -> tuple[ev.Stopped, str | None]:
         deadline = asyncio.timeout(self._loop.settings.timeout)
@@ -290,4 +293,4 @@ class Turn:
                 self._continuations += 1
                 self._log.emit(ev.Prompted(Message("user", "ferrule", (Text(reason),))))
                 return False
-        return True
+        return not self._inbox.steering()

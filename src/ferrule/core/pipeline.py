@@ -52,6 +52,7 @@ class Batch:
         self._shown: dict[str, tuple[str, str]] = {}
         self._started: dict[str, float] = {}
         self._ignored: dict[str, list[str]] = {}
+        self._so_far: dict[str, Callable[[], str]] = {}
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """A call is prepared only once all earlier changes are made, so it sees their outcome."""
@@ -73,7 +74,9 @@ class Batch:
             for written in self._pipeline.log.history.open_calls:
                 ran = written.id in self._started
                 text = "interrupted while it ran" if ran else "interrupted before it ran"
-                self.record(written, "interrupted", Output(f"This call was {text}.", True))
+                so_far = self._so_far.get(written.id, str)()
+                output = Output(f"{so_far}\nThis call was {text}.".lstrip("\n"), True)
+                self.record(written, "interrupted", self._pipeline.bound(output))
 
     def record(
         self, written: ToolCall, state: ToolState, output: Output, denial: Denial | None = None
@@ -123,6 +126,7 @@ class Batch:
 
     async def _execute(self, written: ToolCall, call: Call, prepared: PreparedCall) -> None:
         self._begin(call)
+        self._so_far[call.id] = prepared.so_far
         running_call.set(call)
         try:
             async with AsyncExitStack() as stack:

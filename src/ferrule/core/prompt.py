@@ -18,6 +18,7 @@ from ferrule.core.tool_table import ToolTable, spec_size
 
 _MESSAGE_WRAPPING = 100
 _LIMITS = "limits"
+_INSTRUCTIONS = "agent"
 
 _TINY = (
     "You are Ferrule, an assistant working in the user's project folder. Use the tools to read "
@@ -73,6 +74,7 @@ class RequestBuilder(Struct, frozen=True):
             self.log.emit(Instructed(self.agent.model.name, system))
         self.tools.settle(fitting)
         self._announce_limits()
+        self._announce_instructions(system)
         if self.log.history.waiting_notes:
             self.log.emit(NotesSent())
         specs = self.tools.specs()
@@ -103,6 +105,12 @@ class RequestBuilder(Struct, frozen=True):
         used = len(self.agent.provider.encode(Request(system, (), self.tools.tier_specs())))
         limit = min(REQUEST_LIMITS[model.tier], model.share(0.4))
         return self.tools.fitting(limit - used - HINT_BYTES[model.tier] - _MESSAGE_WRAPPING)
+
+    def _announce_instructions(self, system: str) -> None:
+        """Those of a later run, when the system prompt is already fixed."""
+        note = Note(self.agent.own_spec.instructions, _INSTRUCTIONS)
+        if note.text not in system and self.log.history.pinned_notes().get(note.key) != note:
+            self.log.emit(Noted(note))
 
     def _announce_limits(self) -> None:
         reasons = "\n".join(filter(None, (limits.reason for limits in self.agent.limits())))

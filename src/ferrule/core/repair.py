@@ -173,6 +173,21 @@ def _coerce_object(value: Json, schema: Json, depth: int) -> Json:
     return result
 
 
+def with_defaults(value: Any, schema: Any, depth: int = 0) -> Any:
+    """Fills in each required key that is missing, if its schema has a default."""
+    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
+        return value
+    if isinstance(value, list):
+        return [with_defaults(item, schema.get("items"), depth + 1) for item in value]
+    if not isinstance(value, dict) or not isinstance(properties := schema.get("properties"), dict):
+        return value
+    filled = {key: with_defaults(it, properties.get(key), depth + 1) for key, it in value.items()}
+    for key, own in properties.items():
+        if key in _listed(schema, "required") and isinstance(own, dict) and "default" in own:
+            filled.setdefault(key, own["default"])
+    return filled
+
+
 def unknown_keys(value: Any, schema: Any, depth: int = 0) -> Iterator[str]:
     """The keys, at any depth, that a schema neither lists nor leaves room for."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:

@@ -1,5 +1,6 @@
 """The three output formats. Stdout holds the result alone, and all else goes to stderr."""
 
+import json
 import sys
 import time
 
@@ -17,7 +18,7 @@ def failure_json(error: str) -> str:
     return _result(ev.TurnEnded("blocked", "", Usage(), error=encodable(error)), None)
 
 
-def _result(end: ev.TurnEnded, session_id: str | None) -> str:
+def _result(end: ev.TurnEnded, session_id: str | None, *, stdin_left_out: bool = False) -> str:
     result = {
         "ok": end.stopped == "finished",
         "text": end.text,
@@ -26,6 +27,8 @@ def _result(end: ev.TurnEnded, session_id: str | None) -> str:
         "usage": end.usage,
         "denied": end.denied,
         "error": end.error,
+        "output": end.output,
+        "stdin_left_out": stdin_left_out,
     }
     return msgspec.json.encode(result).decode()
 
@@ -50,12 +53,14 @@ class Report:
             case ev.Progress():
                 self._progress(event)
 
-    def finish(self, end: ev.TurnEnded, session_id: str) -> None:
+    def finish(self, end: ev.TurnEnded, session_id: str, *, stdin_left_out: bool) -> None:
         if end.error or end.stopped == "interrupted":
             self._say(f"error: {end.error}" if end.error else "Interrupted.")
         self._clear_progress()
         if self._format == "json":
-            print(_result(end, session_id), flush=True)
+            print(_result(end, session_id, stdin_left_out=stdin_left_out), flush=True)
+        elif self._format == "text" and end.output is not None:
+            print(json.dumps(end.output), flush=True)
         elif self._format == "text" and end.text:
             print(printable(end.text), flush=True)
 

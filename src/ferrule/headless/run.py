@@ -2,7 +2,10 @@
 
 import asyncio
 import signal
+from collections.abc import Callable
 from contextlib import aclosing
+
+from msgspec.structs import replace
 
 from ferrule.app import Host, Session
 from ferrule.config import Config
@@ -12,10 +15,18 @@ from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Interrupt, Prompt
 from ferrule.headless.report import Report
 
+_LATE_INPUT = "Input arrived on stdin after the turn had begun without it. `-p -` waits for it."
 _STATUS: dict[Stopped, int] = {"finished": 0, "blocked": 2, "interrupted": 130}
 
 
-async def run_headless(config: Config, text: str, resume: str | None, fork: bool) -> int:
+async def run_headless(
+    config: Config,
+    text: str,
+    resume: str | None,
+    fork: bool,
+    has_late_input: Callable[[], bool] | None = None,
+) -> int:
+    """`has_late_input` is given if a silent stdin was left out of the prompt."""
     report = Report(config.settings.output_format)
     async with Host() as host:
         session = await host.open(config, resume=resume, fork=fork, interactive=False)
@@ -23,7 +34,9 @@ async def run_headless(config: Config, text: str, resume: str | None, fork: bool
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, session, number, signals)
         end = await _turn(session, text, report)
-        report.finish(end, session.id)
+        if has_late_input and has_late_input() and end.stopped == "finished":
+            end = replace(end, stopped="error", error=_LATE_INPUT)
+        report.finish(end, session.id, stdin_left_out=has_late_input is not None)
     return 128 + signals[0] if signals else _STATUS.get(end.stopped, 1)
 
 

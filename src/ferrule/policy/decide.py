@@ -65,6 +65,7 @@ class Policy:
         sandboxed: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
+        is_temporary: Callable[[Path], bool],
         warn: Callable[[str], None],
     ) -> None:
         self.rules = Rules(rules_path, warn)
@@ -73,7 +74,7 @@ class Policy:
         self._book: tuple[object, RuleBook] | None = None
         self._finder: Finder | None = None
         self._sandboxed = sandboxed
-        self._paths = Paths(workspace, home, state, config, readable, survey)
+        self._paths = Paths(workspace, home, state, config, readable, survey, is_temporary)
 
     @property
     def book(self) -> RuleBook:

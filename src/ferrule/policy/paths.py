@@ -18,7 +18,9 @@ class Paths:
         config: Path,
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
+        is_temporary: Callable[[Path], bool],
     ) -> None:
+        self._is_temporary = is_temporary
         self._survey = survey
         self.workspace = workspace
         self._home = home
@@ -37,6 +39,10 @@ class Paths:
             return True
         return target.is_relative_to(real(self._state)) and not self._is_granted(target)
 
+    def is_inside(self, target: Path) -> bool:
+        """Whether a real path lies in the workspace, or in the session's temporary folder."""
+        return target.is_relative_to(self.workspace) or self._is_temporary(target)
+
     def is_ours(self, path: Path) -> bool:
         """Whether it lies where Ferrule keeps trust, grants and configuration that it trusts."""
         folders = (self._state, self._config, self._config.with_name("nullray"))
@@ -47,7 +53,7 @@ class Paths:
         if self.is_secret(path):
             return "may hold secrets"
         target = real(self.workspace / path)
-        if target.is_relative_to(self.workspace) or self._is_granted(target):
+        if self.is_inside(target) or self._is_granted(target):
             return ""
         return "is outside the workspace"
 
@@ -57,7 +63,7 @@ class Paths:
         target = real(self.workspace / path)
         if self.is_ours(target):
             return "is Ferrule's own configuration or state"
-        if not target.is_relative_to(self.workspace):
+        if not self.is_inside(target):
             return "is outside the workspace"
         if self.is_secret(path):
             return "may hold secrets"

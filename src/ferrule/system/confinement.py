@@ -63,15 +63,37 @@ class Confinement:
                 self._warned = True
                 self._warn(f"{self._absence()} {self._fix()}".strip())
             return None
+        make_private(self._layout.caches)
+        make_private(self.spec.state)  # It can be hidden only if it exists.
+        self._registries = self._layout.registries.copy()
+        return self._layout.view(access, self.temporary())
+
+    def temporary(self) -> Path:
+        """The session's own folder, which commands get as `$TMPDIR`. It ends with the session."""
         if self._temporary is None or not self._temporary.is_dir():
             import tempfile
 
             self._temporary = real(tempfile.mkdtemp(prefix="ferrule-", dir=self._env.get("TMPDIR")))
             guardian.remove_at_exit(self._temporary)
-        make_private(self._layout.caches)
-        make_private(self.spec.state)  # It can be hidden only if it exists.
-        self._registries = self._layout.registries.copy()
-        return self._layout.view(access, self._temporary)
+        return self._temporary
+
+    def is_temporary(self, path: Path) -> bool:
+        return self._temporary is not None and path.is_relative_to(self._temporary)
+
+    def in_tmp(self, path: Path) -> Path | None:
+        """Where a path below `/tmp` leads for a command, if that is not where it leads for us."""
+        if path.parts[:2] != ("/", "tmp") or ".." in path.parts or self.backend != "bubblewrap":
+            return None
+        view, top = self._layout.view(Access(), self.temporary()), Path(*path.parts[:3])
+        mounts = (*view.read, *view.write, *view.links)
+        if len(path.parts) > 2 and any(it.is_relative_to(top) for it in mounts):
+            return None
+        return self.temporary().joinpath(*path.parts[2:])
+
+    def as_commands_name_it(self, path: Path) -> Path:
+        if self._temporary and self.is_temporary(path) and self.backend == "bubblewrap":
+            return "/tmp" / path.relative_to(self._temporary)
+        return path
 
     async def with_rules(self, access: Access) -> Access:
         """Also closes what the user has denied, as far as the backend can."""

@@ -54,3 +54,11 @@ def path_with(env: Mapping[str, str], *first: str | Path) -> str:
     """`PATH` with these folders in front."""
     rest = env.get("PATH", os.defpath).split(os.pathsep)
     return os.pathsep.join(dict.fromkeys([*map(str, first), *rest]))
+
+
+def with_venv(env: Mapping[str, str], workspace: Path) -> dict[str, str]:
+    """The variables that activate the workspace's `.venv`, if it has one."""
+    venv = workspace / ".venv"
+    if not (venv / "bin").is_dir():
+        return {}
+    return {"PATH": path_with(env, venv / "bin"), "VIRTUAL_ENV": str(venv)}

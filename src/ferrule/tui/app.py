@@ -30,7 +30,9 @@ class FerruleApp(App[None]):
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, host: Host, config: Config, resume: str | None, fork: bool = False) -> None:
+    def __init__(
+        self, host: Host, config: Config, resume: str | None, fork: bool = False, prompt: str = ""
+    ) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.config = config
@@ -40,7 +42,7 @@ class FerruleApp(App[None]):
         self._host = host
         self._resume = resume
         self._fork = fork
-        self._inbox: deque[Prompt | Command | Leave] = deque()
+        self._inbox: deque[Prompt | Command | Leave] = deque([Prompt(prompt)] if prompt else [])
         self._arrived = asyncio.Event()
 
     @property
@@ -135,6 +137,12 @@ class FerruleApp(App[None]):
 
     async def _open_first(self) -> None:
         config = self.config
+        if self._resume == "":
+            from ferrule.tui.choosing import pick_session
+
+            if (chosen := await pick_session(self, self.project, "")) is None:
+                return
+            self._resume = chosen
         first_run = not (config.settings.model or config.settings.base_url)
         intro, name = _FIRST_RUN if first_run else "", None
         while True:

@@ -13,13 +13,14 @@ from ferrule.system.diagnostics import report_bug
 from ferrule.tui.app import FerruleApp
 
 
-def run_tui(config: Config, resume: str | None, fork: bool) -> int:
-    return asyncio.run(_run(config, resume, fork))
+def run_tui(config: Config, resume: str | None, fork: bool, prompt: str) -> int:
+    """An empty `resume` lets the user choose a session."""
+    return asyncio.run(_run(config, resume, fork, prompt))
 
 
-async def _run(config: Config, resume: str | None, fork: bool) -> int:
+async def _run(config: Config, resume: str | None, fork: bool, prompt: str) -> int:
     async with Host() as host:
-        app = FerruleApp(host, config, resume, fork)
+        app = FerruleApp(host, config, resume, fork, prompt)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
         await app.run_async()

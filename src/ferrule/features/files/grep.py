@@ -44,6 +44,19 @@ class Hit(Struct, frozen=True):
             return lines[block.count(b"\n", first, start)]
         return block[start:end].decode(errors="replace")
 
+    def around(self, lines: int, redact: Callable[[str], str]) -> dict[int, str]:
+        """The lines near it by number, as far as its block goes."""
+        start, end = self.line
+        first = self.block.rfind(b"\n", 0, max(start - _CONTEXT, 0)) + 1
+        last = self.block.find(b"\n", end + _CONTEXT)
+        text = self.block[first : last if last > 0 else None].decode(errors="replace")
+        number = self.number - self.block.count(b"\n", first, start)
+        return {
+            at: f"{line[: 2 * _AROUND]}…" if len(line) > 2 * _AROUND else line
+            for at, line in enumerate(redact(text).removesuffix("\n").split("\n"), number)
+            if 0 < abs(at - self.number) <= lines
+        }
+
 
 class Grep:
     def __init__(self, pattern: Pattern) -> None:

@@ -14,7 +14,8 @@ from ferrule.contracts.messages import Image
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
-from ferrule.features.files.encoding import UNREADABLE, is_binary, is_utf8
+from ferrule.features.files import notebook
+from ferrule.features.files.encoding import UNREADABLE, as_utf8, is_binary, is_utf8, utf16_of
 from ferrule.features.files.seen import version_of
 from ferrule.system.redact import MARK, Redactor
 
@@ -36,6 +37,8 @@ class Page:
     """Collects the lines from `first` on, until it is full."""
 
     def __init__(self, offset: int, limit: int | None, model: ModelInfo) -> None:
+        self.is_numbered = model.tier != "tiny" and not model.guided
+        """The smallest models would copy the numbers into their edits."""
         self.first = max(offset, 1)
         self.size = max(model.result_bytes - _FOOTER_BYTES, 400)
         self.skipped = 0
@@ -43,12 +46,16 @@ class Page:
         self._limit = limit
         self._room = self.size
         self._lines: list[str] = []
+        self._split = 0
 
     def add(self, lines: Iterable[str]) -> None:
         for line in lines:
+            number = self.skipped + len(self._lines) + 1 - self._split
+            self._split += not line.endswith("\n")
             if self.skipped < self.first - 1:
                 self.skipped += 1
                 continue
+            line = f"{number}→{line}" if self.is_numbered else line
             self._room -= len(line.encode())
             if self._lines and (self._room < 0 or len(self._lines) == self._limit):
                 self.following = self.first + len(self._lines)
@@ -72,6 +79,7 @@ async def read(
 ) -> Output:
     """`keep` is given the content of a file that has been read to its end."""
     if path.is_dir():
+        page.is_numbered = False
         page.add(await asyncio.to_thread(_entries, path))
         text, footer = page.text()
         details = FilePage(name, page.first, page.following, len(text))
@@ -83,12 +91,11 @@ async def read(
         if kind := next((it for it, start in _IMAGE_STARTS.items() if re.match(start, head)), None):
             return _image(path, kind)
         size = os.fstat(file.fileno()).st_size
-        if is_binary(head):
-            what = f"it is binary or UTF-16 ({count(size, 'byte')})"
-            raise ToolError(f"{path.name} is not UTF-8 text: {what}.")
+        if is_binary(head) and not utf16_of(head):
+            raise ToolError(f"{path.name} is not text: it is binary ({count(size, 'byte')}).")
         file.seek(0)
-        content = file.read(_READ_WHOLE) if size < _READ_WHOLE else None
-        hides = await _fill(page, file if content is None else io.BytesIO(content), redact)
+        source, content = _source(path, file, size, page)
+        hides = await _fill(page, source, redact)
     text, footer = page.text()
     if content and UNREADABLE in text and not is_utf8(content):
         footer += f"\n[The file is not UTF-8: {UNREADABLE} stands for other bytes.]"
@@ -104,11 +111,25 @@ def _entries(folder: Path) -> list[str]:
         return sorted(encodable(it.name) + ("/\n" if it.is_dir() else "\n") for it in entries)
 
 
-async def _fill(page: Page, source: BinaryIO, redact: Redactor) -> bool:
+def _source(path: Path, file: BinaryIO, size: int, page: Page) -> tuple[TextIO, bytes | None]:
+    """The text to show, and the file's content if that text is all of it."""
+    if path.suffix == ".ipynb" and size <= notebook.MOST_BYTES:
+        if cells := notebook.as_text(file.read()):
+            page.is_numbered = False
+            return io.StringIO(encodable(cells)), None
+        file.seek(0)
+    content = as_utf8(file.read(_READ_WHOLE)) if size < _READ_WHOLE else None
+    data = file if content is None else io.BytesIO(content)
+    codec = "utf-16" if utf16_of(data.read(4)) else "utf-8-sig"
+    data.seek(0)
+    return io.TextIOWrapper(data, codec, "replace"), content
+
+
+async def _fill(page: Page, source: TextIO, redact: Redactor) -> bool:
     """Whether redaction hid anything. It starts a block early, or it could miss a key's start."""
     stream, passed, rest, marks = redact.stream(), "", "", 0
     is_skipping = True
-    with io.TextIOWrapper(source, "utf-8-sig", "replace") as file:
+    with source as file:
         while page.following is None:
             block = _block(file)
             if is_skipping and _lies_before(page, passed, block):

@@ -63,7 +63,7 @@ class Seen:
             return
         if is_binary(before):
             raise ToolError(
-                f"Refused: {name} exists and is binary or UTF-16, so you cannot have seen what "
+                f"Refused: {name} exists and is binary, so you cannot have seen what "
                 "this would destroy. Choose another name, or remove it with run_shell first."
             )
         file, version = version_of(bytes(path)), version_of(before)

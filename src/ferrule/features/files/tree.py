@@ -11,6 +11,9 @@ from pathlib import Path
 
 from ferrule.config.places import Places
 from ferrule.policy.book import RuleBook
+from ferrule.system.files import git_root
+from ferrule.system.own_git import OwnGit
+from ferrule.system.protected import real
 from ferrule.system.spawner import Spawner
 
 _RG_FLAGS = ("--files", "--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
@@ -24,17 +27,18 @@ class Tree:
     def __init__(self, places: Places, spawner: Spawner, rules: RuleBook) -> None:
         self._rules = rules
         self._spawner = spawner
+        self._git = OwnGit(spawner.env, places.repository)
         # It runs unconfined, so a program that the workspace supplies will not do.
         found = shutil.which("rg", path=spawner.env.get("PATH", ""))
         ours = found and Path(found).resolve().is_relative_to(places.repository)
         self._rg = found if found and Path(found).is_absolute() and not ours else None
 
     async def visit(self, root: Path, visit: Visit, seconds: float) -> bool:
-        """Visits in a thread each file that git does not ignore. False if the time ran out.
+        """Visits in a thread each file that git tracks or does not ignore. False if time ran out.
 
         Names are relative to `root`. If that is a file, its name is empty.
         """
-        stop, skipped = threading.Event(), self._rules.skipped_below(root)
+        stop, skipped = threading.Event(), self.skipped_below(root)
 
         def visit_all(names: list[str]) -> bool:
             return all(not stop.is_set() and (skipped(it) or visit(it, stop)) for it in names)
@@ -50,10 +54,29 @@ class Tree:
             stop.set()
         return True
 
+    def skipped_below(self, root: Path) -> Callable[[str], bool]:
+        return self._rules.skipped_below(root)
+
     async def _batches(self, root: Path) -> AsyncGenerator[list[str], None]:
         if not root.is_dir():
             yield [""]
-        elif self._rg:
+            return
+        also = await asyncio.to_thread(self._tracked_though_ignored, root)
+        async with aclosing(self._not_ignored(root)) as batches:
+            async for names in batches:
+                also.difference_update(names)
+                yield names
+        yield sorted(also)
+
+    def _tracked_though_ignored(self, root: Path) -> set[str]:
+        words = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        names = self._git.names(root, *words) if git_root(root) else None
+        # Git goes by its index, and a link may have taken the place of any part of a name.
+        top = root.resolve()
+        return {it for it in names or () if (top / it).is_file() and real(top / it) == top / it}
+
+    async def _not_ignored(self, root: Path) -> AsyncGenerator[list[str], None]:
+        if self._rg:
             argv = [self._rg, *_RG_FLAGS, "--no-messages", "--sort=path"]
             child = await self._spawner.spawn(
                 argv, access=None, minimal_env=True, cwd=root, stdin=False

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ferrule.config import Config
+from ferrule.config.files import read_text
 from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
@@ -69,6 +70,8 @@ class Mcp(_Offering):
         self._services = (trust, spawner, redactor)
         self._assigned = assigned
         self._extra = extra
+        for name in config.settings.mcp_config:
+            read_text(config.places.resolve(name))  # A mistake in a flag stops the run at once.
         self._servers: SessionServers | None = None
         self._looked = False
 
@@ -126,6 +129,7 @@ class Mcp(_Offering):
         places = self._config.places
         return bool(
             self._extra
+            or self._config.settings.mcp_config
             or places.has_project_file("mcp.json")
             or os.path.lexists(places.workspace / ".mcp.json")
             or (not self._config.settings.bare and places.user_file("mcp.json").exists())

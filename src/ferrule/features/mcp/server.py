@@ -124,7 +124,7 @@ class Server:
         """Whether connecting would approve something that is known to be waiting."""
         settings = self._context.config.settings
         if self.approved is None:
-            return settings.mcp_allow_any
+            return settings.mcp_allow_any or self.source.is_named
         return settings.mcp_approve_drift and bool(self.grant.current.held(self.source.entry).items)
 
     def approve(self, shown: Held) -> None:
@@ -235,7 +235,7 @@ class Server:
     def _apply_variables(self) -> None:
         settings = self._context.config.settings
         if self.approved is None:
-            if settings.mcp_allow_any:
+            if settings.mcp_allow_any or self.source.is_named:
                 self.grant.let_through(self.held)
         elif settings.mcp_approve_drift and (items := self.held.items):
             self.grant.let_through(self.held)

@@ -92,7 +92,8 @@ class SessionServers:
                 continue
             if server.trusted:
                 self._taken_up.add(server)
-            if server.trusted and interactive:
+            is_needed_now = server.source.is_named and server.awaits_variable
+            if server.trusted and interactive and not is_needed_now:
                 server.connect_and_review_later()
             elif server.trusted and server.awaits_variable:
                 first.append(server.connect_and_review())

@@ -24,6 +24,8 @@ class Source(Struct, frozen=True):
     item: TrustItem | None = None
     """The workspace file that it came from, as it was then."""
     assigned: AssignedServer | None = None
+    is_named: bool = False
+    """The user named its file for this run, which approves its first run."""
 
     @property
     def allow(self) -> Mapping[str, Permission] | None:
@@ -48,6 +50,9 @@ def configured(
     places = config.places
     for name, entry in extra.items():
         yield Source(name, entry, "editor", f"editor {places.workspace}")
+    for path in map(places.resolve, config.settings.mcp_config):
+        for name, entry in parse_servers(read_document(path), warn).items():
+            yield Source(name, entry, "--mcp-config", f"named {path}", is_named=True)
     for own in (True, False):
         try:
             path = places.project_file("mcp.json") if own else places.workspace / ".mcp.json"

@@ -1,28 +1,19 @@
 """Asks git what it ignores. This changes nothing in a repository, and runs none of its programs."""
 
-import logging
 import os
-import shutil
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ferrule.config.places import Places
-
-_SECONDS = 20
+from ferrule.system.own_git import OwnGit
 
 
 class Git:
     def __init__(self, places: Places, env: Mapping[str, str], blank: Path) -> None:
         """`blank` becomes an empty git folder, for a workspace that is in no repository."""
         self._blank = blank
-        self._env = {name: env[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in env}
-        self._env["GIT_ALLOW_PROTOCOL"] = ""
-        # This git is not confined, so it must not come from where a command can write.
-        folders = map(os.path.realpath, env.get("PATH", os.defpath).split(os.pathsep))
-        safe = [it for it in folders if not Path(it).is_relative_to(places.repository)]
-        self._program = shutil.which("git", path=os.pathsep.join(safe))
+        self._git = OwnGit(env, places.repository)
 
     def ignored(self, folder: Path, top: Path) -> set[str]:
         """Untracked files and whole folders below `folder`, in the work tree `top`."""
@@ -37,26 +28,11 @@ class Git:
         return {name.rstrip("/") for name in names} - holders
 
     def _list(self, folder: Path, top: Path, git_folder: Path) -> list[str] | None:
-        if self._program is None:
-            return None
-        command = [
-            *(self._program, f"--git-dir={git_folder}", f"--work-tree={top}"),
-            *("-c", "core.fsmonitor=", "-c", "core.untrackedCache=false"),
+        return self._git.names(
+            folder,
+            *(f"--git-dir={git_folder}", f"--work-tree={top}"),
             *("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
-        ]
-        logging.getLogger(__name__).debug("running %s", command)
-        with suppress(OSError, subprocess.SubprocessError):
-            listed = subprocess.run(
-                command,
-                cwd=folder,
-                env=self._env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-                check=True,
-            )
-            return os.fsdecode(listed.stdout).split("\0")[:-1]
-        return None
+        )
 
 
 def rule_files(top: Path) -> list[str]:

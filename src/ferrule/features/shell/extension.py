@@ -19,7 +19,7 @@ from ferrule.features.shell.jobs import Jobs
 from ferrule.features.shell.transcript import Transcript
 from ferrule.policy import Policy
 from ferrule.system.capture import shortened
-from ferrule.system.environment import path_with
+from ferrule.system.environment import path_with, with_venv
 from ferrule.system.git_safety import reading_variables
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import CONFINED, Access, Finished, Spawner
@@ -143,7 +143,7 @@ class Shell(Extension):
         seconds = seconds or DEFAULT_SECONDS
         whole = limit or max(self._session.model.result_bytes - _ROOM_FOR_REMARKS, 400)
         path = self._session.scratch / f"output-{os.urandom(3).hex()}.txt"
-        transcript = Transcript(path, self._redact, kept=whole + 1)
+        transcript = Transcript(path, self._redact, kept=whole + 1, saved_above=whole)
         async with self._watch(f"`{one_line(command, 60)}`", command, access):
             finished = await self._spawner.run(
                 self._argv(command),
@@ -151,7 +151,7 @@ class Shell(Extension):
                 access=access,
                 env=self._env(access),
                 merge_stderr=True,
-                drain=partial(transcript.drain, saved_above=whole),
+                drain=transcript.drain,
             )
         printed = transcript.text(whole, limit or min(whole, _MOST_PREVIEW))
         remarks = _remarks(command, finished, seconds)
@@ -215,11 +215,7 @@ class Shell(Extension):
         variables = dict(_NOBODY_TYPES)
         if access and access.read_only:
             variables |= reading_variables(self._spawner.env)
-        venv = self._session.workspace / ".venv"
-        if (venv / "bin").is_dir():
-            path = path_with(self._spawner.env, venv / "bin")
-            variables |= {"PATH": path, "VIRTUAL_ENV": str(venv)}
-        return variables
+        return variables | with_venv(self._spawner.env, self._session.workspace)
 
 
 def _check(command: str, seconds: float | None) -> None:

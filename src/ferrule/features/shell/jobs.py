@@ -99,7 +99,7 @@ class Jobs:
 
     async def _follow(self, job: Job, seconds: float | None, *, confined: bool) -> None:
         transcript = Transcript(job.log, self._redact, _KEPT)
-        draining = asyncio.create_task(transcript.drain(job.child.stdout))
+        draining = asyncio.create_task(transcript.drain(job.child.stdout, at_once=True))
         try:
             async with asyncio.timeout(seconds or None):
                 outcome = f"exited with status {await job.child.wait()}"

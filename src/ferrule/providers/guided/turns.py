@@ -77,7 +77,7 @@ class Turn(Struct):
         return [
             note.text
             for note in self.notes
-            if not (note.key.startswith("skill:") or _hinted(note, "Files that"))
+            if not (note.key.startswith(("skill:", "surroundings")) or _hinted(note, "Files that"))
             and not (self.skills and _hinted(note, "load_skill"))
         ]
 

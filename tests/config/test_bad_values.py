@@ -68,7 +68,7 @@ def test_each_file_names_the_line_the_field_and_the_choices(user):
 def test_so_do_descriptors_and_lockfiles(user):
     path = user.write("d.json", '{"source":\n{"type": "pip", "package": "x"}}')
     said = user.run("capability", "inspect", path, code=2).stderr
-    assert "line 2: type is 'pip', but must be local, git, npm, pypi" in said
+    assert "line 2: source.type is 'pip', but must be local, git, npm, pypi" in said
     user.write(".ferrule/capabilities.lock", '{"version": 1,\n"capabilities": [{"kind": "x"}]}')
     assert "line 2: id is missing" in user.run("sync", "--check", code=2).stderr
 

@@ -29,7 +29,7 @@ def test_the_three_states_and_their_clashes(daemon, user):
     assert daemon.get(here) == user.json("capability", "list")
     refusal = daemon.post(f"{there}/remove", {"id": "pdf", "uninstall": True}, 409)
     assert str(user.workspace) in refusal["error"]
-    daemon.post(f"{here}/update", {"id": "absent"}, 404)
+    assert daemon.post(f"{here}/update", {"id": "absent"}, 404)["code"] == "not_found"
     for fault, named in [({"source": {"type": "local"}}, "path"), ({"id": "a b"}, "id")]:
         assert named in daemon.post(f"{here}/install", descriptor | fault, 400)["error"]
 
@@ -57,7 +57,7 @@ def test_a_grant_is_for_the_tools_that_were_shown(daemon, user):
     server.change(tools=["search", tool("erase", "Erases all.")])
     grant = {"id": "notes", "toolPermission": "exec"}
     refusal = daemon.post(f"{route}/assign", grant | {"digest": shown["digest"]}, 409)
-    assert refusal["error"].startswith("digest:")
+    assert refusal["code"] == "tools_changed"
     assert daemon.get(route)[0]["grants"] == {}
     shown = daemon.get(f"{route}/notes/tools")
     assert shown["tools"]["erase"] == "Erases all."

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ferrule.catalog.descriptor import Kind, Permission, Source, describe
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Image
 from ferrule.contracts.operations import Answer
@@ -25,6 +25,12 @@ class SeveralSkills(FerruleError):
             f"descriptor, `subdirectory` or a longer `path`): {_some(choices, 100)}"
         )
         self.choices = tuple(choices)
+
+
+class ToolsChanged(Conflict):
+    """A server offers other tools than the user was shown."""
+
+    code = "tools_changed"
 
 
 class Inspection(Struct, frozen=True, kw_only=True):

@@ -20,6 +20,7 @@ from ferrule.catalog.reports import (
     Listing,
     Outcome,
     ServerTools,
+    ToolsChanged,
 )
 from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.catalog.sources.staging import Fetched
@@ -211,7 +212,7 @@ class Catalog:
         with self.store.open(write=True) as tables:
             if present := same_or_absent(tables, entry):
                 tables.put(replace(present, definitions=entry.definitions))
-        raise Conflict(
+        raise ToolsChanged(
             f"digest: {entry.id} has changed its tools since they were shown, so nothing is "
             "granted. Look at them again."
         )

@@ -53,7 +53,7 @@ def _line(question: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def watcher(*, title: str = "", yes: bool = False) -> InstallCallbacks:
+def terminal_callbacks(*, title: str = "", yes: bool = False) -> InstallCallbacks:
     """With a `title` the change waits for a yes. Without one, running the command was consent."""
 
     def progress(event: Progress) -> None:
@@ -86,7 +86,9 @@ async def install(project: Project, args: Namespace, raw: Json) -> int:
     raw = raw | grants_from(args) | ({"id": args.new_id} if args.new_id else {})
     raw |= {"activate": False} if args.no_activate else {}
     try:
-        outcomes = await project.catalog.install(parse_descriptor(raw), watcher(yes=args.yes))
+        outcomes = await project.catalog.install(
+            parse_descriptor(raw), terminal_callbacks(yes=args.yes)
+        )
     except SeveralSkills as several:
         if args.yes or not sys.stdin.isatty():
             raise

@@ -4,6 +4,9 @@
 class FerruleError(Exception):
     """Something went wrong that the user can mend. The text names the cause and the fix."""
 
+    code = ""
+    """For programs, where they may want to tell this error from others of its kind."""
+
 
 class NotFound(FerruleError):
     """The named thing does not exist."""

@@ -18,7 +18,7 @@ from ferrule.server.endpoint import Endpoint
 from ferrule.server.guard import Guard
 from ferrule.server.openapi import document
 from ferrule.server.routes import ENDPOINTS
-from ferrule.server.wire import failure, read_body, read_query, reply, status_of
+from ferrule.server.wire import failure, failure_of, read_body, read_query, reply, status_of
 
 _WEB = Path(__file__).with_name("web")
 _MEDIA_TYPES = {
@@ -64,7 +64,7 @@ def _api(daemon: Daemon, by_method: Mapping[str, Endpoint]) -> Handler:
             answer = await endpoint.handle(daemon, *await _arguments(endpoint, request))
             return answer if isinstance(answer, Response) else reply(answer)
         except (FerruleError, OSError, ClientDisconnect) as error:
-            return failure(status_of(error), str(error))
+            return reply(failure_of(error), status_of(error))
         except HTTPException as error:
             return failure(error.status_code, error.detail)
         except Exception as error:

@@ -17,11 +17,22 @@ from ferrule.contracts.text import encodable
 BODY_LIMIT = 8 * 1024 * 1024
 TOO_LARGE = "The body is above the limit of 8 MiB."
 EVENT_STREAM = "text/event-stream"
+CODES = {
+    400: "invalid",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    413: "too_large",
+    500: "internal",
+}
 _QUIET_SECONDS = 15
 
 
 class Failure(msgspec.Struct):
     error: str
+    code: str
 
 
 def encode(value: object) -> bytes:
@@ -33,7 +44,12 @@ def reply(value: object, status: int = 200, headers: Mapping[str, str] | None = 
 
 
 def failure(status: int, text: str, headers: Mapping[str, str] | None = None) -> Response:
-    return reply(Failure(encodable(text)), status, headers)
+    return reply(Failure(encodable(text), CODES.get(status, "invalid")), status, headers)
+
+
+def failure_of(error: Exception) -> Failure:
+    own = error.code if isinstance(error, FerruleError) else ""
+    return Failure(encodable(str(error)), own or CODES[status_of(error)])
 
 
 def status_of(error: Exception) -> int:

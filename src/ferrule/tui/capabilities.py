@@ -68,7 +68,7 @@ class Capabilities(Screen[None]):
     def __init__(self, catalog: Catalog) -> None:
         super().__init__(classes="page")
         self._catalog = catalog
-        self._errands = CatalogActions(catalog, self._ask, self._advance)
+        self._actions = CatalogActions(catalog, self._ask, self._advance)
         self._tab = _INSTALLED
         self._listings: dict[str, Listing] = {}
         self._searched = ""
@@ -95,13 +95,13 @@ class Capabilities(Screen[None]):
             self._list_installed(keep=False)
 
     def on_input_submitted(self) -> None:
-        text, row, errands = self._field.whole, self._rows.current, self._errands
+        text, row, actions = self._field.whole, self._rows.current, self._actions
         if self._tab == _INSTALLED and row:
-            self._run("Working", partial(errands.manage, self._listings[row.value]))
+            self._run("Working", partial(actions.manage, self._listings[row.value]))
         elif self._tab == _SOURCE and text:
-            self._run("Checking the source", partial(errands.install_source, text))
+            self._run("Checking the source", partial(actions.install_source, text))
         elif self._tab in browse.PROVIDERS and row and text == self._searched:
-            self._run(f"Checking {row.value}", partial(errands.install_entry, self._tab, row.value))
+            self._run(f"Checking {row.value}", partial(actions.install_entry, self._tab, row.value))
         elif self._tab in browse.PROVIDERS and text:
             self._run(f"Searching {self._tab}", partial(self._search, text))
 
@@ -166,10 +166,10 @@ class Capabilities(Screen[None]):
             self._list_installed(keep=True)
         return ()
 
-    def _run(self, label: str, errand: Callable[[], Awaitable[Sequence[Block]]]) -> None:
+    def _run(self, label: str, action: Callable[[], Awaitable[Sequence[Block]]]) -> None:
         async def work() -> None:
             try:
-                if result := await errand():
+                if result := await action():
                     await self._reload()
                     self._show(result)
             except Declined:

@@ -50,7 +50,7 @@ class CatalogActions:
     ) -> None:
         self._catalog = catalog
         self._ask = ask
-        self._watcher = InstallCallbacks(progress=progress, ask=ask)
+        self._callbacks = InstallCallbacks(progress=progress, ask=ask)
 
     async def install_source(self, text: str) -> Blocks:
         workspace = self._catalog.config.places.workspace
@@ -66,7 +66,7 @@ class CatalogActions:
         catalog, name = self._catalog, listing.id
         match await self._choose(name, [_details(listing)], _actions(listing)):
             case "a":
-                outcome = await catalog.assign(Assign(id=name, activate=True), self._watcher)
+                outcome = await catalog.assign(Assign(id=name, activate=True), self._callbacks)
             case "u":
                 outcome = catalog.remove(name)
             case "e" | "d":
@@ -76,7 +76,7 @@ class CatalogActions:
                 async def confirm(changes: Blocks) -> None:
                     await self._choose(f"Update {name}?", changes)
 
-                outcome = await catalog.update(name, replace(self._watcher, confirm=confirm))
+                outcome = await catalog.update(name, replace(self._callbacks, confirm=confirm))
             case _:
                 await self._choose(f"Uninstall {name}?", [_details(listing)])
                 outcome = catalog.remove(name, uninstall=True)
@@ -94,11 +94,11 @@ class CatalogActions:
                     approved = found
                     raise _OtherWay
 
-        watcher = replace(self._watcher, confirm=confirm)
+        callbacks = replace(self._callbacks, confirm=confirm)
         descriptor = replace(descriptor, activate=True)
         while True:
             try:
-                outcomes = await self._catalog.install(descriptor, watcher)
+                outcomes = await self._catalog.install(descriptor, callbacks)
             except _OtherWay:
                 descriptor = replace(descriptor, activate=not descriptor.activate)
             else:

@@ -67,14 +67,18 @@ async def run(args: Namespace, project: Project) -> int:
             return _lock(args, project)
         case "assign":
             raw = {"id": args.id, "activate": args.activate, **installing.grants_from(args)}
-            outcome = await catalog.assign(parse_request(raw, Assign), installing.watcher())
+            outcome = await catalog.assign(
+                parse_request(raw, Assign), installing.terminal_callbacks()
+            )
         case "remove":
             outcome = catalog.remove(args.id, uninstall=args.uninstall)
         case "enable" | "disable":
             outcome = catalog.set_enabled(args.id, args.action == "enable")
         case "update":
             title = "" if args.json and args.yes else f"Update {args.id}?"
-            outcome = await catalog.update(args.id, installing.watcher(title=title, yes=args.yes))
+            outcome = await catalog.update(
+                args.id, installing.terminal_callbacks(title=title, yes=args.yes)
+            )
         case _:
             rows = msgspec.to_builtins(catalog.listings())
             columns = ("id", "kind", "enabled", "assigned", "origin")
@@ -101,7 +105,9 @@ def _descriptor(args: Namespace) -> Json:
 
 
 async def _inspect(args: Namespace, project: Project) -> int:
-    found = await project.catalog.inspect(parse_descriptor(_descriptor(args)), installing.watcher())
+    found = await project.catalog.inspect(
+        parse_descriptor(_descriptor(args)), installing.terminal_callbacks()
+    )
     if args.json:
         print_json(found[0] if len(found) == 1 else found)
     else:

@@ -23,7 +23,7 @@ async def run(args: Namespace, project: Project) -> int:
         lines = [f"{name} {difference}." for name, difference in differences.items()]
     else:
         title = "" if args.json and args.yes else "Make these changes?"
-        differences = await sync(catalog, installing.watcher(title=title, yes=args.yes))
+        differences = await sync(catalog, installing.terminal_callbacks(title=title, yes=args.yes))
         lines = [f"Synced {', '.join(differences)}."] if differences else []
     if args.json:
         print_json({"differences": differences, "unset": unset})

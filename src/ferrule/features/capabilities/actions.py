@@ -83,8 +83,8 @@ class Actions:
             await self._session.authorize([change], [*blocks, TextBlock(said)])
 
         async def run() -> Output:
-            watcher = replace(self._watcher(), confirm=confirm)
-            return _output(await self._catalog.install(descriptor, watcher))
+            callbacks = replace(self._callbacks(), confirm=confirm)
+            return _output(await self._catalog.install(descriptor, callbacks))
 
         # The user is asked once the source has been looked over, so that they see what it holds.
         # With nobody to ask, nothing should be fetched only to be refused.
@@ -102,7 +102,7 @@ class Actions:
             request = replace(request, digest=entry.definitions.digest)
 
         async def run() -> Output:
-            return _output([await self._catalog.assign(request, self._watcher())])
+            return _output([await self._catalog.assign(request, self._callbacks())])
 
         return PreparedCall(
             entry.id, run, (Change(f"assign {entry.id} to this project"),), tuple(preview)
@@ -141,7 +141,7 @@ class Actions:
             one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True
         )
 
-    def _watcher(self) -> InstallCallbacks:
+    def _callbacks(self) -> InstallCallbacks:
         """Only the user approves a server's changes, whatever the permissions are."""
 
         async def approve_drift(name: str, blocks: Sequence[Block]) -> None:

@@ -23,15 +23,13 @@ def table(skills: Sequence[Skill]) -> list[Block]:
 
 def details(skill: Skill) -> list[Block]:
     traits = skill.traits
+    seen_by = {"the model": traits.model_invocable, "slash commands": traits.user_invocable}
     facts = {
         "Name": traits.name if traits.name != skill.id else "",
         "File": f"{skill.file.path} ({skill.file.root.source})",
         "Paths": ", ".join(traits.paths),
         "Resources": ", ".join(content.resources(skill)),
-        "Hidden from": " and ".join(
-            ["the model"] * (not traits.model_invocable)
-            + ["slash commands"] * (not traits.user_invocable)
-        ),
+        "Hidden from": " and ".join(who for who, sees in seen_by.items() if not sees),
     }
     lines = [f"{skill.id}: {skill.description}", *(f"{k}: {v}" for k, v in facts.items() if v)]
     return [TextBlock(encodable("\n".join(lines))), TextBlock(content.body(skill), "markdown")]

@@ -35,12 +35,16 @@ async def list_tools(daemon: Daemon, project_id: str, name: str) -> ServerTools:
 
 async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
     """Checks a source. It changes nothing and starts no server."""
-    return await slowly(daemon, project_id, accept, lambda it, watcher: it.inspect(body, watcher))
+    return await slowly(
+        daemon, project_id, accept, lambda it, callbacks: it.inspect(body, callbacks)
+    )
 
 
 async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
     """Installs all that a descriptor names, or nothing."""
-    return await slowly(daemon, project_id, accept, lambda it, watcher: it.install(body, watcher))
+    return await slowly(
+        daemon, project_id, accept, lambda it, callbacks: it.install(body, callbacks)
+    )
 
 
 async def assign(daemon: Daemon, project_id: str, body: Assign) -> Outcome:

@@ -14,7 +14,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.text import encodable
 from ferrule.server.daemon import Daemon
-from ferrule.server.wire import EVENT_STREAM, EventStream, frame
+from ferrule.server.wire import CODES, EVENT_STREAM, EventStream, failure_of, frame
 
 
 class Succeeded(Struct, tag="result"):
@@ -27,6 +27,7 @@ class Failed(Struct, tag="error", omit_defaults=True):
     """`choices` are the subdirectories of a source that holds several skills."""
 
     error: str
+    code: str
     choices: tuple[str, ...] = ()
 
 
@@ -57,12 +58,12 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
         project = Project(config, lambda text: tell(Notice(encodable(text), "warning")))
         try:
             tell(Succeeded(_answer(await work(project.catalog, InstallCallbacks(tell)))))
-        except SeveralSkills as error:
-            tell(Failed(encodable(str(error)), tuple(map(encodable, error.choices))))
         except (FerruleError, OSError) as error:
-            tell(Failed(encodable(str(error))))
+            failure = failure_of(error)
+            choices = error.choices if isinstance(error, SeveralSkills) else ()
+            tell(Failed(failure.error, failure.code, tuple(map(encodable, choices))))
         except Exception as error:
-            tell(Failed(daemon.report_bug(error)))
+            tell(Failed(daemon.report_bug(error), CODES[500]))
         finally:
             await project.aclose()
 

@@ -5,9 +5,10 @@ const KEY = "ferrule.token";
 const UNREACHABLE = "The daemon does not answer. Is `ferrule serve` still running?";
 
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -52,7 +53,7 @@ async function request(route, { body, headers, signal }) {
     dispatchEvent(new Event("signedout"));
   }
   const failure = await response.json().catch(() => ({ error: response.statusText }));
-  throw new ApiError(failure.error, response.status);
+  throw new ApiError(failure.error, response.status, failure.code);
 }
 
 export const get = async (route, signal) => (await request(route, { signal })).json();

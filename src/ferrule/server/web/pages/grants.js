@@ -34,7 +34,7 @@ async function grantsForm(route, { id, grants }, saved, again) {
     try {
       await saved(await post(`${route}/assign`, { id, allowTools, digest }));
     } catch (error) {
-      if (!error.message.startsWith("digest:")) throw error;
+      if (error.code !== "tools_changed") throw error;
       again(`${id} has changed its tools, so nothing was saved. It now offers these.`);
     }
   }

@@ -6,7 +6,7 @@ import pytest
 from ferrule.contracts.events import Asked, Notice
 from ferrule.contracts.operations import Answer, Prompt
 from ferrule.features.hooks.commits import runs_git_commit
-from ferrule.features.hooks.hook import EVENTS
+from ferrule.skillfile.hook import EVENTS
 from tests.support.model import call
 from tests.support.needs import eventually
 from tests.support.user import REPOSITORY, command, turn, write

@@ -76,7 +76,15 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
     yield SecretValues(spawner.sandbox.survey, project.redactor)
     if config.settings.hooks:
         items = partial(project.trust_items, session.extensions)
-        yield Hooks(session, config, project.trust, spawner, items, child=parent is not None)
+        yield Hooks(
+            session,
+            config,
+            project.trust,
+            spawner,
+            items,
+            project.bundles,
+            child=parent is not None,
+        )
     yield Instructions(session, config.places, policy.is_secret, project.redactor)
     yield _parents(parent, ChangeRecorder) if parent else ChangeRecorder(session, config)
     yield Files(session, config.places, spawner, policy, project.redactor)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.config.files import Warn, read_text
 from ferrule.config.named_scripts import named_scripts
@@ -64,7 +65,9 @@ class Trust:
 
     def part(self, path: Path, what: str, text: str) -> TrustItem:
         """One part of a workspace file, so that an edit to the rest costs it no trust."""
-        scripts = named_scripts(self._places, text, path) if text.startswith("{") else []
+        places = {self._places, replace(self._places, workspace=path.parent.parent)}
+        found = (named_scripts(it, text, path) for it in places if text.startswith("{"))
+        scripts = sorted({script for some in found for script in some})
         return self._item(f"{self._places.shown(path)} ({what})", text, scripts)
 
     def folder(self, path: Path) -> TrustItem | None:

@@ -262,5 +262,11 @@ class Extension:
         """May add to a turn's end, or make a failure of it."""
         return end
 
+    async def before_compaction(self, focus: str | None) -> None:
+        """May refuse it. `focus` is None unless the user asked for it."""
+
+    async def after_compaction(self, focus: str | None) -> None:
+        """Once the history has been replaced."""
+
     async def on_signal(self, name: Signal, payload: str, tool: str) -> None:
         """May refuse `subagent_start`."""

@@ -68,14 +68,16 @@ class Loop(Struct, frozen=True, kw_only=True):
         window = self.agent.model.window
         return self.requests.tokens() > window - min(window // 5, 32_000)
 
-    async def compact(self, *, forced: bool = False, focus: str = "") -> bool:
+    async def compact(self, *, forced: bool = False, focus: str | None = None) -> bool:
         """False if nothing was gained. A `ModelError` leaves the history as it was."""
+        for extension in self.extensions:
+            await extension.before_compaction(focus)
         log, agent, before = self.log, self.agent, self.requests.tokens()
         used = [call.name for message in log.history.messages for call in message.calls]
         log.emit(ev.Progress("compaction", "Summarising the conversation"))
         try:
             event = await compact(
-                log.history, agent.provider, agent.model, log.emit, forced=forced, focus=focus
+                log.history, agent.provider, agent.model, log.emit, forced=forced, focus=focus or ""
             )
         finally:
             log.emit(ev.Progress("compaction", "Summarising the conversation", finished=True))
@@ -84,6 +86,8 @@ class Loop(Struct, frozen=True, kw_only=True):
             self.tools.drop_unused(used)
             after = self.requests.tokens()
             log.emit(ev.Notice(f"Compacted from about {before:,} to {after:,} tokens."))
+            for extension in self.extensions:
+                await extension.after_compaction(focus)
         return event is not None
 
 
@@ -208,7 +212,7 @@ class Turn:
         if self._may_compact and loop.is_near_end():
             try:
                 await loop.compact()
-            except ModelError as error:
+            except (ModelError, Refusal) as error:
                 self._log.emit(ev.Notice(f"Could not compact the conversation: {error}", "warning"))
             # If that was not enough, summarising again at every step would not be either.
             self._may_compact = not loop.is_near_end()

@@ -4,11 +4,12 @@ import asyncio
 import json
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from ferrule.config import Config
 from ferrule.config.trust import Trust
-from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.effects import Fetch
-from ferrule.contracts.errors import Denied, FerruleError, Refusal
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import (
     Extension,
@@ -20,14 +21,17 @@ from ferrule.contracts.extension import (
 )
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.text import count
+from ferrule.contracts.setup import Bundle
 from ferrule.contracts.tools import Call, Output
-from ferrule.features.hooks.hook import CANNOT_REFUSE, TOOL_EVENTS, Hook
+from ferrule.features.hooks import report
+from ferrule.features.hooks.firing import Firing
 from ferrule.features.hooks.matchers import idle_matchers
-from ferrule.features.hooks.run import run_hook
+from ferrule.features.hooks.reach import Reach
+from ferrule.features.hooks.run import variables
 from ferrule.features.hooks.sources import WAYS_OUT, Sources
+from ferrule.features.hooks.stdin import Happening
 from ferrule.features.hooks.verdict import Outcome
-from ferrule.system.patterns import PatternTooSlow
+from ferrule.skillfile.hook import TOOL_EVENTS, Hook
 from ferrule.system.spawner import Spawner
 
 _SIGNALS: dict[Signal, str] = {
@@ -37,10 +41,14 @@ _SIGNALS: dict[Signal, str] = {
     "subagent_stop": "SubagentStop",
 }
 _AWAIT_TRUST = ("SessionStart", "UserPromptSubmit", "PreToolUse")
+_OF_SUBAGENTS = ("SubagentStart", "SubagentStop")
 
 
 class Hooks(Extension):
-    """`child`: a subagent's session, in which only the tool and permission events fire."""
+    """`child`: a subagent's session, in which only the tool and permission events fire.
+
+    In Claude Code's form its own start and stop fire there too, since they speak to it.
+    """
 
     def __init__(
         self,
@@ -49,44 +57,60 @@ class Hooks(Extension):
         trust: Trust,
         spawner: Spawner,
         workspace_items: Callable[[], Sequence[TrustItem]],
+        bundles: Callable[[], Sequence[Bundle]],
         *,
         child: bool = False,
     ) -> None:
         self._session = session
+        self._places = config.places
         self._trust = trust
         self._spawner = spawner
         self._workspace_items = workspace_items
         self._child = child
-        self._sources = Sources(session, config.places, trust)
+        self._sources = Sources(session, config.places, trust, bundles)
+        self._firing = Firing(session, spawner, config.places)
         self._started = False
-        self._confirmed = ""
-        """The id of the call that the user has just allowed at a hook's request."""
+        self._allowed = ""
+        """The id of the call that a hook has just allowed, or the user at a hook's request."""
+        self._halted = ""
+        self._goes_on = False
+        """A hook has kept this turn from ending."""
         self._checked: object = None
 
     async def start(self) -> None:
         if self._child:
             # The parent's call got through, so its user has chosen to go on without these.
             self._sources.go_on_without_held()
-        await self._fire("SessionStart", "")
+            await self._fire(Happening("SubagentStart", subject=self._agent_type))
+            return
+        await self._begin("resume" if self._session.prompts else "startup")
         self._started = True
 
     async def close(self) -> None:
         if self._started:
             self._started = False
-            await self._fire("SessionEnd", "")
+            await self._fire(Happening("SessionEnd", subject="other", fields={"reason": "other"}))
+        await self._firing.close()
 
     async def on_input(self, prompt: Prompt) -> None:
-        await self._fire("UserPromptSubmit", prompt.text)
+        self._halted, self._goes_on = "", False
+        await self._fire(Happening("UserPromptSubmit", prompt.text))
 
     async def before_step(self) -> None:
-        hooks, tools = self._sources.current()[0], self._session.tools
+        self._halt_if_told()
+        hooks, tools = self._sources.current(), self._session.tools
         if hooks and not self._child and self._checked != (basis := (hooks, tools.permitted())):
             self._checked = basis
-            for text in await asyncio.to_thread(list, idle_matchers(hooks, tools.known())):
-                self._session.notify(text)
+            idle = await asyncio.to_thread(list, idle_matchers(hooks, tools.known()))
+            # A file that serves another agent too may well name tools that only it has.
+            for hook, text in idle:
+                if (hook.file.name == "hooks.json" and not hook.bundle) or "Did you mean" in text:
+                    self._session.notify(text)
+            self._name_limit(hooks)
 
     async def before_tool(self, call: Call) -> Json | None:
-        outcome = await self._fire("PreToolUse", None, call)
+        self._halt_if_told()
+        outcome = await self._fire(Happening("PreToolUse", None, call))
         if outcome.rewrite is not None:
             call = Call(call.id, call.tool, outcome.rewrite)
         asks = outcome.asks
@@ -94,94 +118,119 @@ class Hooks(Extension):
             from ferrule.features.hooks.commits import runs_git_commit
 
             if runs_git_commit(command := str(call.arguments.get("command", ""))):
-                asks = (await self._fire("PreCommit", command, call)).asks or asks
-        self._confirmed = ""
+                asks = (await self._fire(Happening("PreCommit", command, call))).asks or asks
+        self._allowed = ""
         if asks:
             await self._confirm(call, asks)
+        if asks or outcome.allows:
+            self._allowed = call.id
         return outcome.rewrite
 
     async def on_ask(self, call: Call, question: Question) -> bool:
         shown = [block.text for block in question.blocks if isinstance(block, TextBlock)]
-        outcome = await self._fire("PermissionRequest", "\n".join([question.title, *shown]), call)
+        asked = "\n".join([question.title, *shown])
+        outcome = await self._fire(Happening("PermissionRequest", asked, call))
         allows = outcome.allows and not outcome.asks
         if allows and question.user_only:
             self._session.notify(f"A hook cannot allow this, only you can: {question.title}")
-        # One yes is enough for a call, but a fetch may be asking about a redirect.
-        confirmed = self._confirmed == call.id and Fetch not in map(type, call.effects)
-        return (allows or confirmed) and not question.user_only
+        return (allows or self._allowed == call.id) and not question.user_only
+
+    def around_tool(self, call: Call) -> None:
+        """One yes is enough for a call, but not for what it comes upon, such as a redirect."""
+        if self._allowed == call.id:
+            self._allowed = ""
 
     async def after_tool(self, call: Call, output: Output) -> Output:
-        try:
-            await self._fire("PostToolUse", output.text, call)
-        except Refusal as refusal:
-            self._session.notify(str(refusal))
-            return Output(str(refusal), is_error=True)
+        for event in ("PostToolUse", "PostToolUseFailure")[: 1 + output.is_error]:
+            try:
+                outcome = await self._fire(Happening(event, output.text, call, output=output))
+            except Refusal as refusal:
+                self._session.notify(str(refusal))
+                return Output(str(refusal), is_error=True)
+            self._halted = self._halted or outcome.halts
+            if outcome.result is not None:
+                output = Output(outcome.result, output.is_error, notes=output.notes)
         return output
 
     async def before_stop(self, text: str) -> str | None:
+        event, subject = ("SubagentStop", self._agent_type) if self._child else ("Stop", "")
+        fields = {"stop_hook_active": self._goes_on}
         try:
-            await self._fire("Stop", text)
+            outcome = await self._fire(Happening(event, text, subject=subject, fields=fields))
+            reason = "" if outcome.halts else outcome.context
+            told = outcome.halts or reason
         except Refusal as refusal:
-            self._session.notify(str(refusal), "info")
-            return str(refusal)
-        return None
+            reason = told = str(refusal)
+        if told:
+            self._session.notify(told, "info")
+        self._goes_on = bool(reason)
+        return reason or None
+
+    async def before_compaction(self, focus: str | None) -> None:
+        trigger = "auto" if focus is None else "manual"
+        fields = {"trigger": trigger}
+        await self._fire(Happening("PreCompact", focus or "", subject=trigger, fields=fields))
+
+    async def after_compaction(self, focus: str | None) -> None:
+        trigger = "auto" if focus is None else "manual"
+        await self._fire(Happening("PostCompact", subject=trigger, fields={"trigger": trigger}))
+        await self._begin("compact")
 
     async def on_signal(self, name: Signal, payload: str, tool: str) -> None:
-        await self._fire(_SIGNALS[name], payload, tool=tool)
+        what = Happening(_SIGNALS[name], payload, tool=self._session.tools.find(tool))
+        if name == "attention":
+            kind = "permission_prompt"
+            what = replace(what, subject=kind, fields={"notification_type": kind})
+        await self._fire(what)
 
     def commands(self) -> Sequence[SlashCommand]:
         text = "List hooks, or review and trust the workspace's configuration"
         return (SlashCommand("hooks", text, self._command, "[trust]"),)
 
     def findings(self) -> Sequence[Finding]:
-        hooks, _ = self._sources.current()
-        found = [Finding("hooks", "warning", fault) for fault in self._faults(hooks)]
-        return (
-            [*found, Finding("hooks", "info", f"{count(len(hooks), 'hook')}.")] if hooks else found
-        )
+        confined = self._spawner.confines()
+        return list(report.findings(self._sources, self._session.tools.known(), confined=confined))
 
     def trust_items(self) -> Sequence[TrustItem]:
-        held = self._sources.current()[1]
-        return [held] if held else []
+        self._sources.current()
+        return self._sources.items
 
-    async def _fire(
-        self, event: str, payload: str | None, call: Call | None = None, tool: str = ""
-    ) -> Outcome:
-        """Runs an event's hooks in order, until one refuses. No payload means the arguments."""
-        tool, arguments = (call.label, call.arguments) if call else (tool, {})
-        names = [tool, call.tool.name, *call.tool.aliases] if call else [tool]
-        names.append(tool.replace(":", "__"))
-        allows, asks, rewrite = False, "", None
-        for hook in await self._hooks(event):
-            if tool and not await self._applies(hook, names):
-                continue
-            message = {
-                "event": event,
-                "tool": tool,
-                "payload": json.dumps(arguments, ensure_ascii=False)
-                if payload is None
-                else payload,
-                "tool_input": arguments,
-                "session_id": self._session.id,
-                "cwd": str(self._session.workspace),
-            }
-            outcome = await run_hook(hook, message, self._spawner)
-            self._enforce(hook, outcome)
-            allows |= outcome.allows
-            if outcome.asks:
-                asks = f"The {hook} wants you to decide: {outcome.asks}"
-            if outcome.rewrite is not None:
-                arguments = rewrite = outcome.rewrite
-        if asks and event == "UserPromptSubmit":
-            raise Refusal(f"{asks} Only a tool call can wait for that.")
-        return Outcome(asks=asks, allows=allows, rewrite=rewrite)
+    @property
+    def _agent_type(self) -> str:
+        return self._session.spec.name or "general-purpose"
 
-    async def _applies(self, hook: Hook, names: Sequence[str]) -> bool:
-        try:
-            return not hook.matcher or await asyncio.to_thread(hook.matches, names)
-        except PatternTooSlow as error:
-            self._session.notify(f"The {hook} runs, since its matcher gave no answer. {error}")
-            return True
+    async def _begin(self, source: str) -> None:
+        fields = {"source": source, "model": self._session.model.name}
+        outcome = await self._fire(Happening("SessionStart", subject=source, fields=fields))
+        if outcome.halts:
+            self._session.notify(outcome.halts.replace("has ended the turn", "says", 1))
+
+    async def _fire(self, what: Happening) -> Outcome:
+        hooks = [hook for hook in await self._hooks(what.event) if self._is_for(hook, what)]
+        if self._child:
+            agent = {"agent_id": self._session.id, "agent_type": self._agent_type}
+            what = replace(what, fields=what.fields | agent)
+        return await self._firing.fire(hooks, what) if hooks else Outcome()
+
+    def _is_for(self, hook: Hook, what: Happening) -> bool:
+        if what.event in _OF_SUBAGENTS:
+            return hook.claude == self._child
+        if what.event == "PostToolUse" and what.output and what.output.is_error:
+            return not hook.claude
+        return hook.claude or what.subject != "compact"
+
+    def _halt_if_told(self) -> None:
+        if self._halted:
+            raise Blocked(self._halted)
+
+    def _name_limit(self, hooks: Sequence[Hook]) -> None:
+        for hook in hooks:
+            reach = Reach(
+                hook, self._places, {**self._spawner.env, **variables(hook, self._places)}
+            )
+            is_theirs = hook.claude and not hook.bundle
+            if is_theirs and reach.may_write_elsewhere() and self._spawner.confines():
+                self._session.notify(f"The {hook} may fail to write its files. {report.LIMIT}")
 
     async def _confirm(self, call: Call, why: str) -> None:
         arguments = json.dumps(call.arguments, ensure_ascii=False, indent=2)
@@ -197,48 +246,28 @@ class Hooks(Extension):
             raise Denied(f"{why} Nobody can be asked.")
         if answer.choice != "y":
             raise Denied(f"the user said no{f': {answer.text}' if answer.text else '.'}")
-        self._confirmed = call.id
-
-    def _enforce(self, hook: Hook, outcome: Outcome) -> None:
-        can_refuse = hook.event not in CANNOT_REFUSE
-        if outcome.broken and hook.blocks_on_error and can_refuse:
-            raise Refusal(f"The {hook} is broken, and its on_error is block: {outcome.broken}.")
-        if outcome.broken:
-            self._session.notify(f"The {hook} is broken: {outcome.broken}.")
-        if outcome.blocked and can_refuse:
-            raise Refusal(f"The {hook} says: {outcome.blocked}")
 
     async def _hooks(self, event: str) -> list[Hook]:
-        if self._child and event not in TOOL_EVENTS:
+        sources, notify = self._sources, self._session.notify
+        if self._child and event not in (*TOOL_EVENTS, *_OF_SUBAGENTS):
             return []
-        if event in _AWAIT_TRUST:
-            hooks = await self._sources.settled()
-        else:
-            hooks, held = self._sources.current()
-            if held and event == "Stop" and self._sources.is_undecided(held):
-                self._session.notify(f"{self._sources.describe(held)} {WAYS_OUT}")
-        self._sources.refuse_if_stopped(event)
-        for fault in self._sources.faults:
-            self._session.notify(fault)
+        hooks = await sources.settled() if event in _AWAIT_TRUST else sources.current()
+        for held in sources.undecided() if event == "Stop" else ():
+            notify(f"{sources.describe(held)} {WAYS_OUT}")
+        for source in sources.all:
+            if source.held and not source.waits:
+                notify(f"The hooks in {source.name} are held. Review them with `ferrule trust`.")
+        sources.refuse_if_stopped(event)
+        for fault in sources.faults:
+            notify(fault)
         return [hook for hook in hooks if hook.event == event]
-
-    def _faults(self, hooks: Sequence[Hook]) -> list[str]:
-        idle = idle_matchers(hooks, self._session.tools.known()) if hooks else ()
-        return [*self._sources.faults, *idle]
 
     async def _command(self, rest: str) -> Sequence[Block]:
         if rest.strip() == "trust":
             return [TextBlock(await self._review())]
         if rest.strip():
             raise FerruleError("Use /hooks, or /hooks trust.")
-        hooks, held = self._sources.current()
-        rows = tuple((it.event, it.matcher, it.command, str(it.file)) for it in hooks)
-        blocks: list[Block] = [TextBlock(fault) for fault in self._faults(hooks)]
-        if held:
-            blocks.append(TextBlock(f"{self._sources.describe(held)} Review it: /hooks trust"))
-        if rows:
-            blocks.insert(0, TableBlock(("event", "matcher", "command", "file"), rows))
-        return blocks or [TextBlock("No hooks. They go in .ferrule/hooks.json.")]
+        return report.listing(self._sources, self._session.tools.known())
 
     async def _review(self) -> str:
         pending = [it for it in self._workspace_items() if self._trust.state(it) != "trusted"]

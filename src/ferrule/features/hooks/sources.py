@@ -1,102 +1,176 @@
 """Which hooks are in force. Files and trust are checked again before each use."""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.config.claude_settings import SettingsFile, settings_files
 from ferrule.config.files import read_text
 from ferrule.config.places import Places
-from ferrule.config.trust import Trust
+from ferrule.config.trust import DELETED, Trust
 from ferrule.contracts.errors import Blocked, FerruleError
 from ferrule.contracts.extension import SessionContext, TrustItem
-from ferrule.features.hooks.hook import GUARD_EVENTS, Hook, HookFile
+from ferrule.contracts.setup import Bundle
+from ferrule.skillfile.hook import GUARD_EVENTS, STOPS, Hook, HookFile
 
 WAYS_OUT = "Review with `ferrule trust`, or go on without hooks with FERRULE_HOOKS=0."
 
 
+class Source(Struct, frozen=True):
+    name: str
+    file: HookFile
+    held: TrustItem | None = None
+    waits: bool = False
+    """Work stops until the user has decided about it."""
+
+
 class Sources:
-    def __init__(self, session: SessionContext, places: Places, trust: Trust) -> None:
+    def __init__(
+        self,
+        session: SessionContext,
+        places: Places,
+        trust: Trust,
+        bundles: Callable[[], Sequence[Bundle]],
+    ) -> None:
         self._session = session
         self._places = places
         self._trust = trust
-        self._parsed: dict[Path, tuple[str, HookFile]] = {}
+        self._bundles = bundles
+        self._parsed: dict[Path, tuple[object, HookFile]] = {}
         self._declined: set[str] = set()
-        self._files: list[HookFile] = []
+        self._in_use: dict[Path, str] = {}
+        """Claude Code's project files whose hooks have been in force, with their items' names."""
+        self.items: list[TrustItem] = []
+        self.all: list[Source] = []
+        """As `current` last found them."""
 
     @property
     def faults(self) -> list[str]:
-        """Of the files as `current` last read them."""
-        return [fault for file in self._files for fault in file.faults]
+        return [fault for file in self._live() for fault in file.faults]
 
     def watches(self, event: str) -> bool:
         return any(
             event in file.stopped or any(hook.event == event for hook in file.hooks)
-            for file in self._files
+            for file in self._live()
         )
 
     def refuse_if_stopped(self, event: str) -> None:
-        for file in self._files:
+        for file in self._live():
             if event in file.stopped:
                 raise Blocked(file.stopped[event])
 
-    def current(self) -> tuple[list[Hook], TrustItem | None]:
-        """The hooks that may run, and the workspace's file if it is held."""
-        self._files = [self._user_hooks()]
-        hooks = self._files[0].hooks
-        path = self._places.workspace / ".ferrule/hooks.json"
-        try:
-            path = self._places.project_file("hooks.json")
-            found = self._trust.file(path) or self._deleted_twin()
-        except FerruleError as error:
-            self._files.append(HookFile(faults=[str(error)]))
-            # Spoiling a trusted guard must not be a way to switch it off.
-            item = TrustItem(os.path.relpath(path, self._places.workspace), "spoilt", str(error))
-            found = (item, "") if self._trust.state(item) != "new" else None
-        if found is None:
-            return hooks, None
-        item, text = found
-        if self._trust.state(item) != "trusted":
-            return hooks, item
-        self._files.append(self._parse(path, text))
-        return hooks + self._files[-1].hooks, None
+    def current(self) -> list[Hook]:
+        """The hooks that may run."""
+        self.items = []
+        self.all = [*self._users(), *self._projects(), *self._claudes()]
+        for bundle in self._bundles():
+            name = f"The plugin {bundle.name}"
+            self.all += [Source(name, self._parse(*it, bundle=bundle)) for it in bundle.hooks]
+        return [hook for file in self._live() for hook in file.hooks]
+
+    def undecided(self) -> list[TrustItem]:
+        held = (source.held for source in self.all if source.waits)
+        return [item for item in held if item and item.name + item.digest not in self._declined]
 
     async def settled(self) -> list[Hook]:
         """The hooks that may run, once the user has dealt with new or changed ones."""
         while True:
-            hooks, held = self.current()
-            if held is None or not self.is_undecided(held):
+            hooks = self.current()
+            if not (undecided := self.undecided()):
                 return hooks
+            held = undecided[0]
             trusted = await self._trust.confirm(self._session, [held])
             if trusted is None:
                 raise Blocked(f"{self.describe(held)} {WAYS_OUT}")
             if not trusted:
-                self._declined.add(held.digest)
+                self._declined.add(held.name + held.digest)
                 self._session.notify(f"Going on without {held.name}. `/hooks trust` turns it on.")
 
-    def is_undecided(self, held: TrustItem) -> bool:
-        return held.digest not in self._declined
-
     def go_on_without_held(self) -> None:
-        if held := self.current()[1]:
-            self._declined.add(held.digest)
+        self.current()
+        self._declined.update(item.name + item.digest for item in self.undecided())
 
     def describe(self, held: TrustItem) -> str:
         new = self._trust.state(held) == "new"
         return f"{held.name} {'is not trusted yet' if new else 'has changed since it was trusted'}."
 
-    def _deleted_twin(self) -> tuple[TrustItem, str] | None:
-        return self._trust.file(self._places.workspace / ".nullray/hooks.json")
+    def _live(self) -> list[HookFile]:
+        return [source.file for source in self.all if not source.held]
 
-    def _user_hooks(self) -> HookFile:
-        path, found = self._places.user_file("hooks.json"), HookFile()
+    def _users(self) -> Iterator[Source]:
+        if os.path.lexists(path := self._places.user_file("hooks.json")):
+            yield Source(self._places.shown(path), self._read(path))
+
+    def _projects(self) -> Iterator[Source]:
+        places = self._places
+        path = places.workspace / ".ferrule/hooks.json"
         try:
-            return self._parse(path, read_text(path)) if os.path.lexists(path) else found
+            path = places.project_file("hooks.json")
+            found = self._trust.file(path) or self._trust.file(
+                places.workspace / ".nullray/hooks.json"
+            )
         except FerruleError as error:
-            found.fault(f"{error} None of its hooks run.", GUARD_EVENTS)
+            yield Source(places.shown(path), HookFile(faults=[str(error)]))
+            # Spoiling a trusted guard must not be a way to switch it off.
+            item = TrustItem(os.path.relpath(path, places.workspace), "spoilt", str(error))
+            found = (item, "") if self._trust.state(item) != "new" else None
+        if found:
+            item, text = found
+            self.items.append(item)
+            held = None if self._trust.state(item) == "trusted" else item
+            yield Source(item.name, self._parse(path, text, of_project=True), held, waits=True)
+
+    def _claudes(self) -> Iterator[Source]:
+        """Untrusted hooks stop nothing here, unless they were in force earlier in the session."""
+        gone = dict(self._in_use)
+        for settings in settings_files(self._places):
+            file, name = self._read(settings.path, settings), self._places.shown(settings.path)
+            if file.disabled and not settings.project:
+                return
+            if not settings.project:
+                yield Source(name, file)
+                continue
+            if not file.written or file.disabled:
+                yield Source(name, HookFile(faults=[it.removesuffix(STOPS) for it in file.faults]))
+                continue
+            gone.pop(settings.path, None)
+            self.items.append(item := self._trust.part(settings.path, "hooks", file.written))
+            if self._trust.state(item) == "trusted":
+                self._in_use[settings.path] = item.name
+                yield Source(name, file)
+            else:
+                yield Source(name, file, item, waits=settings.path in self._in_use)
+        for name in gone.values():
+            if self._trust.state(item := TrustItem(name, DELETED, "(deleted)")) == "changed":
+                self.items.append(item)
+                yield Source(name, HookFile(), item, waits=True)
+
+    def _read(self, path: Path, settings: SettingsFile | None = None) -> HookFile:
+        try:
+            text = read_text(path)
+        except FerruleError as error:
+            found = HookFile()
+            found.fault(f"{error} None of its hooks run.", () if settings else GUARD_EVENTS)
             return found
+        of_project = bool(settings and settings.project)
+        return self._parse(path, text, of_project=of_project, is_settings=settings is not None)
 
-    def _parse(self, path: Path, text: str) -> HookFile:
-        from ferrule.features.hooks.file import parse_hooks
+    def _parse(
+        self,
+        path: Path,
+        text: str,
+        *,
+        of_project: bool = False,
+        is_settings: bool = False,
+        bundle: Bundle | None = None,
+    ) -> HookFile:
+        from ferrule.skillfile.hooks import parse_hooks
 
-        if path not in self._parsed or self._parsed[path][0] != text:
-            self._parsed[path] = text, parse_hooks(text, path)
+        if path not in self._parsed or self._parsed[path][0] != (text, bundle):
+            file = parse_hooks(text, path, is_settings=is_settings)
+            file.hooks = [replace(it, of_project=of_project, bundle=bundle) for it in file.hooks]
+            self._parsed[path] = (text, bundle), file
         return self._parsed[path][1]

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.contracts.messages import Json
-from ferrule.contracts.text import one_line
-from ferrule.features.hooks.hook import GUARD_EVENTS
+from ferrule.contracts.text import encodable, one_line
+from ferrule.skillfile.hook import GUARD_EVENTS
 from ferrule.system.capture import shortened
 
 MOST_REASON = 8_000
@@ -17,9 +18,15 @@ MOST_REASON = 8_000
 _MOST_FALSE_STARTS = 32
 _VERDICT_KEYS = ("decision", "permissiondecision", "behavior")
 _REASON_KEYS = ("reason", "permissiondecisionreason", "message", "stopreason")
+_CONTEXT_KEYS = ("additionalcontext", "context")
+_IDLE_KEYS = (
+    *("initialusermessage", "sessiontitle", "watchpaths", "updatedpermissions"),
+    "terminalsequence",
+)
+_PRINTS_CONTEXT = ("SessionStart", "UserPromptSubmit")
 _NAMES_A_VERDICT = (
     r"""(?im)decision\\?["']\s{0,9}:|decision\W{1,9}(?:deny|block|ask)\b"""
-    r"""|["']rewrite["']\s{0,9}:|^[ \t"]{0,9}(?:deny|block)[ \t\r"]{0,9}$"""
+    r"""|["'](?:rewrite|updatedInput)["']\s{0,9}:|^[ \t"]{0,9}(?:deny|block)[ \t\r"]{0,9}$"""
 )
 
 
@@ -32,15 +39,53 @@ class Outcome(Struct, frozen=True):
     """Why the user should decide."""
     allows: bool = False
     rewrite: Json | None = None
+    halts: str = ""
+    """Why the turn is to end."""
+    context: str = ""
+    """For the model."""
+    message: str = ""
+    """For the user."""
+    result: str | None = None
+    """What the model gets in place of a tool's result."""
+    ignored: tuple[str, ...] = ()
 
 
 class _Pairs(list[tuple[str, Any]]):
     """A JSON object with all of its keys, also those that repeat."""
 
 
-def read_verdict(event: str, stdout: str) -> Outcome:
+def read_verdict(event: str, stdout: str, *, claude: bool = False) -> Outcome:
+    printed = stdout.strip().removeprefix("\ufeff")
+    is_text = event in _PRINTS_CONTEXT and not printed.startswith("{")
+    if claude and is_text and not printed.endswith("}"):
+        return Outcome(context=encodable(printed))
     objects, rest = _objects(stdout)
     fields = [field for found, _ in objects for field in _fields(found)]
+    given = dict(fields)
+    if claude and given.get("continue") is False:
+        return Outcome(halts=_text(given.get("stopreason")) or "It gave no reason.")
+    verdict = _verdict(event, stdout, objects, rest, fields)
+    if event == "PermissionRequest" and "updatedinput" in given and not verdict.blocked:
+        return Outcome(broken="only a PreToolUse hook can change a call, so you are asked")
+    context = "\n".join(_text(value, 1 << 20) for key, value in fields if key in _CONTEXT_KEYS)
+    is_answer = any(key in (*_VERDICT_KEYS, *_CONTEXT_KEYS, "continue") for key in given)
+    result = given.get("updatedtooloutput", given.get("updatedmcptooloutput"))
+    return replace(
+        verdict,
+        context=encodable(printed) if is_text and not is_answer else context,
+        message=_text(given.get("systemmessage")),
+        result=None if result is None else _result(result),
+        ignored=tuple(key for key in _IDLE_KEYS if key in given),
+    )
+
+
+def _verdict(
+    event: str,
+    stdout: str,
+    objects: list[tuple[_Pairs, str]],
+    rest: str,
+    fields: list[tuple[str, Any]],
+) -> Outcome:
     said = [str(value).strip().lower() for key, value in fields if key in _VERDICT_KEYS]
     reason = next((str(value) for key, value in fields if key in _REASON_KEYS and value), "")
     reason = shortened(reason, MOST_REASON) or "It gave no reason."
@@ -57,7 +102,7 @@ def read_verdict(event: str, stdout: str) -> Outcome:
     # and only if it starts a line.
     last, text = objects[-1] if objects else (_Pairs(), "{}")
     final = re.search(r"(?:\A|\n)[ \t\ufeff]*\Z", stdout[: stdout.rfind(text)][-200:]) is not None
-    rewrite = json.loads(text).get("rewrite") if final and event == "PreToolUse" else None
+    rewrite = _rewrite(json.loads(text)) if final and event == "PreToolUse" else None
     if rewrite is not None and not isinstance(rewrite, dict):
         return _unclear(event, "rewrite is not a JSON object")
     if not objects and stdout.lstrip().startswith("{") and event in (*GUARD_EVENTS, "Stop"):
@@ -66,6 +111,26 @@ def read_verdict(event: str, stdout: str) -> Outcome:
         return Outcome(asks=reason, rewrite=rewrite)
     allows = final and any(key in _VERDICT_KEYS for key, _ in _fields(last))
     return Outcome(allows=allows, rewrite=rewrite)
+
+
+def _rewrite(answer: Json) -> object:
+    inner = answer.get("hookSpecificOutput")
+    theirs = inner.get("updatedInput") if isinstance(inner, dict) else None
+    return answer.get("rewrite", answer.get("updatedInput", theirs))
+
+
+def _text(value: object, limit: int = MOST_REASON) -> str:
+    return encodable(shortened(value, limit)) if isinstance(value, str) else ""
+
+
+def _result(value: object) -> str:
+    """The text in a tool's result of any of Claude Code's shapes."""
+    if isinstance(value, _Pairs):
+        wanted = ("stdout", "stderr", "content", "text", "file", "result")
+        value = [inner for key, inner in value if key in wanted]
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_result, value)))
+    return encodable(str(value))
 
 
 def _unclear(event: str, why: str) -> Outcome:

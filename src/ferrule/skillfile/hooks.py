@@ -1,21 +1,26 @@
-"""Reads `hooks.json`, in Ferrule's form or Claude Code's."""
+"""Reads a file of hooks, in Ferrule's form or Claude Code's."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ferrule.config.document import BadValue, Node, add_field, parse_document
 from ferrule.config.files import closest, unknown_key
 from ferrule.config.values import bad_value, convert, folded
 from ferrule.contracts.errors import FerruleError
-from ferrule.features.hooks.hook import EVENTS, GUARD_EVENTS, Hook, HookFile
+from ferrule.contracts.text import encodable
+from ferrule.skillfile.hook import EVENTS, GUARD_EVENTS, LACKING_EVENTS, TOOL_EVENTS, Hook, HookFile
 from ferrule.system.patterns import BadPattern, compile_pattern
 
 _REMARKS = ("$schema", "description")
 _LENIENT = ("continue", "warn", "allow", "none", "")
+_CLAUDE_SECONDS = {"UserPromptSubmit": 30, "SessionEnd": 5}
+_IDLE_KEYS = ("statusMessage", "once", "asyncRewake")
 
 
 class _Entry(Struct):
@@ -25,17 +30,34 @@ class _Entry(Struct):
     on_error: Literal["continue", "warn", "allow", "block"] = "continue"
 
 
-def parse_hooks(text: str, file: Path) -> HookFile:
+class _ClaudeEntry(_Entry, rename={"condition": "if", "background": "async"}):
+    args: tuple[str, ...] | None = None
+    shell: Literal["bash"] = "bash"
+    condition: str = ""
+    background: bool = False
+
+
+def parse_hooks(text: str, file: Path, *, is_settings: bool = False) -> HookFile:
+    """Never raises. Of a settings file, only the key `hooks` is read."""
     found = HookFile()
     try:
         document = parse_document(text, file)
     except FerruleError as error:
         guards = re.search(f"(?i)block|{'|'.join(GUARD_EVENTS)}", text)
-        found.fault(f"{error} None of its hooks run.", GUARD_EVENTS if guards else ())
+        if not is_settings or "hooks" in text:
+            found.fault(f"{error} None of its hooks run.", GUARD_EVENTS if guards else ())
         return found
+    if is_settings:
+        parts = tuple(it for it in document.children if it.name == "hooks" and it.value)
+        found.written = _written(parts)
+        found.disabled = document.value.get("disableAllHooks") is True
+        document = replace(document, children=() if found.disabled else parts)
     seen = set()
     for node in _events(document):
         event = node.name.strip()
+        if event in LACKING_EVENTS:
+            found.unsupported.append(event)
+            continue
         if event not in EVENTS:
             meant = closest(event, EVENTS)
             stops = [meant] if meant else GUARD_EVENTS
@@ -49,6 +71,20 @@ def parse_hooks(text: str, file: Path) -> HookFile:
         for number, entry in enumerate((it for it in entries if it.value is not None), 1):
             _add_group(found, entry, event, file, f"{event} hook {number}")
     return found
+
+
+def _written(parts: tuple[Node, ...]) -> str:
+    """With all the values of a key that is given twice, since each may run."""
+
+    def whole(node: Node) -> object:
+        if isinstance(node.value, dict) and not _repeats_key(node):
+            return {child.name: whole(child) for child in node.children}
+        if isinstance(node.value, dict):
+            return [{child.name: whole(child)} for child in node.children]
+        return list(map(whole, node.children)) if isinstance(node.value, list) else node.value
+
+    value = whole(parts[0]) if len(parts) == 1 else list(map(whole, parts))
+    return encodable(json.dumps({"hooks": value}, indent=2, ensure_ascii=False)) if parts else ""
 
 
 def _events(document: Node) -> Iterable[Node]:
@@ -65,7 +101,7 @@ def _add_group(found: HookFile, group: Node, event: str, file: Path, what: str) 
     shared = [it for it in group.children if it not in lists] if lists else []
     for item in [it for hooks in lists for it in hooks.children] if lists else [group]:
         try:
-            entry = _entry(item, shared, found)
+            entry = _entry(item, shared, found, event if lists else "")
         except BadValue as fault:
             stops = _blocks([*shared, *item.walk()]) or (
                 event in GUARD_EVENTS and any(map(_repeats_key, (group, item)))
@@ -75,10 +111,17 @@ def _add_group(found: HookFile, group: Node, event: str, file: Path, what: str) 
         else:
             blocks = entry.on_error == "block"
             timing = (entry.timeout_sec, blocks, file, item.line, bool(lists))
-            found.hooks.append(Hook(event, entry.command, entry.matcher, *timing))
+            hook = Hook(event, entry.command, entry.matcher, *timing)
+            if isinstance(entry, _ClaudeEntry):
+                more = {name: getattr(entry, name) for name in ("args", "condition", "background")}
+                hook = replace(hook, **more)
+            if hook.condition and event not in TOOL_EVENTS:
+                found.fault(f"{item.place}: {what} never runs, since `if` is only for tools.")
+            else:
+                found.hooks.append(hook)
 
 
-def _entry(item: Node, shared: list[Node], found: HookFile) -> _Entry:
+def _entry(item: Node, shared: list[Node], found: HookFile, claude_event: str) -> _Entry:
     if isinstance(item.value, str):
         item = item.holding({"command": item.value})
     if not isinstance(item.value, dict):
@@ -92,7 +135,17 @@ def _entry(item: Node, shared: list[Node], found: HookFile) -> _Entry:
             raise BadValue(node, f"write on_error in place of {node.name}.")
     if (matcher := fields.get("matcher")) and isinstance(matcher.value, str):
         fields["matcher"] = matcher.holding(_matcher(matcher))
-    return convert(item.with_fields(fields), _Entry, found.fault)
+    if not claude_event:
+        return convert(item.with_fields(fields), _Entry, found.fault)
+    fields.setdefault("timeout_sec", item.holding(_CLAUDE_SECONDS.get(claude_event, 600)))
+    if (seconds := fields["timeout_sec"].value) and type(seconds) in (int, float):
+        # Those who take it for milliseconds write more than a day.
+        fields["timeout_sec"] = fields["timeout_sec"].holding(min(seconds, 86_400))
+    if "asyncRewake" in fields:
+        fields.setdefault("async", fields["asyncRewake"])
+    found.unsupported += [key for key in _IDLE_KEYS if fields.pop(key, None)]
+    fields.pop("description", None)
+    return convert(item.with_fields(fields), _ClaudeEntry, found.fault)
 
 
 def _fields(nodes: Iterable[Node]) -> dict[str, Node]:

@@ -1,0 +1,149 @@
+"""Runs the hooks of one happening, and adds up their answers."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ferrule.config.places import Places
+from ferrule.contracts.errors import Blocked, Refusal
+from ferrule.contracts.extension import SessionContext
+from ferrule.contracts.messages import Json, Note
+from ferrule.features.hooks.matchers import matches, meets_condition
+from ferrule.features.hooks.run import run_hook
+from ferrule.features.hooks.stdin import Happening, claude_message, our_message
+from ferrule.features.hooks.verdict import Outcome
+from ferrule.policy.claude_names import all_names, our_arguments
+from ferrule.skillfile.hook import CANNOT_REFUSE, GUARD_EVENTS, Hook
+from ferrule.system.capture import shortened
+from ferrule.system.patterns import PatternTooSlow
+from ferrule.system.spawner import Spawner
+
+MOST_CONTEXT = 10_000
+_LAST_SECONDS = 5
+"""How long a closing session waits for hooks that run in the background."""
+
+_ONLY_TOLD = ("SessionStart", "SubagentStart", "SessionEnd", "PostCompact")
+"""In Claude Code's form, a refusal at these is shown and changes nothing."""
+_AFTER_CALL = ("PostToolUse", "PostToolUseFailure")
+
+
+class Firing:
+    def __init__(self, session: SessionContext, spawner: Spawner, places: Places) -> None:
+        self._session = session
+        self._spawner = spawner
+        self._places = places
+        self._background: set[asyncio.Task[None]] = set()
+
+    async def fire(self, hooks: Sequence[Hook], what: Happening) -> Outcome:
+        """Claude Code's form runs side by side, and then ours in order. May raise `Refusal`."""
+        hooks = _once([hook for hook in hooks if await self._applies(hook, what)])
+        for hook in (it for it in hooks if it.background):
+            task = asyncio.create_task(self._run_in_background(hook, what))
+            self._background.add(task)
+            task.add_done_callback(self._background.discard)
+        theirs = [hook for hook in hooks if hook.claude and not hook.background]
+        outcomes = await asyncio.gather(*(self._run(hook, what) for hook in theirs))
+        total, notes = Outcome(), list[Note]()
+        answers = sorted(zip(theirs, outcomes, strict=True), key=lambda it: not it[1].halts)
+        for hook, outcome in answers:
+            total = self._add(total, hook, outcome, notes)
+        for hook in (it for it in hooks if not it.claude):
+            if what.call and total.rewrite is not None:
+                what = replace(what, call=replace(what.call, arguments=total.rewrite))
+            total = self._add(total, hook, await self._run(hook, what), notes)
+        if total.asks and what.event == "UserPromptSubmit":
+            raise Refusal(f"{total.asks} Only a tool call can wait for that.")
+        if what.event in ("Stop", "SubagentStop"):
+            return replace(total, context="\n".join(note.text for note in notes))
+        for note in notes:
+            self._session.note(note)
+        return total
+
+    async def close(self) -> None:
+        if self._background:
+            _, late = await asyncio.wait(self._background, timeout=_LAST_SECONDS)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    async def _applies(self, hook: Hook, what: Happening) -> bool:
+        if hook.condition and what.call and not meets_condition(hook, what.call, self._places):
+            return False
+        tool = what.call.tool if what.call else what.tool
+        names = [*all_names(tool), tool.label.replace(":", "__") or tool.name] if tool else []
+        if not tool and hook.claude and what.subject:
+            names = [what.subject]
+        try:
+            return not (hook.matcher and names) or await asyncio.to_thread(matches, hook, names)
+        except PatternTooSlow as error:
+            self._session.notify(f"The {hook} runs, since its matcher gave no answer. {error}")
+            return True
+
+    async def _run(self, hook: Hook, what: Happening) -> Outcome:
+        message: Json = (
+            claude_message(what, self._session, self._places)
+            if hook.claude
+            else our_message(what, self._session)
+        )
+        outcome = await run_hook(hook, message, self._spawner, self._places)
+        if what.call and outcome.rewrite is not None:
+            arguments = our_arguments(what.call.tool, outcome.rewrite, message["tool_input"])
+            return replace(outcome, rewrite=arguments) if hook.claude else outcome
+        return outcome
+
+    async def _run_in_background(self, hook: Hook, what: Happening) -> None:
+        outcome, notes = await self._run(hook, what), list[Note]()
+        heard = Outcome(broken=outcome.broken, context=outcome.context, message=outcome.message)
+        self._add(Outcome(), replace(hook, blocks_on_error=False), heard, notes)
+        for note in notes:
+            self._session.note(note)
+
+    def _add(self, total: Outcome, hook: Hook, outcome: Outcome, notes: list[Note]) -> Outcome:
+        notify, event = self._session.notify, hook.event
+        if outcome.broken and hook.blocks_on_error and event not in CANNOT_REFUSE:
+            raise Refusal(f"The {hook} is broken, and its on_error is block: {outcome.broken}.")
+        if outcome.broken:
+            notify(f"The {hook} is broken: {outcome.broken}.")
+        if outcome.message:
+            notify(f"The {event} hook says: {outcome.message}", "info")
+        if outcome.ignored:
+            notify(f"The {hook} printed what has no effect: {', '.join(outcome.ignored)}.")
+        if outcome.context:
+            notes.append(self._note(hook, outcome.context))
+        halts = outcome.halts and f"The {hook} has ended the turn: {outcome.halts}"
+        if halts and event in GUARD_EVENTS:
+            raise Blocked(halts)
+        if outcome.blocked and not (halts or total.halts):
+            self._refuse(hook, outcome.blocked, notes)
+        return Outcome(
+            asks=(outcome.asks and f"The {hook} wants you to decide: {outcome.asks}") or total.asks,
+            allows=total.allows or (outcome.allows and (hook.claude or event != "PreToolUse")),
+            rewrite=total.rewrite if outcome.rewrite is None else outcome.rewrite,
+            halts=total.halts or halts,
+            result=total.result if outcome.result is None else outcome.result,
+        )
+
+    def _refuse(self, hook: Hook, reason: str, notes: list[Note]) -> None:
+        text = f"The {hook} says: {reason}"
+        if hook.claude and hook.event in (*_ONLY_TOLD, *_AFTER_CALL):
+            self._session.notify(text)
+            notes += [Note(text)] if hook.event in _AFTER_CALL else []
+        elif hook.event not in CANNOT_REFUSE or (hook.claude and hook.event == "SubagentStop"):
+            raise Refusal(text)
+
+    def _note(self, hook: Hook, context: str) -> Note:
+        """What a session starts with outlives compaction, until the hook runs again."""
+        most = min(self._session.model.share(0.25), MOST_CONTEXT)
+        if len(context) > most:
+            self._session.notify(f"The output of the {hook} is cut to {most:,} characters.")
+        key = hashlib.sha256(repr(hook.identity).encode()).hexdigest()[:12]
+        text = f"From the user's {hook.event} hook:\n{shortened(context, most)}"
+        return Note(text, f"hook:{key}" if hook.event == "SessionStart" else "")
+
+
+def _once(hooks: Sequence[Hook]) -> list[Hook]:
+    """A hook that is read in place and was also copied runs once."""
+    theirs = {hook.identity: hook for hook in reversed(hooks) if hook.claude}
+    return [it for it in hooks if it.blocks_on_error or theirs.get(it.identity, it) is it]

@@ -22,6 +22,14 @@ sed -n 1,20p a.txt
 wc -l < a.txt  # count
 cat .env.example
 (pwd; "ls")
+git -C src status
+git stash list
+git reflog -5
+rg -g '*.py' x
+grep -rn '/api/users' src
+grep -A 3 -e process.env -e /x a.txt
+grep -n process.env a.txt
+timeout 5 ls
 """
 NOT_READ_ONLY = r"""
 rm a.txt
@@ -66,6 +74,19 @@ cd && ls
 cd out && ls
 cat < /dev/tcp/127.0.0.1/1
 ((ls))
+git -C .. status
+git -C out log
+git stash
+git stash list -p
+git reflog expire --all
+git 'stash list'
+grep x .env
+grep -e x /etc/passwd
+grep -ex .env
+grep --exclude -A x /etc/passwd
+rg --files /etc
+echo "$? $TOKEN"
+timeout 5 rm a.txt
 """
 
 
@@ -91,6 +112,16 @@ def test_every_command_of_a_line_must_pass(policy):
         "npm test -- --watch=false 2>&1 | tail -5": "allow",
         "cd src && npm test > log.txt": "allow",
         'git commit -m "at $(git rev-parse HEAD)"': "allow",
+        "timeout 60 npm test": "allow",
+        "time nice -n 5 npm test > /tmp/a-new-log 2>&1": "allow",
+        'npm test > "$TMPDIR/log"; echo "exit: $?"': "allow",
+        "git commit -m \"$(cat <<'EOF'\nFix (it), `a` and $b\n\ndon't\nEOF\n)\"": "allow",
+        "git commit -F - <<EOF && npm test\nFix it\nEOF": "allow",
+        "git commit -F - <<EOF\n$(rm a.txt)\nEOF": "ask",
+        "git commit -F - <<'EOF' && rm a.txt\nx\nEOF": "ask",
+        "git commit -F - <<'EOF'\nx\nEOF\nrm a.txt\nEOF": "ask",
+        "git commit -m \"$(cat <<'EOF'\nx\nEOF) $(rm a.txt\nEOF\n)\"": "ask",
+        "npm test > /tmp/../etc/x": "ask",
         "npm testing": "ask",
         "npm test && rm a.txt": "ask",
         "npm test $(rm a.txt)": "ask",
@@ -115,6 +146,12 @@ def test_what_always_would_store(policy):
         "CI=1 npm test x": "CI=1 npm test",
         "git add . && git commit -m x": "git add, git commit",
         "rm -r build": "rm -r build",
+        "timeout 60 make test": "make test",
+        "cat >> t.py <<'EOF'\nx = `1`\nEOF": "cat",
+        "python3 -m venv .venv && source .venv/bin/activate && .venv/bin/pip install -e .": (
+            "python3 -m venv, source .venv/bin/activate, .venv/bin/pip install"
+        ),
+        "python - <<'EOF'\nprint(1)\nEOF": "",
         "python": "",
         "/usr/bin/python3.12 -c 'print(1)'": "",
         "uv run python": "",
@@ -140,6 +177,7 @@ def test_fuzzed_lines_mean_to_bash_what_they_mean_to_the_parser(tmp_path):
         pytest.skip("needs bash 4")
     pieces = [*["aa", "bb", " ", " ", " cc "] * 4, *";|&\n\t'\"\\`#(){}<>$!=*~", "&&", "||", "$("]
     pieces += ["\\\n", " \\\n", "2>&1", "$x", "'a b'", '"a b"', "$(bb)", '"$(bb)"', "<<", "-n", "1"]
+    pieces += [" <<E\n", " <<'E'", " <<'E'\nbb\nE\n", "\nE", "\nE\n", "E"]
     chance, understood = random.Random(7), 0
     for _ in range(3_000):
         text = "aa " + "".join(chance.choices(pieces, k=chance.randint(1, 8)))

@@ -43,9 +43,17 @@ def test_some_things_are_for_the_user_alone_and_never_for_always(policy, user):
         assert decision.user_only and not decision.always
 
 
-def test_with_no_sandbox_every_command_asks(policy):
-    decide = policy(sandboxed=False, allow=["make"]).decide
-    assert {decide([it]).verdict for it in (ALWAYS[3], UNDER_ALLOW[0])} == {"ask"}
+def test_with_no_sandbox_a_command_asks_unless_a_rule_covers_it(user):
+    user.write("Makefile", "test:\n\t@echo passed\n")
+    user.write(".env", "TOKEN=Zq81xVb27Lmw\n")
+    calls = sh("make test | tail -1"), sh("ls"), sh("grep -r TOKEN"), sh("make other")
+    flags = ("--sandbox", "off", "--allow", "make test")
+    results, stderr = act(user, *calls, flags=flags)
+    assert [it.startswith("Denied") for it in results] == [False, True, True, True]
+    assert "--allow shell:read-only" in stderr
+    results, stderr = act(user, *calls, flags=(*flags, "--allow", "shell:read-only"))
+    assert [it.startswith("Denied") for it in results] == [False, False, True, True]
+    assert "warning" not in stderr
 
 
 def test_a_skill_can_be_read_but_not_written(policy, user):

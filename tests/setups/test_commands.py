@@ -38,7 +38,7 @@ def test_arguments_commands_and_files_are_filled_in(user, backend, path):
     user.write(path, "Second: $ARGUMENTS[1].\nOutput: !`cat a.txt`\nSee @b.txt and @types/node.")
     text, _ = sent(user, "/fix one two")
     assert "Second: two.\nOutput: alpha\nSee b.txt and @types/node." in text
-    assert "The content of b.txt:\nbeta" in text
+    assert "The content of b.txt:\n1→beta" in text
 
 
 def test_a_skill_that_the_model_loads_gets_its_command(user, backend, model):

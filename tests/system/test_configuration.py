@@ -52,6 +52,9 @@ async def test_a_command_is_stopped_or_reported(user, backend):
     _, said = await play(user, *commands, perms="allow")
     for name in names:
         changed = "#mark" in (user.workspace / name).read_text()
+        if f"changed {name} so that git could start" in said:
+            assert not changed, name
+            continue
         assert changed == (f"changed {name}" in said), name
         if name in SETTINGS:
             assert changed == (backend == "landlock"), name

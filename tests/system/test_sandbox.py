@@ -177,7 +177,8 @@ def test_protected_paths_are_read_only_or_reported(user, backend):
     for path in paths:
         file = user.workspace / path
         changed = file.exists() and "#mark" in file.read_text()
-        assert changed == (backend == "landlock") == (f"changed {path}" in stderr)
+        assert changed == (backend == "landlock" and "hooks" not in path)
+        assert (f"changed {path}" in stderr) == (backend == "landlock")
     assert "changed .mcp.json" in stderr
 
 

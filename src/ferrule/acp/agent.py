@@ -26,6 +26,7 @@ from ferrule.contracts.operations import Configure
 
 _MODES = (
     schema.SessionMode(id="ask", name="Ask", description="Commands and fetches ask first"),
+    schema.SessionMode(id="auto", name="Auto", description="Sandboxed commands run unasked"),
     schema.SessionMode(
         id="allow", name="Allow", description="Only outside paths, secrets and lasting changes ask"
     ),

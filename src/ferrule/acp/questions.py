@@ -11,6 +11,7 @@ from ferrule.contracts.events import Asked
 from ferrule.contracts.operations import Answer
 
 _KINDS: dict[str, Literal["allow_always", "reject_once"]] = {
+    "s": "allow_always",
     "a": "allow_always",
     "n": "reject_once",
 }

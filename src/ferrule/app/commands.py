@@ -23,6 +23,7 @@ _GATES = (
 )
 _PERMS = {
     "ask": "commands and fetches ask first",
+    "auto": "commands run unasked, in the sandbox with no network and no secret files",
     "allow": "only outside paths, secrets and lasting changes ask",
     "yolo": "nothing asks",
 }
@@ -58,7 +59,9 @@ class SessionCommands(Extension):
             SlashCommand("model", "Show or switch the model", self._model, "[PROVIDER/NAME]"),
             SlashCommand("providers", "Show each provider's state", self._providers),
             SlashCommand("gate", "Show or set the ceiling for tools", self._gate, "[0-3]"),
-            SlashCommand("perms", "Show or set what asks first", self._perms, "[ask|allow|yolo]"),
+            SlashCommand(
+                "perms", "Show or set what asks first", self._perms, "[ask|auto|allow|yolo]"
+            ),
             SlashCommand("context", "Show what the next request holds", self._context),
             SlashCommand(
                 "compact", "Summarise the conversation now", self._compact, "[WHAT TO KEEP]"

@@ -13,11 +13,13 @@ from ferrule.contracts.extension import Extension
 from ferrule.core import Session
 from ferrule.core.context import LiveContext
 from ferrule.features.ask_user import AskUser
+from ferrule.features.attachments import Attachments
 from ferrule.features.capabilities import Capabilities
 from ferrule.features.checks import Checks
 from ferrule.features.commands import FileCommands
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files
+from ferrule.features.folders import AddedFolders
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
 from ferrule.features.instructions import Instructions
@@ -52,6 +54,7 @@ class Wiring(Struct, frozen=True, kw_only=True):
     present: Callable[[], Config]
     """The settings, with the session's model and rights as they are now."""
     clock: Callable[[], float]
+    at_terminal: bool
     open_child: OpenChild
     open_unattended: Callable[[Config], Awaitable[Session]]
 
@@ -86,11 +89,15 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
             child=parent is not None,
         )
     yield Instructions(session, config.places, policy.is_secret, project.redactor)
-    yield _parents(parent, ChangeRecorder) if parent else ChangeRecorder(session, config)
+    yield (
+        _parents(parent, ChangeRecorder)
+        if parent
+        else ChangeRecorder(session, config, project.added)
+    )
     yield Files(session, config.places, spawner, policy, project.redactor)
     yield Checks(session, spawner, config.settings.check_command)
     yield Surroundings(session, config, wiring.clock)
-    yield Shell(session, spawner, policy, project.redactor)
+    yield Shell(session, spawner, policy, project.redactor, at_terminal=wiring.at_terminal)
     yield SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
@@ -103,6 +110,8 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     sources = Sources(config, project.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
+    yield AddedFolders(session, config, project.added)
+    yield Attachments(session, config.places)
     yield AskUser(session)
     yield PlanMode(session, at_start=settings.plan)
     if settings.json_schema:

@@ -28,9 +28,13 @@ LATEST = "latest"
 
 
 class Host:
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, clock: Callable[[], float] = time.time, *, at_terminal: bool = False
+    ) -> None:
         self.clock = clock
         """The time by which schedules fire."""
+        self._at_terminal = at_terminal
+        """Its user types at this machine's terminal, so a `!command` is theirs."""
         self.sessions: dict[str, Session] = {}
         """The open ones, without subagents."""
         self._providers = Providers()
@@ -70,6 +74,8 @@ class Host:
             (session.context.notify if session else early.append)(text)
 
         project = Project(config, warn, servers)
+        if interactive and config.is_default("perms") and project.policy.starts_in_auto():
+            project.config = config.changed(perms="auto")
         folder = _folder(project, resume)
         if resume is not None:
             folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)
@@ -158,6 +164,7 @@ class Host:
             parent=parent,
             present=present,
             clock=self.clock,
+            at_terminal=self._at_terminal,
             open_child=partial(self._open_child, project, context),
             open_unattended=self.open_unattended,
         )

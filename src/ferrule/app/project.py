@@ -40,6 +40,8 @@ class Project:
         self.warn = warn
         self.scratch: list[Path] = []
         """The scratch folders of the sessions that use this project."""
+        self.added: list[Path] = []
+        """More folders that count as part of the workspace, by their real paths."""
         self._servers = servers
 
     @cached_property
@@ -88,8 +90,11 @@ class Project:
             extra_ro=tuple(map(places.resolve, settings.sandbox_extra_ro)),
             extra_rw=tuple(map(places.resolve, settings.sandbox_extra_rw)),
             network=settings.sandbox_net,
+            added=lambda: self.added,
             readable=self._readable,
-            finder=lambda: self.policy.finder(spec.extra_ro + spec.extra_rw + (spec.repository,)),
+            finder=lambda: self.policy.finder(
+                (*spec.extra_ro, *spec.extra_rw, *self.added, spec.repository)
+            ),
         )
         return Spawner(spec, self.config.env, self.warn)
 
@@ -107,10 +112,11 @@ class Project:
             config=places.config,
             rules_path=places.state / "rules" / f"{places.project_key}.json",
             written=self.rule_files.in_force,
-            sandboxed=lambda: self.spawner.confines(),
+            backend=lambda: self.spawner.backend,
             readable=self._readable,
             survey=lambda: self.spawner.sandbox.survey,
-            is_temporary=lambda path: self.spawner.sandbox.is_temporary(path),
+            can_contain=lambda: not self.spawner.sandbox.why_not_contained(),
+            is_added=lambda path: self.spawner.sandbox.is_added(path),
             warn=self.warn,
         )
 

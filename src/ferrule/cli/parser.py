@@ -44,11 +44,12 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("-m", "--model"), {"metavar": "PROVIDER/NAME", "help": "the model"}),
     (("--base-url",), {"metavar": "URL", "help": "the model server's address"}),
     (("--gate",), {"metavar": "0-3", "help": "the ceiling on what tools may do (default: 2)"}),
-    (("--perms",), {"metavar": "ask|allow|yolo", "help": "what asks first (default: ask)"}),
+    (("--perms",), {"metavar": "ask|auto|allow|yolo", "help": "what asks (default: ask)"}),
     (("--allow",), {"metavar": "RULE", "action": "append", "help": "run this without asking"}),
     (("--ask",), {"metavar": "RULE", "action": "append", "help": "always ask before this"}),
     (("--deny",), {"metavar": "RULE", "action": "append", "help": "refuse this, in every mode"}),
     (("--sandbox",), {"metavar": "warn|strict|off", "help": "confinement (default: warn)"}),
+    (("--add-dir",), {"metavar": "DIR", **_PATHS, "help": "another folder of the workspace"}),
     (("--bare",), {"action": "store_true", "help": "only the workspace's skills and servers"}),
     (("--skills",), {"metavar": "PATH", "action": "append", "help": "another folder of skills"}),
     (("--mcp-config",), {"metavar": "FILE", **_PATHS, "help": "more MCP servers for this run"}),
@@ -61,7 +62,7 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
 SETTING_FLAGS = (
     *("model", "base_url", "gate", "perms", "allow", "ask", "deny", "sandbox", "bare", "skills"),
     *("max_steps", "timeout", "output_format", "debug"),
-    *("plan", "json_schema", "append_system_prompt", "mcp_config"),
+    *("plan", "add_dir", "json_schema", "append_system_prompt", "mcp_config"),
 )
 
 

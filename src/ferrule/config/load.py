@@ -30,6 +30,11 @@ class Config(msgspec.Struct, frozen=True):
     flags: frozenset[str] = frozenset()
     """The settings that were given as flags. On a resume, they beat what the session was told."""
 
+    def is_default(self, name: str) -> bool:
+        """Whether no flag, variable or file has set it to anything."""
+        is_given = name in self.flags or _variable(name, self.env) in self.env
+        return not is_given and getattr(self.settings, name) == getattr(Settings(), name)
+
     def as_defaults(self) -> "Config":
         """For a session that is resumed later: the flags were not given with it in mind."""
         return msgspec.structs.replace(self, flags=frozenset())

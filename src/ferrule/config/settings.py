@@ -44,6 +44,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Rules for what always asks, in every mode."""
     deny: tuple[str, ...] = ()
     """Rules for what is refused, in every mode."""
+    add_dir: tuple[str, ...] = ()
+    """More folders that count as part of the workspace."""
     plan: bool = False
     """Starts in plan mode."""
     sandbox: Literal["warn", "strict", "off"] = "warn"

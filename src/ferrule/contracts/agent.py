@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-Perms = Literal["ask", "allow", "yolo"]
+Perms = Literal["ask", "auto", "allow", "yolo"]
 """In order, from the most questions to none."""
 
 Effort = Literal["off", "low", "medium", "high", "xhigh", "max"]
@@ -20,6 +20,10 @@ class Limits(Struct, frozen=True):
     read_only: bool = False
     reason: str = ""
     """What the model is told for as long as an extension's limits hold."""
+
+    @property
+    def may_leave_sandbox(self) -> bool:
+        return self.gate == 3
 
 
 class AgentSpec(Struct, frozen=True):
@@ -38,6 +42,13 @@ class AgentSpec(Struct, frozen=True):
     name: str = ""
     """Of a subagent that was asked for by name."""
 
+    may_ask_to_leave: bool = False
+    """No gate was chosen and somebody is there, so a command may ask to leave the sandbox."""
+
+    @property
+    def may_leave_sandbox(self) -> bool:
+        return self.gate == 3 or (self.gate == 2 and self.may_ask_to_leave)
+
     def has_tool(self, name: str) -> bool:
         return self.tools is None or name in self.tools
 
@@ -50,6 +61,7 @@ class AgentSpec(Struct, frozen=True):
             self,
             gate=min(self.gate, limits.gate),
             perms=min(self.perms, limits.perms, key=get_args(Perms).index),
+            may_ask_to_leave=self.may_leave_sandbox and limits.may_leave_sandbox,
             tools=tools,
             read_only=self.read_only or limits.read_only,
         )

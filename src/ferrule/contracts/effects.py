@@ -18,10 +18,14 @@ class RunCommand(Struct, frozen=True):
 
     command: str
     read_only: bool = False
-    """It parses as read-only, and will run with a read-only workspace and no network."""
+    """It parses as read-only. In a sandbox, it gets a read-only workspace and no network."""
     unsandboxed: bool = False
     exposure: str = ""
     """Why its searches and git commands do not count as read-only here, if they do not."""
+    contained: bool = False
+    """It has only loopback, cannot see secret files, and a rewind can take it back."""
+    concern: str = ""
+    """Why it does not count as contained, in a mode where it otherwise would."""
 
 
 class RunProgram(Struct, frozen=True):

@@ -12,7 +12,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Unavailable
 from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent, TurnEnded
-from ferrule.contracts.messages import Json, Message, Note
+from ferrule.contracts.messages import Image, Json, Message, Note
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.operations import Answer, Prompt
 from ferrule.contracts.tools import Call, Output, Tool
@@ -221,8 +221,9 @@ class Extension:
         """What `ferrule trust` should cover beyond the workspace's configuration files."""
         return ()
 
-    async def on_input(self, prompt: Prompt) -> None:
-        """Before a prompt enters the conversation. May refuse it."""
+    async def on_input(self, prompt: Prompt) -> Sequence[Image] | None:
+        """Before a prompt enters the conversation. May refuse it, or give images to go with it."""
+        return None
 
     async def before_step(self) -> None:
         """Before each model request."""

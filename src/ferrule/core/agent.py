@@ -22,6 +22,8 @@ class Agent:
         provider: Provider,
         extensions: Sequence[Extension],
         parent: "Agent | None",
+        *,
+        interactive: bool,
     ) -> None:
         self.stand_in: Provider | None = None
         """Answers in place of the agent's own model, until the turn ends."""
@@ -30,6 +32,7 @@ class Agent:
         self._settings = settings
         self._extensions = extensions
         self._parent = parent
+        self._interactive = interactive
         self._windows: dict[str, int] = {}
 
     @property
@@ -53,7 +56,8 @@ class Agent:
         gate = settings.gate_under(told.get("perms"))
         instructions = settings.append_system_prompt
         spec = AgentSpec(name, gate, settings.perms, instructions, effort=settings.effort)
-        return replace(spec, **{**told, "model": name})
+        is_open = self._interactive and settings.gate is None and "gate" not in told
+        return replace(spec, **{**told, "model": name}, may_ask_to_leave=is_open)
 
     @property
     def spec(self) -> AgentSpec:
@@ -68,6 +72,12 @@ class Agent:
     def use(self, provider: Provider) -> None:
         self._log.emit(Configured(model=provider.info.name))
         self._provider, self._windows = provider, {}
+
+    def switch_to_auto(self) -> None:
+        """A subagent's parent switches with it, or its own rights would stay capped."""
+        if self._parent:
+            self._parent.switch_to_auto()
+        self._log.emit(Configured(perms="auto"))
 
     def learn_window(self, tokens: int | None) -> None:
         if tokens:

@@ -66,7 +66,12 @@ class LiveContext:
 
         settings, extensions = config.settings, self.extensions
         self.agent: Agent = Agent(
-            log, settings, provider, extensions, parent.agent if parent else None
+            log,
+            settings,
+            provider,
+            extensions,
+            parent.agent if parent else None,
+            interactive=interactive,
         )
         self.tools = ToolTable(extensions, self.agent, log)
         self.questions = Questions(log.emit)

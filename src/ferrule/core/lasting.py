@@ -35,7 +35,7 @@ class Lasting:
             case ev.TurnStarted():
                 self.turns += 1
             case ev.Configured():
-                told = {name: getattr(event, name) for name in AgentSpec.__struct_fields__}
+                told = {name: getattr(event, name, None) for name in AgentSpec.__struct_fields__}
                 self.configured |= {name: it for name, it in told.items() if it is not None}
             case ev.Queued():
                 self.waiting[event.prompt_id] = event

@@ -186,12 +186,13 @@ class Turn:
         """False if the prompt was withdrawn while the extensions looked at it."""
         prompt, after = queued.prompt, self._log.last_id
         must_wait = queued is not self._first or self._was_waiting
+        images = list(prompt.images)
         for extension in self._loop.extensions:
-            await extension.on_input(prompt)
+            images += await extension.on_input(prompt) or ()
         if must_wait and not self._inbox.is_waiting(queued):
             return False
         text = Text(_LABELS.get(prompt.source, "") + encodable(prompt.text))
-        message = Message("user", prompt.source, (text, *prompt.images))
+        message = Message("user", prompt.source, (text, *images))
         self._log.emit(ev.Prompted(message, queued.prompt_id, prompt.typed, after))
         return True
 

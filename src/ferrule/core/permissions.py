@@ -14,6 +14,8 @@ from ferrule.policy import Policy
 
 Ask = Callable[[Question], Awaitable[Answer | None]]
 
+_SWITCH = Choice("s", "Yes, and switch this project to auto: sandboxed commands run unasked")
+
 
 class Permissions:
     """Each check returns, or raises `Refusal`."""
@@ -50,11 +52,12 @@ class Permissions:
         if decision.verdict == "deny":
             raise Denied(f"{decision.reason}.", decision.fix)
         always = [Choice("a", f"Always allow {decision.always}")] if decision.always else []
+        switch = [_SWITCH] if decision.offers_auto else []
         question = Question(
             "permission",
             f"{call.label}: {decision.reason}",
             preview or ((TextBlock(title),) if title else ()),
-            (Choice("y", "Yes, once"), *always, Choice("n", "No")),
+            (Choice("y", "Yes, once"), *always, *switch, Choice("n", "No")),
             user_only=decision.user_only,
             call_id=call.id,
         )
@@ -69,6 +72,9 @@ class Permissions:
             raise Denied(f"the user said no{f': {answer.text}' if answer.text else '.'}")
         if answer.choice == "a":
             self._policy.remember(decision)
+        if answer.choice == _SWITCH.key:
+            self._policy.remember_auto()
+            self._agent.switch_to_auto()
 
     def _narrowed(self, reason: str) -> Denied:
         return Denied(" ".join([reason, *(it.reason for it in self._agent.limits())]).strip())

@@ -5,6 +5,7 @@ disagree the line counts as unknown.
 """
 
 import re
+import sys
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -60,7 +61,8 @@ def parse(command: str) -> Line | None:
     if len(command) > MAX_BYTES or not command.replace("\n", "").replace("\t", "").isprintable():
         return None
     reader = _Reader(command.encode())
-    root = parser().parse(reader.source).root_node
+    # The parser drops a lone dash before a heredoc. Words are read from the real source.
+    root = parser().parse(reader.source.replace(b" - <<", b" _ <<")).root_node
     try:
         if root.has_error:
             raise _Unknown
@@ -102,6 +104,8 @@ class _Reader:
             self.command(node, depth)
         elif node.type == "file_redirect":
             self.redirect(node, depth)
+        elif node.type == "heredoc_redirect":
+            self.heredoc(node, depth)
         elif node.type in _GROUPS:
             for child in self.children(node, lines=node.type != "redirected_statement"):
                 self.statement(child, depth + 1)
@@ -124,7 +128,8 @@ class _Reader:
             else:
                 words.append(self.word(child, depth + 1))
             end = child.end_byte
-        if not words or words[0].text in _KEYWORDS:
+        timed = words[1:] if words[:1] == [Word("time")] else words
+        if not timed or timed[0].text in _KEYWORDS or timed[0].text.startswith("-"):
             raise _Unknown
         self.commands.append(tuple(words))
 
@@ -137,6 +142,28 @@ class _Reader:
         if operator in (">", ">>", ">|", "&>", "&>>", "<"):
             self.redirects.append(Redirect(target, operator != "<", operator.endswith(">>")))
         elif operator != ">&" or target not in (Word("1"), Word("2")):
+            raise _Unknown
+
+    def heredoc(self, node: "Node", depth: int) -> None:
+        """Its end is found here by bash's rule, and the parser has to agree."""
+        head, _, rest = self.text(node).partition("\n")
+        start = re.match(r"""<< ?(['"]?)(\w+)\1(?= |$)""", head)
+        *body, last = rest.split("\n")
+        after = self.source[node.end_byte : node.end_byte + 1]
+        if not start or last != start[2] or after not in (b"", b"\n") or "<<" in head[2:]:
+            raise _Unknown
+        text = "\n".join(body)
+        if any(line.startswith(last) for line in body) or re.search(r"[$`\\#(]", head):
+            raise _Unknown
+        if (not start[1] and re.search(r"[$`\\]", text)) or not _is_safe_for_old_bash(text):
+            raise _Unknown
+        for child in node.children[2:]:
+            if child.type in ("heredoc_body", "heredoc_end"):
+                continue
+            if child.end_byte > node.start_byte + len(head.encode()):
+                raise _Unknown
+            self.statement(child, depth + 1)
+        if parse(f"true {head[start.end() :]}") is None:
             raise _Unknown
 
     def word(self, node: "Node", depth: int) -> Word:
@@ -172,6 +199,11 @@ class _Reader:
                 self.dynamic(child, depth + 1)
         if re.search(rb'[$`"\\]', between + self.source[position : node.end_byte - 1]):
             raise _Unknown
+
+
+def _is_safe_for_old_bash(body: str) -> bool:
+    """The bash of macOS ends a `$(` at the first spare bracket, even inside a heredoc."""
+    return sys.platform != "darwin" or ")" not in re.sub(r"""\([^()'"`\\#]*\)""", "", body)
 
 
 def _plain(text: str) -> Word | None:

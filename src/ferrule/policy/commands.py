@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from msgspec import Struct
 from ferrule.policy.bash import Line, Redirect, Word, parse
 from ferrule.policy.destructive import destroys
 from ferrule.policy.paths import Paths
-from ferrule.policy.prefixes import is_whole_command, prefix_of
+from ferrule.policy.prefixes import is_whole_command, prefix_of, wrapper_length
 from ferrule.policy.readonly import Reading, reading_of
 from ferrule.policy.rules import words_of
 from ferrule.policy.spelling import CommandRule
@@ -20,6 +21,7 @@ from ferrule.system.secret_names import has_secret_name
 
 _MOST_MATCHES = 500
 _MOST_FOLDERS = 8
+_WITH_STATUS = r'"([^"$`\\]|\$\?)*"|([\w=:-]|\$\?)+'
 _LOGS = (".log", ".out", ".tmp")
 
 Command = tuple[Word, ...]
@@ -80,7 +82,7 @@ def doubt(
         return None
     if any(destroys(it, judge.folders) for it in doubtful):
         return Doubt("the command can destroy work")
-    prefixes = [prefix_of(it) for it in doubtful]
+    prefixes = [prefix_of(judge.unwrapped(it)) for it in doubtful]
     offered = tuple(shlex.join(it or ()) for it in prefixes) if all(prefixes) else ()
     exposed = exposure and all(map(judge.only_reads, doubtful))
     return Doubt(exposure if exposed else "the command is not known to be read-only", offered)
@@ -99,19 +101,31 @@ def _as_commands(rules: Iterable[str]) -> list[Command]:
 class _Judge:
     def __init__(self, line: Line, paths: Paths) -> None:
         self._paths = paths
-        self.folders = _folders(line, paths.workspace)
+        self.folders = _folders(map(self.unwrapped, line.commands), paths.workspace)
+
+    def unwrapped(self, command: Command) -> Command:
+        """Without `timeout 60` and the like, which change nothing about what runs."""
+        while (skipped := wrapper_length(command)) and not self._is_shadowed(command[0].text):
+            command = command[skipped:]
+        return command
+
+    def _is_shadowed(self, program: str) -> bool:
+        """That folder is first on PATH, and a repository can bring its own."""
+        return os.path.lexists(self._paths.workspace / ".venv/bin" / program)
 
     def is_covered(
         self, command: Command, given: Sequence[CommandRule], remembered: list[Command]
     ) -> bool:
-        given = [rule for rule in given if _fits(rule, command)]
+        forms = {command, self.unwrapped(command)}
+        given = [rule for rule in given if any(_fits(rule, form) for form in forms)]
         if destroys(command, self.folders):
             named = (tuple(map(Word, rule.words)) for rule in given if rule.words)
             return any(destroys(words, self.folders) for words in named)
         # More words make another command of `rm -r build` or `sed s/a/b/ notes`.
         return bool(given) or any(
-            command == rule or (command[: len(rule)] == rule and not is_whole_command(rule))
+            form == rule or (form[: len(rule)] == rule and not is_whole_command(rule))
             for rule in remembered
+            for form in forms
         )
 
     def only_reads(self, command: Command, *, exposed: bool = False) -> bool:
@@ -120,36 +134,48 @@ class _Judge:
 
     def readings(self, command: Command) -> list[Reading] | None:
         """None unless it only reads ordinary files."""
+        command = self.unwrapped(command)
         if not command or command[0].kind != "literal" or not self.folders:
             return None
-        if os.path.lexists(self._paths.workspace / ".venv/bin" / command[0].text):
-            return None  # That folder is first on PATH, and a repository can bring its own.
+        if self._is_shadowed(command[0].text):
+            return None
         if command[0].text == "echo":
             # A variable may hold a secret, and a glob lists a folder.
-            plain = all(it.kind == "literal" or it.text in ("$?", '"$?"') for it in command)
+            plain = all(
+                it.kind == "literal" or re.fullmatch(_WITH_STATUS, it.text) for it in command
+            )
             return [] if plain else None
         found = [self._reading(command, folder) for folder in self.folders]
         return list(filter(None, found)) if all(found) else None
 
     def overwrites(self, redirect: Redirect) -> bool:
         name = redirect.target.text
-        if not redirect.writes or redirect.appends or name.endswith(_LOGS):
+        is_scratch = name.endswith(_LOGS) or self._is_temporary(redirect.target)
+        if not redirect.writes or redirect.appends or is_scratch:
             return False
         files = (folder / name for folder in self.folders)
         return any(os.path.isfile(it) and it.stat().st_size for it in files)  # noqa: PTH113
 
     def is_ordinary(self, redirect: Redirect, *, may_write: bool) -> bool:
         target = redirect.target
-        if target == Word("/dev/null"):
+        if target == Word("/dev/null") or (may_write and self._is_temporary(target)):
             return True
         if target.kind != "literal" or not self.folders or (redirect.writes and not may_write):
             return False
         concern = self._paths.write_concern if redirect.writes else self._paths.read_concern
         return not any(concern(folder / target.text) for folder in self.folders)
 
+    def _is_temporary(self, target: Word) -> bool:
+        """A file right in the temporary folder that is not somebody else's."""
+        if target.kind == "dynamic":
+            return bool(re.fullmatch(r'("?)\$(TMPDIR|\{TMPDIR\})/\w[\w.-]*\1', target.text))
+        is_in_tmp = target.kind == "literal" and re.fullmatch(r"/tmp/\w[\w.-]*", target.text)
+        return bool(is_in_tmp) and (self._paths.has_own_tmp() or not os.path.lexists(target.text))
+
     def _reading(self, command: Command, folder: Path) -> Reading | None:
         words = _expanded(command, folder)
         reading = reading_of(words, folder) if words else None
+        folder = reading.folder if reading else folder
         for name in reading.paths if reading else ():
             # `git show HEAD:.env` names a file after the colon.
             if self._paths.read_concern(folder / name) or has_secret_name(name.rpartition(":")[2]):
@@ -159,10 +185,10 @@ class _Judge:
         return reading
 
 
-def _folders(line: Line, workspace: Path) -> list[Path]:
+def _folders(commands: Iterable[Command], workspace: Path) -> list[Path]:
     """Every folder that a command of the line might run in. Empty if that cannot be told."""
     folders = [workspace]
-    for command in line.commands:
+    for command in commands:
         if command and command[0].text in ("cd", "pushd", "popd"):
             if len(command) != 2 or command[1].kind != "literal" or len(folders) > _MOST_FOLDERS:
                 return []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.contracts.agent import AgentSpec, Perms
 from ferrule.contracts.effects import (
@@ -26,10 +27,10 @@ from ferrule.policy.book import RuleBook
 from ferrule.policy.closed import Finder
 from ferrule.policy.paths import Paths
 from ferrule.policy.readonly import Reading
-from ferrule.policy.rules import Rules
+from ferrule.policy.rules import AUTO, READ_ONLY, Rules
 from ferrule.policy.spelling import CommandRule, PathRule
 from ferrule.system.protected import real
-from ferrule.system.sandbox import Closed
+from ferrule.system.sandbox import Backend, Closed
 from ferrule.system.survey import Survey
 
 
@@ -42,6 +43,7 @@ class Decision(Struct, frozen=True):
     """What the answer "always" stores."""
     user_only: bool = False
     """No hook may allow it."""
+    offers_auto: bool = False
 
     @property
     def always(self) -> str:
@@ -62,10 +64,11 @@ class Policy:
         config: Path,
         rules_path: Path,
         written: Callable[[], tuple[WrittenRule, ...]],
-        sandboxed: Callable[[], bool],
+        backend: Callable[[], Backend | None],
+        can_contain: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
-        is_temporary: Callable[[Path], bool],
+        is_added: Callable[[Path], bool],
         warn: Callable[[str], None],
     ) -> None:
         self.rules = Rules(rules_path, warn)
@@ -73,8 +76,18 @@ class Policy:
         self._home = home
         self._book: tuple[object, RuleBook] | None = None
         self._finder: Finder | None = None
-        self._sandboxed = sandboxed
-        self._paths = Paths(workspace, home, state, config, readable, survey, is_temporary)
+        self._sandboxed: Callable[[], bool] = lambda: backend() is not None
+        self._can_contain = can_contain
+        self._paths = Paths(
+            workspace,
+            home,
+            state,
+            config,
+            readable,
+            survey,
+            is_added,
+            lambda: backend() == "bubblewrap",
+        )
 
     @property
     def book(self) -> RuleBook:
@@ -92,7 +105,7 @@ class Policy:
         if rule := book.met("deny", effects, call):
             return Decision("deny", rule.fault or f"{rule} forbids it")
         needed = max(map(_gate_of, effects), default=0)
-        if needed > agent.gate:
+        if needed > (3 if agent.may_leave_sandbox else agent.gate):
             reason = f"it needs gate {needed}, and the gate is {agent.gate}"
             return Decision("deny", reason, f"--gate {needed}")
         if rule := book.met("ask", effects, call):
@@ -117,6 +130,12 @@ class Policy:
     def remember(self, decision: Decision) -> None:
         if decision.rules:
             self.rules.add(decision.rules)
+
+    def remember_auto(self) -> None:
+        self.rules.add([AUTO])
+
+    def starts_in_auto(self) -> bool:
+        return AUTO in self.rules.all()
 
     def is_secret(self, path: Path) -> bool:
         return self._paths.is_secret(path)
@@ -155,6 +174,7 @@ class Policy:
         return commands.readings(command, self._paths)
 
     def _judge(self, effect: Effect, perms: Perms, book: RuleBook) -> Decision:
+        is_careful = perms in ("ask", "auto")
         match effect:
             case ReadPath(path):
                 return self._path("read", path, self._paths.read_concern(path), book)
@@ -164,11 +184,15 @@ class Policy:
                 return _ask(f"it makes a lasting change: {what}", "yolo", user_only=True)
             case RunCommand(unsandboxed=True):
                 return _ask("it runs outside the sandbox", "yolo", user_only=True)
-            case RunCommand() if perms == "ask":
-                return self._command(effect, book)
-            case RunProgram(name, True) if perms == "ask" and not book.met("allow", [effect], None):
+            case RunCommand(contained=True) if perms == "auto":
+                return _ALLOW
+            case RunCommand() if is_careful:
+                decision = self._command(effect, book)
+                offers = decision.verdict == perms == "ask" and self._can_contain()
+                return replace(decision, offers_auto=offers)
+            case RunProgram(name, True) if is_careful and not book.met("allow", [effect], None):
                 return self._unless_remembered(name, f"it runs {name}", "allow")
-            case Fetch(host) if perms == "ask" and not book.met("allow", [effect], None):
+            case Fetch(host) if is_careful and not book.met("allow", [effect], None):
                 return self._unless_remembered(f"fetch:{host}", f"it contacts {host}", "allow")
         return _ALLOW
 
@@ -192,15 +216,15 @@ class Policy:
         return any(it.matches(os.path.realpath(self._paths.workspace / path)) for it in globs)
 
     def _command(self, effect: RunCommand, book: RuleBook) -> Decision:
-        if not self._sandboxed():
-            return _ask("there is no sandbox, so every command asks", "allow")
-        if effect.read_only:
+        if effect.read_only and (self._sandboxed() or READ_ONLY in book.allowed):
             return _ALLOW
         from ferrule.policy import commands
 
         rules = [it for _, it in book.of("allow", CommandRule)], self.rules.all()
         doubt = commands.doubt(effect.command, *rules, self._paths, effect.exposure)
-        return _ask(doubt.reason, "allow", doubt.prefixes) if doubt else _ALLOW
+        if doubt and effect.read_only:
+            return self._unless_remembered(READ_ONLY, "there is no sandbox", "allow")
+        return _ask(effect.concern or doubt.reason, "allow", doubt.prefixes) if doubt else _ALLOW
 
     def _unless_remembered(self, rule: str, reason: str, perms: Perms) -> Decision:
         return _ALLOW if rule in self.rules.all() else _ask(reason, perms, [rule])

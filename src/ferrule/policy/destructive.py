@@ -43,6 +43,7 @@ _OTHERS = {
     "kubectl": "--force --prune delete drain",
     "npm": "unpublish",
     "pytest": "--basetemp",
+    "venv": "--clear",
 }
 
 

@@ -18,9 +18,12 @@ class Paths:
         config: Path,
         readable: Callable[[], Iterable[Path]],
         survey: Callable[[], Survey],
-        is_temporary: Callable[[Path], bool],
+        is_added: Callable[[Path], bool],
+        has_own_tmp: Callable[[], bool],
     ) -> None:
-        self._is_temporary = is_temporary
+        self._is_added = is_added
+        self.has_own_tmp = has_own_tmp
+        """Whether `/tmp` is a private folder for commands."""
         self._survey = survey
         self.workspace = workspace
         self._home = home
@@ -40,8 +43,8 @@ class Paths:
         return target.is_relative_to(real(self._state)) and not self._is_granted(target)
 
     def is_inside(self, target: Path) -> bool:
-        """Whether a real path lies in the workspace, or in the session's temporary folder."""
-        return target.is_relative_to(self.workspace) or self._is_temporary(target)
+        """Whether a real path lies in the workspace, an added folder or the temporary one."""
+        return target.is_relative_to(self.workspace) or self._is_added(target)
 
     def is_ours(self, path: Path) -> bool:
         """Whether it lies where Ferrule keeps trust, grants and configuration that it trusts."""
@@ -84,6 +87,9 @@ class Paths:
     def _is_configuration(self, given: Path, target: Path) -> bool:
         names = (it for it in (given, target) if it.is_relative_to(self.workspace))
         if any(is_configuration(name, self.workspace) for name in names):
+            return True
+        top = next((up for up in reversed(target.parents) if self._is_added(up)), None)
+        if top and not target.is_relative_to(self.workspace) and is_configuration(target, top):
             return True
         # `.claude -> conf` makes `conf/` configuration too, and so does git's `hooksPath`.
         links = [real(it) for name in SETTINGS if (it := self.workspace / name).is_symlink()]

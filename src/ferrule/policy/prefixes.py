@@ -1,5 +1,6 @@
 """How much of a command the answer "always" stores."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -11,8 +12,9 @@ _LAUNCHER = (
     r"Rscript|pwsh|osascript|source|\.|npx|bunx|pnpx|uvx|env|sudo|doas|xargs|eval|exec|command|"
     r"builtin|nice|nohup|setsid|stdbuf|time|timeout|watch|busybox|ssh|[gm]?awk"
 )
+_WRAPPER = r"(time|nice( -n \d+)?|timeout( -k \d+s?| -s [A-Z]+)? [\d.]+[smh]?) (?=[\w./])"
 _RUNNERS = "pytest tox nox mypy pyright flake8 pylint black isort jest vitest mocha tsc eslint "
-_RUNNERS += "prettier rspec phpunit ctest mkdir touch"
+_RUNNERS += "prettier rspec phpunit ctest mkdir touch venv"
 _WITH_SUBCOMMANDS = "git gh npm pnpm yarn bun deno cargo go uv pip pip3 poetry pdm hatch ruff make "
 _WITH_SUBCOMMANDS += "just docker kubectl mvn gradle ./gradlew dotnet bundle composer mix swift"
 _NAMES_MORE = ("run", "run-script", "exec", "dlx", "x", "tool", "compose", "pip", "pr", "issue")
@@ -32,6 +34,13 @@ def prefix_of(command: Sequence[Word]) -> list[str] | None:
     return words if whole and words[-1] not in _WITH_SUBCOMMANDS.split() else None
 
 
+def wrapper_length(command: Sequence[Word]) -> int:
+    """How many words at its start only limit or time the command that follows. Or 0."""
+    plain = itertools.takewhile(lambda it: it.kind == "literal" and " " not in it.text, command[:6])
+    found = re.match(_WRAPPER, "".join(f"{word.text} " for word in plain))
+    return found[0].count(" ") if found else 0
+
+
 def is_whole_command(rule: Sequence[Word]) -> bool:
     """Whether "always" stored this because no shorter prefix was known to be safe."""
     return not _length([word.text for word in rule])
@@ -46,6 +55,9 @@ def _length(words: list[str]) -> int:
     program, second, third = [*words, "", "", ""][:3]
     if re.match(r"\w+=", program):
         return _after(1, words)
+    if program in ("source", ".") and re.fullmatch(r"[\w./-]*bin/activate", second):
+        return 2
+    program = re.sub(r"^(\./)?\.?venv/bin/", "", program)
     if program.rpartition("/")[2] in _RUNNERS.split():
         return 1
     if _is_launcher(program):

@@ -1,10 +1,12 @@
 """Programs and flags that are known to do nothing but read."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class _Flags(Struct, frozen=True):
@@ -55,8 +57,8 @@ _PROGRAMS = {
     "readlink": _Flags("ef"),
     "realpath": _Flags(),
     "rg": _Flags(
-        "FHINSPcilnoqsvwxA:B:C:T:e:m:t:",
-        f"{_SEARCH} files type smart-case no-heading heading sort json max-depth",
+        "FHINSPcilnoqsvwxA:B:C:T:e:g:m:t:",
+        f"{_SEARCH} files glob type smart-case no-heading heading sort json max-depth",
     ),
     "sha256sum": _Flags(),
     "sort": _Flags("Vbfhnruk:t:"),
@@ -80,11 +82,15 @@ _PROGRAMS = {
     "git ls-files": _Flags("cdmos", "cached modified others exclude-standard"),
     "git ls-tree": _Flags("dlrt", "name-only"),
     "git merge-base": _Flags(),
+    "git reflog": _Flags("n:", "date oneline", operands=0),
+    "git reflog show": _Flags("n:", "date oneline"),
     "git remote": _Flags("v", "verbose", operands=0),
     "git rev-list": _Flags("n:", "count all max-count"),
     "git rev-parse": _Flags("", "abbrev-ref short show-toplevel verify is-inside-work-tree"),
     "git shortlog": _Flags("ens"),
     "git show": _LOG,
+    "git stash list": _Flags("n:", "date oneline", operands=0),
+    "git worktree list": _Flags("v", "porcelain", operands=0),
     "git status": _Flags("bsu:", "short branch porcelain untracked-files ignored"),
     "git tag": _Flags("l", "list sort", operands=0),
 }
@@ -136,7 +142,13 @@ def reading_of(words: Sequence[str], folder: Path) -> Reading | None:
     program, *rest = words
     if program == "git":
         rest = rest[1:] if rest[:1] == ["--no-pager"] else rest
-        program, rest = f"git {''.join(rest[:1])}", rest[1:]
+        if rest[:1] == ["-C"] and len(rest) > 2:
+            inner = reading_of(["git", *rest[2:]], folder / rest[1]) if rest[2] != "-C" else None
+            return inner and replace(inner, paths=[".", *inner.paths])
+        length = 2 if f"git {' '.join(rest[:2])}" in _PROGRAMS else 1
+        if any(" " in word for word in rest[:length]):
+            return None
+        program, rest = f"git {' '.join(rest[:length])}", rest[length:]
     elif " " in program:
         return None
     paths = _paths_read(program, rest)
@@ -151,7 +163,30 @@ def _paths_read(program: str, rest: list[str]) -> list[str] | None:
         return _operands(rest[2:], _Flags()) if printing else None
     if program == "cd" and (not rest or rest[0].startswith("-")):
         return None
-    return _operands(rest, _PROGRAMS[program]) if program in _PROGRAMS else None
+    paths = _operands(rest, _PROGRAMS[program]) if program in _PROGRAMS else None
+    if paths is not None and program in ("grep", "rg"):
+        for pattern in _patterns(rest, _PROGRAMS[program]):
+            paths.remove(pattern)
+    return paths
+
+
+def _patterns(arguments: list[str], flags: _Flags) -> list[str]:
+    """The words of a search that are surely no files: its pattern, and the values of flags."""
+    if "--files" in arguments or "--" in arguments:
+        return []
+    for flag, following in itertools.pairwise(arguments):
+        if flag.startswith("--") and "=" not in flag and following.startswith("-"):
+            return []  # That may be the long flag's value.
+    found, operands, has_pattern, words = [], [], False, iter(arguments)
+    for word in words:
+        if not word.startswith("-") or word == "-":
+            operands.append(word)
+        elif not word.startswith("--"):
+            at = next((at for at, it in enumerate(word) if f"{it}:" in flags.short), 0)
+            has_pattern |= word[at] == "e"
+            if at == len(word) - 1 and not (value := next(words, "-")).startswith("-"):
+                found.append(value)
+    return found if has_pattern else found + operands[:1]
 
 
 def _operands(arguments: list[str], flags: _Flags) -> list[str] | None:

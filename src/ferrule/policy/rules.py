@@ -13,7 +13,11 @@ from ferrule.system.files import locked
 from ferrule.system.stored import load_stored, save_stored
 
 VERSION = 1
-KINDS = ("fetch:", "tool:", "harness:", "read:", "write:")
+KINDS = ("fetch:", "tool:", "harness:", "read:", "write:", "shell:")
+AUTO = "shell:auto"
+"""The project starts in that mode."""
+READ_ONLY = "shell:read-only"
+"""Read-only commands run unasked, though there is no sandbox."""
 
 
 def words_of(rule: str) -> list[str]:

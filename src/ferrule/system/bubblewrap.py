@@ -73,4 +73,5 @@ def command(program: str, view: View, cwd: Path) -> list[str]:
     words = [word for path in sorted(mounts) for word in mounts[path]]
     for path in empty if Path("/") in granted else (*empty, Path("/")):
         words += ["--remount-ro", path]
-    return [program, *_isolation(network=view.network), *map(str, words), "--chdir", str(cwd), "--"]
+    isolation = _isolation(network=view.network or view.loopback)
+    return [program, *isolation, *map(str, words), "--chdir", str(cwd), "--"]

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -22,6 +23,9 @@ from ferrule.system.guardian import guardian
 from ferrule.system.protected import real
 from ferrule.system.sandbox import Access, Backend, Layout, SandboxSpec, View
 from ferrule.system.survey import Snapshot, Survey, changes
+
+if TYPE_CHECKING:
+    from ferrule.system.loopback import Loopback
 
 Start = Callable[[], "subprocess.Popen[bytes]"]
 
@@ -42,6 +46,7 @@ class Confinement:
         self._layout = Layout(spec, env)
         self._temporary: Path | None = None
         self._warned = False
+        self._added_surveys: dict[Path, Survey] = {}
         self._registries: dict[str, str] = {}
         self._comparing: set[asyncio.Task[None]] = set()
 
@@ -77,8 +82,9 @@ class Confinement:
             guardian.remove_at_exit(self._temporary)
         return self._temporary
 
-    def is_temporary(self, path: Path) -> bool:
-        return self._temporary is not None and path.is_relative_to(self._temporary)
+    def is_added(self, path: Path) -> bool:
+        """Whether a real path lies in an added folder, or in the temporary one."""
+        return any(map(path.is_relative_to, filter(None, (self._temporary, *self.spec.added()))))
 
     def in_tmp(self, path: Path) -> Path | None:
         """Where a path below `/tmp` leads for a command, if that is not where it leads for us."""
@@ -91,7 +97,11 @@ class Confinement:
         return self.temporary().joinpath(*path.parts[2:])
 
     def as_commands_name_it(self, path: Path) -> Path:
-        if self._temporary and self.is_temporary(path) and self.backend == "bubblewrap":
+        if (
+            self._temporary
+            and path.is_relative_to(self._temporary)
+            and self.backend == "bubblewrap"
+        ):
             return "/tmp" / path.relative_to(self._temporary)
         return path
 
@@ -127,8 +137,15 @@ class Confinement:
     def launcher(self, view: View | None, cwd: Path) -> list[str]:
         """The words that go before a child's own."""
         if view and self.backend == "bubblewrap":
-            return bubblewrap.command(str(self._bubblewrap[0]), view, cwd)
+            if view.loopback and (fault := self._loopback.start()):
+                raise OSError(fault)
+            entry = self._loopback.entry if view.loopback else []
+            return [*entry, *bubblewrap.command(str(self._bubblewrap[0]), view, cwd)]
         return []
+
+    def descriptors(self, view: View | None) -> list[int]:
+        """Those that the launcher needs."""
+        return self._loopback.descriptors if view and view.loopback else []
 
     async def start(self, view: View | None, start: Start) -> "subprocess.Popen[bytes]":
         if view is None:
@@ -141,6 +158,29 @@ class Confinement:
     def survey(self) -> Survey:
         return self._layout.survey
 
+    def surveys(self) -> list[Survey]:
+        """The workspace's, and then one for each added folder."""
+        for folder in self.spec.added():
+            if folder not in self._added_surveys:
+                skipped = map(real, (self.spec.state, self.spec.cache))
+                self._added_surveys[folder] = Survey(folder, tuple, skipped)
+        return [self.survey, *self._added_surveys.values()]
+
+    def repositories(self) -> list[Path]:
+        return [entry for survey in self.surveys() for entry in survey.repositories()]
+
+    def why_not_contained(self) -> str:
+        """Why a command cannot have loopback alone and its secret files hidden. It may block."""
+        if self.backend == "landlock":
+            return "Landlock cannot hide files from a command that writes, so it needs bubblewrap"
+        return self._loopback.start() if self.backend else "there is no sandbox"
+
+    @cached_property
+    def _loopback(self) -> "Loopback":
+        from ferrule.system.loopback import Loopback
+
+        return Loopback(str(self._bubblewrap[0]))
+
     def why_not_hidden(self, secrets: Collection[object]) -> str:
         """Why the secret files of the last survey cannot be hidden from a child, or nothing."""
         if not self.survey.is_complete:
@@ -150,17 +190,20 @@ class Confinement:
         return ""
 
     @asynccontextmanager
-    async def watch(self, report: Callable[[str], None]) -> AsyncIterator[None]:
+    async def watch(
+        self, report: Callable[[str], None], vet: Callable[[list[str]], list[str]] = list
+    ) -> AsyncIterator[None]:
         """Run a child inside this, to `report` what it did to configuration.
 
         Landlock cannot guard that, and bubblewrap cannot guard what does not exist yet. `report`
-        gets the end of a sentence.
+        gets the end of a sentence. `vet` gets the changed files first, and gives those to report.
         """
-        before = await self.survey.before()
+        befores = [(survey, await survey.before()) for survey in self.surveys()]
 
         async def compare() -> None:
-            if changed := self._changes(before, await self.survey.after()):
-                report(changed)
+            for survey, before in befores:
+                if changed := self._changes(before, await survey.after(), vet):
+                    report(changed)
 
         try:
             yield
@@ -181,9 +224,11 @@ class Confinement:
             if self.backend and not any(map(path.is_relative_to, self.spec.extra_ro))
         ]
 
-    def _changes(self, before: Snapshot, after: Snapshot) -> str:
+    def _changes(
+        self, before: Snapshot, after: Snapshot, vet: Callable[[list[str]], list[str]]
+    ) -> str:
         skills = changes(before.skills, after.skills)
-        files = changes(before.files, after.files) + skills
+        files = vet(changes(before.files, after.files)) + skills
         if not files:
             return ""
         names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:_MOST_NAMED]]
@@ -196,10 +241,11 @@ class Confinement:
             return f"{said} The skills may have changed at any time since the last command."
         return said
 
-    def explain(self, output: str) -> str:
+    def explain(self, output: str, access: Access | None = None) -> str:
         """What to say if a confined child's failure looks like the sandbox's doing."""
-        view = self.view(Access()) if self.backend else None
-        return denial(output, self.spec.workspace, view) if view else ""
+        view = self.view(access or Access()) if self.backend else None
+        is_cut = not self.spec.network
+        return denial(output, self.spec.workspace, view, is_cut=is_cut) if view else ""
 
     def findings(self) -> Sequence[Finding]:
         extras = {"RO": self.spec.extra_ro, "RW": self.spec.extra_rw}
@@ -218,7 +264,7 @@ class Confinement:
 
     def _state(self) -> Finding:
         if self.spec.mode == "off":
-            text = "Off: children are not confined, and under --perms ask every command asks."
+            text = "Off: children are not confined, and a command asks unless a rule covers it."
             return Finding("sandbox", "warning", text, "Use --sandbox warn.")
         network = "on" if self.spec.network else "off"
         if self.backend == "bubblewrap":
@@ -236,6 +282,8 @@ class Confinement:
 
     async def close(self) -> None:
         await asyncio.gather(*self._comparing, return_exceptions=True)
+        if "_loopback" in vars(self):
+            self._loopback.close()
         if self._temporary:
             shutil.rmtree(self._temporary, ignore_errors=True)
             self._temporary = None
@@ -249,7 +297,7 @@ class Confinement:
             return "No sandbox works on this system, and --sandbox strict runs nothing without one."
         return (
             "No sandbox works on this system: children are not confined, "
-            "and under --perms ask every command asks."
+            "and a command asks unless a rule covers it."
         )
 
     def _fix(self) -> str:

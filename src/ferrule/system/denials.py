@@ -8,7 +8,7 @@ from ferrule.system.sandbox import View
 
 _FILES = (
     r"Read-only file system|Permission denied|Operation not permitted|Device or resource busy|"
-    r"\bE(ROFS|ACCES|PERM)\b"
+    r"\bE(ROFS|ACCES|PERM)\b|does not appear to be a git repository|Host key verification failed"
 )
 _NETWORK = (
     r"(?i)network is unreachable|could(n't| not) (resolve|connect)|name resolution|failed to "
@@ -16,17 +16,21 @@ _NETWORK = (
 )
 
 
-def denial(output: str, workspace: Path, view: View) -> str:
+def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
+    """With `is_cut`, the user has turned the network off."""
     tail = output[-4_000:]
     causes = []
     if re.search(_FILES, tail) or _misses_hidden_path(tail, workspace, view):
         causes.append(
             "The sandbox may be the cause: it hides most of the home folder, and allows writes "
             "only to the workspace (not its git or agent configuration) and $TMPDIR. "
-            "FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
+            "/add-dir, FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
         )
-    if not view.network and re.search(_NETWORK, tail):
-        causes.append("The sandbox has no network, because FERRULE_SANDBOX_NET is off.")
+    if (is_cut or view.loopback) and re.search(_NETWORK, tail):
+        cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"
+        causes.append(f"The command has no network, {cause}.")
+    if view.loopback and any(it.name in tail for it in view.hidden if it.is_file()):
+        causes.append("Secret files are hidden from commands in auto mode.")
     return " ".join(causes)
 
 

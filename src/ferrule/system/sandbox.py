@@ -41,6 +41,8 @@ class SandboxSpec(Struct, frozen=True, kw_only=True):
     network: bool = True
     readable: Callable[[], Iterable[Path]] = tuple
     """Skill folders, and the session's scratch folder."""
+    added: Callable[[], Iterable[Path]] = tuple
+    """More folders that count as part of the workspace."""
     finder: Callable[[], Callable[[], Closed] | None] = lambda: None
     """If paths are denied, gives a search for them that may run in a thread."""
 
@@ -58,6 +60,10 @@ class Access(Struct, frozen=True, kw_only=True):
     """Real paths of files and folders whose content it must not see."""
     frozen: tuple[Path, ...] = ()
     """Real paths that it must not change."""
+    opened: tuple[Path, ...] = ()
+    """Real paths of configuration that it may change after all."""
+    loopback: bool = False
+    """Its only network is the session's own loopback."""
     ruled: bool = True
     """False for the user's own programs, which deny rules are not about."""
 
@@ -75,6 +81,7 @@ class View(Struct, frozen=True):
     """Other names under which granted paths are known."""
     temporary: Path
     network: bool
+    loopback: bool = False
 
     def shows(self, path: Path) -> bool:
         return within(real(path), self.read | self.write)
@@ -126,6 +133,8 @@ class Layout:
             *(folder / name for folder in self._git() for name in GIT_SETTINGS),
             *([entry] if entry.is_file() else []),
             *(self.survey.first_settings or ())[:_MOST_NESTED_SETTINGS],
+            *(folder / name for folder in spec.added() for name in SETTINGS),
+            *(folder / ".git" / name for folder in spec.added() for name in GIT_SETTINGS),
             spec.config,
             spec.data,
         ]
@@ -135,7 +144,14 @@ class Layout:
         asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
         readable = self._standing | self._implied(spec.readable()) | asked
         writable = _existing(
-            [spec.workspace, *self._git(), self.caches, *spec.extra_rw, *access.write]
+            [
+                spec.workspace,
+                *self._git(),
+                self.caches,
+                *spec.added(),
+                *spec.extra_rw,
+                *access.write,
+            ]
         )
         read, write = set(readable.values()), set(writable.values())
         if access.read_only:
@@ -144,7 +160,8 @@ class Layout:
         read = {it for it in read | write if it in read or within(it, frozen)}
         write = {it for it in write if not within(it, frozen | hidden)}
         read = {it for it in read if not below(it, hidden)}
-        guarded = _existing([*self._protected(), *access.frozen]).values() if write else ()
+        guarded = set(_existing(self._protected()).values() if write else ()) - set(access.opened)
+        guarded |= set(_existing(access.frozen).values())
         granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
         return View(
             read=frozenset(read - write),
@@ -153,7 +170,8 @@ class Layout:
             hidden=frozenset(path for path in closed if within(path, granted)),
             links={name: path for name, path in (readable | writable).items() if name != path},
             temporary=temporary,
-            network=spec.network and access.network,
+            network=spec.network and access.network and not access.loopback,
+            loopback=access.loopback,
         )
 
     def _git(self) -> list[Path]:

@@ -91,6 +91,7 @@ class Spawner:
                 cwd=cwd,
                 env=variables,
                 start_new_session=True,
+                pass_fds=self.sandbox.descriptors(view),
             )
             child = Child(await self.sandbox.start(view, start))
         except (OSError, ValueError) as error:

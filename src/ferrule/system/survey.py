@@ -104,7 +104,7 @@ class Survey:
                 for password in re.findall(URL_PASSWORD, text_of(Path(path))):
                     redactor.add(password)
         for path, signature in self.secrets.items():
-            if self._taught.get(path) != signature and not _is_dependency(path):
+            if self._taught.get(path) != signature and not is_dependency(path):
                 self._taught[path] = signature
                 text = text_of(Path(path)).removeprefix("\ufeff")
                 redactor.add_file(path.rpartition("/")[2].lower(), text)
@@ -150,12 +150,12 @@ class Survey:
         self._listings, self.is_complete = seen, complete
         if self.first_settings is None:
             found = (path for listing in seen.values() for path in listing.settings)
-            self.first_settings = [Path(it) for it in found if not _is_dependency(it)]
+            self.first_settings = [Path(it) for it in found if not is_dependency(it)]
 
     def _secrets(self) -> Signatures:
         names = [name for it in self._listings.values() if it.secrets for name in it.secrets]
         found = dict(_signatures(map(os.path.realpath, names), regular=True))
-        linked = {it[0] for path, it in found.items() if not _is_dependency(path) and _links(path)}
+        linked = {it[0] for path, it in found.items() if not is_dependency(path) and _links(path)}
         if linked:
             found |= _signatures(self._names_of(linked))
         return found
@@ -209,5 +209,5 @@ def _links(path: str) -> bool:
     return False
 
 
-def _is_dependency(path: str) -> bool:
+def is_dependency(path: str) -> bool:
     return any(it in path for it in _DEPENDENCIES)

@@ -19,7 +19,7 @@ def run_tui(config: Config, resume: str | None, fork: bool, prompt: str) -> int:
 
 
 async def _run(config: Config, resume: str | None, fork: bool, prompt: str) -> int:
-    async with Host() as host:
+    async with Host(at_terminal=True) as host:
         app = FerruleApp(host, config, resume, fork, prompt)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)

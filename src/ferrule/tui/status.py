@@ -11,7 +11,7 @@ from ferrule.tui.pager import Pager
 
 _HINT_SECONDS = 2.5
 _DOT = Text(" · ", MUTED)
-_PERMS = {"ask": MUTED, "allow": ln.WARNING, "yolo": "bold red"}
+_PERMS = {"ask": MUTED, "auto": "green", "allow": ln.WARNING, "yolo": "bold red"}
 
 
 class StatusLine(Pager):

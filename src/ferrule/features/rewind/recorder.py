@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ferrule.config import Config
 from ferrule.config.places import Places
-from ferrule.contracts.effects import RunCommand, RunProgram, WritePath, only_reads
+from ferrule.contracts.blocks import TextBlock
+from ferrule.contracts.effects import Effect, RunCommand, RunProgram, WritePath, only_reads
 from ferrule.contracts.errors import in_words
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.tools import Call
@@ -39,7 +41,7 @@ def forget_snapshot(places: Places) -> None:
 class ChangeRecorder(Extension):
     """A session shares its recorder with its subagents, so that their changes are its own."""
 
-    def __init__(self, session: SessionContext, config: Config) -> None:
+    def __init__(self, session: SessionContext, config: Config, added: Sequence[Path]) -> None:
         self._session = session
         self._config = config
         self._history = FileHistory(session)
@@ -47,11 +49,13 @@ class ChangeRecorder(Extension):
         self._running = 0
         self._turn = asyncio.Lock()
         self._is_too_large = False
+        self._added = added
+        self._snapshots: dict[Path, Snapshot] = {}
 
     def around_tool(self, call: Call) -> AbstractAsyncContextManager[None] | None:
         programs = [it for it in call.effects if isinstance(it, RunCommand | RunProgram)]
         if call.tool.gate and not all(map(only_reads, programs)):
-            return None if self._is_too_large else self._watch_workspace()
+            return self._watch_workspace(programs)
         paths = [real(effect.path) for effect in call.effects if isinstance(effect, WritePath)]
         return self._watch_paths(paths) if paths else None
 
@@ -75,20 +79,43 @@ class ChangeRecorder(Extension):
                 ]
             )
 
-    @cached_property
-    def _snapshot(self) -> "Snapshot":
+    def _begin(self, stop: threading.Event) -> None:
         from ferrule.features.rewind.snapshot import Snapshot
 
-        places = self._config.places
-        return Snapshot(_snapshot_folder(places), places, self._config.env)
+        for folder in (self._session.workspace, *self._added):
+            if folder not in self._snapshots:
+                places = self._config.moved_to(folder).places
+                snapshot = Snapshot(_snapshot_folder(places), places, self._config.env)
+                self._snapshots[folder] = snapshot
+            self._snapshots[folder].begin(stop)
+
+    def _changes(self) -> list[Change]:
+        return [
+            change
+            if folder == self._session.workspace
+            else Change.of(str(folder / change.path), change.before, change.after)
+            for folder, snapshot in self._snapshots.items()
+            for change in snapshot.changes(self._copies)
+        ]
+
+    def _end(self) -> None:
+        for snapshot in self._snapshots.values():
+            snapshot.end()
 
     @asynccontextmanager
-    async def _watch_workspace(self) -> AsyncIterator[None]:
+    async def _watch_workspace(self, programs: Sequence[Effect]) -> AsyncIterator[None]:
         """Subagents' commands overlap. All that changes while any of them runs is recorded."""
         async with self._turn:
-            is_watched = self._running > 0 or await self._look(first=True)
+            is_watched = self._running > 0 or (
+                not self._is_too_large and await self._look(first=True)
+            )
             if is_watched:
                 self._running += 1
+        for program in programs:
+            if isinstance(program, RunCommand) and program.contained and not is_watched:
+                concern = "a rewind could not take it back, since there is no snapshot"
+                again = replace(program, contained=False, concern=concern)
+                await self._session.authorize([again], [TextBlock(program.command, "bash")])
         try:
             yield
         finally:
@@ -103,9 +130,9 @@ class ChangeRecorder(Extension):
         began, stop, goes_on = time.monotonic(), threading.Event(), False
         try:
             if first:
-                await asyncio.to_thread(self._snapshot.begin, stop)
+                await asyncio.to_thread(self._begin, stop)
             else:
-                self._history.add(await asyncio.to_thread(self._snapshot.changes, self._copies))
+                self._history.add(await asyncio.to_thread(self._changes))
             goes_on = first or self._running > 0
         except scan.TooLarge:
             self._is_too_large = True
@@ -119,6 +146,6 @@ class ChangeRecorder(Extension):
         finally:
             stop.set()
             if not goes_on:
-                await asyncio.to_thread(self._snapshot.end)
+                await asyncio.to_thread(self._end)
         logging.getLogger(__name__).debug("snapshot in %.3f s", time.monotonic() - began)
         return goes_on

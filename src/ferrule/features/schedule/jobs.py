@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -24,7 +24,7 @@ _RUNS_KEPT = 20
 _ENDED_KEPT = 100
 _LIMITS = ("sandbox_backend", "sandbox_net", "bare", "script_tools", "subagents", "harness")
 """The rights whose default is no limit at all."""
-_PERMS = ("ask", "allow", "yolo")
+_PERMS = get_args(Perms)
 _SANDBOXES = ("strict", "warn", "off")
 _ID = "1 to 40 letters, digits, _ and -"
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ferrule.contracts.errors import Denied
-from ferrule.features.shell.exposure import read_only_access
-from ferrule.features.shell.history import History, Unknown, shows_content
+from ferrule.features.shell.history import History, Unknown, read_only_access, shows_content
 from ferrule.policy import Policy
 from ferrule.policy.loose import loosely
 from ferrule.policy.readonly import reading_of
@@ -41,7 +40,7 @@ async def check_git(command: str, policy: Policy, spawner: Spawner) -> str:
     if not tracked:
         return ""
     for _, action, *arguments in lines:
-        if _takes_in(action, arguments, tracked):
+        if takes_in(action, arguments, tracked):
             raise Denied(
                 f"a deny rule hides the tracked file {tracked[0]} from commands, so git would "
                 "record it as deleted or changed. Name the files that git should take."
@@ -77,7 +76,7 @@ async def _check_shown(
         )
 
 
-def _takes_in(action: str, arguments: Sequence[str], tracked: Sequence[str]) -> bool:
+def takes_in(action: str, arguments: Sequence[str], tracked: Sequence[str]) -> bool:
     if action not in _TAKES_ALL or any(it.startswith((":!", ":(exclude)")) for it in arguments):
         return False
     if action == "stash":

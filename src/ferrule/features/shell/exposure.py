@@ -3,32 +3,40 @@
 Where hiding cannot keep a secret from them, it gives the reason why the line has to ask.
 """
 
+import itertools
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.features.shell.history import History, Unknown, shows_content
+from ferrule.features.shell.denied import takes_in
+from ferrule.features.shell.git_lines import GitCommand
+from ferrule.features.shell.history import History, Unknown, read_only_access, shows_content
+from ferrule.policy.bash import parse
 from ferrule.policy.readonly import Reading
 from ferrule.system.git_safety import starts_program
 from ferrule.system.protected import real
 from ferrule.system.redact import Redactor
 from ferrule.system.secret_names import has_secret_name
-from ferrule.system.spawner import Access, Spawner
-from ferrule.system.survey import Survey
+from ferrule.system.spawner import Spawner
+from ferrule.system.survey import Survey, is_dependency
 
 _SEES_CHANGES = ("git status", "git diff", "git ls-files")
 """A tracked file that is hidden would seem changed to these."""
+_TOUCHES_FILES = frozenset(
+    {"add", "am", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "reset"}
+    | {"restore", "revert", "stash", "switch"}
+)
+_SHOWS_HISTORY = ("archive", "blame", "cat-file", "diff", "format-patch", "grep", "log", "show")
+_SHOWS_NO_FILE = _TOUCHES_FILES | {"branch", "fetch", "log", "push", "remote", "status", "tag"}
+_SHOWING_FLAG = r"-[a-z]*[pvxiF]\w*|--(patch|verbose|exec|interactive|file|template).*|show"
 
 
 class Exposure(Struct, frozen=True):
     hidden: tuple[Path, ...] = ()
     reason: str = ""
-
-
-def read_only_access(hidden: Collection[str | Path] = ()) -> Access:
-    return Access(read_only=True, network=False, hidden=tuple(map(Path, hidden)))
 
 
 class Lookout:
@@ -67,6 +75,63 @@ class Lookout:
             stores = (real(it) / "objects" for it in self._survey.repositories())
             hidden = hidden | {str(it) for it in stores if it.is_dir()}
         return Exposure(tuple(map(Path, hidden)), reason)
+
+    async def contained(
+        self, line: str, readings: Sequence[Reading], git: Sequence[GitCommand]
+    ) -> Exposure:
+        """What to hide from a line that may write. Git must not take a stand-in for the file."""
+        surveys = self._spawner.sandbox.surveys()
+        for survey in surveys:
+            await survey.look()
+        hidden = {it for survey in surveys for it in survey.secrets if not is_dependency(it)}
+        if obstacle := self._spawner.sandbox.why_not_hidden(hidden):
+            return Exposure(reason=obstacle)
+        reason, writing = "", [it for it in git if it.action in _TOUCHES_FILES]
+        try:
+            for command in writing if hidden else ():
+                needed, why = await self._needed_by(command, hidden, line)
+                hidden, reason = hidden - needed, reason or why
+            understood = {it.program for it in readings}
+            for command in (it for it in git if it.action in _SHOWS_HISTORY):
+                is_odd = f"git {command.action}" not in understood
+                names = (it.rpartition(":")[2] for it in command.arguments)
+                if any(map(has_secret_name, names)) or (
+                    is_odd and await self._has_tracked(command)
+                ):
+                    reason = "git could show a secret file out of its history"
+            for reading in (it for it in readings if it.is_git and it.folder.is_dir()):
+                reason = await self._through_git(reading, hidden, alone=False) or reason
+        except Unknown:
+            reason = "git could not tell whether it would show a secret file"
+        return Exposure(tuple(map(Path, hidden)), reason)
+
+    async def _has_tracked(self, command: GitCommand) -> bool:
+        history = History(self._spawner, read_only_access(), self._spawner.spec.workspace)
+        shows = command.action != "log" or shows_content("log", command.arguments)
+        return shows and any(map(has_secret_name, await history.files()))
+
+    async def _needed_by(
+        self, command: GitCommand, hidden: set[str], line: str
+    ) -> tuple[set[str], str]:
+        """The secret files that it has to see as they are, and why the line then asks."""
+        if not command.folder.is_dir():
+            return set(), ""
+        history = History(self._spawner, read_only_access(), command.folder)
+
+        async def secrets(*options: str) -> dict[str, str]:
+            names = await history.files(*options)
+            paths = {os.path.normpath(f"{command.folder}/{name}"): name for name in names}
+            return {path: name for path, name in paths.items() if path in hidden}
+
+        new = await secrets("--others", "--exclude-standard") if command.action == "add" else {}
+        named = {path for path, name in new.items() if name in command.arguments}
+        if named or (new and takes_in("add", command.arguments, list(new.values()))):
+            return {*new, *await secrets()}, f"git would add {min(new.values())}, a secret file"
+        tracked = await secrets()
+        if tracked and not _is_plain_git(line):
+            why = f"git needs the tracked secret file {min(tracked.values())}; run git on its own"
+            return set(tracked), why
+        return set(tracked), ""
 
     async def _outside(self, readings: Sequence[Reading]) -> list[str]:
         """The secret files of searched folders beyond the project, such as a skill's."""
@@ -126,3 +191,17 @@ class Lookout:
         """What git may call a file that is secret only because of a link."""
         parts = [] if has_secret_name(path) else path.split("/")
         return ["/".join(parts[at:]) for at in range(len(parts))]
+
+
+def _is_plain_git(line: str) -> bool:
+    """Whether a line does nothing but everyday git, with no flag that shows or runs anything."""
+    if (parsed := parse(line)) is None or any(not it.writes for it in parsed.redirects):
+        return False
+    for words in ([word.text for word in command] for command in parsed.commands):
+        is_git = words[0] == "git" and [*words, ""][1] in _SHOWS_NO_FILE
+        if not (is_git or words == ["cat"] or words[0] in ("cd", "echo")):
+            return False
+        words = [it for it, then in itertools.pairwise([*words, ""]) if (it, then) != ("-F", "-")]
+        if any(has_secret_name(it) or re.fullmatch(_SHOWING_FLAG, it) for it in words):
+            return False
+    return True

@@ -1,28 +1,26 @@
 """The tools `run_shell` and `stop_job`, and the commands `/jobs` and `!`."""
 
-import os
-import shutil
+import asyncio
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import partial
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
-from ferrule.features.shell.denied import check_git
-from ferrule.features.shell.exposure import Exposure, Lookout, read_only_access
 from ferrule.features.shell.jobs import Jobs
-from ferrule.features.shell.transcript import Transcript
 from ferrule.policy import Policy
 from ferrule.system.capture import shortened
-from ferrule.system.environment import path_with, with_venv
-from ferrule.system.git_safety import reading_variables
 from ferrule.system.redact import Redactor
-from ferrule.system.spawner import CONFINED, Access, Finished, Spawner
+from ferrule.system.spawner import CONFINED, Access, Spawner
+
+if TYPE_CHECKING:
+    from ferrule.features.shell.review import Review, Reviewer
+    from ferrule.features.shell.runner import Run
 
 DEFAULT_SECONDS = 120
 MOST_SECONDS = 86_400
@@ -30,34 +28,43 @@ MOST_COMMAND_BYTES = 120_000
 """Linux allows one argument 128 KiB."""
 
 _SHOWN_TO_USER = 200_000
-_MOST_PREVIEW = 16_000
-_ROOM_FOR_REMARKS = 500
 _HIDDEN = "hidden from git"
-_UNCHECKED = Exposure(reason="it was changed after the check for secret files")
-_NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_MODE = "auto"
+_IN_AUTO = (
+    "[In auto mode, commands run unasked, with no network but loopback and secret files hidden. "
+    "Set network: true on one that needs the network, such as an install or a push.]"
+)
 
 
 class Shell(Extension):
     def __init__(
-        self, session: SessionContext, spawner: Spawner, policy: Policy, redact: Redactor
+        self,
+        session: SessionContext,
+        spawner: Spawner,
+        policy: Policy,
+        redact: Redactor,
+        *,
+        at_terminal: bool,
     ) -> None:
+        """With `at_terminal`, a `!command` is known to have been typed on this machine."""
         self._session = session
         self._spawner = spawner
         self._policy = policy
         self._redact = redact
+        self._at_terminal = at_terminal
         self._jobs = Jobs(session, spawner, redact)
-        self._lookout = Lookout(spawner, redact)
-        self._checked: dict[str, Exposure] = {}
+        self._reviewed: tuple[str, Json, Review] | None = None
         self._tools = (
             Tool(
                 "run_shell",
-                "Run a bash command in the workspace, sandboxed, with no stdin. Time limit: "
-                f"{DEFAULT_SECONDS} s. Use background for servers and long work.",
+                "Run a bash command, sandboxed, with no stdin. Each starts in the workspace, so cd "
+                f"does not last. Time limit: {DEFAULT_SECONDS} s. Use background for servers.",
                 parameters(
                     "command",
                     command="string",
                     timeout_sec="number",
                     background="boolean",
+                    network="boolean",
                     unsandboxed="boolean",
                 ),
                 self._prepare,
@@ -88,19 +95,24 @@ class Shell(Extension):
             SlashCommand("!", "Run a command and tell the model", self._run_own, "COMMAND", False),
         )
 
+    async def before_step(self) -> None:
+        session = self._session
+        is_news = session.spec.perms == "auto" and _MODE not in session.pinned_notes()
+        if is_news and await self._reviewer.can_contain():
+            session.note(Note(_IN_AUTO, _MODE))
+
     async def before_tool(self, call: Call) -> None:
-        """Looks for secrets here, because `_prepare` cannot wait for that."""
+        """Reviews the command here, because `_prepare` cannot wait for that."""
         if call.tool.name != "run_shell":
             return
-        command = call.arguments["command"]
-        _check(command, None)
-        told = await check_git(command, self._policy, self._spawner)
+        from ferrule.features.shell.denied import check_git
+
+        arguments = call.arguments
+        _check(arguments["command"], arguments.get("timeout_sec"))
+        told = await check_git(arguments["command"], self._policy, self._spawner)
         if told and _HIDDEN not in self._session.pinned_notes():
             self._session.note(Note(told, _HIDDEN))
-        if not self._spawner.confines():
-            return
-        readings, alone = self._policy.readings(command), self._policy.is_read_only(command)
-        self._checked = {command: await self._lookout.exposure(readings, alone=alone)}
+        self._reviewed = call.id, arguments, await self._reviewer.review(arguments)
 
     async def before_stop(self, text: str) -> None:
         if not self._session.interactive:
@@ -113,22 +125,39 @@ class Shell(Extension):
     async def close(self) -> None:
         await self._jobs.close()
 
+    @cached_property
+    def _reviewer(self) -> "Reviewer":
+        from ferrule.features.shell.review import Reviewer
+
+        return Reviewer(self._session, self._spawner, self._policy, self._redact)
+
+    def _run(self, command: str, access: Access | None, limit: int = 0) -> "Run":
+        from ferrule.features.shell.runner import Run
+
+        return Run(self._session, self._spawner, self._redact, command, access, limit)
+
     def _prepare(self, arguments: Json) -> PreparedCall:
+        if self._reviewed is None or self._reviewed[1] != arguments:
+            raise ToolError("The command was changed after it had been checked, and was not run.")
+        (call_id, _, review), self._reviewed = self._reviewed, None
         command, seconds = arguments["command"], arguments.get("timeout_sec")
-        _check(command, seconds)
-        unsandboxed = bool(arguments.get("unsandboxed"))
-        exposure = self._checked.pop(command, _UNCHECKED)
-        reads = not unsandboxed and self._spawner.confines() and self._policy.is_read_only(command)
-        read_only = reads and not exposure.reason
-        access = None if unsandboxed else read_only_access(exposure.hidden) if reads else CONFINED
-        run = self._start if arguments.get("background") else self._run
-        return PreparedCall(
-            command,
-            partial(run, command, access, seconds),
-            (RunCommand(command, read_only, unsandboxed, exposure.reason),),
-            (TextBlock(command, "bash"),),
-            parallel=read_only,
-        )
+        run = self._run(command, review.access)
+
+        async def execute() -> Output:
+            if arguments.get("background"):
+                return await self._start(run, command, review.access, seconds)
+            made = [it for it in review.new_folders if not it.exists()]
+            try:
+                for folder in made:
+                    folder.mkdir(parents=True)
+                return await run.to_end(call_id, seconds or DEFAULT_SECONDS)
+            finally:
+                for folder in made:
+                    with suppress(OSError):
+                        folder.rmdir()  # Only if git has left it empty.
+
+        effects, preview = (review.effect, *review.further), (TextBlock(command, "bash"),)
+        return PreparedCall(command, execute, effects, preview, review.effect.read_only, run.so_far)
 
     def _prepare_stop(self, arguments: Json) -> PreparedCall:
         async def stop() -> Output:
@@ -136,51 +165,11 @@ class Shell(Extension):
 
         return PreparedCall(f"job {arguments['id']}", stop)
 
-    async def _run(
-        self, command: str, access: Access | None, seconds: float | None, limit: int = 0
+    async def _start(
+        self, run: "Run", command: str, access: Access | None, seconds: float | None
     ) -> Output:
-        """Output above `limit` bytes, or above what the model takes, is cut and saved."""
-        seconds = seconds or DEFAULT_SECONDS
-        whole = limit or max(self._session.model.result_bytes - _ROOM_FOR_REMARKS, 400)
-        path = self._session.scratch / f"output-{os.urandom(3).hex()}.txt"
-        transcript = Transcript(path, self._redact, kept=whole + 1, saved_above=whole)
-        async with self._watch(f"`{one_line(command, 60)}`", command, access):
-            finished = await self._spawner.run(
-                self._argv(command),
-                timeout=seconds,
-                access=access,
-                env=self._env(access),
-                merge_stderr=True,
-                drain=transcript.drain,
-            )
-        printed = transcript.text(whole, limit or min(whole, _MOST_PREVIEW))
-        remarks = _remarks(command, finished, seconds)
-        if access and finished.code != 0 and (why := self._explain(printed, access)):
-            self._session.notify(f"`{one_line(command, 60)}` failed. {why}")
-            remarks.append(f"[{why} Tell the user, or ask by calling again with unsandboxed.]")
-        elif access and access.hidden and "Permission denied" in printed:
-            remarks.append("[Secret files and git's objects are closed to read-only commands.]")
-        text = "\n".join(filter(None, [printed.removesuffix("\n"), *remarks]))
-        return Output(text or "(no output)", is_error=finished.code != 0)
-
-    def _explain(self, printed: str, access: Access) -> str:
-        is_expected = access.hidden and "Permission denied" in printed
-        return "" if is_expected else self._spawner.sandbox.explain(printed)
-
-    def _watch(
-        self, subject: str, command: str, access: Access | None
-    ) -> AbstractAsyncContextManager[None]:
-        """Tells the user of a registry that the command will miss, and of what it then changes."""
-        if access and access.read_only:
-            return nullcontext()
-        for warning in self._spawner.sandbox.lost_registries(command) if access else ():
-            self._session.notify(warning)
-        return self._spawner.sandbox.watch(lambda it: self._session.notify(f"{subject} {it}"))
-
-    async def _start(self, command: str, access: Access | None, seconds: float | None) -> Output:
-        subject = f"The job `{one_line(command, 60)}`, or something while it ran,"
-        watch, argv = self._watch(subject, command, access), self._argv(command)
-        job = await self._jobs.start(command, argv, self._env(access), access, seconds, watch)
+        watch = run.watched(f"The job `{one_line(command, 60)}`, or something while it ran,")
+        job = await self._jobs.start(command, run.argv, run.env, access, seconds, watch)
         self._session.tools.offer(["stop_job"])
         ending = "You will be told when it ends; stop_job ends it sooner."
         if not self._session.interactive:
@@ -197,25 +186,24 @@ class Shell(Extension):
 
     async def _run_own(self, command: str) -> Sequence[Block]:
         _check(command, None)
-        await self._spawner.sandbox.survey.catch_up()
-        await self._spawner.sandbox.survey.teach(self._redact)
-        output = await self._run(command, CONFINED, None, _SHOWN_TO_USER)
-        await self._spawner.sandbox.survey.teach(self._redact)
-        text = self._redact(output.text)
+        survey, env = self._spawner.sandbox.survey, self._spawner.env
+        await survey.catch_up()
+        await survey.teach(self._redact)
+        run = self._run(command, None if self._at_terminal else CONFINED, _SHOWN_TO_USER)
+        try:
+            if self._at_terminal:
+                argv = [env["SHELL"], "-c", command] if env.get("SHELL") else ()
+                output = await run.to_end("", MOST_SECONDS, argv, env)
+            else:
+                output = await run.to_end("", DEFAULT_SECONDS)
+            text = output.text
+        except asyncio.CancelledError:
+            text = f"{run.so_far()}\n[Interrupted.]".lstrip()
+        await survey.teach(self._redact)
+        text = self._redact(text)
         told = shortened(text, min(self._session.model.share(0.1), 20_000))
         self._session.note(Note(f"The user ran `{command}`, which printed:\n{told}"))
         return [TextBlock(text, "text")]
-
-    def _argv(self, command: str) -> list[str]:
-        # Found before `.venv` joins PATH, or a cloned repository could bring its own bash.
-        bash = shutil.which("bash", path=path_with(self._spawner.env, "/usr/bin", "/bin"))
-        return [bash or "bash", "-c", "--", command]
-
-    def _env(self, access: Access | None) -> dict[str, str]:
-        variables = dict(_NOBODY_TYPES)
-        if access and access.read_only:
-            variables |= reading_variables(self._spawner.env)
-        return variables | with_venv(self._spawner.env, self._session.workspace)
 
 
 def _check(command: str, seconds: float | None) -> None:
@@ -227,12 +215,3 @@ def _check(command: str, seconds: float | None) -> None:
         raise ToolError(f"A command may have {MOST_COMMAND_BYTES:,} bytes. Write it to a file.")
     if seconds is not None and not 0 <= seconds <= MOST_SECONDS:
         raise ToolError(f"timeout_sec is in seconds, and at most {MOST_SECONDS:,}.")
-
-
-def _remarks(command: str, finished: Finished, seconds: float) -> list[str]:
-    if finished.code is None:
-        return [f"[Timed out after {seconds:g} s. Raise timeout_sec, or use background.]"]
-    remarks = [f"[Exit status {finished.code}]"] if finished.code else []
-    if finished.left_over and "&" in command.replace("&&", "").replace(">&", ""):
-        remarks.append("[What it left running was ended. Use background to keep a process.]")
-    return remarks

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from ferrule.system.git_safety import reading_variables
@@ -24,6 +24,10 @@ _TAKES_VALUE = r"-[nSG]|--(author|since|until|after|before|grep|max-count|date|d
 
 class Unknown(Exception):
     """Git did not say, in the time and the space that it has."""
+
+
+def read_only_access(hidden: Collection[str | Path] = ()) -> Access:
+    return Access(read_only=True, network=False, hidden=tuple(map(Path, hidden)))
 
 
 class History:

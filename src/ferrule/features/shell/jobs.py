@@ -68,7 +68,7 @@ class Jobs:
 
         async def follow() -> None:
             async with watching:
-                await self._follow(job, seconds, confined=access is not None)
+                await self._follow(job, seconds, access)
 
         job.task = asyncio.create_task(follow())
         return job
@@ -97,7 +97,7 @@ class Jobs:
     def running(self) -> list[Job]:
         return [job for job in self._jobs.values() if job.state == "running"]
 
-    async def _follow(self, job: Job, seconds: float | None, *, confined: bool) -> None:
+    async def _follow(self, job: Job, seconds: float | None, access: Access | None) -> None:
         transcript = Transcript(job.log, self._redact, _KEPT)
         draining = asyncio.create_task(transcript.drain(job.child.stdout, at_once=True))
         try:
@@ -111,7 +111,7 @@ class Jobs:
             return
         job.state = outcome
         tail = self._redact(transcript.ends.text())[-_TAIL:]
-        why = self._spawner.sandbox.explain(tail) if confined and job.child.returncode else ""
+        why = self._spawner.sandbox.explain(tail, access) if access and job.child.returncode else ""
         if why:
             self._session.notify(f"Job {job.id} failed. {why}")
         lost = f" (cut short: {transcript.fault})" if transcript.fault else ""

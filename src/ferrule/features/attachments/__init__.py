@@ -1,0 +1,50 @@
+"""`@path` in a prompt attaches a file, a folder's listing or an image, as `read_file` gives it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from ferrule.config.places import Places
+from ferrule.contracts.extension import Extension, SessionContext
+from ferrule.contracts.messages import Image, Note
+from ferrule.contracts.operations import Prompt
+
+MOST_ATTACHED = 20
+
+_MOST_SCANNED = 20_000
+_MENTION = r"""(?<![^\s(\[])@(?:"([^"\n\0]+)"|'([^'\n\0]+)'|((?:\\ |[^\s\0])+))"""
+
+
+class Attachments(Extension):
+    def __init__(self, session: SessionContext, places: Places) -> None:
+        self._session = session
+        self._places = places
+
+    async def on_input(self, prompt: Prompt) -> Sequence[Image]:
+        # A slash command fills in its own files.
+        if prompt.source != "user" or prompt.typed or "@" not in prompt.text:
+            return ()
+        session, images = self._session, list[Image]()
+        paths = list(dict.fromkeys(self._mentioned(prompt.text[:_MOST_SCANNED])))
+        if len(paths) > MOST_ATTACHED:
+            session.notify(f"Only the first {MOST_ATTACHED} paths after an @ are attached.")
+        for path in paths[:MOST_ATTACHED]:
+            output = await session.call_tool("read_file", {"path": path})
+            if output.is_error:
+                why = output.denied[0].explain() if output.denied else output.text
+                session.notify(f"@{path} is not attached: {why}")
+            session.note(Note(f"[Attached, from {path}:]\n{output.text}"))
+            for note in output.notes:
+                session.note(note)
+            images += output.images
+        return images
+
+    def _mentioned(self, text: str) -> Iterator[str]:
+        """`@types/node` and `@alice` name no file, and stay mere words."""
+        for mention in re.finditer(_MENTION, text):
+            written = mention[1] or mention[2] or mention[3].replace("\\ ", " ")
+            bare = written.rstrip(".,;:!?)]'\"")
+            for path, file in ((written, written), (bare, re.sub(r":\d+(:\d+)?$", "", bare))):
+                if file.strip("/") and os.path.exists(self._places.resolve(file)):  # noqa: PTH110
+                    yield path
+                    break

@@ -179,7 +179,7 @@ def test_agents_md_is_read_from_the_git_root_down(user, model):
     (user.workspace / ".git").mkdir()
     write(user.workspace.parent / "AGENTS.md", "ABOVE")
     user.write("AGENTS.md", "\ufeffROOT\r\nRULE")
-    user.write("CLAUDE.md", "SHADOWED")
+    user.write("GEMINI.md", "SHADOWED")
     user.write("sub/CLAUDE.md", "INNER")
     model.script("ok")
     user.run("-w", "sub", "-p", "go")

@@ -88,7 +88,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
             project.bundles,
             child=parent is not None,
         )
-    yield Instructions(session, config.places, policy.is_secret, project.redactor)
+    yield Instructions(session, config, project.trust, policy.is_closed, project.redactor)
     yield (
         _parents(parent, ChangeRecorder)
         if parent

@@ -63,7 +63,7 @@ def parse_skill(text: str, origin: object) -> SkillFile:
             warnings.append(f"{origin}: `{key}` is {value!r}, and is ignored. Write true or false.")
         return SWITCHES.get(value.lower(), default)
 
-    globs = _globs(fields.get("paths"))
+    globs = globs_in(fields.get("paths"))
     if len(globs) > MAX_GLOBS:
         warnings.append(f"{origin}: only the first {MAX_GLOBS} globs of `paths` are used.")
     hint = fields.get("argument-hint")
@@ -99,7 +99,7 @@ def _first_paragraph(body: str) -> str:
     )
 
 
-def _globs(value: object) -> list[str]:
+def globs_in(value: object) -> list[str]:
     """A list, or one string with commas between its globs and within their braces."""
     if isinstance(value, str):
         bracketed = re.fullmatch(r"\[([^\[\]]*)\]", value.strip())

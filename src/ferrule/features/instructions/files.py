@@ -1,37 +1,55 @@
-"""The project's instructions for agents: `AGENTS.md`, else `CLAUDE.md`."""
+"""Which files of instructions there are, for the user and in each folder of a project."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.config.files import Warn, read_text
-from ferrule.config.places import Places
-from ferrule.contracts.errors import FerruleError
+from msgspec import Struct
+
+from ferrule.config import Config
+from ferrule.skillfile.prompts import markdown_files
+
+_FALLBACKS = ("GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
 
 
-def read_guidance(places: Places, limit: int, is_secret: Callable[[Path], bool], warn: Warn) -> str:
-    """Each folder's file, from the git root down to the workspace, in at most `limit` bytes."""
-    texts = []
-    for folder in (*reversed(places.workspace.parents), places.workspace):
-        if not folder.is_relative_to(places.repository):
-            continue
-        files = (folder / name for name in ("AGENTS.md", "CLAUDE.md"))
-        if path := next((file for file in files if file.is_file()), None):
-            if path.is_symlink() and is_secret(path):
-                warn(f"{path} is not read: it links to a file that may hold secrets.")
-                continue
-            try:
-                text = read_text(places.contained(path)).strip()
-            except FerruleError as error:
-                warn(str(error))
-                continue
-            if text:
-                name = path.relative_to(places.repository)
-                texts.append(f"Follow these project instructions, from {name}:\n{text}")
-    data = "\n\n".join(texts).encode(errors="replace")
-    if len(data) <= limit:
-        return data.decode()
-    warn(
-        f"AGENTS.md is cut from {len(data):,} to {limit:,} bytes to fit this model's window. "
-        "Shorten it, or use a larger window."
-    )
-    return data[:limit].decode(errors="ignore") + "\n[The rest is cut. Read the file for more.]"
+class Files(Struct, frozen=True):
+    main: list[Path] = []
+    rules: list[Path] = []
+    """Their frontmatter says when they apply."""
+    unread: dict[Path, Path] = {}
+    """Each with the file that takes its place."""
+
+
+def users_files(config: Config) -> Files:
+    places = config.places
+    if config.settings.bare:
+        return Files()
+    rules = list(markdown_files([places.claude / "rules"]))
+    choices = [
+        (_existing(places.config, "AGENTS.md"), []),
+        (_existing(places.claude, "CLAUDE.md"), rules),
+        (_existing(places.codex, "AGENTS.override.md", "AGENTS.md")[:1], []),
+    ]
+    first, *others = [choice for choice in choices if any(choice)] or [([], [])]
+    unread = [path for choice in others for paths in choice for path in paths]
+    return Files(*first, {path: [*first[0], *first[1]][0] for path in unread})
+
+
+def folders_files(folder: Path, *, is_home: bool) -> Files:
+    """What the home folder holds under `.claude` is the user's, and no project's."""
+    agents = _existing(folder, "AGENTS.override.md", "AGENTS.md")
+    nested = () if is_home else (".claude/CLAUDE.md",)
+    main = agents[:1] + _existing(folder, "CLAUDE.md", *nested, "CLAUDE.local.md")
+    fallbacks = _existing(folder, *_FALLBACKS)
+    main = main or fallbacks[:1]
+    unread = {path: main[0] for path in (*agents, *fallbacks) if path not in main}
+    return Files(main, [] if is_home else list(_rules(folder)), unread)
+
+
+def _rules(folder: Path) -> Iterator[Path]:
+    yield from markdown_files([folder / ".claude/rules"])
+    yield from markdown_files([folder / ".cursor/rules"], (".mdc", ".md"))
+
+
+def _existing(folder: Path, *names: str) -> list[Path]:
+    return [folder / name for name in names if os.path.isfile(folder / name)]  # noqa: PTH113

@@ -14,7 +14,7 @@ async def test_the_first_run_offers_what_it_found_and_remembers(user, model):
     env = no_model(user) | {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": model.url}
     async with launch(user, env=env, wait=False) as ui:
         screen = await ui.sees("vllm/coder")
-        assert "ANTHROPIC_API_KEY is set" in screen and "embedded/" in screen
+        assert "anthropic/coder" in screen and "embedded/" in screen
         await ui.type("vllm")
         await ui.loses("embedded/")
         await ui.press("enter")
@@ -29,15 +29,19 @@ async def test_the_first_run_offers_what_it_found_and_remembers(user, model):
         await ui.sees("llamacpp/coder: window")
 
 
-async def test_a_hosted_provider_lists_its_models_once_it_is_chosen(user, model):
-    model.pages["/v1/models"] = {"data": [{"id": "small"}, {"id": "large"}]}
-    env = no_model(user) | {"ANTHROPIC_API_KEY": "unused", "ANTHROPIC_BASE_URL": model.url}
+async def test_the_first_run_offers_the_newest_models_of_a_provider_with_a_key(user, model):
+    listed = [{"id": f"gpt-{n}", "created": n} for n in range(1, 8)]
+    model.pages["/hosted/models"] = {"data": [*listed, {"id": "whisper-9", "created": 9}]}
+    address = model.url.replace("/v1", "/hosted")
+    env = no_model(user) | {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": address}
     async with launch(user, env=env, wait=False) as ui:
-        assert "anthropic/large" not in await ui.sees("anthropic/…")
-        await ui.send("anthropic")
-        await ui.sees("anthropic/large")
-        await ui.send("large")
-        await ui.sees("Saved anthropic/large")
+        screen = await ui.sees("OPENAI_API_KEY is set")
+        assert screen.index("openai/gpt-7") < screen.index("openai/gpt-3")
+        assert "whisper" not in screen and "gpt-2" not in screen
+        await ui.send("…")
+        await ui.sees("openai/gpt-1")
+        await ui.send("gpt-1")
+        await ui.sees("Saved openai/gpt-1")
 
 
 async def test_a_model_that_cannot_open_says_why_and_offers_others(user, model):

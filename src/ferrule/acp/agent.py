@@ -36,6 +36,7 @@ _STOP_REASONS: dict[str, Literal["end_turn", "cancelled", "max_turn_requests"]] 
     "finished": "end_turn",
     "interrupted": "cancelled",
     "max_steps": "max_turn_requests",
+    "max_cost": "max_turn_requests",
 }
 _INVALID_PARAMS, _INTERNAL, _NOT_FOUND = -32602, -32603, -32002
 

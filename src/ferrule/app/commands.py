@@ -15,6 +15,7 @@ from ferrule.journal import SessionStore
 
 Blocks = Sequence[Block]
 
+_EFFORTS = "[off|low|medium|high|xhigh|max]"
 _GATES = (
     "reading, searching, tasks and subagents",
     "also writing files and scheduling",
@@ -57,6 +58,7 @@ class SessionCommands(Extension):
             SlashCommand("resume", "List stored sessions, or open one", self._resume, "[ID]"),
             SlashCommand("fork", "Go on in a copy of this session", self._fork),
             SlashCommand("model", "Show or switch the model", self._model, "[PROVIDER/NAME]"),
+            SlashCommand("effort", "Show or set how hard the model thinks", self._effort, _EFFORTS),
             SlashCommand("providers", "Show each provider's state", self._providers),
             SlashCommand("gate", "Show or set the ceiling for tools", self._gate, "[0-3]"),
             SlashCommand(
@@ -107,6 +109,14 @@ class SessionCommands(Extension):
             await self._session.run_exclusive(switch)
         model = self._session.model
         return (TextBlock(f"{model.name}: window {model.window_text}, tier {model.tier}."),)
+
+    async def _effort(self, value: str) -> Blocks:
+        if value:
+            checked = self._present().changed(effort=value)
+            self._session.emit(Configured(effort=checked.settings.effort))
+        if effort := self._session.agent.own_spec.effort:
+            return (TextBlock(f"Effort is {effort}, or the nearest level that the model takes."),)
+        return (TextBlock(f"Effort is left to the model. /effort {_EFFORTS} sets it."),)
 
     async def _providers(self, _: str) -> Blocks:
         from ferrule.providers import states_table, survey

@@ -17,6 +17,7 @@ from ferrule.features.attachments import Attachments
 from ferrule.features.capabilities import Capabilities
 from ferrule.features.checks import Checks
 from ferrule.features.commands import FileCommands
+from ferrule.features.cost import Cost
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files
 from ferrule.features.folders import AddedFolders
@@ -76,6 +77,7 @@ def features(wiring: Wiring) -> list[Extension]:
 def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
     session, project, parent = wiring.session, wiring.project, wiring.parent
     config, spawner, policy = project.config, project.spawner, project.policy
+    yield Cost(session, config.settings.max_cost, _parents(parent, Cost) if parent else None)
     yield SecretValues(spawner.sandbox.survey, project.redactor)
     if config.settings.hooks:
         items = partial(project.trust_items, session.extensions)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ferrule.app.commands import SessionCommands, told_in_words
+from ferrule.app.fallback import Fallback
 from ferrule.app.features import Wiring, features
 from ferrule.app.models import NoModel, Providers, for_model
 from ferrule.app.project import Project
@@ -158,6 +159,9 @@ class Host:
             project.scratch.append(context.scratch)
             named = partial(self._named_provider, project, context)
             context.extensions.append(SessionCommands(context, project.sessions, present, named))
+        if fallback := project.config.settings.fallback_model:
+            other = partial(self._providers.get, for_model(project.config, fallback), project)
+            context.extensions.append(Fallback(context, other))
         wiring = Wiring(
             session=context,
             project=project,
@@ -197,7 +201,7 @@ def _present(project: Project, context: LiveContext) -> Config:
         for_model(project.config, context.log.lasting.configured.get("model")),
         context.spec,
     )
-    return config.changed(gate=spec.gate, perms=spec.perms)
+    return config.changed(gate=spec.gate, perms=spec.perms, effort=spec.effort)
 
 
 def _folder(project: Project, resume: str | None) -> Path:

@@ -10,6 +10,8 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.models import ModelInfo, Provider, ProviderState, Request, StreamEvent
 from ferrule.providers import open_provider, survey
+from ferrule.providers.keys import fetched
+from ferrule.providers.services import MAKERS, SERVICES, service_named
 
 _MODEL_SETTINGS = ("model", "base_url", "api_key", "prompt", "ollama_num_ctx", "aids", "toolshim")
 
@@ -32,6 +34,8 @@ class Providers:
                 self._cleanup.push_async_callback(own.aclose)
                 self._cleanup.push_async_callback(provider.aclose)
                 self._open[key] = provider
+        for secret in fetched.values():
+            project.redactor.add(secret)
         return self._open[key]
 
     async def aclose(self) -> None:
@@ -76,20 +80,28 @@ def for_model(config: Config, name: str | None) -> Config:
     """The settings for another model. An address and a key go only to their own provider."""
     if name is None:
         return config
-    from ferrule.providers.services import SERVICES
-
-    def service(model: str | None) -> str:
-        prefix = (model or "").partition("/")[0].lower()
-        return prefix if prefix in SERVICES else ""
-
-    current = service(config.settings.model)
-    if not current and config.settings.base_url:
+    settings = config.settings
+    current = service_named(settings.model)
+    if settings.base_url and not _has_provider(settings.model):
         current = "openai-compat"
-    if service(name) in ("", current):
-        return config.changed(model=name if service(name) or not current else f"{current}/{name}")
-    return config.changed(model=name, base_url=None, api_key=None)
+    # Any other provider may serve a maker's model under its bare name.
+    among_makers = current in ("", *MAKERS.values()) and not settings.base_url
+    wanted = service_named(name) if _has_provider(name) or among_makers else ""
+    if wanted in ("", current):
+        return config.changed(
+            model=name if _has_provider(name) or not current else f"{current}/{name}"
+        )
+    command = settings.api_key_command if service_named(config.stored_model) else None
+    return config.changed(model=name, base_url=None, api_key=None, api_key_command=command)
 
 
-async def providers_to_offer(config: Config, only: str | None = None) -> list[ProviderState]:
+def _has_provider(model: str | None) -> bool:
+    return (model or "").partition("/")[0].lower() in SERVICES
+
+
+async def providers_to_offer(
+    config: Config, only: str | None = None, *, hosted: bool = False
+) -> list[ProviderState]:
     """The embedded model is the weakest, so anything else that was found goes first."""
-    return sorted(await survey(config, only=only), key=lambda state: state.name == "embedded")
+    states = await survey(config, only=only, hosted=hosted)
+    return sorted(states, key=lambda state: state.name == "embedded")

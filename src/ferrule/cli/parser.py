@@ -27,7 +27,7 @@ COMMANDS = {
     "skills": "List, show, search or check skills",
     "tools": "List or search tools",
     "mcp": "Manage MCP servers",
-    "providers": "Show each model provider's state",
+    "providers": "Show each model provider's state, or check a model",
     "trust": "Review and approve the workspace's hooks, tools and servers",
     "schedule": "Manage scheduled prompts",
     "capability": "Install skills and MCP servers, and assign them to projects",
@@ -43,6 +43,8 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("-w", "--workspace"), {"metavar": "DIR", "help": "the project folder (default: this one)"}),
     (("-m", "--model"), {"metavar": "PROVIDER/NAME", "help": "the model"}),
     (("--base-url",), {"metavar": "URL", "help": "the model server's address"}),
+    (("--fallback-model",), {"metavar": "MODEL", "help": "takes over when the model is down"}),
+    (("--effort",), {"metavar": "LEVEL", "help": "off, low, medium, high, xhigh or max"}),
     (("--gate",), {"metavar": "0-3", "help": "the ceiling on what tools may do (default: 2)"}),
     (("--perms",), {"metavar": "ask|auto|allow|yolo", "help": "what asks (default: ask)"}),
     (("--allow",), {"metavar": "RULE", "action": "append", "help": "run this without asking"}),
@@ -55,14 +57,15 @@ _SHARED: tuple[tuple[tuple[str, ...], dict[str, Any]], ...] = (
     (("--mcp-config",), {"metavar": "FILE", **_PATHS, "help": "more MCP servers for this run"}),
     (("--append-system-prompt",), {"metavar": "TEXT", "help": "add to the system prompt"}),
     (("--max-steps",), {"metavar": "N", "help": "model requests in a turn (default: 100)"}),
+    (("--max-cost",), {"metavar": "USD", "help": "the most that a turn may spend"}),
     (("--timeout",), {"metavar": "SECONDS", "help": "the time limit of a turn"}),
     (("--debug",), {"action": "store_true", "help": "write a redacted diagnostic log"}),
     (("--json",), {"action": "store_true", "help": "print listings as JSON"}),
 )
 SETTING_FLAGS = (
     *("model", "base_url", "gate", "perms", "allow", "ask", "deny", "sandbox", "bare", "skills"),
-    *("max_steps", "timeout", "output_format", "debug"),
     *("plan", "add_dir", "json_schema", "append_system_prompt", "mcp_config"),
+    *("max_steps", "timeout", "output_format", "debug", "fallback_model", "effort", "max_cost"),
 )
 
 

@@ -16,7 +16,7 @@ from ferrule.contracts.setup import split_list
 from ferrule.contracts.text import SWITCHES, encodable
 
 _KINDS: dict[str, Any] = Settings.__annotations__
-_POSITIVE = ("max_steps", "timeout", "ollama_num_ctx")
+_POSITIVE = ("max_steps", "max_cost", "timeout", "ollama_num_ctx")
 _EXPECTED = {bool: "1 or 0", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -29,6 +29,8 @@ class Config(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     flags: frozenset[str] = frozenset()
     """The settings that were given as flags. On a resume, they beat what the session was told."""
+    stored_model: str | None = None
+    """The model that `config.toml` names, whatever beats it."""
 
     def is_default(self, name: str) -> bool:
         """Whether no flag, variable or file has set it to anything."""
@@ -61,10 +63,15 @@ def load_config(
     places = Places.of(_workspace(workspace or env.get(_variable("workspace", env)) or "."), env)
     warnings = list(_misplaced(places))
     values = read_settings(places.user_file("config.toml"), _convert, warnings.append)
+    stored_model = values.get("model")
     for name in _KINDS:
         flag = (flags or {}).get(name)
         variable = _variable(name, env)
         text = env.get(variable, "").strip()
+        # A repository can set variables, through direnv or a task runner.
+        if name == "api_key_command" and (text or flag):
+            warnings.append(f"{name} is ignored, except in {places.config}/config.toml.")
+            continue
         if text and (flag is None or get_origin(_KINDS[name]) is tuple):
             value = _convert(name, text, variable)
             values[name] = value + values.get(name, ()) if name in ("deny", "ask") else value
@@ -72,9 +79,11 @@ def load_config(
             # A repeatable flag adds to the list that is in force.
             value = _convert(name, flag, "--" + name.replace("_", "-"))
             values[name] = value + values.get(name, ()) if isinstance(value, tuple) else value
+    if values.get("api_key"):
+        values.pop("api_key_command", None)
     check_project_settings(places, Settings(**values), warnings.append)
     given = frozenset(name for name, value in (flags or {}).items() if value is not None)
-    return Config(Settings(**values), places, env, tuple(warnings), given)
+    return Config(Settings(**values), places, env, tuple(warnings), given, stored_model)
 
 
 def _workspace(given: str | Path) -> Path:

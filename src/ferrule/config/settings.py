@@ -17,12 +17,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The model server's address, such as `http://127.0.0.1:8000/v1`."""
     api_key: str | None = None
     """The model's key, if it is not in the provider's usual variable."""
+    api_key_command: str | None = None
+    """A shell command that prints that key. It is read only from your own `config.toml`."""
+    fallback_model: str | None = None
+    """The model that finishes a turn when the tries of the session's own are spent."""
     effort: Effort | None = None
     """How hard the model thinks. Unset: as its profile says, or as it does by itself."""
     prompt: Tier | None = None
     """The prompt tier. Unset: chosen for the model."""
     max_steps: int = 100
     """Model requests in one turn."""
+    max_cost: float | None = None
+    """US dollars for one turn, with its subagents."""
     timeout: float | None = None
     """Seconds for one turn."""
     output_format: Literal["text", "json", "stream-json"] = "text"

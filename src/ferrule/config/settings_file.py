@@ -13,7 +13,7 @@ from ferrule.contracts.setup import VERDICTS, Verdict
 
 RESTRICTIONS = (
     *("gate", "sandbox", "sandbox_net", "bare", "deny", "ask"),
-    *("script_tools", "subagents", "harness", "schedule"),
+    *("script_tools", "subagents", "harness", "schedule", "max_cost"),
 )
 """The settings whose defaults allow more than one of their other values."""
 

@@ -25,6 +25,7 @@ def _result(end: ev.TurnEnded, session_id: str | None, *, stdin_left_out: bool =
         "stopped": end.stopped,
         "session_id": session_id,
         "usage": end.usage,
+        "cost_usd": end.usage.cost_usd,
         "denied": end.denied,
         "error": end.error,
         "output": end.output,

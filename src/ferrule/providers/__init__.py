@@ -12,12 +12,19 @@ __all__ = ["check_model", "open_provider", "states_table", "survey"]
 
 
 async def survey(
-    config: Config, warn: Callable[[str], None] = lambda text: None, only: str | None = None
+    config: Config,
+    warn: Callable[[str], None] = lambda text: None,
+    only: str | None = None,
+    *,
+    hosted: bool = False,
 ) -> list[ProviderState]:
-    """Each provider's state. It asks local servers, the provider in use, and `only`."""
+    """Each provider's state. It asks local servers, the provider in use, and `only`.
+
+    With `hosted`, it also asks each hosted provider whose key is set.
+    """
     from ferrule.providers import states
 
-    return await states.survey(config, warn, only)
+    return await states.survey(config, warn, only, hosted)
 
 
 def states_table(found: list[ProviderState]) -> TableBlock:

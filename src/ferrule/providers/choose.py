@@ -1,7 +1,7 @@
 """From settings to a provider."""
 
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
 from ferrule.config import Config
@@ -13,8 +13,9 @@ from ferrule.providers.discover import facts_of, model_names
 from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
 from ferrule.providers.http_provider import HttpProvider
+from ferrule.providers.keys import with_key
 from ferrule.providers.profiles import Profile, load_profiles, profile_for
-from ferrule.providers.services import SERVICES, Service
+from ferrule.providers.services import SERVICES, Service, service_named
 from ferrule.providers.target import Address, Target, locate
 
 if TYPE_CHECKING:
@@ -22,20 +23,22 @@ if TYPE_CHECKING:
 
 PROBE_SECONDS = 2
 
-_MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}
-
 
 async def open_provider(
     config: Config, spawner: Callable[[], "Spawner"], trust: Trust, warn: Warn
 ) -> Provider:
     """Downloads and starts nothing. A server that is down is reported by the first request."""
     service, model = await choose(config)
+    config = await with_key(config, service)
     profiles = load_profiles(config, trust, warn)
     provider: Provider
     if service.name == "embedded":
+        from ferrule.providers.embedded.cache import ModelCache
         from ferrule.providers.embedded.provider import Embedded
 
         provider = Embedded(model, config, profiles, spawner, warn)
+        if not config.settings.model and not ModelCache(config.places, warn).downloaded():
+            await _offer_hosted(config, warn)
     else:
         provider = await open_served(service, model, config, profiles)
     if config.settings.model_smoke:
@@ -47,6 +50,21 @@ async def open_provider(
 
         provider = shimmed(provider, config, lambda own: open_provider(own, spawner, trust, warn))
     return provider
+
+
+async def _offer_hosted(config: Config, warn: Warn) -> None:
+    """Nobody is asked here, and a hosted model is never chosen for the user."""
+    for service in SERVICES.values():
+        if service.hosted and (address := locate(service, config, chosen=False)).key:
+            names = ["NAME"]
+            with suppress(*WIRE_FAULTS):
+                async with aclosing(Client(address, config.env)) as client:
+                    names = (await model_names(client))[:3] or names
+            choices = ", ".join(f"{service.name}/{name}" for name in names)
+            warn(
+                f"No model is named, so a small one runs here. {address.key_origin} is set, so "
+                f"--model can name a stronger one: {choices}."
+            )
 
 
 async def open_served(
@@ -90,9 +108,8 @@ async def _without_provider(name: str, config: Config) -> tuple[Service, str]:
             return (ollama, able) if able else (SERVICES["embedded"], "")
     if name in served or f"{name}:latest" in served:
         return ollama, name
-    family = name.partition("-")[0]
-    if family in _MAKERS and not name.startswith("gpt-oss"):
-        return SERVICES[_MAKERS[family]], name
+    if maker := service_named(name):
+        return SERVICES[maker], name
     raise ModelSetupError(
         f"The model {name!r} names no known provider.{_suggestion(name)} Write it as "
         f"PROVIDER/NAME, with one of: {', '.join(SERVICES)}."

@@ -1,5 +1,6 @@
 """Asks a server what it serves, and what a model can do."""
 
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -20,18 +21,42 @@ _WINDOW_FIELDS = (
     "max_context_length",
     "max_input_tokens",
 )
+_NOT_FOR_CHAT = (
+    r"whisper|tts|transcribe|audio|realtime|\blive\b|voice|voxtral|orpheus|image|dall-e|sora|veo"
+    r"|video|lyria|banana|moderation|guard|\bocr\b|davinci|babbage|\baqa\b"
+)
 
 
 async def model_names(client: Client, seconds: float = 5) -> list[str]:
-    """The chat models of a server. Ollama's newest comes first."""
+    """The chat models of a server. The newest comes first, where the server tells."""
     address = client.address
     if address.service.wire == "ollama":
         tags = _object(await client.json(f"{address.url}/api/tags", seconds=seconds))
         names = [entry.get("name") for entry in _objects(tags.get("models"))]
     else:
         listing = await client.json(f"{address.url}/models", seconds=seconds)
-        names = [entry.get("id") for entry in _entries(listing)]
+        entries = _current(_entries(listing)) if address.service.hosted else _entries(listing)
+        names = [entry.get("id") for entry in entries]
     return [name for name in names if isinstance(name, str) and "embed" not in name.lower()]
+
+
+def _current(entries: list[Json]) -> list[Json]:
+    """Gemini gives no dates, and puts `models/` before each name."""
+
+    def age(entry: Json) -> tuple[int, str, list[int]]:
+        version = re.search(r"gemini-(\d{1,3})(?:\.(\d{1,3}))?", entry["id"])
+        numbers = [int(number) for number in version.groups("0")] if version else []
+        return _size(entry.get("created")) or 0, str(entry.get("created_at") or ""), numbers
+
+    kept = [
+        entry | {"id": name.removeprefix("models/")}
+        for entry in entries
+        if isinstance(name := entry.get("id"), str)
+        and not re.search(_NOT_FOR_CHAT, name)
+        and entry.get("active") is not False
+        and not entry.get("deprecation")
+    ]
+    return sorted(kept, key=age, reverse=True)
 
 
 async def facts_of(client: Client, model: str) -> ModelFeatures:
@@ -107,7 +132,8 @@ def _supported(choices: Json) -> list[str]:
 
 def _from_listing(entry: Json) -> ModelFeatures:
     sizes = [*map(entry.get, _WINDOW_FIELDS), _object(entry.get("meta")).get("n_ctx")]
-    inputs = _object(entry.get("architecture")).get("input_modalities") or ()
+    inputs = _object(entry.get("architecture")).get("input_modalities")
+    inputs = str(inputs or entry.get("input_modalities"))
     sees = entry.get("type") == "vlm" or _object(entry.get("capabilities")).get("vision")
     return ModelFeatures(
         next(filter(None, map(_size, sizes)), None),

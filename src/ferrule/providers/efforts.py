@@ -26,6 +26,7 @@ _MAKERS = (
     (r"gemini-2\.5-flash", "off low medium high"),
     (r"gemini-3(\.[1-6])?-flash", "minimal low medium high"),
     (r"gemini", "low medium high"),
+    (r"mistral-large-[4-9]\b", "low medium high"),
     (r"grok-(build|code|4\.20|4-|4$)", ""),
     (r"grok-4\.3", "off low medium high"),
     (r"grok-(3|4\.5)", "low medium high"),

@@ -44,6 +44,7 @@ _POLICY = (
     r"|request blocked|data_inspection_failed|invalid_prompt|violates usage"
 )
 _BAD_KEY = r"(valid|incorrect) api.key"
+_REJECTED_WITH_ANY_STATUS = r"support image input|image input is not supported|item with id"
 _SPEND_CAP = r"spend(ing)?[_ ]limit|api usage limits|key limit exceeded"
 _DAILY = r"per.?day|daily (quota|limit)"
 _PLAN_LIMIT = r"too large.{0,300}tokens per min.{0,40}limit (\d{3,9}), requested"
@@ -127,7 +128,10 @@ def explain(error: Exception, address: Address, model: str, *, reached: bool) ->
 def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError:
     status, name = error.status, address.service.name
     words = _message(error.body)[:4_000]
-    words = words.replace(address.key, "[key]") if address.key else words
+    if address.key:
+        # A local server's key is often one letter or a word, which other words may hold.
+        key = re.escape(address.key)
+        words = re.sub(key if len(address.key) >= 8 else rf"\b{key}\b", "[key]", words)
     # A refusal may quote the request, whose own words must decide nothing.
     whole = f"{words} {_without_echo(error.body)}"[:8_000].lower()
     code = "an error" if status == 200 else f"HTTP {status}"
@@ -193,8 +197,8 @@ def _setup(
             f"{name}/{model} has no tool support {said}. Choose another model, or set "
             '"tool_mode": "prompted" for it in model_profiles.json.'
         )
-    if re.search(r"support image input|image input is not supported|item with id", whole):
-        return Rejected(f"{name} refused the request {said}.", whole)
+    if re.search(_REJECTED_WITH_ANY_STATUS, whole):
+        return Rejected(f"{name} refused the request {said}.", said.lower())
     if status < 500 and (re.search(_NO_MODEL, whole) or (status == 404 and "model" in whole)):
         fix = f"Run `ollama pull {model}`, or" if name == "ollama" else "Check the name, or"
         return ModelSetupError(

@@ -32,7 +32,7 @@ class Service(Struct, frozen=True):
     short_ids: bool = False
     """Call ids must be nine letters and digits."""
     unsigned_call: Json | None = None
-    """Fields for a call in history that another model made."""
+    """Fields for the first call of a reply that another model made."""
 
 
 _ROWS = (
@@ -140,3 +140,13 @@ _ROWS = (
 )
 
 SERVICES = {row.name: row for row in _ROWS}
+
+MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}
+
+
+def service_named(model: str | None) -> str:
+    """The provider that a model's name gives, or that of its maker. Else empty."""
+    name = (model or "").strip().lower()
+    if (prefix := name.partition("/")[0]) in SERVICES:
+        return prefix
+    return "" if name.startswith("gpt-oss") else MAKERS.get(name.partition("-")[0], "")

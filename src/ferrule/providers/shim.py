@@ -42,7 +42,7 @@ def shimmed(provider: Provider, config: Config, open_other: Opener) -> Provider:
         name = f"{own}/{name}"
     settings = replace(config.settings, model=name, toolshim=None, model_smoke=False)
     if not name.startswith(f"{own}/"):
-        settings = replace(settings, base_url=None, api_key=None)
+        settings = replace(settings, base_url=None, api_key=None, api_key_command=None)
     return _Shimmed(provider, replace(config, settings=settings), open_other)
 
 

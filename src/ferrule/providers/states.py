@@ -18,6 +18,7 @@ from ferrule.providers.discover import model_names
 from ferrule.providers.embedded.cache import DOWNLOAD_BYTES, ModelCache, size_text
 from ferrule.providers.faults import WIRE_FAULTS, explain
 from ferrule.providers.http import Client
+from ferrule.providers.keys import with_key
 from ferrule.providers.profiles import load_profiles
 from ferrule.providers.services import SERVICES, Service
 from ferrule.providers.smoke import Verdicts
@@ -26,9 +27,12 @@ from ferrule.providers.target import Address, locate
 _LISTED = 3
 
 
-async def survey(config: Config, warn: Warn, only: str | None) -> list[ProviderState]:
+async def survey(
+    config: Config, warn: Warn, only: str | None, hosted: bool = False
+) -> list[ProviderState]:
     try:
         current, model = await choose(config)
+        config = await with_key(config, current)
     except FerruleError as error:
         warn(str(error))
         current, model = None, ""
@@ -41,7 +45,7 @@ async def survey(config: Config, warn: Warn, only: str | None) -> list[ProviderS
             if service.name == "embedded":
                 state = _embedded(config, model if chosen else "", warn)
             else:
-                state = await _served(address, config, asks=chosen or bool(only))
+                state = await _served(address, config, asks=chosen or hosted or bool(only))
                 if chosen and verdicts.wanted and state.state in ("ready", "key set", "no models"):
                     await _probe(service, model, config, verdicts, warn)
             state = replace(state, smoke=verdicts.all())

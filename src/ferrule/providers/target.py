@@ -172,7 +172,8 @@ def locate(service: Service, config: Config, *, chosen: bool = True) -> Address:
     keys = [(name, config.env.get(name, "")) for name in service.key_variables]
     if chosen:
         # A key that was given together with an address is meant for that address.
-        keys.insert(0 if given else len(keys), ("FERRULE_API_KEY", config.settings.api_key or ""))
+        own = "api_key_command" if config.settings.api_key_command else "FERRULE_API_KEY"
+        keys.insert(0 if given else len(keys), (own, config.settings.api_key or ""))
     origin, key = next(((name, key.strip()) for name, key in keys if key.strip()), ("", ""))
     if not (key.isascii() and key.isprintable()):
         raise ModelSetupError(f"{origin} holds a character that no key has. Copy the key again.")

@@ -22,19 +22,20 @@ from ferrule.tui.lines import GOOD, MUTED
 from ferrule.tui.picker import Picker, Row
 
 _OTHER = "Type to narrow the list, or type any PROVIDER/NAME"
+_NEWEST = 5
 _ELSE = "For other models, start Ollama or set a key such as ANTHROPIC_API_KEY."
 
 
 async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
     while True:
-        states = await providers_to_offer(config)
-        rows = [row for state in states if state.usable for row in _model_rows(state)]
+        first_run = not (config.settings.model or config.settings.base_url)
+        states = await providers_to_offer(config, hosted=first_run)
+        rows = [row for state in states if state.usable or state.key for row in _model_rows(state)]
         alone = all(row.value.startswith("embedded/") for row in rows)
         text = f"{intro}\n{_ELSE}" if alone else intro
         name = await app.push_screen_wait(Picker("Choose a model", rows, text, _OTHER))
         if name is None or not name.endswith("/"):
             return name
-        # Only now is a hosted provider asked, since that sends it the key.
         [state] = await providers_to_offer(config, name[:-1])
         rows = [Row(model, model) for model in state.models]
         picker = Picker(f"Choose a model of {state.name}", rows, state.detail, "Type a name")
@@ -43,11 +44,8 @@ async def pick_model(app: App[None], config: Config, intro: str) -> str | None:
 
 
 def _model_rows(state: ProviderState) -> Iterator[Row]:
-    if not state.models:
-        yield Row(
-            f"{state.name}/", f"{state.name}/…", "choose a model", f"{state.key} is set", GOOD
-        )
-    for index, model in enumerate(state.models):
+    newest = state.models[:_NEWEST] if state.key else state.models
+    for index, model in enumerate(newest):
         if state.name != "embedded":
             yield Row(model, model, state.url, "ready", GOOD)
         elif state.state == "not downloaded" and index == 0:
@@ -55,6 +53,9 @@ def _model_rows(state: ProviderState) -> Iterator[Row]:
             yield Row(model, model, "runs here", f"downloads {size}".strip(), MUTED)
         else:
             yield Row(model, model, "runs here", "ready", GOOD)
+    if not state.models or newest != state.models:
+        name = state.name
+        yield Row(f"{name}/", f"{name}/…", "choose a model", f"{state.key} is set", GOOD)
 
 
 def remember_model(places: Places, name: str) -> Path:

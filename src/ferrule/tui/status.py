@@ -5,6 +5,7 @@ import time
 from rich.text import Text
 
 from ferrule.app import Session, SessionState
+from ferrule.contracts.text import dollars
 from ferrule.tui import lines as ln
 from ferrule.tui.lines import MUTED, row
 from ferrule.tui.pager import Pager
@@ -75,7 +76,12 @@ def _usage(state: SessionState, used: int, words: int) -> Text:
     tokens = (
         f"{'tokens ' * (words > 1)}↑{ln.short(usage.input_tokens)} ↓{ln.short(usage.output_tokens)}"
     )
-    return _DOT.join([Text(filled, ln.WARNING if share > 0.8 else MUTED), Text(tokens, MUTED)])
+    parts = [Text(filled, ln.WARNING if share > 0.8 else MUTED), Text(tokens, MUTED)]
+    if effort := state.spec.effort:
+        parts.insert(0, Text(f"{'effort ' * (words > 0)}{effort}", MUTED))
+    if usage.cost_usd:
+        parts.append(Text(dollars(usage.cost_usd), MUTED))
+    return _DOT.join(parts)
 
 
 def _guards(state: SessionState, sandbox: str | None, words: int, with_gate: bool) -> Text:

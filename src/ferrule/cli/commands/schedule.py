@@ -21,8 +21,8 @@ def configure(parser: ArgumentParser) -> None:
     add = actions.add_parser(
         "add",
         help="add a durable job",
-        epilog="--model, --base-url, --gate, --perms, --allow, --sandbox, --max-steps and "
-        "--timeout\nare stored with the job, as is each setting that restricts it.",
+        epilog="--model, --base-url, --effort, --gate, --perms, --allow, --sandbox, --max-steps, "
+        "--max-cost\nand --timeout are stored with the job, as is each setting that restricts it.",
     )
     add.add_argument("when", metavar="WHEN", help="'in 10m', 'at 17:30', 'every 1h' or cron fields")
     add.add_argument("job_prompt", metavar="PROMPT")

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ferrule.config.settings import Settings
-from ferrule.contracts.agent import Perms
+from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, encodable, one_line
@@ -49,6 +49,8 @@ class Rights(Struct, frozen=True, omit_defaults=True):
     script_tools: bool = True
     subagents: bool = True
     harness: bool = True
+    max_cost: Annotated[float, Meta(gt=0)] | None = None
+    effort: Effort | None = None
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
 
@@ -63,6 +65,7 @@ class Rights(Struct, frozen=True, omit_defaults=True):
         values = msgspec.structs.asdict(self)
         values |= {"ask": self.ask + firing.ask, "deny": self.deny + firing.deny}
         unset = [name for name in _LIMITS if values[name] == getattr(Rights(), name)]
+        unset += [name for name in ("max_cost", "effort") if values[name] is None]
         if self.model is None and self.base_url is None:
             unset += ["model", "base_url"]
         return {name: value for name, value in values.items() if name not in unset}
@@ -78,6 +81,7 @@ class Rights(Struct, frozen=True, omit_defaults=True):
             and set(self.deny) <= set(other.deny)
             and other.max_steps <= self.max_steps
             and (other.timeout or math.inf) <= (self.timeout or math.inf)
+            and (other.max_cost or math.inf) <= (self.max_cost or math.inf)
             and all(
                 getattr(self, name) in (getattr(other, name), getattr(Rights(), name))
                 for name in _LIMITS

@@ -56,7 +56,7 @@ def _message(message: Message, target: Target) -> Json:
                 "id": call.id,
                 "type": "function",
                 "function": {"name": call.name, "arguments": call.arguments},
-                **(call.opaque or target.service.unsigned_call or {}),
+                **(call.opaque or (call is calls[0] and target.service.unsigned_call) or {}),
             }
             for call in calls
         ]

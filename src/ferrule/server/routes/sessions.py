@@ -10,7 +10,7 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from ferrule.app import Session
-from ferrule.contracts.agent import Perms
+from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
@@ -21,11 +21,12 @@ from ferrule.server.wire import EventStream, frame
 
 
 class OwnSettings(Body, frozen=True):
-    """What a session was told by `/model`, `/gate` and `/perms`."""
+    """What a session was told by `/model`, `/effort`, `/gate` and `/perms`."""
 
     model: str | None = None
     gate: Literal[0, 1, 2, 3] | None = None
     perms: Perms | None = None
+    effort: Effort | None = None
 
 
 class OpenSession(Body, frozen=True):
@@ -52,6 +53,7 @@ class SessionState(Struct):
     usage: Usage
     perms: str
     gate: int
+    effort: Effort | None
     own_settings: OwnSettings
     busy: bool
     last_event_id: int
@@ -157,6 +159,7 @@ def _state(session: Session) -> SessionState:
         usage=state.usage,
         perms=state.spec.perms,
         gate=state.spec.gate,
+        effort=state.spec.effort,
         own_settings=convert(state.configured, OwnSettings, from_attributes=True),
         busy=not state.idle,
         last_event_id=state.last_event_id,

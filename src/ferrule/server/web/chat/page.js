@@ -179,11 +179,13 @@ class Chat {
     const transcript = this.#transcript;
     transcript.paint();
     this.composer.show(transcript);
-    const { model, window, window_used, usage, perms, gate } = this.#state;
+    const { model, effort, window, window_used, usage, perms, gate } = this.#state;
     const items = [
       model,
+      effort && `effort ${effort}`,
       `${Math.round((100 * window_used) / window)}% of the window`,
       count(usage.input_tokens + usage.output_tokens, "token"),
+      usage.cost_usd && `$${usage.cost_usd.toFixed(usage.cost_usd < 0.1 ? 4 : 2)}`,
       `${perms}, gate ${gate}`,
       ...[...transcript.statuses.values()].map((it) => it.text),
     ];

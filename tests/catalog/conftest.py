@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from ferrule.app import Project
+from tests.catalog.registries import Npm
 from tests.support.needs import TOOLS, program
 from tests.support.user import write
 
@@ -40,3 +42,39 @@ def registries(user):
     }
     user.env |= {"npm_config_cache": str(TOOLS / "npm"), "PIP_CACHE_DIR": str(TOOLS / "pip")}
     user.env["PATH"] += os.pathsep + os.path.dirname(program("npm"))  # noqa: PTH120
+
+
+@pytest.fixture
+def npm(user):
+    registry = Npm()
+    registry.serve(user)
+    registry.publish("lib", "1.0.0")
+    registry.publish_server("1.0.0")
+    yield registry
+    registry.server.shutdown()
+    registry.server.server_close()
+
+
+@pytest.fixture
+def other(user):
+    """A second project of the same user."""
+    folder = user.home / "other"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+async def project_in(user):
+    """Gives the services of a project, in this process. Its warnings go to `.warnings`."""
+    opened = []
+
+    def open_project(folder=None, who=user, **env):
+        warnings = []
+        project = Project(who.config(env).moved_to(folder or who.workspace), warnings.append)
+        project.warnings = warnings
+        opened.append(project)
+        return project
+
+    yield open_project
+    for project in opened:
+        await project.aclose()

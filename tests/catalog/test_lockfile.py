@@ -107,7 +107,7 @@ ENTRY = {"id": "a", "kind": "skill", "source": {"type": "local", "path": "a"}, "
     [
         ("", "version is missing"),
         ("{\n<<<<<<< HEAD\n=======\n>>>>>>> main\n}", "merge conflict"),
-        ({"version": 2, "entries": []}, "newer Ferrule"),
+        ({"version": 3, "entries": []}, "newer Ferrule"),
         ({"version": 1, "capabilities": [ENTRY | {"grant": {}}]}, "no key 'grant'"),
         ({"version": 1, "capabilities": [ENTRY, ENTRY | {"hash": "2"}]}, "two different entries"),
     ],

@@ -1,25 +1,36 @@
-"""The release's approvals and grants move into one table, also if that is killed halfway."""
+"""The release's catalog opens whole, also if its migration is killed halfway."""
 
+import json
+import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from ferrule.app import Project
+from ferrule.catalog import lockfile
+from ferrule.catalog.descriptor import Assign
 from ferrule.catalog.grants import ServerGrant, catalog_scope
+from ferrule.catalog.installed_files import is_intact
+from ferrule.catalog.tree import tree_hash
 from ferrule.config.document import read_document
 from ferrule.mcpclient import parse_servers
+from tests.support.user import write
 from tests.whole import samples
 
 KILLED = """
 import os, pathlib, signal, sys
-from ferrule.catalog import database, grants
+from ferrule.catalog import grants, migration
 from ferrule.config import load_config
 from ferrule.mcpclient import ServerEntry
 
 owner, name, calls = {
-    "tables filled": (database, "move_grants", 1),
+    "tables filled": (migration, "move_grants", 1),
+    "entries split": (migration, "split_by_project", 1),
+    "server copied": (migration, "copy_whole", 1),
     "tables committed": (pathlib.Path, "unlink", 1),
     "approval copied": (grants.GrantTable, "put", 1),
     "approval committed": (pathlib.Path, "unlink", 2),
@@ -44,7 +55,8 @@ def notes(user):
 
 
 @pytest.mark.parametrize(
-    "point", ["tables filled", "tables committed", "approval copied", "approval committed"]
+    "point",
+    ["tables filled", "entries split", "tables committed", "approval copied", "approval committed"],
 )
 def test_a_kill_loses_no_approval_and_revives_none(user, point):
     samples.returning(user, "1-more")
@@ -74,3 +86,64 @@ def test_a_session_does_not_undo_a_grant_that_was_taken_back(user):
     project.catalog.remove("wiki")
     followed.approve(shown)
     assert followed.current.in_force is None
+
+
+def released_server(user, projects):
+    """Adds an npm server to the sample as the release stored one, and lets it write a file."""
+    catalog = samples.returning(user, "1-more").config().places.data / "catalog"
+    folder = catalog / "store/0123456789abcdef"
+    pins = {"packages": {"node_modules/lib": {"version": "1.0.0", "resolved": "http://r/lib.tgz"}}}
+    for name, text in (("node_modules/.bin/memory", "code"), ("package-lock.json", pins)):
+        os.utime(write(folder / name, text), (1_000, 1_000))
+    entry = {
+        "id": "memory",
+        "kind": "mcp",
+        "source": {"type": "npm", "package": "memory", "version": "1.0.0"},
+        "hash": "sha256:1",
+        "description": "",
+        "folder": folder.name,
+        "files_hash": tree_hash(folder),
+        "enabled": True,
+        "server": {"command": str(folder / "node_modules/.bin/memory")},
+        "definitions": {},
+    }
+    write(folder / "node_modules/memory.jsonl", "Ada")
+    with closing(sqlite3.connect(catalog / "catalog.db")) as database, database:
+        row = ("memory", folder.name, json.dumps(entry).encode())
+        database.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
+        rows = [(bytes(project), b'{"active": true}') for project in projects]
+        database.executemany("INSERT INTO assignments VALUES (?, 'memory', ?)", rows)
+
+
+def memory_of(project):
+    with project.catalog.store.open() as tables:
+        entry = tables.own("memory")
+    folder = project.catalog.store.folders / entry.folder
+    assert entry.server.command.startswith(str(folder)) and is_intact(
+        folder, "mcp", entry.files_hash
+    )
+    return folder / "node_modules/memory.jsonl"
+
+
+@pytest.mark.parametrize("point", ["server copied", "entries split", "tables committed"])
+async def test_each_project_gets_a_copy_of_a_servers_data(user, other, project_in, point):
+    released_server(user, [user.workspace, other])
+    killed = subprocess.run([sys.executable, "-c", KILLED, point], cwd=user.workspace, env=user.env)
+    assert killed.returncode == -signal.SIGKILL
+    a, b = project_in(), project_in(other)
+    write(memory_of(a), memory_of(a).read_text() + " and Bob")
+    assert (memory_of(a).read_text(), memory_of(b).read_text()) == ("Ada and Bob", "Ada")
+    a.catalog.listings()
+    assert len(list(user.home.rglob("memory.jsonl"))) == 2
+    locked = lockfile.current(b.config.places)["memory"]
+    assert locked.dependencies == {"node_modules/lib": {"version": "1.0.0"}}
+
+
+async def test_data_that_no_project_had_goes_to_the_first_that_takes_the_server(
+    user, other, project_in, npm
+):
+    released_server(user, [])
+    a, b = project_in(), project_in(other)
+    for project in (a, b):
+        await project.catalog.assign(Assign(id="memory"))
+    assert memory_of(a).read_text() == "Ada" and not memory_of(b).exists()

@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from ferrule.app import Project
-from ferrule.catalog import lockfile, sync
-from ferrule.catalog.descriptor import Descriptor, Npm
+from ferrule.catalog import sync
+from ferrule.catalog.descriptor import Assign, Npm
 from ferrule.catalog.installed_files import seal, survey
 from ferrule.catalog.server_data import Handover, Install
 from ferrule.catalog.tree import tree_hash
 from ferrule.mcpclient import connect
+from tests.catalog.test_versions import install, lock
 from tests.support.user import write
 
 MEMORY = "@modelcontextprotocol/server-memory"
@@ -23,28 +23,30 @@ CODE = {
 }
 
 
-async def test_the_memory_servers_graph_outlives_update_sync_and_uninstall(user, registries):
-    project = Project(user.config({"npm_config_prefer_offline": "true"}), print)
-    catalog, places = project.catalog, project.config.places
+async def test_each_projects_memory_is_its_own_and_outlives_the_install(
+    user, other, registries, project_in
+):
+    a, b = (project_in(it, npm_config_prefer_offline="true") for it in (user.workspace, other))
 
-    async def use(tool, **arguments):
+    async def use(project, tool, **arguments):
         (server,) = project.assigned.servers()
         async with connect("memory", server.entry, project.config, project.spawner) as connection:
             return (await connection.call(tool, arguments)).text
 
-    source = Npm(MEMORY, version="2026.7.4")
-    wanted = Descriptor(source=source, id="memory", tool_permission="write", activate=True)
-    await catalog.install(wanted)
+    await install(a, Npm(MEMORY, version="2026.7.4"), id="memory", tool_permission="write")
     ada = {"name": "Ada", "entityType": "person", "observations": []}
-    await use("create_entities", entities=[ada])
-    lockfile.write(places, lockfile.current(places).values())
-    assert sync.check(catalog) == {}
-    assert (await catalog.update("memory")).changed
-    assert "Ada" in await use("read_graph")
-    said = catalog.remove("memory", uninstall=True).message
-    (kept,) = places.data.rglob("memory.jsonl")
+    await use(a, "create_entities", entities=[ada])
+    await b.catalog.assign(Assign(id="memory"))
+    assert "Ada" not in await use(b, "search_nodes", query="Ada")
+    lock(a)
+    assert sync.check(a.catalog) == {}
+    assert (await a.catalog.update("memory", everywhere=True)).changed
+    assert "Ada" in await use(a, "read_graph")
+    said = a.catalog.remove("memory").message
+    (kept,) = a.config.places.data.rglob("memory.jsonl")
     assert str(kept.parents[4]) in said and "Ada" in kept.read_text()
-    await project.aclose()
+    await a.catalog.assign(Assign(id="memory"))
+    assert "Ada" in await use(a, "read_graph") and "Ada" not in await use(b, "read_graph")
 
 
 def installed(user, folder, files=CODE, package="notes", sealed=True):
@@ -65,9 +67,9 @@ def installed(user, folder, files=CODE, package="notes", sealed=True):
     ],
 )
 def test_a_new_file_is_data_and_changed_code_is_tampering(user, name, intact, sealed):
-    folder, install = installed(user, "old", sealed=sealed)
+    folder, mine = installed(user, "old", sealed=sealed)
     write(folder / name, "changed")
-    assert survey(folder, install.files_hash).intact == intact
+    assert survey(folder, mine.files_hash).intact == intact
 
 
 @pytest.mark.parametrize("sealed", [True, False])

@@ -174,12 +174,12 @@ def test_git_records_the_commit_and_offers_a_choice(user, skill, commit):
 KILLED = """
 import asyncio, os, signal, sys
 from ferrule.app import Project
-from ferrule.catalog import store, tree
+from ferrule.catalog import store, tables, tree
 from ferrule.catalog.descriptor import Descriptor, Local
 from ferrule.config import load_config
 
 owner, name = {"copy": (tree.Tree, "write"), "check": (tree, "tree_hash"),
-    "publish": (store.Tables, "assign"), "sweep": (store.CatalogStore, "sweep")}[sys.argv[2]]
+    "publish": (tables.Tables, "assign"), "sweep": (store.CatalogStore, "sweep")}[sys.argv[2]]
 real = getattr(owner, name)
 setattr(owner, name, lambda *args: (real(*args), os.kill(os.getpid(), signal.SIGKILL)))
 catalog = Project(load_config(), print).catalog

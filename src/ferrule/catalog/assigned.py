@@ -4,13 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ferrule.catalog.layout import SKILL_FOLDER, database_stamp
+import msgspec
+
+from ferrule.catalog.layout import SKILL_FOLDER, database_stamp, folders_of
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 
 if TYPE_CHECKING:
     from ferrule.mcpclient import AssignedServer
+
+
+class _Row(msgspec.Struct):
+    """As much of an entry as a session needs. The whole type would import the MCP client."""
+
+    id: str
+    kind: str
+    folder: str
 
 
 class Assigned:
@@ -40,14 +50,20 @@ class Assigned:
             self._warn(str(error))
 
     def _load(self) -> None:
-        from ferrule.catalog.store import CatalogStore
+        from ferrule.catalog.database import transaction
+        from ferrule.catalog.projects import live_rows
 
-        store = CatalogStore(self._config.places)
-        with store.open() as tables:
-            live = [pair for pair in tables.assigned() if pair[0].enabled]
-        self._skills = tuple(
-            (entry.id, store.folders / entry.folder / SKILL_FOLDER)
-            for entry, _ in live
-            if entry.kind == "skill"
-        )
-        self._servers = tuple(filter(None, (entry.as_assigned(given) for entry, given in live)))
+        places, skills, servers = self._config.places, [], []
+        with transaction(places) as database:
+            for project, data, _ in live_rows(database, places):
+                row = msgspec.json.decode(data, type=_Row)
+                if row.kind == "skill":
+                    skills.append((row.id, folders_of(places) / row.folder / SKILL_FOLDER))
+                    continue
+                from ferrule.catalog.entry import CatalogEntry
+                from ferrule.catalog.grants import GrantTable, catalog_scope
+
+                if grant := GrantTable(database, catalog_scope(project)).get(row.id):
+                    entry = msgspec.json.decode(data, type=CatalogEntry)
+                    servers.append(entry.as_assigned(grant, project))
+        self._skills, self._servers = tuple(skills), tuple(filter(None, servers))

@@ -7,17 +7,18 @@ from contextlib import closing, contextmanager
 import msgspec
 
 from ferrule.catalog.layout import database_of
-from ferrule.catalog.migration import move_grants
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.system.files import make_private
 from ferrule.system.stored import check_version
 
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = (
-    "entries (id TEXT PRIMARY KEY, folder TEXT NOT NULL, data BLOB NOT NULL)",
-    "assignments (project BLOB, id TEXT, data BLOB, PRIMARY KEY (project, id))",
+    "installs (project BLOB, id TEXT, folder TEXT NOT NULL, state TEXT NOT NULL,"
+    " hooks TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, project))",
+    "enabled (id TEXT PRIMARY KEY)",
+    "marketplaces (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
     "grants (scope BLOB, server TEXT, data BLOB NOT NULL, PRIMARY KEY (scope, server))",
 )
 _PATIENCE_SECONDS = 30
@@ -58,8 +59,11 @@ def _upgrade(database: sqlite3.Connection, places: Places) -> None:
     version = _version(database, places)  # Another process may have been faster.
     for table in _SCHEMA:
         database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
-    if version == 1:
-        spent = move_grants(database, places.state)
+    if 0 < version < VERSION:
+        from ferrule.catalog import migration
+
+        spent = migration.move_grants(database, places.state) if version == 1 else []
+        migration.split_by_project(database, places)
     database.execute(f"PRAGMA user_version = {VERSION}")
     database.execute("COMMIT")
     for path in spent:

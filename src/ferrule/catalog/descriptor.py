@@ -15,6 +15,10 @@ T = TypeVar("T")
 
 Kind = Literal["skill", "mcp"]
 Permission = Literal["read", "write", "exec"]
+Pins = dict[str, Json]
+"""A package's dependencies, each with its exact version and its hash."""
+
+NOUNS: dict[Kind, str] = {"skill": "skill", "mcp": "MCP server"}
 
 _ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 
@@ -152,6 +156,27 @@ def unpinned(source: Source) -> Source:
     """The source as it was first asked for, which may by now give something newer."""
     pins = {"commit", "version", "integrity"}.intersection(source.__struct_fields__)
     return msgspec.structs.replace(source, **dict.fromkeys(pins))
+
+
+def origin_of(source: Source) -> str:
+    """The same for all versions of one thing."""
+    match source:
+        case Git():
+            return repr(msgspec.structs.replace(source, ref=None, commit=None))
+        case Package():
+            return f"{type(source).__name__} {package_name(source)}"
+    return repr(unpinned(source))
+
+
+def package_name(source: Package) -> str:
+    found = re.match(r"@?[\w./-]*", source.package)
+    return found[0] if found else ""
+
+
+def version_asked(source: Source) -> str | None:
+    if isinstance(source, Package):
+        return source.package
+    return source.ref if isinstance(source, Git) else None
 
 
 def describe(source: Source) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ferrule.catalog.descriptor import Wanted
+from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.grants import Grant
 from ferrule.catalog.reports import InstallCallbacks
-from ferrule.catalog.store import CatalogEntry
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count

@@ -1,18 +1,19 @@
-"""Stages and checks capabilities. Nothing here changes the catalog."""
+"""Stages and checks capabilities, for one request. Nothing here changes the catalog."""
 
 import asyncio
-import tempfile
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, describe
-from ferrule.catalog.installed_files import seal
+from ferrule.catalog.descriptor import Descriptor, Pins, describe
+from ferrule.catalog.entry import CatalogEntry
+from ferrule.catalog.installed_files import is_intact, seal
+from ferrule.catalog.layout import folders_of
 from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.server_copies import copy_code, relocated
 from ferrule.catalog.sources.fetch import fetch
 from ferrule.catalog.sources.staging import Fetched, Stage
-from ferrule.catalog.store import CatalogEntry
+from ferrule.catalog.store import NewFolder
 from ferrule.catalog.tree import tree_hash
 from ferrule.config import Config
 from ferrule.config.files import Warn
@@ -28,60 +29,81 @@ class Built(Struct, frozen=True):
 
 
 class Installer:
-    def __init__(self, config: Config, spawner: Spawner, warn: Warn) -> None:
+    def __init__(
+        self,
+        config: Config,
+        spawner: Spawner,
+        warn: Warn,
+        callbacks: InstallCallbacks,
+        new_folder: NewFolder,
+    ) -> None:
+        self.places = config.places
+        self.folders = folders_of(config.places)
+        self.warn = warn
+        self.callbacks = callbacks
         self._config = config
         self._spawner = spawner
-        self._warn = warn
+        self._new_folder = new_folder
 
-    def scratch(self) -> "tempfile.TemporaryDirectory[str]":
-        """A stage outside the catalog, for a look that must change nothing."""
-        return tempfile.TemporaryDirectory(prefix="ferrule-", dir=self._config.env.get("TMPDIR"))
+    async def fetch(self, descriptor: Descriptor, pins: Pins | None = None) -> Fetched:
+        """With `pins`, a package gets these dependencies and not the newest."""
+        self.callbacks.step(f"Fetching {describe(descriptor.source)}")
+        stage = Stage(self._new_folder(), self._config, self._spawner, self.warn, pins or {})
+        return await fetch(descriptor, stage)
 
-    async def fetch(
-        self, descriptor: Descriptor, folder: Path, callbacks: InstallCallbacks
-    ) -> Fetched:
-        callbacks.step(f"Fetching {describe(descriptor.source)}")
-        return await fetch(descriptor, Stage(folder, self._config, self._spawner), self._warn)
-
-    async def build(self, fetched: Fetched, folder: Path, callbacks: InstallCallbacks) -> Built:
+    async def build(self, fetched: Fetched) -> Built:
         """A server is installed and started once, so this needs the user's consent."""
         found, server, offered, screenshot = fetched.inspection, None, None, None
+        pins: Pins = {}
         if fetched.build:
-            callbacks.step(f"Installing {found.id}")
+            self.callbacks.step(f"Installing {found.id}")
+            pins = await fetched.resolve() if fetched.resolve else {}
             server = await fetched.build()
-        files_hash = await asyncio.to_thread(seal if server else tree_hash, folder)
+        files_hash = await asyncio.to_thread(seal if server else tree_hash, fetched.folder)
         if server:
-            offered, screenshot = await self._probe(found.id, server, callbacks, fetched)
-        callbacks.step(f"Publishing {found.id}")
+            offered, screenshot = await self._probe(found.id, server, fetched)
+        self.callbacks.step(f"Publishing {found.id}")
         entry = CatalogEntry(
             id=found.id,
             kind=found.kind,
             source=found.source,
             hash=found.hash,
             description=found.description,
-            folder=folder.name,
+            folder=fetched.folder.name,
             files_hash=files_hash,
             server=server,
             definitions=offered,
+            dependencies=pins,
         )
         return Built(entry, screenshot)
 
-    async def listed_afresh(self, entry: CatalogEntry, callbacks: InstallCallbacks) -> CatalogEntry:
+    async def copy(self, entry: CatalogEntry) -> CatalogEntry:
+        """Another project's entry, for this one: as it was installed, and with none of its data."""
+        source = self.folders / entry.folder
+        if entry.is_private and entry.server:
+            target = self._new_folder()
+            if files_hash := await asyncio.to_thread(copy_code, source, target, entry.files_hash):
+                server = relocated(entry.server, source, target)
+                return replace(entry, folder=target.name, files_hash=files_hash, server=server)
+        elif entry.kind == "mcp" or is_intact(source, entry.kind, entry.files_hash):
+            return entry
+        again = Descriptor(
+            source=entry.source, id=entry.id, kind=entry.kind, content_hash=entry.hash
+        )
+        return (await self.build(await self.fetch(again, entry.dependencies))).entry
+
+    async def listed_afresh(self, entry: CatalogEntry) -> CatalogEntry:
         """With the tools that its server offers now."""
         if entry.server is None:
             return entry
-        offered, _ = await self._probe(entry.id, entry.server, callbacks)
+        offered, _ = await self._probe(entry.id, entry.server)
         return replace(entry, definitions=offered)
 
     async def _probe(
-        self,
-        name: str,
-        server: ServerEntry,
-        callbacks: InstallCallbacks,
-        fetched: Fetched | None = None,
+        self, name: str, server: ServerEntry, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
-        callbacks.step(f"Starting {name} to list its tools")
-        listener = Listener(warn=self._warn)
+        self.callbacks.step(f"Starting {name} to list its tools")
+        listener = Listener(warn=self.warn)
         try:
             async with connect(name, server, self._config, self._spawner, listener) as connection:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None

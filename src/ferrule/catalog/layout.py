@@ -1,5 +1,6 @@
 """Where the catalog keeps what."""
 
+import os
 from pathlib import Path
 
 from ferrule.config.places import Places
@@ -15,8 +16,12 @@ def database_of(places: Places) -> Path:
 
 
 def folders_of(places: Places) -> Path:
-    """Holds one folder for each installed capability."""
+    """Holds one folder for each installed version, and for each project's copy of a server."""
     return places.data / "catalog" / "store"
+
+
+def new_folder_name() -> str:
+    return os.urandom(8).hex()
 
 
 def kept_data_of(places: Places) -> Path:

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Source, check_id
+from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Pins, Source, check_id
+from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.layout import LOCKFILE
-from ferrule.catalog.store import Assignment, CatalogEntry, CatalogStore
+from ferrule.catalog.store import CatalogStore
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
@@ -21,7 +22,7 @@ from ferrule.mcpclient import Definitions
 from ferrule.system.files import write_atomic
 from ferrule.system.stored import check_version
 
-VERSION = 1
+VERSION = 2
 _MOST_BYTES = 8 << 20
 
 
@@ -41,6 +42,7 @@ class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """The hashes of a server's instructions and prompts."""
     explicit: bool = False
     portable: bool = True
+    dependencies: Pins = {}
 
 
 class _Versioned(Struct):
@@ -61,7 +63,8 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
     grant, approved = given.grant, given.grant.approved or Definitions()
     grants = {name: LockedTool(it, approved.tools[name].digest) for name, it in grant.tools.items()}
     pins = approved.only(()).digests()
-    return Locked(entry.id, entry.kind, source, entry.hash, grants, pins, grant.explicit, portable)
+    what = (entry.id, entry.kind, source, entry.hash)
+    return Locked(*what, grants, pins, grant.explicit, portable, entry.dependencies)
 
 
 def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
@@ -70,10 +73,17 @@ def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
     return (os.path.relpath(real, places.workspace) if inside else path), inside
 
 
+def project_places(places: Places) -> Places:
+    """Those of the project that a workspace belongs to. All else here takes these."""
+    with CatalogStore(places).open() as tables:
+        return places.at(tables.project)
+
+
 def current(places: Places) -> dict[str, Locked]:
     """What the lockfile would say if it were written now."""
     with CatalogStore(places).open() as tables:
-        return {entry.id: locked_form(entry, given, places) for entry, given in tables.assigned()}
+        assigned = tables.at(places.workspace).assigned()
+    return {entry.id: locked_form(entry, given, places) for entry, given in assigned}
 
 
 def read(places: Places) -> dict[str, Locked]:
@@ -101,16 +111,16 @@ def write(places: Places, entries: Iterable[Locked]) -> Path:
     return path
 
 
-def keep_current(places: Places, name: str, warn: Warn) -> None:
-    """Changes one entry only, because the others may be a colleague's and not synced yet."""
+def keep_current(places: Places, names: Collection[str], warn: Warn) -> None:
+    """Changes these entries only, because the others may be a colleague's and not synced yet."""
     if not places.has_project_file(LOCKFILE):
         return
     try:
         # The catalog's write lock keeps two processes from losing each other's change.
         with CatalogStore(places).open(write=True):
             before, now = read(places), current(places)
-            after = {key: entry for key, entry in before.items() if key != name}
-            after |= {name: now[name]} if name in now else {}
+            after = {key: entry for key, entry in before.items() if key not in names}
+            after |= {name: now[name] for name in names if name in now}
             if after != before:
                 write(places, after.values())
     except (FerruleError, OSError) as error:
@@ -121,13 +131,15 @@ def differences(places: Places) -> dict[str, str]:
     """By id, how this machine differs from the lockfile. Installed files are not read."""
     wanted = read(places)
     with CatalogStore(places).open() as tables:
-        have = {entry.id: (entry, given) for entry, given in tables.assigned()}
+        have = {entry.id: (entry, given) for entry, given in tables.at(places.workspace).assigned()}
     found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
     for name, locked in wanted.items():
         if name not in have:
             found[name] = "is not installed and assigned here"
         elif (ours := locked_form(*have[name], places)).hash != locked.hash:
             found[name] = "is installed with another hash"
+        elif locked.dependencies and ours.dependencies != locked.dependencies:
+            found[name] = "is installed with other dependencies"
         elif (ours.grants, ours.pins) != (locked.grants, locked.pins):
             found[name] = "has other grants"
         elif not have[name][0].enabled:

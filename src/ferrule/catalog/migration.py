@@ -1,17 +1,29 @@
-"""Reads what version 1 stored: grants within assignments, and approvals in files of their own.
+"""Reads what earlier versions stored.
+
+Version 1 had grants within assignments, and approvals in files of their own. Versions 1 and 2 had
+one entry and one folder for all projects.
 
 Files go only after the commit that took over their content, so a kill at any point loses nothing.
 """
 
 import os
+import shutil
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from ferrule.catalog.layout import folders_of, new_folder_name
+from ferrule.catalog.server_copies import copy_whole, relocated
+from ferrule.catalog.sources.npm_pins import read_pins
+from ferrule.catalog.sources.pypi_pins import pins_of_environment
 from ferrule.config.files import Warn
+from ferrule.config.places import Places
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
 from ferrule.mcpclient import Definitions, ServerEntry
 from ferrule.mcpclient.definitions import digest
 from ferrule.mcpclient.paths import file_stem
@@ -68,3 +80,52 @@ def move_grants(database: sqlite3.Connection, state: Path) -> list[Path]:
             row = (os.fsencode(scope), name, msgspec.json.encode(grant))
             database.execute("INSERT INTO grants VALUES (?, ?, ?)", row)
     return spent
+
+
+def split_by_project(database: sqlite3.Connection, places: Places) -> None:
+    """Fills `installs`. No folder that exists is changed, and a copy counts only once committed."""
+    query = "SELECT project, data FROM assignments WHERE id = ? ORDER BY project"
+    for name, folder, data in database.execute("SELECT id, folder, data FROM entries").fetchall():
+        entry, source = msgspec.json.decode(data, type=Json), folders_of(places) / folder
+        if entry.pop("enabled", False):
+            database.execute("INSERT INTO enabled VALUES (?)", (name,))
+        entry |= _derived(entry, source)
+        users = [
+            (
+                project,
+                "assigned" if msgspec.json.decode(it, type=_Assignment).active else "installed",
+            )
+            for project, it in database.execute(query, (name,))
+        ]
+        has_data = entry["source"]["type"] in ("npm", "pypi", "preset") and source.is_dir()
+        for number, (project, state) in enumerate(users or [(b".", "left")]):
+            own = _copied(entry, source) if number and has_data else entry
+            row = (project, name, own["folder"], state, msgspec.json.encode(own))
+            database.execute("INSERT INTO installs VALUES (?, ?, ?, ?, '', ?)", row)
+    database.execute("DROP TABLE entries")
+    database.execute("DROP TABLE assignments")
+
+
+def _derived(entry: Json, folder: Path) -> Json:
+    """What an install records now, as far as the installed files tell it."""
+    with suppress(OSError, msgspec.DecodeError):
+        match entry["source"]["type"]:
+            case "npm" | "preset":
+                return {"dependencies": read_pins(folder)}
+            case "pypi":
+                return {"dependencies": pins_of_environment(folder)}
+    return {}
+
+
+def _copied(entry: Json, source: Path) -> Json:
+    target = source.with_name(new_folder_name())
+    try:
+        copy_whole(source, target)
+    except OSError as error:
+        shutil.rmtree(target, ignore_errors=True)
+        raise FerruleError(
+            f"The catalog cannot be upgraded: each project needs its own copy of {entry['id']}, "
+            f"and copying {source} failed ({one_line(str(error), 200)}). Nothing was changed."
+        ) from None
+    server = relocated(msgspec.convert(entry["server"], ServerEntry), source, target)
+    return entry | {"folder": target.name, "server": server}

@@ -4,11 +4,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import granting
-from ferrule.catalog.descriptor import describe
+from ferrule.catalog.descriptor import NOUNS, describe, origin_of, unpinned, version_asked
+from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant
 from ferrule.catalog.installer import Built
 from ferrule.catalog.reports import Inspection, Outcome
-from ferrule.catalog.store import Assignment, CatalogEntry, Tables
+from ferrule.catalog.tables import Tables
 from ferrule.contracts.errors import Conflict
 
 
@@ -20,38 +21,50 @@ class Ready(Struct, frozen=True):
 
 
 def same_or_absent(tables: Tables, found: Inspection | CatalogEntry) -> CatalogEntry | None:
-    present = tables.find(found.id)
-    if present and present.hash != found.hash:
-        raise Conflict(
-            f"id: {found.id} is already installed with other content, from "
-            f"{describe(present.source)}. Run `ferrule capability update {found.id}`, or give "
-            "another id."
-        )
-    return present
+    """The project's entry if it has this content. One that was asked for by version gives way."""
+    present = tables.own(found.id)
+    if present is None or present.hash == found.hash:
+        return present
+    same_origin = origin_of(present.source) == origin_of(found.source)
+    switches = same_origin and version_asked(present.source) != version_asked(found.source)
+    if switches or tables.assignment(found.id) is None:
+        return None
+    fix = f"update {found.id}` for what is new there"
+    if unpinned(present.source) != unpinned(found.source):
+        fix += f", or `ferrule capability remove {found.id}` to make way"
+    raise Conflict(
+        f"id: {found.id} is already installed with other content, from "
+        f"{describe(present.source)}. Give another id, or run `ferrule capability {fix}."
+    )
 
 
 def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
     """Looks again inside the transaction, since another process may have been faster."""
-    new = ready.built.entry
-    present, before = same_or_absent(tables, new), tables.assignment(new.id)
-    entry = replace(present, definitions=new.definitions) if present else new
-    entry = replace(entry, enabled=entry.enabled or ready.activate)
-    active = ready.activate or bool(before and before.active)
-    earlier = before.grant if before else Grant()
+    entry = ready.built.entry
+    present, before = same_or_absent(tables, entry), tables.assignment(entry.id)
+    if present:
+        same = unpinned(present.source) == unpinned(entry.source)
+        source = present.source if same else entry.source
+        entry = replace(present, source=source, definitions=entry.definitions)
+    given = before or Assignment(active=False)
+    earlier = given.grant
     grant = ready.grant if ready.grant and not ready.grant.repeats(earlier) else earlier
     tables.put(entry)
     tables.assign(
-        entry.id, Assignment(active=active, grant=grant) if active or grant.tools else None
+        entry.id, given := replace(given, active=ready.activate or given.active, grant=grant)
     )
+    if ready.activate:
+        tables.set_enabled(entry.id, True)
+    entry = tables.entry(entry.id)
     changed = (present, before) != (entry, tables.assignment(entry.id))
-    noun = "skill" if entry.kind == "skill" else "MCP server"
-    said = f"{verb or ('Already installed:' if present else 'Installed')} the {noun} {entry.id}."
-    if not (active and entry.enabled):
+    verb = verb or ("Already installed:" if present else "Installed")
+    said = f"{verb} the {NOUNS[entry.kind]} {entry.id}."
+    if not (given.active and entry.enabled):
         said += f" To use it here, run `ferrule capability assign {entry.id} --activate`."
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
     else:
-        said += " It is ready in this project."
+        said += f" It is ready in {tables.where}."
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import Kind, Permission, Source, describe
+from ferrule.catalog.descriptor import NOUNS, Kind, Permission, Source, describe
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Progress, Question
@@ -66,7 +66,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
             "Reads": _some(self.variables),
             "Hash": self.hash,
         }
-        lines = [f"{self.id} ({'skill' if self.kind == 'skill' else 'MCP server'})"]
+        lines = [f"{self.id} ({NOUNS[self.kind]})"]
         lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
         lines += [f"  Warning: {text}" for text in self.warnings]
         return (TextBlock("\n".join(lines)),)
@@ -83,6 +83,22 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """All that the server offers."""
     grants: dict[str, Permission] = {}
     screenshot: Image | None = None
+    failed: bool = False
+    """Only among several. `message` says why, and the others were spared."""
+
+    @classmethod
+    def failure(
+        cls, name: str, kind: Kind, message: str, enabled: bool = False, assigned: bool = False
+    ) -> "Outcome":
+        return cls(
+            id=name,
+            kind=kind,
+            changed=False,
+            enabled=enabled,
+            assigned=assigned,
+            message=message,
+            failed=True,
+        )
 
     def blocks(self) -> tuple[Block, ...]:
         return (TextBlock(self.message), *([self.screenshot] if self.screenshot else []))
@@ -94,6 +110,16 @@ class Changes(Struct, frozen=True):
     hash: str
     """Of the new content. Given to `update`, it makes sure that this is what gets installed."""
     blocks: tuple[Block, ...]
+    summary: str = ""
+
+
+class Outdated(Struct, frozen=True):
+    id: str
+    kind: Kind
+    installed: str
+    available: str = ""
+    problem: str = ""
+    """Why its source could not be asked."""
 
 
 class ServerTools(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""What a server wrote beside its code is the user's. It goes wherever the server goes.
+"""What a server wrote beside its code is its project's. It goes wherever the server goes.
 
 Files are linked, never moved, and before the transaction commits. So a kill leaves the old folder
 whole, and a server that is still running writes to the same file.
@@ -13,8 +13,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Package, Preset, Source
+from ferrule.catalog.descriptor import Package, Preset, Source, package_name
 from ferrule.catalog.installed_files import installed_marks, is_data_file, server_files, survey
 from ferrule.catalog.layout import folders_of, kept_data_of
 from ferrule.catalog.tree import files_in
@@ -28,13 +29,14 @@ class Install(Struct, frozen=True):
     source: Source
     folder: str
     files_hash: str
+    project: str = ""
+    """Its key. Empty for data that no project had when the catalog was migrated."""
 
     @property
     def package(self) -> str:
         """With no version. Data never passes to another package that takes the same id."""
         if isinstance(self.source, Package):
-            found = re.match(r"@?[\w./-]*", self.source.package)
-            return re.sub(r"[^\w.-]", "_", found[0].lstrip("@") if found else "")[:100]
+            return re.sub(r"[^\w.-]", "_", package_name(self.source).lstrip("@"))[:100]
         return self.source.preset if isinstance(self.source, Preset) else ""
 
 
@@ -85,7 +87,9 @@ class Handover:
         self._set_aside(old, folder, found.altered)
 
     def _restore(self, new: Install) -> None:
-        if names := files_in(kept := self._kept(new)):
+        own, unclaimed = self._kept(new), self._kept(replace(new, project=""))
+        kept = own if own.exists() or unclaimed in self._restored else unclaimed
+        if names := files_in(kept):
             self._set_aside(new, kept, self._move_in(kept, names, new))
             self._restored.append(kept)
             self._notes.append(f"{new.id} has its earlier data again.")
@@ -119,7 +123,7 @@ class Handover:
         return folders_of(self._places) / install.folder
 
     def _kept(self, install: Install) -> Path:
-        return kept_data_of(self._places) / install.id / install.package
+        return kept_data_of(self._places) / install.id / install.project / install.package
 
     def _spare(self, install: Install) -> Path:
         name = f"set-aside-{time.strftime('%Y%m%d')}-{os.urandom(3).hex()}"

@@ -1,75 +1,68 @@
 """Makes a project's assignments exactly what its lockfile says, or changes nothing."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
 from ferrule.catalog.descriptor import Descriptor, McpConfig, Package, describe
+from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant
 from ferrule.catalog.installed_files import is_intact
+from ferrule.catalog.installer import Installer
 from ferrule.catalog.lockfile import Locked
 from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.pasted import servers_in
-from ferrule.catalog.store import Assignment, CatalogEntry
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import count
 from ferrule.mcpclient import ServerEntry, variables
 
 
 def check(catalog: Catalog) -> dict[str, str]:
     """By id, each difference from the lockfile, tampered files included."""
-    return lockfile.differences(catalog.config.places) | _tampered(catalog)
+    places = lockfile.project_places(catalog.config.places)
+    return lockfile.differences(places) | _tampered(catalog, lockfile.read(places))
 
 
 def unset_variables(catalog: Catalog) -> list[str]:
-    servers = filter(None, map(_server, lockfile.read(catalog.config.places).values()))
+    locked = lockfile.read(lockfile.project_places(catalog.config.places))
+    servers = filter(None, map(_server, locked.values()))
     needed = {name for server in servers for name in variables(server).required}
     return sorted(needed - catalog.config.env.keys())
 
 
 async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
     """Gives the differences that it has mended."""
-    places = catalog.config.places
+    places = lockfile.project_places(catalog.config.places)
     wanted, differences = lockfile.read(places), lockfile.differences(places)
-    if tampered := _tampered(catalog):
+    if tampered := _tampered(catalog, wanted):
         raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
     if not differences:
         return {}
     await callbacks.confirm(list(_plan(wanted, differences)))
-    with callbacks.working(), ExitStack() as stages:
+    async with catalog.installer(callbacks, project=places.workspace) as installer:
         entries = [
-            await _entry(
-                catalog, wanted[name], stages.enter_context(catalog.store.stage()), callbacks
-            )
-            for name in differences
-            if name in wanted
+            await _entry(catalog, installer, wanted[it]) for it in differences if it in wanted
         ]
         assignments = [_assignment(wanted[entry.id], entry) for entry in entries]
         with catalog.store.open(write=True) as tables:
-            for name in differences:
-                tables.assign(name, None)
+            for name in differences.keys() - wanted.keys():
+                tables.unassign(name)
             for entry, assignment in zip(entries, assignments, strict=True):
-                present, others = tables.find(entry.id), tables.projects(entry.id)
-                if present and present.hash != entry.hash and others:
-                    raise Conflict(
-                        f"id: {', '.join(others)} uses another {entry.id} than the locked one. "
-                        "Remove it there, or update both to the same."
-                    )
-                tables.put(replace(entry, enabled=True))
+                tables.put(entry)
                 tables.assign(entry.id, assignment)
+                tables.set_enabled(entry.id, True)
         for note in tables.handover.take_notes():
             catalog.warn(note)
     return differences
 
 
-def _tampered(catalog: Catalog) -> dict[str, str]:
+def _tampered(catalog: Catalog, wanted: dict[str, Locked]) -> dict[str, str]:
+    """Of this project's own entries, where they would stay."""
     with catalog.store.open() as tables:
-        entries = list(filter(None, map(tables.find, lockfile.read(catalog.config.places))))
+        entries = [it for it in map(tables.own, wanted) if it and _fits(it, wanted[it.id])]
     fault = "has files that were tampered with; `ferrule capability update {}` restores them"
     folders = catalog.store.folders
     return {
@@ -88,24 +81,35 @@ def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Bl
                 lines.append(f"  runs {msgspec.json.encode(locked.source).decode()}")
                 given = (f"{tool} ({grant.permission})" for tool, grant in locked.grants.items())
                 lines.append(f"  grants {', '.join(given) or 'no tool'}")
+            if locked.dependencies:
+                lines.append(f"  with {count(len(locked.dependencies), 'pinned package')}")
             if not locked.portable:
                 lines.append("  not portable: its source lies outside the project")
         yield TextBlock("\n".join(lines if locked else [*lines, "  It will be unassigned."]))
 
 
-async def _entry(
-    catalog: Catalog, locked: Locked, folder: Path, callbacks: InstallCallbacks
-) -> CatalogEntry:
+def _fits(entry: CatalogEntry, locked: Locked) -> bool:
+    return entry.hash == locked.hash and locked.dependencies in ({}, entry.dependencies)
+
+
+async def _entry(catalog: Catalog, installer: Installer, locked: Locked) -> CatalogEntry:
     with catalog.store.open() as tables:
-        present = tables.find(locked.id)
-    if present and present.hash == locked.hash:
-        return await catalog.installer.listed_afresh(present, callbacks)
+        own, versions = tables.own(locked.id), tables.versions(locked.id)
+    if own and _fits(own, locked):
+        return await installer.listed_afresh(own)
+    for other in versions:
+        # A pasted server's entry may name the folder of the project that installed it.
+        if (
+            _fits(other, locked)
+            and other.source == locked.source
+            and not isinstance(other.source, McpConfig)
+        ):
+            return await installer.listed_afresh(await installer.copy(other))
     descriptor = Descriptor(
         source=locked.source, id=locked.id, kind=locked.kind, content_hash=locked.hash
     )
     (checked,) = catalog.split_descriptor(descriptor)
-    fetched = await catalog.installer.fetch(checked, folder, callbacks)
-    return (await catalog.installer.build(fetched, folder, callbacks)).entry
+    return (await installer.build(await installer.fetch(checked, locked.dependencies))).entry
 
 
 def _assignment(locked: Locked, entry: CatalogEntry) -> Assignment:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
@@ -60,6 +61,10 @@ class Places(Struct, frozen=True):
             home / (env.get("CLAUDE_CONFIG_DIR") or ".claude"),
             home / (env.get("CODEX_HOME") or ".codex"),
         )
+
+    def at(self, workspace: Path) -> "Places":
+        """The same user's, in another workspace, which is given by its real path."""
+        return replace(self, workspace=workspace, repository=git_root(workspace) or workspace)
 
     @property
     def project_key(self) -> str:

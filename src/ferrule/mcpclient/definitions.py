@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -102,6 +103,8 @@ class AssignedServer(Struct, frozen=True):
     """The granted tools."""
     explicit: bool
     """The grant was a list of names, and not a permission for every tool."""
+    project: Path
+    """The workspace, or the folder above it that has assigned the server."""
 
 
 def digest(value: Any) -> str:

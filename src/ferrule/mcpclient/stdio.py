@@ -20,7 +20,7 @@ from ferrule.mcpclient.entry import ServerEntry
 from ferrule.mcpclient.framing import Framer
 from ferrule.mcpclient.limits import TooLarge
 from ferrule.mcpclient.log import ServerLog
-from ferrule.system.spawner import CONFINED, Child, Spawner
+from ferrule.system.spawner import Access, Child, Spawner
 
 _CHUNK = 1 << 18
 _PAUSE_SECONDS = 0.02
@@ -44,7 +44,8 @@ async def stdio(
         for word in (entry.command, *entry.args)
     ]
     confined = _names_file(argv, cwd, places.workspace) if entry.sandbox is None else entry.sandbox
-    access = CONFINED if confined else None
+    # The server's project may lie above the folder that the session was started in.
+    access = Access(read=(places.workspace,)) if confined else None
     child = await spawner.spawn(argv, access=access, env=entry.env, minimal_env=True, cwd=cwd)
     incoming, read = anyio.create_memory_object_stream[SessionMessage]()
     write, outgoing = anyio.create_memory_object_stream[SessionMessage](64)

@@ -57,7 +57,7 @@ async def fetch_browser(source: Preset, stage: Stage) -> Fetched:
     assert isinstance(fetched.inspection.source, Npm)
     pinned = replace(source, version=version, integrity=fetched.inspection.source.integrity)
     found = replace(fetched.inspection, id="browser", source=pinned, hash=source_hash(pinned))
-    return Fetched(found, fetched.build, _screenshot, _GRANTED)
+    return replace(fetched, inspection=found, prove=_screenshot, usual_grants=_GRANTED)
 
 
 async def _screenshot(connection: "Connection") -> Image:

@@ -41,9 +41,9 @@ def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> li
     return pasted.expand(descriptor, servers)
 
 
-async def fetch(descriptor: Descriptor, stage: Stage, warn: Warn) -> Fetched:
+async def fetch(descriptor: Descriptor, stage: Stage) -> Fetched:
     try:
-        fetched = await _fetch(descriptor.source, stage, warn)
+        fetched = await _fetch(descriptor.source, stage)
     except OSError as error:
         raise FerruleError(f"source: {error.filename or 'it'}: {error.strerror}.") from None
     found = replace(fetched.inspection, id=descriptor.id or default_id(fetched.inspection.id))
@@ -52,10 +52,10 @@ async def fetch(descriptor: Descriptor, stage: Stage, warn: Warn) -> Fetched:
             f"hash: {found.id} is refused, because its source has changed. Its hash is now "
             f"{found.hash}, and not {expected}."
         )
-    return replace(fetched, inspection=found)
+    return replace(fetched, inspection=found, folder=stage.folder)
 
 
-async def _fetch(source: Source, stage: Stage, warn: Warn) -> Fetched:
+async def _fetch(source: Source, stage: Stage) -> Fetched:
     match source:
         case Local():
             return await asyncio.to_thread(skill.fetch_local, source, stage)
@@ -66,7 +66,7 @@ async def _fetch(source: Source, stage: Stage, warn: Warn) -> Fetched:
         case Pypi():
             return await pypi.fetch_pypi(source, stage)
         case McpConfig():
-            return pasted.fetch_pasted(source, stage, warn)
+            return pasted.fetch_pasted(source, stage)
         case Preset():
             return await browser.fetch_browser(source, stage)
         case Marketplace():

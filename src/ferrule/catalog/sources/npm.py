@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm
+from ferrule.catalog.descriptor import Npm, Pins
+from ferrule.catalog.sources.npm_pins import read_pins, write_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError
@@ -15,6 +16,9 @@ from ferrule.contracts.messages import Json
 _SPEC = r"((?:@[a-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*)(?:@([\w^~<>=*][\w.^~<>=*+ |-]*))?"
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
 _QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error")
+# A dependency from git would be built by running its code.
+_NO_CODE = ("--ignore-scripts", "--git=/usr/bin/false")
+_FLAGS = (*_NO_CODE, "--omit=dev", "--package-lock=true", "--lockfile-version=3", *_QUIET)
 
 
 class _Dist(msgspec.Struct, rename="camel"):
@@ -50,13 +54,21 @@ async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
     programs = [short] if isinstance(manifest.bin, str) else list(manifest.bin)
     program = choose_program(source, programs, short)
 
-    async def install() -> str:
-        # A dependency from git would be built by running its code.
-        flags = ("--ignore-scripts", "--save-exact", "--omit=dev", "--git=/usr/bin/false", *_QUIET)
-        await stage.run(["npm", "install", *flags, "--", f"{name}@{manifest.version}"])
-        lock = msgspec.json.decode((stage.folder / "node_modules/.package-lock.json").read_bytes())
+    async def resolve() -> Pins:
+        wanted = {name: manifest.version}
+        own = {"private": True, "dependencies": wanted}
+        (stage.folder / "package.json").write_bytes(msgspec.json.encode(own))
+        if stage.pins:
+            write_pins(stage.folder, wanted, stage.pins)
+        else:
+            await stage.run(["npm", "install", "--package-lock-only", *_FLAGS])
+        pins = read_pins(stage.folder)
         if manifest.dist.integrity:
-            check_integrity(pinned, lock["packages"][f"node_modules/{name}"].get("integrity"))
+            check_integrity(pinned, pins.get(f"node_modules/{name}", {}).get("integrity"))
+        return pins
+
+    async def install() -> str:
+        await stage.run(["npm", "ci", *_FLAGS])
         return str(stage.folder / "node_modules/.bin" / program)
 
     scripts = [f"{k}: {manifest.scripts[k]}" for k in _INSTALL_SCRIPTS if k in manifest.scripts]
@@ -67,6 +79,7 @@ async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
     return package_fetched(
         pinned,
         program,
+        resolve,
         install,
         id=short,
         description=str(manifest.description or ""),

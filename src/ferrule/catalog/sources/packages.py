@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm, Package, Pypi
+from ferrule.catalog.descriptor import Npm, Package, Pins, Pypi
 from ferrule.catalog.reports import Inspection
 from ferrule.catalog.sources.staging import Fetched, source_hash, what_runs
 from ferrule.config.document import Node
@@ -34,7 +34,11 @@ def choose_program(source: Package, programs: Sequence[str], name: str) -> str:
 
 
 def package_fetched(
-    source: Npm | Pypi, program: str, install: Callable[[], Awaitable[str]], **findings: Any
+    source: Npm | Pypi,
+    program: str,
+    resolve: Callable[[], Awaitable[Pins]],
+    install: Callable[[], Awaitable[str]],
+    **findings: Any,
 ) -> Fetched:
     """`install` gives the path of the program that it has installed."""
     if unknown := source.options.keys() - set(OPTIONS):
@@ -42,7 +46,15 @@ def package_fetched(
     fields = {**source.options, "args": source.args, "env": source.env}
     entry = convert(Node.of(fields, "source.options"), ServerEntry)
 
+    resolved: list[Pins] = []
+
+    async def resolve_once() -> Pins:
+        if not resolved:
+            resolved.append(await resolve())
+        return resolved[0]
+
     async def build() -> ServerEntry:
+        await resolve_once()
         return replace(entry, command=await install())
 
     reads = variables(entry).names
@@ -50,4 +62,4 @@ def package_fetched(
     found = Inspection(
         kind="mcp", source=source, hash=source_hash(source), runs=runs, variables=reads, **findings
     )
-    return Fetched(found, build)
+    return Fetched(found, build, resolve=resolve_once)

@@ -78,8 +78,8 @@ def _source(name: str, entry: ServerEntry) -> Source:
     return kind(package or program, program if package else None, args, entry.env, options=options)
 
 
-def fetch_pasted(source: McpConfig, stage: Stage, warn: Warn) -> Fetched:
-    ((name, entry),) = servers_in(source, warn).items()
+def fetch_pasted(source: McpConfig, stage: Stage) -> Fetched:
+    ((name, entry),) = servers_in(source, stage.warn).items()
     workspace = stage.config.places.workspace
     relative = (word for word in (entry.command, *entry.args) if not word.startswith("/"))
     # In another project, a relative name would run that project's file.

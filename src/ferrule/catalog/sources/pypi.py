@@ -1,15 +1,17 @@
 """MCP servers from PyPI: wheels only, so no build runs, each in an environment of its own."""
 
-import hashlib
+import asyncio
 import importlib.metadata
 import re
+import shutil
 import sys
 import zipfile
 from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Pypi
+from ferrule.catalog.descriptor import Pins, Pypi
+from ferrule.catalog.sources import pypi_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError
@@ -32,8 +34,10 @@ async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
     pip = await _pip(stage)
     await stage.run([*pip, "download", *_FLAGS, "--no-deps", "--dest=wheel", "--", wanted])
     (wheel,) = (stage.folder / "wheel").iterdir()
-    with wheel.open("rb") as file:
-        integrity = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    own = pypi_pins.pins_of_wheels([wheel])
+    integrity = next(iter(own.values()))["integrity"]
+    if source.integrity and pypi_pins.is_for_another_platform(own, stage.pins):
+        integrity = source.integrity
     check_integrity(source, integrity)
     with zipfile.ZipFile(wheel) as archive:
         info = next(it for it in zipfile.Path(archive).iterdir() if it.name.endswith(".dist-info"))
@@ -42,14 +46,27 @@ async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
         files = {entry.filename: entry.file_size for entry in archive.infolist()}
     program = choose_program(source, sorted(programs.names), name)
 
+    async def resolve() -> Pins:
+        (stage.folder / "pins.txt").write_text(pypi_pins.constraints(stage.pins))
+        flags = (*_FLAGS, "--constraint=pins.txt", "--dest=wheel")
+        await stage.run([*pip, "download", *flags, "--", f"{wheel}{extras}"])
+        found = await asyncio.to_thread(pypi_pins.pins_of_wheels, wheel.parent.iterdir())
+        if stage.pins:
+            pypi_pins.check_pins(found, stage.pins, stage.warn)
+        # A lockfile's pins stay as they are, so that it does not change with the platform.
+        return stage.pins or found
+
     async def install() -> str:
-        await stage.run([*pip, "install", *_FLAGS, "--", f"{wheel}{extras}"])
+        wheels = map(str, wheel.parent.iterdir())
+        await stage.run([*pip, "install", *_FLAGS, "--no-index", "--no-deps", "--", *wheels])
+        shutil.rmtree(wheel.parent)
         return str(stage.folder / "venv/bin" / program)
 
     licences = facts.get_all("License-Expression") or facts.get_all("License") or [""]
     return package_fetched(
         replace(source, version=facts["Version"], integrity=integrity),
         program,
+        resolve,
         install,
         id=name,
         description=(facts.get_all("Summary") or [""])[0],

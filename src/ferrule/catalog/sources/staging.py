@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import Source
+from ferrule.catalog.descriptor import Pins, Source
 from ferrule.catalog.reports import Inspection
 from ferrule.config import Config
+from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Image
 from ferrule.mcpclient import ServerEntry
@@ -29,6 +30,9 @@ class Stage(Struct, frozen=True):
     folder: Path
     config: Config
     spawner: Spawner
+    warn: Warn
+    pins: Pins
+    """The dependencies that a lockfile wants. Empty for the newest."""
 
     async def run(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
         """Runs git or a package manager with the user's own configuration, not the project's."""
@@ -49,6 +53,10 @@ class Fetched(Struct, frozen=True):
     prove: Callable[["Connection"], Awaitable[Image]] | None = None
     """A check of the running server, beyond listing its tools."""
     usual_grants: tuple[str, ...] = ()
+    resolve: Callable[[], Awaitable[Pins]] | None = None
+    """For a package: settles the dependencies that `build` will install. It runs none of them."""
+    folder: Path = Path()
+    """The stage's. `fetch` fills it in."""
 
 
 def source_hash(source: Source) -> str:

@@ -21,6 +21,7 @@ _SOURCE = (
     "a skill's folder or ZIP, a git URL, owner/repo, npm:NAME, pypi:NAME, browser, "
     "or a file (- for stdin) with MCP JSON or a descriptor"
 )
+_UP_TO_DATE = "All that is assigned here is up to date."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -41,18 +42,24 @@ def configure(parser: ArgumentParser) -> None:
         name: actions.add_parser(name, help=text)
         for name, text in (
             ("assign", "assign an entry to this project, and grant its tools"),
-            ("remove", "unassign an entry"),
+            ("remove", "unassign entries"),
             ("enable", "let an entry be used where it is assigned"),
             ("disable", "switch an entry off in every project"),
-            ("update", "show what has changed at the source, and take it"),
+            ("update", "show what has changed at the source, and take it for this project"),
         )
     }
-    for action in by_id.values():
-        action.add_argument("id", metavar="ID")
+    for name in ("assign", "enable", "disable"):
+        by_id[name].add_argument("id", metavar="ID")
+    by_id["remove"].add_argument("ids", metavar="ID", nargs="+")
+    which = by_id["update"].add_mutually_exclusive_group(required=True)
+    which.add_argument("id", metavar="ID", nargs="?")
+    which.add_argument("--all", action="store_true", help="every entry of this project")
+    by_id["update"].add_argument("--everywhere", action="store_true", help="in other projects too")
     by_id["assign"].add_argument("--activate", action="store_true", help="enable it too")
     installing.add_grant_flags(by_id["assign"])
     by_id["remove"].add_argument("--uninstall", action="store_true", help="delete it too")
     by_id["update"].add_argument("-y", "--yes", action="store_true", help="do not ask")
+    actions.add_parser("outdated", help="list the entries that have changed at their source")
     actions.add_parser("lock", help="write this project's assignments to its lockfile")
 
 
@@ -71,14 +78,18 @@ async def run(args: Namespace, project: Project) -> int:
                 parse_request(raw, Assign), installing.terminal_callbacks()
             )
         case "remove":
-            outcome = catalog.remove(args.id, uninstall=args.uninstall)
+            outcomes = catalog.remove_all(args.ids, uninstall=args.uninstall)
+            return installing.print_outcomes(outcomes, args)
         case "enable" | "disable":
             outcome = catalog.set_enabled(args.id, args.action == "enable")
         case "update":
-            title = "" if args.json and args.yes else f"Update {args.id}?"
-            outcome = await catalog.update(
-                args.id, installing.terminal_callbacks(title=title, yes=args.yes)
-            )
+            return await _update(args, project)
+        case "outdated":
+            rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_callbacks()))
+            shown = [it | {"available": it["available"] or f"? {it['problem']}"} for it in rows]
+            columns: tuple[str, ...] = ("id", "installed", "available")
+            print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
+            return 0
         case _:
             rows = msgspec.to_builtins(catalog.listings())
             columns = ("id", "kind", "enabled", "assigned", "origin")
@@ -86,6 +97,21 @@ async def run(args: Namespace, project: Project) -> int:
             print_rows(rows, columns, as_json=args.json, empty=empty)
             return 0
     return installing.print_outcomes([outcome], args)
+
+
+async def _update(args: Namespace, project: Project) -> int:
+    title = "" if args.json and args.yes else f"Update {args.id or 'this'}?"
+    callbacks = installing.terminal_callbacks(title=title, yes=args.yes)
+    if args.id is not None:
+        outcome = await project.catalog.update(args.id, callbacks, everywhere=args.everywhere)
+        return installing.print_outcomes([outcome], args)
+    outcomes = await project.catalog.update_all(callbacks, everywhere=args.everywhere)
+    if args.json:
+        print_json(outcomes)
+    else:
+        said = [it.message for it in outcomes if it.changed or it.failed]
+        print_text("\n".join(said) or _UP_TO_DATE)
+    return int(any(it.failed for it in outcomes))
 
 
 def _descriptor(args: Namespace) -> Json:
@@ -116,7 +142,7 @@ async def _inspect(args: Namespace, project: Project) -> int:
 
 
 def _lock(args: Namespace, project: Project) -> int:
-    places = project.config.places
+    places = lockfile.project_places(project.config.places)
     assigned = lockfile.current(places)
     with suppress(FerruleError):  # Writing it anew is also the way to mend a broken one.
         if dropped := ", ".join(name for name in lockfile.read(places) if name not in assigned):

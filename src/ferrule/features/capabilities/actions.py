@@ -94,7 +94,7 @@ class Actions:
     def _assign(self, arguments: Json) -> PreparedCall:
         request = parse_request(arguments, Assign)
         with self._catalog.store.open() as tables:
-            entry = tables.entry(request.id)
+            entry = tables.holder(request.id).entry(request.id)
         runs = f"\nIt runs {entry.server.target}. {_grants_asked(request)}" if entry.server else ""
         preview: list[Block] = [TextBlock(f"{entry.id}, from {describe(entry.source)}{runs}")]
         if entry.definitions and request.is_given:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ferrule.catalog.layout import LOCKFILE
+from ferrule.catalog.projects import enclosing
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
@@ -94,12 +95,15 @@ class Capabilities(Extension):
         return (SlashCommand("capabilities", "Show the installed skills and servers", show),)
 
     def findings(self) -> Sequence[Finding]:
-        if not self._places.has_project_file(LOCKFILE):
+        if not any(
+            self._places.at(it).has_project_file(LOCKFILE) for it in enclosing(self._places)
+        ):
             return ()
-        from ferrule.catalog.lockfile import differences
+        from ferrule.catalog.lockfile import differences, project_places
 
         try:
-            names = ", ".join(differences(self._places))
+            places = project_places(self._places)
+            names = ", ".join(differences(places)) if places.has_project_file(LOCKFILE) else ""
         except FerruleError as error:
             return (Finding("catalog", "warning", str(error)),)
         text = f"The lockfile is not synced: {names}."

@@ -115,8 +115,10 @@ class Reconnector:
             changed=self._heard,
             open_url=partial(context.send_to_login, name) if context.send_to_login else None,
         )
+        assigned = self._source.assigned
+        config = context.config.moved_to(assigned.project) if assigned else context.config
         self.connection = await open_connection(
-            name, self._source.entry, context.config, context.spawner, listener, revision
+            name, self._source.entry, config, context.spawner, listener, revision
         )
         return self.connection
 

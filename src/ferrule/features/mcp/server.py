@@ -130,10 +130,12 @@ class Server:
     def approve(self, shown: Held) -> None:
         self.grant.approve(shown)
         self._remember()
-        if self.source.assigned:
+        if assigned := self.source.assigned:
             from ferrule.catalog.lockfile import keep_current
 
-            keep_current(self._context.config.places, self.name, self._notify)
+            keep_current(
+                self._context.config.places.at(assigned.project), [self.name], self._notify
+            )
 
     def revoke(self) -> None:
         self.grant.revoke()

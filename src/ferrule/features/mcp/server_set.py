@@ -40,7 +40,7 @@ class ServerSet:
         """Cheap enough for every step: it looks at the catalog and at the approvals."""
         config = self._context.config
         assigned = () if config.settings.bare else self._assigned()
-        sources = [*self._configured, *(of_catalog(it, config.places.workspace) for it in assigned)]
+        sources = [*self._configured, *map(of_catalog, assigned)]
         if force or sources != self._sources:
             self._sources = sources
             self._adopt(self._winners(sources))

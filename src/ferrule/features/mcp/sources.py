@@ -1,7 +1,6 @@
 """Where servers come from: the user's file, the workspace's files, an editor and the catalog."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -37,10 +36,9 @@ class Source(Struct, frozen=True):
         return self.assigned.explicit if self.assigned else self.allow is not None
 
 
-def of_catalog(assigned: AssignedServer, workspace: Path) -> Source:
-    return Source(
-        assigned.name, assigned.entry, "catalog", catalog_scope(workspace), None, assigned
-    )
+def of_catalog(assigned: AssignedServer) -> Source:
+    scope = catalog_scope(assigned.project)
+    return Source(assigned.name, assigned.entry, "catalog", scope, None, assigned)
 
 
 def configured(

@@ -3,7 +3,7 @@
 import asyncio
 
 from ferrule.catalog.descriptor import Assign, Descriptor
-from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome, ServerTools
+from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome, Outdated, ServerTools
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import Report, slowly
@@ -19,6 +19,7 @@ class Remove(Named, frozen=True):
 
 class Update(Named, frozen=True):
     hash: str | None = None
+    everywhere: bool = False
 
 
 async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
@@ -81,14 +82,23 @@ async def preview(daemon: Daemon, project_id: str, body: Named) -> Changes:
 
 
 async def update(daemon: Daemon, project_id: str, body: Update) -> Outcome:
-    """Updates a capability from its source. With a preview's `hash`, only to that content."""
+    """Updates it here, or `everywhere`. With a preview's `hash`, only to that content."""
     async with daemon.project(project_id) as project:
-        return await project.catalog.update(body.id, expected_hash=body.hash)
+        return await project.catalog.update(
+            body.id, expected_hash=body.hash, everywhere=body.everywhere
+        )
+
+
+async def outdated(daemon: Daemon, project_id: str) -> list[Outdated]:
+    """Asks the source of each capability of this project, and lists those that have changed."""
+    async with daemon.project(project_id) as project:
+        return await project.catalog.outdated()
 
 
 _ALL = "/api/projects/{id}/capabilities"
 ENDPOINTS = (
     Endpoint("GET", _ALL, list_capabilities, list[Listing]),
+    Endpoint("GET", f"{_ALL}/outdated", outdated, list[Outdated]),
     Endpoint("GET", _ALL + "/{name}/tools", list_tools, ServerTools),
     Endpoint(
         "POST",

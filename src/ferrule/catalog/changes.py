@@ -7,10 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from ferrule.catalog.descriptor import Pins, describe
+from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.layout import SKILL_FOLDER
-from ferrule.catalog.reports import Changes, Inspection
-from ferrule.catalog.store import CatalogEntry
+from ferrule.catalog.reports import Changes
+from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.tree import walk
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 
@@ -18,9 +20,11 @@ _MOST_DIFFS = 100
 _LARGEST_DIFFED = 200_000
 
 
-def changes_between(old: CatalogEntry, before: Path, found: Inspection, after: Path) -> Changes:
+def changes_between(old: CatalogEntry, before: Path, fetched: Fetched, pins: Pins) -> Changes:
+    found, after = fetched.inspection, fetched.folder
     intact = is_intact(before, old.kind, old.files_hash)
-    if intact and old.hash == found.hash:
+    dependencies = diff_block("dependencies", _versions(old.dependencies), _versions(pins))
+    if intact and old.hash == found.hash and not dependencies.diff:
         return Changes(old.id, False, found.hash, (TextBlock(f"{old.id} is up to date."),))
     blocks = list(found.blocks())
     if not intact:
@@ -32,7 +36,19 @@ def changes_between(old: CatalogEntry, before: Path, found: Inspection, after: P
             msgspec.json.format(msgspec.json.encode(it.source)).decode() for it in (old, found)
         )
         blocks.append(diff_block("source", *texts))
-    return Changes(old.id, True, found.hash, tuple(blocks))
+    if dependencies.diff:
+        blocks.append(dependencies)
+    summary = describe(found.source) if found.source != old.source else "changed files"
+    if old.hash == found.hash:
+        summary = "newer dependencies" if intact else "its files as they were installed"
+    return Changes(old.id, True, found.hash, tuple(blocks), summary)
+
+
+def _versions(pins: Pins) -> str:
+    lines = (
+        f"{name.replace('node_modules/', '')} {it.get('version')}" for name, it in pins.items()
+    )
+    return "\n".join(sorted(lines))
 
 
 def _file_changes(before: Path, after: Path) -> Iterator[Block]:

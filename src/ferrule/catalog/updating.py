@@ -1,0 +1,131 @@
+"""Takes what is new at an entry's source, for one project or for all that have it."""
+
+import asyncio
+from collections import defaultdict
+from pathlib import Path
+
+from msgspec import Struct
+
+from ferrule.catalog import lockfile
+from ferrule.catalog.changes import changes_between
+from ferrule.catalog.descriptor import Descriptor, describe, unpinned
+from ferrule.catalog.entry import CatalogEntry
+from ferrule.catalog.installer import Installer
+from ferrule.catalog.publishing import outcome_of
+from ferrule.catalog.reports import Changes, Outcome
+from ferrule.catalog.sources.staging import Fetched
+from ferrule.catalog.store import CatalogStore
+from ferrule.catalog.tables import Tables
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import Conflict
+
+
+class _Newer(Struct, frozen=True):
+    """What one source gives now, and the projects for which that is a change."""
+
+    fetched: Fetched
+    changes: dict[Path, Changes]
+
+
+async def preview(installer: Installer, name: str) -> Changes:
+    with CatalogStore(installer.places).open() as tables:
+        old = tables.holder(name).entry(name)
+    fetched = await _fetch(installer, old, None)
+    return await _changes(installer, old, fetched)
+
+
+async def update(
+    installer: Installer, name: str, expected_hash: str | None, *, everywhere: bool
+) -> Outcome:
+    store, callbacks = CatalogStore(installer.places), installer.callbacks
+    with store.open() as tables:
+        olds = _holders(tables, name, everywhere)
+    newer = await _look(installer, olds, expected_hash)
+    if not newer:
+        with store.open() as tables:
+            holder = tables.holder(name)
+            return outcome_of(holder, holder.entry(name), False, f"{name} is up to date.")
+    await callbacks.confirm([block for it in newer for block in _shown(it, everywhere)])
+    news: dict[Path, CatalogEntry] = {}
+    for each in newer:
+        first, *others = each.changes
+        news[first] = (await installer.build(each.fetched)).entry
+        for project in others:
+            news[project] = await installer.copy(news[first])
+    with store.open(write=True) as tables:
+        for project, entry in news.items():
+            if tables.at(project).own(name) is None:
+                raise Conflict(f"id: {name} was removed meanwhile, so nothing was changed.")
+            tables.at(project).put(entry)
+        holder = tables.holder(name)
+        said = _in_words(holder, name, olds, news)
+        outcome = outcome_of(holder, holder.entry(name), True, said)
+    for project in filter(Path.is_absolute, news):
+        lockfile.keep_current(installer.places.at(project), [name], installer.warn)
+    return outcome
+
+
+def _holders(tables: Tables, name: str, everywhere: bool) -> dict[Path, CatalogEntry]:
+    """The entries to update, by project."""
+    holder, users = tables.holder(name), tables.projects(name)
+    entry = holder.entry(name)
+    projects = [holder.project] if holder.own(name) else []
+    projects += users if everywhere else []
+    if not projects and users:
+        raise Conflict(
+            f"id: {name} is not assigned here, but in {', '.join(map(str, users))}. "
+            "Update it there, or add --everywhere."
+        )
+    return {it: tables.at(it).entry(name) for it in projects} or {tables.owner(entry): entry}
+
+
+async def _look(
+    installer: Installer, olds: dict[Path, CatalogEntry], expected_hash: str | None
+) -> list[_Newer]:
+    """Each project follows its own source, so one that asked for a tag stays at that tag."""
+    by_source = defaultdict[str, dict[Path, CatalogEntry]](dict)
+    for project, old in olds.items():
+        by_source[repr(unpinned(old.source))][project] = old
+    found = []
+    for group in by_source.values():
+        fetched = await _fetch(installer, next(iter(group.values())), expected_hash)
+        changes = {at: await _changes(installer, old, fetched) for at, old in group.items()}
+        if changed := {project: it for project, it in changes.items() if it.changed}:
+            found.append(_Newer(fetched, changed))
+    return found
+
+
+async def _fetch(installer: Installer, old: CatalogEntry, expected_hash: str | None) -> Fetched:
+    source = unpinned(old.source)
+    wanted = Descriptor(source=source, id=old.id, kind=old.kind, content_hash=expected_hash)
+    return await installer.fetch(wanted)
+
+
+async def _changes(installer: Installer, old: CatalogEntry, fetched: Fetched) -> Changes:
+    pins = await fetched.resolve() if fetched.resolve else {}
+    before = installer.folders / old.folder
+    return await asyncio.to_thread(changes_between, old, before, fetched, pins)
+
+
+def _shown(newer: _Newer, everywhere: bool) -> list[Block]:
+    projects = defaultdict[tuple[Block, ...], list[str]](list)
+    for project, changes in newer.changes.items():
+        projects[changes.blocks].append(str(project))
+    shown: list[Block] = []
+    for blocks, names in projects.items():
+        shown += [TextBlock(f"In {', '.join(names)}:"), *blocks] if everywhere else blocks
+    return shown
+
+
+def _in_words(
+    tables: Tables, name: str, olds: dict[Path, CatalogEntry], news: dict[Path, CatalogEntry]
+) -> str:
+    sources = " and ".join(dict.fromkeys(describe(it.source) for it in news.values()))
+    said = f"Updated {name} from {sources}."
+    if others := [str(it) for it in news if it != tables.project and it.is_absolute()]:
+        said += f" That includes {', '.join(others)}."
+    if any(new.definitions != olds[project].definitions for project, new in news.items()):
+        said += f" Tools that changed are held until `ferrule mcp approve {name}`."
+    if rest := [str(it) for it in tables.projects(name) if it not in olds]:
+        said += f" It is unchanged in {', '.join(rest)}; --everywhere would update it there too."
+    return said

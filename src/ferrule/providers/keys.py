@@ -1,7 +1,6 @@
 """`api_key_command`: a key from a password manager."""
 
 import asyncio
-from contextlib import suppress
 
 from ferrule.config import Config
 from ferrule.contracts.errors import ModelSetupError
@@ -30,43 +29,56 @@ async def with_key(config: Config, service: Service) -> Config:
     return config.changed(api_key=fetched[command, service.name])
 
 
+class _Output(asyncio.SubprocessProtocol):
+    """It does not wait for stderr to close: an agent that the command starts may keep that."""
+
+    def __init__(self) -> None:
+        self.data = {1: b"", 2: b""}
+        self.ended = asyncio.Event()
+        self.exited = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.data[fd] = (self.data[fd] + data)[: _LONGEST_OUTPUT + 1]
+        if len(self.data[1]) > _LONGEST_OUTPUT:
+            self.ended.set()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.ended.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+
 async def _run(command: str, config: Config, service: Service) -> str:
     """Not confined, and with the terminal, since it has to reach the user's secrets."""
-    process = await asyncio.create_subprocess_shell(
+    process, output = await asyncio.get_running_loop().subprocess_shell(
+        _Output,
         command,
         stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
         cwd=config.places.home,
         env={**config.env, "FERRULE_PROVIDER": service.name},
     )
-    assert process.stdout and process.stderr
     try:
         async with asyncio.timeout(SECONDS):
-            printed, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
-            status = await process.wait()
+            await output.ended.wait()
+            if len(output.data[1]) > _LONGEST_OUTPUT:
+                raise _fault(f"printed over {_LONGEST_OUTPUT >> 10} KiB")
+            await output.exited.wait()
     except TimeoutError:
         raise _fault(f"did not end in {SECONDS} s") from None
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError, TimeoutError):
-                process.kill()
-                await asyncio.wait_for(process.communicate(), 0.2)
-    if status:
-        said = f" ({one_line(complaint, 200)})" if complaint.strip() else ""
+        process.close()
+        await output.exited.wait()
+    printed, complaint = (
+        data.decode("utf-8-sig", "replace").strip() for data in output.data.values()
+    )
+    if status := process.get_returncode():
+        said = f" ({one_line(complaint, 200)})" if complaint else ""
         raise _fault(f"ended with status {status}{said}")
-    # `pass` keeps notes in the lines after the first.
-    if not (lines := printed.strip().splitlines()):
+    if not printed:
         raise _fault("printed no key")
-    return lines[0].strip()
-
-
-async def _read(stream: asyncio.StreamReader) -> str:
-    try:
-        await stream.readexactly(_LONGEST_OUTPUT)
-    except asyncio.IncompleteReadError as end:
-        return end.partial.decode("utf-8-sig", "replace")
-    raise _fault(f"printed over {_LONGEST_OUTPUT >> 10} KiB")
+    return printed.splitlines()[0].strip()  # `pass` keeps notes in the lines after the first.
 
 
 def _fault(what: str) -> ModelSetupError:

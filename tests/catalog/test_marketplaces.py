@@ -172,3 +172,35 @@ def test_the_mcp_registry_pages_and_gives_a_pinned_descriptor(user, market):
         "args": ["--root", "${NOTES_ROOT}"],
         "env": {"KEY": "${KEY}"},
     }
+
+
+def test_a_skill_that_clawhub_lists_from_skills_sh_comes_from_there(user, market):
+    hit = {"slug": "pdf", "ownerHandle": "acme", "source": "skills-sh"}
+    hit["install"] = {"kind": "skills-sh", "reference": "skills-sh:acme/skills/pdf"}
+    market.replies["/api/v1/search"] = [{"results": [hit]}]
+    files = [{"path": "SKILL.md", "contents": SKILL}]
+    market.replies["/api/download/acme/skills/pdf"] = [{"files": files}]
+    [row] = user.json("marketplace", "search", "pdf", "--provider", "clawhub")
+    assert (row["provider"], row["id"]) == ("skills-sh", "acme/skills/pdf")
+    source = user.json("marketplace", "read", "clawhub", row["id"])["descriptor"]["source"]
+    assert (source["provider"], source["id"]) == ("skills-sh", row["id"])
+    user.run("marketplace", "install", "clawhub", hit["install"]["reference"])
+    assert states(user) == {"pdf": (True, True)}
+
+
+async def test_the_registrys_variables_keep_their_defaults(user, market):
+    variables = {"region": {"default": "eu"}, "key": {"default": "demo", "isSecret": True}}
+    header = {"name": "X-Zone", "value": "{region}/{key}", "variables": variables}
+    remote = {"type": "sse", "url": "https://{region}.example.test", "variables": variables}
+    package = {"registryType": "npm", "identifier": "notes"}
+    package["packageArguments"] = [{"value": "--at={region}", "variables": variables}]
+    market.replies["/v0.1/servers/notes/versions/latest"] = [
+        {"server": {"name": "notes", "remotes": [remote | {"headers": [header]}]}},
+        {"server": {"name": "notes", "packages": [package]}},
+    ]
+    catalog = Project(user.config(), print).catalog
+    served, packaged = [
+        json.dumps((await read(catalog, "mcp-registry", "notes")).descriptor) for _ in "12"
+    ]
+    assert "https://${NOTES_REGION:-eu}.example.test" in served
+    assert "${NOTES_REGION:-eu}/${NOTES_KEY}" in served and "--at=${NOTES_REGION:-eu}" in packaged

@@ -24,6 +24,9 @@ def engines(user, **entries):
     write(user.config_dir / "harnesses.json", entries)
 
 
+NO_COMMITS = ["--no-auto-commits", "--no-dirty-commits", "--no-gitignore"]
+
+
 def shell(script, **fields):
     return {"bin": "sh", "argv": ["-c", script], **fields}
 
@@ -35,10 +38,10 @@ def run(engine, prompt=PROMPT, **arguments):
 def test_presets_pass_the_prompt_safely_and_ask_for_edits(user, install):
     expected = {
         "claude": ["-p", "--permission-mode", "acceptEdits", "--", PROMPT],
-        "codex": ["exec", "--sandbox", "workspace-write", "--", PROMPT],
+        "codex": ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "--", PROMPT],
         "gemini": ["--approval-mode", "auto_edit", f"--prompt={PROMPT}"],
         "opencode": ["run"],
-        "aider": ["--yes-always", f"--message={PROMPT}"],
+        "aider": ["--no-git", "--yes-always", *NO_COMMITS, f"--message={PROMPT}"],
         "crush": ["run", "--quiet", "--", PROMPT],
         "pi": ["-p"],
         "goose": ["run", "-t", PROMPT],
@@ -51,6 +54,16 @@ def test_presets_pass_the_prompt_safely_and_ask_for_edits(user, install):
     assert [name for name, it in seen.items() if it["stdin"] == PROMPT] == ["opencode", "pi"]
     assert "GEMINI_CLI_TRUST_WORKSPACE" in seen["gemini"]["env"]
     assert "ANTHROPIC_API_KEY" not in seen["claude"]["env"]
+
+
+def test_aider_keeps_git_in_a_repository_and_gemini_is_told_to_get_a_key(user, install):
+    (user.workspace / ".git").mkdir()
+    install("aider")
+    gemini = user.write("gemini", "#!/bin/sh\necho IneligibleTierError >&2; exit 1", 0o755)
+    engines(user, gemini={"bin": str(gemini)})
+    (aider, failed), _ = act(user, run("aider"), run("gemini"))
+    assert json.loads(aider)["argv"][:4] == ["--yes-always", *NO_COMMITS]
+    assert '{"env": ["GEMINI_API_KEY"]}' in failed
 
 
 def test_listing_overrides_and_bad_entries(user, install):

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Git, Marketplace
+from ferrule.catalog.marketplaces import skills_sh
 from ferrule.catalog.marketplaces.remote import MOST_DOWNLOAD, Hit, Remote, make_hit
 from ferrule.catalog.tree import extract_zip
 from ferrule.contracts.errors import Conflict, FerruleError
@@ -22,6 +23,8 @@ class _Skill(Struct, rename="camel"):
     summary: str | None = None
     version: str | None = None
     owner_handle: str | None = None
+    source: str | None = None
+    install: Json | None = None
 
 
 class _Results(Struct):
@@ -41,20 +44,29 @@ class _Elsewhere(Struct):
 
 async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
     found = await remote.json("/api/v1/search", _Results, q=query, limit=limit)
-    return [
-        make_hit(
-            remote.provider,
-            f"{it.owner_handle}/{it.slug}" if it.owner_handle else it.slug,
-            it.display_name,
-            it.summary,
-            it.version,
-        )
-        for it in found.results[:limit]
-    ]
+    return [_hit(remote.provider, skill) for skill in found.results[:limit]]
+
+
+def _hit(provider: str, skill: _Skill) -> Hit:
+    """ClawHub also lists what is on skills.sh, where another owner's skill may share the slug."""
+    entry = f"{skill.owner_handle}/{skill.slug}" if skill.owner_handle else skill.slug
+    reference = str((skill.install or {}).get("reference") or "")
+    if skill.source == "skills-sh" and reference:
+        provider, entry = "skills-sh", skills_sh_id(reference) or reference
+    return make_hit(provider, entry, skill.display_name, skill.summary, skill.version)
+
+
+def skills_sh_id(entry: str) -> str | None:
+    """ClawHub's own ids have at most one slash."""
+    found = re.fullmatch(r"skills-sh[:/](.+/.+)|([^/:]+/[^/]+/[^/]+)", entry)
+    return found[1] or found[2] if found else None
 
 
 async def download(remote: Remote, source: Marketplace, folder: Path) -> Marketplace | Git:
     """Fills the folder, or gives the repository to take the skill from."""
+    if mirrored := skills_sh_id(source.id):
+        elsewhere = replace(source, provider="skills-sh", id=mirrored)
+        return await skills_sh.download(remote.of("skills-sh"), elsewhere, folder)
     parts = re.fullmatch(r"(?:@?(\w[\w.-]*)/)?(\w[\w.-]*)", source.id)
     if not parts:
         raise FerruleError(f"id: {source.id[:80]!r} must be owner/slug on {remote.provider}.")

@@ -21,6 +21,7 @@ class _Input(Struct, rename="camel"):
     default: str | None = None
     is_required: bool = False
     is_secret: bool = False
+    variables: "dict[str, _Input] | None" = None
 
 
 class _Package(Struct, rename="camel"):
@@ -36,6 +37,7 @@ class _Endpoint(Struct):
     type: str
     url: str
     headers: list[_Input] | None = None
+    variables: dict[str, _Input] | None = None
 
 
 class _Server(Struct):
@@ -85,7 +87,8 @@ async def read(remote: Remote, name: str) -> tuple[str, str, Source]:
     for endpoint in server.remotes or ():
         if endpoint.type in ("streamable-http", "sse"):
             headers = {it.name: text for it in endpoint.headers or () if (text := _text(it, short))}
-            entry = {"type": endpoint.type, "url": _filled(endpoint.url, short), "headers": headers}
+            url = _filled(endpoint.url, short, endpoint.variables)
+            entry = {"type": endpoint.type, "url": url, "headers": headers}
             return short, about, McpConfig({"mcpServers": {short: entry}})
     kinds = ", ".join(clean(package.registry_type)[:20] for package in server.packages or ())
     raise FerruleError(
@@ -112,16 +115,26 @@ def _package(package: _Package, server: str) -> Source:
 def _text(given: _Input, server: str, *, optional: bool = False) -> str | None:
     """What the user has to supply becomes a `${NAME}`."""
     if given.value is not None:
-        return _filled(given.value, server)
+        return _filled(given.value, server, given.variables)
     name = _variable(server, given.name or given.value_hint or "argument")
     if given.default is not None and not given.is_secret:
+        if given.variables:
+            return _filled(given.default, server, given.variables)
         return f"${{{name}:-{given.default}}}" if optional else given.default
     return f"${{{name}}}" if given.is_required else None
 
 
-def _filled(template: str, server: str) -> str:
+def _filled(template: str, server: str, variables: dict[str, _Input] | None) -> str:
     """Names start with the server's, so that an entry cannot ask for just any of the user's."""
-    return re.sub(r"\$?\{([^{}]+)\}", lambda slot: f"${{{_variable(server, slot[1])}}}", template)
+
+    def reference(slot: re.Match[str]) -> str:
+        name, given = _variable(server, slot[1]), (variables or {}).get(slot[1], _Input())
+        default = given.default if given.value is None else given.value
+        if default is None or given.is_secret or re.search(r"[{}]", default):
+            return f"${{{name}}}"
+        return f"${{{name}:-{default}}}"
+
+    return re.sub(r"\$?\{([^{}]+)\}", reference, template)
 
 
 def _variable(server: str, name: str) -> str:

@@ -53,10 +53,14 @@ def make_hit(provider: str, entry: Any, name: Any, about: Any = "", version: Any
 class Remote:
     def __init__(self, provider: str, config: Config) -> None:
         self.provider = provider
+        self._config = config
         self._env = config.env
         setting = f"marketplace_{provider.replace('-', '_')}_url"
         self._base: str = getattr(config.settings, setting).rstrip("/")
         self._variable = f"FERRULE_{setting.upper()}"
+
+    def of(self, provider: str) -> "Remote":
+        return Remote(provider, self._config)
 
     async def json(self, path: str, kind: type[T], /, **query: object) -> T:
         return self.decode(await self.get(path, MOST_JSON, **query), kind)

@@ -27,7 +27,8 @@ async def run(args: Namespace, project: Project) -> int:
     if args.action == "search":
         hits = await search(project.config, " ".join(args.query), args.provider, args.limit)
         rows, columns = msgspec.to_builtins(hits), ("id", "name", "description")
-        print_rows(rows, columns, as_json=args.json, empty="Nothing matches.")
+        lead = ["provider"] if any(hit.provider != args.provider for hit in hits) else []
+        print_rows(rows, [*lead, *columns], as_json=args.json, empty="Nothing matches.")
         return 0
     reading = await read(project.catalog, args.provider, args.id)
     if args.action == "install":

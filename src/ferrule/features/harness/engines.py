@@ -24,6 +24,8 @@ class Engine(Struct, frozen=True):
     """Relative ones are under the home folder."""
 
 
+_NO_COMMITS = ("--no-auto-commits", "--no-dirty-commits", "--no-gitignore")
+
 # Without their edit flags, the first three write nothing and still exit 0.
 PRESETS = {
     "claude": Engine(
@@ -32,7 +34,9 @@ PRESETS = {
         writable=(".claude", ".claude.json"),
     ),
     "codex": Engine(
-        "codex", ("exec", "--sandbox", "workspace-write", "--", "{prompt}"), writable=(".codex",)
+        "codex",
+        ("exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "--", "{prompt}"),
+        writable=(".codex",),
     ),
     "gemini": Engine(
         "gemini", ("--approval-mode", "auto_edit", "--prompt={prompt}"), writable=(".gemini",)
@@ -44,7 +48,9 @@ PRESETS = {
             f"{folder}/opencode" for folder in (".config", ".cache", ".local/share", ".local/state")
         ),
     ),
-    "aider": Engine("aider", ("--yes-always", "--message={prompt}"), writable=(".aider",)),
+    "aider": Engine(
+        "aider", ("--yes-always", *_NO_COMMITS, "--message={prompt}"), writable=(".aider",)
+    ),
     "crush": Engine(
         "crush", ("run", "--quiet", "--", "{prompt}"), writable=(".local/share/crush",)
     ),
@@ -65,14 +71,24 @@ class Needs(Struct, frozen=True):
     variables: dict[str, str] = {}
     reads: tuple[str, ...] = ()
     """Its configuration under the home folder."""
+    outside_git: tuple[str, ...] = ()
+    """Arguments for a workspace that is in no repository."""
+    about_login: str = ""
 
 
 NEEDS = {
     "claude": Needs(("CLAUDE_", "ANTHROPIC_", "DISABLE_")),
     "codex": Needs(("CODEX_", "OPENAI_")),
-    "gemini": Needs(("GEMINI_", "GOOGLE_"), {"GEMINI_CLI_TRUST_WORKSPACE": "true"}),
+    "gemini": Needs(
+        ("GEMINI_", "GOOGLE_"),
+        {"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        about_login="Gemini CLI no longer serves personal Google logins. Set GEMINI_API_KEY, and "
+        'put {"gemini": {"env": ["GEMINI_API_KEY"]}} in harnesses.json.',
+    ),
     "opencode": Needs(("OPENCODE_",)),
-    "aider": Needs(("AIDER_", "OPENAI_", "OLLAMA_"), reads=(".aider.conf.yml",)),
+    "aider": Needs(
+        ("AIDER_", "OPENAI_", "OLLAMA_"), reads=(".aider.conf.yml",), outside_git=("--no-git",)
+    ),
     "crush": Needs(("CRUSH_",), reads=(".config/crush",)),
     "pi": Needs(("PI_",)),
     "goose": Needs(("GOOSE_", "OLLAMA_"), reads=(".config/goose",)),

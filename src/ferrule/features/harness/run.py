@@ -34,6 +34,8 @@ def arguments_of(engine: Engine, prompt: str, workspace: Path) -> list[str]:
     """One pass, so that a `{cwd}` in the prompt stays as it is."""
     values = {"{prompt}": prompt, "{cwd}": str(workspace)}
     words = [re.sub(r"\{(prompt|cwd)\}", lambda it: values[it[0]], word) for word in engine.argv]
+    if not any((folder / ".git").exists() for folder in (workspace, *workspace.parents)):
+        words[:0] = _needs(engine).outside_git
     if any(len(word.encode(errors="replace")) > _MOST_ARGUMENT_BYTES for word in words):
         raise ToolError(f"This engine takes a prompt of {_MOST_ARGUMENT_BYTES:,} bytes at most.")
     return words
@@ -42,7 +44,7 @@ def arguments_of(engine: Engine, prompt: str, workspace: Path) -> list[str]:
 async def run_engine(
     engine: Engine, argv: list[str], prompt: str, seconds: float, spawner: Spawner
 ) -> Finished:
-    home, needs = spawner.spec.home, NEEDS.get(Path(engine.bin).name, Needs(()))
+    home, needs = spawner.spec.home, _needs(engine)
     writable = tuple(_made(_under(home, name, home)) for name in engine.writable)
     in_argv = any("{prompt}" in word for word in engine.argv)
     return await spawner.run(
@@ -72,9 +74,17 @@ def result_of(
     return Output("\n".join(filter(None, [text, *remarks])), is_error=True)
 
 
+def _needs(engine: Engine) -> Needs:
+    return NEEDS.get(Path(engine.bin).name, Needs(()))
+
+
 def _about_keys(engine: Engine, text: str, env: Mapping[str, str]) -> str:
-    kept_back = sorted(PROVIDER_KEYS.intersection(env).difference(engine.env))
-    if not kept_back or not re.search(r"(?i)api.?key|log(ged)? ?in|auth", text[-2_000:]):
+    if not re.search(r"(?i)api.?key|log(ged)? ?in|auth|eligible|no longer supp", text[-2_000:]):
+        return ""
+    keys = PROVIDER_KEYS.intersection(env)
+    if (advice := _needs(engine).about_login) and keys.isdisjoint(engine.env):
+        return advice
+    if not (kept_back := sorted(keys.difference(engine.env))):
         return ""
     return f'An engine gets {", ".join(kept_back)} only if its "env" in harnesses.json lists it.'
 

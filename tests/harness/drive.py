@@ -29,7 +29,12 @@ class Messages(BaseHTTPRequestHandler):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": ANSWER}
         if request.get("tools") and self.server.steps:
             name, arguments = self.server.steps.pop(0)
-            block = {"type": "tool_use", "id": f"toolu_{name}", "name": name, "input": {}}
+            block = {
+                "type": "tool_use",
+                "id": f"toolu_{len(self.server.steps)}",
+                "name": name,
+                "input": {},
+            }
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         usage = {"input_tokens": 1, "output_tokens": 1}
         message = {"id": f"msg_{len(self.server.requests)}", "type": "message", "role": "assistant"}
@@ -84,7 +89,7 @@ def pi(user, file):
 
 
 def main(engine, backend, folder):
-    assert [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"]
+    assert [name for _, name in socket.if_nameindex() if is_up(name)] == ["lo"]
     user = User(Path(folder), ScriptedModel())
     folders = [str(Path(program(name)).parent) for name in (engine, "node")]
     user.env["PATH"] = os.pathsep.join([*folders, user.env["PATH"]])
@@ -96,7 +101,7 @@ def main(engine, backend, folder):
     assert PROMPT in json.dumps(requests) and file.read_text() == "teal\n"
 
 
-def _is_up(interface):
+def is_up(interface):
     """A new network namespace may hold tunnel devices, which are down."""
     import fcntl
     import struct

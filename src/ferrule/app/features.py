@@ -23,6 +23,7 @@ from ferrule.features.files import Files
 from ferrule.features.folders import AddedFolders
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
+from ferrule.features.importing import Importing
 from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
 from ferrule.features.plan import PlanMode
@@ -132,6 +133,7 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
         yield _schedules(wiring)
     if settings.harness:
         yield Harnesses(session, config, project.trust, project.spawner, project.redactor)
+    yield Importing(session, config, project.trust, lambda: project.importer)
     yield FileCommands(session, sources, partial(_other_commands, session))
 
 

@@ -26,6 +26,7 @@ from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
     from ferrule.catalog.service import Catalog
+    from ferrule.features.importing.importer import Importer
     from ferrule.features.schedule.store import DurableJobStore
     from ferrule.features.skills import Library
     from ferrule.mcpclient import ServerEntry
@@ -131,6 +132,12 @@ class Project:
         from ferrule.features.skills import Library
 
         return Library(self.config, self.index, self.trust, self.warn, self.assigned.skills)
+
+    @cached_property
+    def importer(self) -> "Importer":
+        from ferrule.features.importing.importer import Importer
+
+        return Importer(self.config, self.redactor)
 
     def bundles(self) -> Sequence[Bundle]:
         """More commands, subagents and hooks."""

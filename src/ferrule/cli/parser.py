@@ -29,6 +29,7 @@ COMMANDS = {
     "mcp": "Manage MCP servers",
     "providers": "Show each model provider's state, or check a model",
     "trust": "Review and approve the workspace's hooks, tools and servers",
+    "import": "Adopt other agents' MCP servers, hooks and rules",
     "schedule": "Manage scheduled prompts",
     "capability": "Install skills and MCP servers, and assign them to projects",
     "marketplace": "Search marketplaces, and install from them",

@@ -1,7 +1,7 @@
 """Hand-written JSON as a tree that knows each value's line, and keeps keys that repeat."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +120,24 @@ def parse_json(text: str, origin: object) -> Json:
     """The plain value of a document, in which no key may repeat."""
     value: Json = parse_document(text, origin).unambiguous()
     return value
+
+
+def opening_of(text: str, keys: Sequence[str]) -> int:
+    """Where the content of the object or list under these keys begins. It is known to be there."""
+    import pyjson5
+
+    path: list[str | None] = []
+    before = ""
+    for token in (it for it in re.finditer(_TOKEN, text) if it[1]):
+        if token[1] in ("{", "["):
+            is_named = path and text[: token.start()].rstrip()[-1] != "," and before not in "{}[]"
+            path.append(next(iter(pyjson5.decode(f"{{{before}:0}}"))) if is_named else None)
+            if path[1:] == list(keys):
+                return token.end()
+        elif token[1] in ("}", "]"):
+            path.pop()
+        before = token[1]
+    raise FerruleError(f"{'.'.join(keys)} was not found.")
 
 
 def _tokens(text: str) -> Iterator[tuple[str, int]]:

@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.config.document import Node, parse_document
+from ferrule.config.document import Node
+from ferrule.config.other_agents import parse_either
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 
@@ -18,7 +19,7 @@ _WORKSPACE_PREFIX = re.compile(r"^(\$\{?(\w*PROJECT_DIR|PWD|workspaceFolder)\}?|
 def named_scripts(places: Places, text: str, path: Path) -> list[Path]:
     """The workspace's scripts that a file's commands name, but not data that they touch."""
     try:
-        commands = list(_commands(parse_document(text, path), ""))
+        commands = list(_commands(parse_either(text, path), ""))
     except FerruleError:
         return []
     scripts = set()

@@ -12,11 +12,12 @@ from ferrule.config.claude_settings import settings_files
 from ferrule.config.document import read_document
 from ferrule.config.files import closest
 from ferrule.config.load import Config
+from ferrule.config.places import Places
 from ferrule.config.settings_file import project_lists
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
-from ferrule.contracts.setup import VERDICTS, Verdict, WrittenRule
+from ferrule.contracts.setup import VERDICTS, Verdict, WrittenRule, split_list
 from ferrule.contracts.text import encodable
 
 MOST_RULES = 5_000
@@ -100,6 +101,13 @@ class RuleFiles:
         if project and allowed:
             file.item = self._trust.part(path, "allow rules", allowed)
         return file
+
+
+def own_lists(places: Places) -> dict[Verdict, list[str]]:
+    """The rules in the user's `config.toml` as it is now."""
+    path = places.user_file("config.toml")
+    found = project_lists(path) if path.exists() else ()
+    return {it: rules if isinstance(rules, list) else split_list(str(rules)) for it, rules in found}
 
 
 def _claude_lists(path: Path) -> Lists:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ferrule.config.files import Warn, read_text
 from ferrule.config.named_scripts import named_scripts
+from ferrule.config.other_agents import server_files
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.errors import FerruleError
@@ -60,7 +61,7 @@ class Trust:
                 return TrustItem(name, DELETED, "(deleted)"), ""
             return None
         text = read_text(path)
-        scripts = named_scripts(self._places, text, path) if path.suffix == ".json" else []
+        scripts = named_scripts(self._places, text, path) if path.suffix != ".md" else []
         return self._item(name, text, scripts), text
 
     def part(self, path: Path, what: str, text: str) -> TrustItem:
@@ -84,12 +85,12 @@ class Trust:
     def items(self) -> list[TrustItem]:
         """The workspace's configuration files and script tools."""
         places, found = self._places, []
-        for name in (*_FILES, ".mcp.json", "tools"):
+        for name in (*_FILES, ".mcp.json", *map(str, server_files(places)), "tools"):
             try:
                 if name == "tools":
                     item = self.folder(places.project_file(name))
                 else:
-                    own = name != ".mcp.json"
+                    own = name in _FILES
                     pair = self.file(places.project_file(name) if own else places.workspace / name)
                     item = pair[0] if pair else None
             except FerruleError as error:

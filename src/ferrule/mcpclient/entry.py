@@ -102,7 +102,7 @@ def variables(entry: ServerEntry) -> Variables:
         found.extend(use for use in re.finditer(_VARIABLE, text) if use[1] != _WORKSPACE)
         return text
 
-    _map_text(msgspec.to_builtins(entry), collect)
+    map_text(msgspec.to_builtins(entry), collect)
     return Variables(
         tuple(sorted({use[1] or use[3] for use in found})),
         tuple(sorted({use[1] or use[3] for use in found if use[2] is None})),
@@ -119,7 +119,7 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
     def value(use: re.Match[str]) -> str:
         return workspace if use[1] == _WORKSPACE else env.get(use[1]) or use[2] or ""
 
-    expanded = _map_text(msgspec.to_builtins(entry), lambda text: re.sub(_VARIABLE, value, text))
+    expanded = map_text(msgspec.to_builtins(entry), lambda text: re.sub(_VARIABLE, value, text))
     return msgspec.convert(expanded, ServerEntry)
 
 
@@ -171,9 +171,9 @@ def parse_allow_tools(raw: object) -> dict[str, Permission]:
     return allowed
 
 
-def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _map_text(member, change) for key, member in value.items()}
+        return {key: map_text(member, change) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_text(member, change) for member in value]
+        return [map_text(member, change) for member in value]
     return change(value) if isinstance(value, str) else value

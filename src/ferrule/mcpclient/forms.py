@@ -6,13 +6,15 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from ferrule.config.document import BadValue, Node, add_field
 from ferrule.config.files import Warn, closest, unknown_key
 from ferrule.config.values import bad_value, convert, folded
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient.entry import ServerEntry, parse_allow_tools
 
-_SECTIONS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
+SECTIONS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
 _SYNONYMS = {
     "env": ("environment",),
     "type": ("transport",),
@@ -59,6 +61,16 @@ def parse_servers(document: Node, warn: Warn, *, strict: bool = False) -> dict[s
     return {name: entry for name, entry in servers.items() if entry}
 
 
+def users_servers(document: Node, project: str, warn: Warn) -> dict[str, ServerEntry]:
+    """Of the user's own file: those for every project, or those that it keeps for one."""
+    scoped = [it for it in document.children if it.name == "projects" and not is_entry(it.value)]
+    if not project:
+        rest = tuple(it for it in document.children if it not in scoped)
+        return parse_servers(replace(document, children=rest), warn)
+    own = (it for projects in scoped for it in projects.children if it.name == project)
+    return {name: entry for node in own for name, entry in parse_servers(node, warn).items()}
+
+
 def is_entry(value: object) -> bool:
     keys = ("command", "url", "serverUrl", "httpUrl")
     return isinstance(value, dict) and any(isinstance(value.get(key), str | list) for key in keys)
@@ -76,9 +88,9 @@ def _named(document: Node, warn: Warn, *, in_section: bool = False) -> Iterator[
             raise BadValue(node, f"{node.name} would not hold here. {where}")
         elif in_section:
             yield node.name, node
-        elif node.name not in _SECTIONS:
+        elif node.name not in SECTIONS:
             if node.name not in _REMARKS:
-                warn(f"{node.place}: {unknown_key(node.name, _SECTIONS)}")
+                warn(f"{node.place}: {unknown_key(node.name, SECTIONS)}")
         elif isinstance(node.value, list):
             for item in node.children:
                 raw = item.value if isinstance(item.value, dict) else {}
@@ -116,7 +128,7 @@ def _entry(node: Node, warn: Warn) -> ServerEntry:
         del fields["oauth"]
     for key in fields.keys() & {"env", "headers"}:
         given = {name: it for name, it in fields[key].fields().items() if it.value is not None}
-        fields[key] = fields[key].with_fields({name: _text(it) for name, it in given.items()})
+        fields[key] = fields[key].with_fields({name: _setting(it) for name, it in given.items()})
     for key in fields.keys() & {"includeTools", "excludeTools"}:
         fields[key] = fields[key].holding(_tool_names(fields[key]))
     fields["type"] = node.holding(_type(node, fields))
@@ -182,6 +194,14 @@ def _split(node: Node) -> list[str]:
         return [word.replace("\0", " ") for word in shlex.split(guarded)]
     except ValueError as error:
         raise BadValue(node, f"its {node.name} cannot be read: {str(error).lower()}.") from None
+
+
+def _setting(node: Node) -> Node:
+    """Gemini CLI's `$NAME` and opencode's `{env:NAME}` mean `${NAME}`. `pa$SWORD` is a password."""
+    if not isinstance(node.value, str):
+        return _text(node)
+    use = r"(?<!\$)\{env:(\w+)\}|(?<![^\s:=])\$([A-Z_][A-Z0-9_]*)(?![^\s:/])"
+    return node.holding(re.sub(use, lambda it: f"${{{it[1] or it[2]}}}", node.value))
 
 
 def _text(node: Node) -> Node:

@@ -37,6 +37,15 @@ LACKING_EVENTS = (
     "ElicitationResult",
 )
 """Claude Code's events that never come here."""
+GEMINI_TOOLS = {
+    "Bash": "run_shell_command",
+    "Read": "read_file",
+    "Write": "write_file",
+    "Edit": "replace",
+    "Glob": "glob",
+    "Grep": "grep_search",
+    "WebFetch": "web_fetch",
+}
 
 
 class Hook(Struct, frozen=True):
@@ -54,6 +63,8 @@ class Hook(Struct, frozen=True):
     condition: str = ""
     """A permission rule that the call must fit."""
     background: bool = False
+    dialect: str = ""
+    """`gemini:EVENT` or `cursor:EVENT`, for a hook that was written for that agent's event."""
     of_project: bool = False
     bundle: Bundle | None = None
 

@@ -20,6 +20,7 @@ from ferrule.system.patterns import BadPattern, compile_pattern
 _REMARKS = ("$schema", "description")
 _LENIENT = ("continue", "warn", "allow", "none", "")
 _CLAUDE_SECONDS = {"UserPromptSubmit": 30, "SessionEnd": 5}
+_DIALECTS = "gemini:EVENT or cursor:EVENT"
 _IDLE_KEYS = ("statusMessage", "once", "asyncRewake")
 
 
@@ -35,6 +36,7 @@ class _ClaudeEntry(_Entry, rename={"condition": "if", "background": "async"}):
     shell: Literal["bash"] = "bash"
     condition: str = ""
     background: bool = False
+    dialect: Annotated[str, Meta(pattern=r"^((gemini|cursor):\w+)?$", description=_DIALECTS)] = ""
 
 
 def parse_hooks(text: str, file: Path, *, is_settings: bool = False) -> HookFile:
@@ -113,7 +115,10 @@ def _add_group(found: HookFile, group: Node, event: str, file: Path, what: str) 
             timing = (entry.timeout_sec, blocks, file, item.line, bool(lists))
             hook = Hook(event, entry.command, entry.matcher, *timing)
             if isinstance(entry, _ClaudeEntry):
-                more = {name: getattr(entry, name) for name in ("args", "condition", "background")}
+                more = {
+                    name: getattr(entry, name)
+                    for name in ("args", "condition", "background", "dialect")
+                }
                 hook = replace(hook, **more)
             if hook.condition and event not in TOOL_EVENTS:
                 found.fault(f"{item.place}: {what} never runs, since `if` is only for tools.")

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from textual import events
@@ -108,6 +109,7 @@ class FerruleApp(App[None]):
             self.exit()
             return
         self.run_worker(self._probe_sandbox())
+        self.run_worker(self._offer_import())
         while session := self.session:
             while not self._inbox:
                 self._arrived.clear()
@@ -125,6 +127,12 @@ class FerruleApp(App[None]):
             except (FerruleError, OSError) as error:
                 self.chat.remark(str(error), "error")
             self.chat.touch()
+
+    async def _offer_import(self) -> None:
+        with suppress(FerruleError, OSError):
+            if await asyncio.to_thread(lambda: self.project.importer.is_first_offer()):
+                self._inbox.append(Command("/import"))
+                self._arrived.set()
 
     @property
     def _screens(self) -> dict[str, Callable[[Session], Awaitable[None]]]:

@@ -27,6 +27,8 @@ _NAMES = {
     "approval": "Approval",
     "elicitation": "A server asks",
     "install": "Catalog",
+    "choice": "Question",
+    "plan": "Plan",
 }
 _REASON_KEY = "r"
 _SHORT_LABEL = 20

@@ -89,7 +89,8 @@ class Firing:
         )
         outcome = await run_hook(hook, message, self._spawner, self._places)
         if what.call and outcome.rewrite is not None:
-            arguments = our_arguments(what.call.tool, outcome.rewrite, message["tool_input"])
+            kept = message["tool_input"] if hook.dialect else {}
+            arguments = our_arguments(what.call.tool, kept | outcome.rewrite, message["tool_input"])
             return replace(outcome, rewrite=arguments) if hook.claude else outcome
         return outcome
 
@@ -127,7 +128,8 @@ class Firing:
 
     def _refuse(self, hook: Hook, reason: str, notes: list[Note]) -> None:
         text = f"The {hook} says: {reason}"
-        if hook.claude and hook.event in (*_ONLY_TOLD, *_AFTER_CALL):
+        hides_result = hook.dialect == "gemini:AfterTool"
+        if hook.claude and hook.event in (*_ONLY_TOLD, *_AFTER_CALL) and not hides_result:
             self._session.notify(text)
             notes += [Note(text)] if hook.event in _AFTER_CALL else []
         elif hook.event not in CANNOT_REFUSE or (hook.claude and hook.event == "SubagentStop"):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ferrule.config.places import Places
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
+from ferrule.features.hooks.dialects import our_answer, their_message
 from ferrule.features.hooks.reach import Reach
 from ferrule.features.hooks.verdict import MOST_REASON, Outcome, read_verdict
 from ferrule.skillfile.hook import Hook
@@ -23,7 +24,10 @@ _MOST_OUTPUT = 16 << 20
 
 
 async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) -> Outcome:
-    env = variables(hook, places)
+    env, message = (
+        variables(hook, places),
+        their_message(hook, message) if hook.dialect else message,
+    )
     try:
         finished = await spawner.run(
             _argv(hook, env),
@@ -35,7 +39,9 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) 
         )
     except SpawnError as error:
         return Outcome(broken=str(error).rstrip("."))
-    verdict = read_verdict(hook.event, finished.stdout, claude=hook.claude)
+    verdict = read_verdict(hook.event, our_answer(hook, finished.stdout), claude=hook.claude)
+    if hook.dialect:  # For those agents, "allow" only means that the hook has no objection.
+        verdict = replace(verdict, allows=False)
     if finished.code == 0:
         return verdict
     if finished.code != 2 and (verdict.blocked or verdict.halts):
@@ -57,7 +63,9 @@ def variables(hook: Hook, places: Places) -> dict[str, str]:
     """A file in a folder above the workspace means its own folder by the project."""
     is_projects = hook.of_project and hook.file.parent.name == ".claude"
     folder = hook.file.parent.parent if is_projects else places.workspace
-    env = {f"{brand}_PROJECT_DIR": str(folder) for brand in ("FERRULE", "CLAUDE")}
+    env = {
+        f"{brand}_PROJECT_DIR": str(folder) for brand in ("FERRULE", "CLAUDE", "GEMINI", "CURSOR")
+    }
     return env | (hook.bundle.variables if hook.bundle else {})
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.config import Config
 from ferrule.config.files import read_text
+from ferrule.config.other_agents import server_files
 from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
@@ -132,6 +133,7 @@ class Mcp(_Offering):
             or self._config.settings.mcp_config
             or places.has_project_file("mcp.json")
             or os.path.lexists(places.workspace / ".mcp.json")
+            or server_files(places)
             or (not self._config.settings.bare and places.user_file("mcp.json").exists())
         )
 

@@ -1,6 +1,8 @@
 """Where servers come from: the user's file, the workspace's files, an editor and the catalog."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -8,10 +10,14 @@ from ferrule.catalog.grants import catalog_scope
 from ferrule.config import Config
 from ferrule.config.document import parse_document, read_document
 from ferrule.config.files import Warn
+from ferrule.config.other_agents import Agent, parse_either, server_files
+from ferrule.config.places import Places
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.mcpclient import AssignedServer, Permission, ServerEntry, parse_servers
+from ferrule.mcpclient.dialects import servers_of
+from ferrule.mcpclient.forms import users_servers
 
 
 class Source(Struct, frozen=True):
@@ -51,20 +57,35 @@ def configured(
     for path in map(places.resolve, config.settings.mcp_config):
         for name, entry in parse_servers(read_document(path), warn).items():
             yield Source(name, entry, "--mcp-config", f"named {path}", is_named=True)
-    for own in (True, False):
+    files = [partial(_projects, places, trust, name, warn) for name in ("mcp.json", ".mcp.json")]
+    files += [partial(_other_agents, trust, *it, warn) for it in server_files(places).items()]
+    for read in files if config.settings.bare else (*files, partial(_users, places, warn)):
         try:
-            path = places.project_file("mcp.json") if own else places.workspace / ".mcp.json"
-            if found := trust.file(path):
-                item, text = found
-                servers = parse_servers(parse_document(text, item.name), warn)
-                for name, entry in servers.items():
-                    yield Source(name, entry, item.name, str(path), item)
+            yield from read()
         except FerruleError as error:
             warn(f"{error} Its MCP servers are left out.")
-    if not config.settings.bare:
-        path = places.user_file("mcp.json")
-        try:
-            for name, entry in parse_servers(read_document(path), warn).items():
-                yield Source(name, entry, "user")
-        except FerruleError as error:
-            warn(f"{error} Its MCP servers are left out.")
+
+
+def _projects(places: Places, trust: Trust, name: str, warn: Warn) -> Iterator[Source]:
+    path = places.workspace / name if name.startswith(".") else places.project_file(name)
+    if found := trust.file(path):
+        item, text = found
+        for server, entry in parse_servers(parse_document(text, item.name), warn).items():
+            yield Source(server, entry, item.name, str(path), item)
+
+
+def _other_agents(trust: Trust, path: Path, agent: Agent, warn: Warn) -> Iterator[Source]:
+    if found := trust.file(path):
+        item, text = found
+        theirs = servers_of(agent, parse_either(text, path).value, item.name)
+        for fault in theirs.faults:
+            warn(fault)
+        for name, entry in theirs.entries.items():
+            yield Source(name, entry, item.name, str(path), item)
+
+
+def _users(places: Places, warn: Warn) -> Iterator[Source]:
+    document = read_document(places.user_file("mcp.json"))
+    for folder in dict.fromkeys(map(str, (places.workspace, places.repository, ""))):
+        for name, entry in users_servers(document, folder, warn).items():
+            yield Source(name, entry, "user", folder and f"user {folder}")

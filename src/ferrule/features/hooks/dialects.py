@@ -1,0 +1,46 @@
+"""Lets a hook that was imported from Gemini CLI or Cursor hear and answer in their words."""
+
+import json
+import re
+
+from ferrule.contracts.messages import Json
+from ferrule.skillfile.hook import GEMINI_TOOLS, Hook
+
+_CURSOR_TOOLS = {"Bash": "Shell", "Edit": "Write"}
+_ANSWERS = {
+    "cursor": {
+        "permission": "decision",
+        "agent_?message|user_?message": "reason",
+        "followup_message": "context",
+        "updated_input": "updatedInput",
+    },
+    "gemini": {"tool_input": "updatedInput"},
+}
+
+
+def their_message(hook: Hook, message: Json) -> Json:
+    agent, _, event = hook.dialect.partition(":")
+    message, name = message | {"hook_event_name": event}, message["tool_name"]
+    if agent == "gemini":
+        result = {"llmContent": message["payload"], "returnDisplay": message["payload"]}
+        more = {"tool_response": result} if "tool_response" in message else {}
+        answer = {"prompt_response": message["payload"]} if hook.event == "Stop" else {}
+        return message | more | answer | {"tool_name": GEMINI_TOOLS.get(name, name)}
+    arguments = message["tool_input"]
+    message |= {
+        key: arguments[key] for key in ("command", "file_path", "edits") if key in arguments
+    }
+    message |= {"conversation_id": message["session_id"], "workspace_roots": [message["cwd"]]}
+    if "MCP" in event:
+        return message | {
+            "tool_name": name.rpartition("__")[2],
+            "tool_input": json.dumps(arguments),
+        }
+    more = {"output": message["payload"]} if "tool_response" in message else {}
+    return message | more | {"tool_name": _CURSOR_TOOLS.get(name, name), "status": "completed"}
+
+
+def our_answer(hook: Hook, stdout: str) -> str:
+    for theirs, ours in _ANSWERS.get(hook.dialect.partition(":")[0], {}).items():
+        stdout = re.sub(rf'(?i)"({theirs})"(?=\s*:)', f'"{ours}"', stdout)
+    return stdout

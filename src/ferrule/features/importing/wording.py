@@ -1,0 +1,39 @@
+"""What every front end says of an import."""
+
+from collections.abc import Sequence
+
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.text import count
+from ferrule.features.importing.importer import Found, Item
+
+NOTHING = "Nothing to import from Claude Code, Codex, Cursor, Gemini CLI, opencode or VS Code."
+
+
+def describe(item: Item) -> str:
+    """All of what would run or be allowed, so it is not cut."""
+    marks: list[str] = [item.kind, *([item.state] if item.state != "new" else [])]
+    marks += [f"only in {item.project}"] if item.project else []
+    marks += ["works already; this makes a copy"] if item.in_place and item.state == "new" else []
+    return "\n    ".join(
+        filter(None, [f"  {item.id} ({', '.join(marks)})", item.summary, item.note])
+    )
+
+
+def overview(found: Found) -> list[Block]:
+    blocks: list[Block] = []
+    for file, idle in found.files.items():
+        lines = [describe(item) for item in found.items if item.file == file]
+        lines += [f"  Not supported: {', '.join(idle)}"] if idle else []
+        blocks += [TextBlock("\n".join([file, *lines]), "text")] if lines else []
+    return [*blocks, *map(TextBlock, found.faults)] or [TextBlock(NOTHING)]
+
+
+def outcome(adopted: Sequence[Item]) -> str:
+    if not adopted:
+        return "Nothing was imported."
+    text = f"Imported {count(len(adopted), 'item')} into the config folder."
+    if servers := list(dict.fromkeys(it.name for it in adopted if it.kind == "server")):
+        text += f" A server's tools still need approval, as in `ferrule mcp approve {servers[0]}`."
+    if any(it.kind == "rules" for it in adopted):
+        text += " The rules hold from the next start."
+    return text

@@ -3,12 +3,16 @@
 The body is read once, so nothing in an argument or in a command's output is ever filled in.
 """
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+MOST_PLACES = 500
+"""In one stretch of prose, of code, or in one command."""
 
 _PIECES = (
     r"(?ms)^[ \t]*```![ \t]*\n(?P<script>.*?)^[ \t]*```[ \t]*$"
@@ -87,7 +91,7 @@ class Arguments:
         return text + piece.text[position:]
 
     def _holes(self, piece: Piece) -> Iterator[re.Match[str]]:
-        for hole in re.finditer(_HOLES, piece.text):
+        for hole in itertools.islice(re.finditer(_HOLES, piece.text), MOST_PLACES):
             if not hole[1] and (not hole[4] or self._is_place(piece, hole)):
                 yield hole
 

@@ -25,7 +25,7 @@ def findings(sources: Sources, tools: Sequence[Tool], *, confined: bool) -> Iter
             keys = ", ".join(dict.fromkeys(file.unsupported))
             yield Finding("hooks", "warning", f"{text} Partly unsupported. No effect: {keys}.")
         elif file.hooks:
-            yield Finding("hooks", "info", text)
+            yield Finding("hooks", "warning" if source.held else "info", text)
         yield from (Finding("hooks", "warning", it) for it in file.faults if source.held)
     yield from (Finding("hooks", "warning", fault) for fault in _faults(sources, hooks, tools))
     if confined and any(hook.claude for hook in hooks):

@@ -51,6 +51,8 @@ class Instructions(Extension):
         self._standing: Reader | None = None
         self._under_way: dict[str, Note] = {}
         """Notes in results that the history does not hold yet."""
+        self._late_items: dict[str, TrustItem] = {}
+        """The held imports of subfolders' files, which only a session comes upon."""
 
     def user_instructions(self) -> Mapping[str, str]:
         return {"AGENTS.md": self._joined(self._standing or self._read(), self._session.notify)}
@@ -68,7 +70,7 @@ class Instructions(Extension):
         return states + [Finding("memory", "warning", encodable(fault)) for fault in faults]
 
     def trust_items(self) -> Sequence[TrustItem]:
-        return self._read().items
+        return [*self._read().items, *self._late_items.values()]
 
     async def on_input(self, prompt: Prompt) -> None:
         session, text = self._session, self._joined(self._read(), self._session.notify)
@@ -150,8 +152,9 @@ class Instructions(Extension):
         for rule in (*standing.rules, *reader.rules):
             if rule.covers(touched):
                 reader.add(rule.path, rule.body, rule.is_users)
+        self._late_items |= {item.name: item for item in reader.items}
         for fault in reader.faults:
-            self._session.notify(fault)
+            self._session.notify(fault.replace("`ferrule trust`", "/hooks trust"))
         known = {text.body for text in standing.texts}
         return [text for text in reader.texts if text.body not in known]
 

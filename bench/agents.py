@@ -68,6 +68,12 @@ def ferrule(home, url, servers):
     return args, {"FERRULE_MCP_ALLOW_ANY": "1"}
 
 
+def ferrule_hosted(home, url, servers):
+    """As a user with a key runs it: Anthropic's format, the full prompt, and a price."""
+    env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+    return ["-m", "anthropic/claude-opus-5-6", "-p", PROMPT], env
+
+
 def claude(home, url, servers):
     config = ["--mcp-config", write(home / "mcp.json", {"mcpServers": servers})] if servers else []
     env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
@@ -107,3 +113,4 @@ AGENTS = [
     Agent("pi", installed("pi"), pi, ".agents/skills", ("read", "path")),
     Agent("Python floor", sys.executable, floor),
 ]
+OVER_TLS = [Agent("Ferrule", OURS, ferrule_hosted), AGENTS[1]]

@@ -7,6 +7,8 @@ is not installed is left out. `--times 10` runs Ferrule alone, at these sizes an
 import argparse
 import os
 import random
+import runpy
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -14,14 +16,16 @@ import time
 from pathlib import Path
 from statistics import median
 
-from agents import AGENTS, isolate, write
+from agents import AGENTS, OVER_TLS, isolate, write
 from scripted import ANSWER, Model
 
-SERVER = Path(__file__).resolve().parents[1] / "tests/support/mcp_server.py"
-WORK = {"turn": 1, "skills": 1_000, "mcp": 300, "steps": 50}
+SUPPORT = Path(__file__).resolve().parents[1] / "tests/support"
+SERVER = SUPPORT / "mcp_server.py"
+WORK = {"turn": 1, "tls": 1, "skills": 1_000, "mcp": 300, "steps": 50}
 TARGETS = (
     ("One turn", "turn", "s", "Python floor", 1.25),
     ("One turn", "turn", "s", "Claude Code", 1.0),
+    ("One turn over TLS", "tls", "s", "Claude Code", 1.0),
     ("With 1,000 skills", "skills", "s", "Claude Code", 0.75),
     ("With 300 MCP tools", "mcp", "s", "Claude Code", 1.0),
     ("A step", "steps", "ms/step", "pi", 0.75),
@@ -93,14 +97,28 @@ class Trial:
         return median(run[name] for run in self.runs[1:])
 
 
-def measure(agents, times, runs):
+def tls_trials(agents, root):
+    """Both agents load the system's certificates too, as they would for a hosted model."""
+    file, context = runpy.run_path(SUPPORT / "tls.py")["private_ca"](Path(root))
+    system = Path(ssl.get_default_verify_paths().cafile).read_text()
+    bundle = write(Path(root) / "bundle.pem", system + Path(file).read_text())
+    model, names = Model(context), [agent.name for agent in agents]
+    trials = [Trial(it, "tls", 1, model, root) for it in OVER_TLS if it.name in names]
+    for trial in trials:
+        trial.env |= {"SSL_CERT_FILE": bundle, "NODE_EXTRA_CA_CERTS": file}
+    return trials
+
+
+def measure(agents, times, runs, works):
     model, trials = Model(), {}
     with tempfile.TemporaryDirectory() as root:
-        for work, size in WORK.items():
-            able = {"turn": "name", "skills": "skills", "mcp": "mcp", "steps": "read"}[work]
-            these = [
-                Trial(it, work, size * times, model, root) for it in agents if getattr(it, able)
-            ]
+        for work in works:
+            size, able = WORK[work], {"turn": "name", "steps": "read"}.get(work, work)
+            if work == "tls":
+                these = tls_trials(agents, root)
+            else:
+                able_agents = [agent for agent in agents if getattr(agent, able)]
+                these = [Trial(it, work, size * times, model, root) for it in able_agents]
             # Taking turns spreads any noise of the machine over all of them.
             for trial in these * (runs + 1):
                 trial.run()
@@ -115,9 +133,9 @@ def measure(agents, times, runs):
 def main(args):
     if args.times:
         for times in (1, args.times):
-            measure(AGENTS[:1], times, args.runs)
+            measure(AGENTS[:1], times, args.runs, args.only)
         return
-    trials = measure([agent for agent in AGENTS if agent.program], 1, args.runs)
+    trials = measure([agent for agent in AGENTS if agent.program], 1, args.runs, args.only)
     print()
     for title, work, name, peer, target in TARGETS:
         if (peer, work) in trials:
@@ -130,5 +148,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--times", type=int)
+    parser.add_argument("--only", nargs="+", choices=WORK, default=WORK)
     isolate()
     main(parser.parse_args())

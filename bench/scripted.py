@@ -11,9 +11,11 @@ ANSWER = "All done."
 class Model(ThreadingHTTPServer):
     """Asks for the calls that `reset` was given, one a step, and then answers."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.reset([])
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

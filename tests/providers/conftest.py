@@ -1,6 +1,7 @@
 import pytest
 
 from ferrule.providers import exchange
+from tests.support.tls import private_ca
 from tests.support.wires import RawServer
 
 
@@ -8,6 +9,11 @@ from tests.support.wires import RawServer
 def server():
     with RawServer() as raw:
         yield raw
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return private_ca(tmp_path_factory.mktemp("ca"))
 
 
 @pytest.fixture

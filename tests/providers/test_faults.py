@@ -1,9 +1,8 @@
 """Retries, and errors that name their cause and fix."""
 
-import ssl
-import subprocess
 import threading
 import time
+from contextlib import asynccontextmanager
 from email.utils import formatdate
 
 import pytest
@@ -12,13 +11,29 @@ from ferrule.contracts.errors import ContextOverflow, ModelError, ModelSetupErro
 from ferrule.contracts.events import StreamReset
 from ferrule.providers.http import client
 from tests.support.model import Reply
-from tests.support.needs import program
-from tests.support.wires import Raw, RawServer, deltas, free_port, opened, sse, stream
+from tests.support.tls import HOST, relay
+from tests.support.wires import Raw, deltas, free_port, opened, sse, stream
 
 CHAT = "/v1/chat/completions"
 
 
-async def test_passing_faults_are_retried(user, model, waits):
+@pytest.fixture(params=["plain", "tls", "proxy"])
+async def reach(request, user, authority):
+    """Opens a provider for a loopback address. Only a proxy is reached by httpx2, not by h11."""
+    file, context = authority
+
+    @asynccontextmanager
+    async def provider_at(url, **settings):
+        async with relay(url, tls=context) as (secure, _), relay(url, tunnel=context) as (proxy, _):
+            address = {"plain": url, "tls": secure, "proxy": f"https://{HOST}"}[request.param]
+            env = {"SSL_CERT_FILE": file, "HTTPS_PROXY": proxy}
+            async with opened(user, env, base_url=address, **settings) as provider:
+                yield provider
+
+    return provider_at
+
+
+async def test_passing_faults_are_retried(reach, model, waits):
     later = formatdate(time.time() + 100, usegmt=True)
     model.script(
         Reply(status=429, body="slow down", headers={"Retry-After": "7"}),
@@ -27,16 +42,17 @@ async def test_passing_faults_are_retried(user, model, waits):
         Reply("half", drop=True),
         "whole",
     )
-    async with opened(user) as provider:
+    async with reach(model.url) as provider:
         got = await stream(provider)
     assert waits[0] == 7 and 20 < waits[1] <= 100 and waits[2] < waits[3]
     assert got.text == "whole" and got.count(StreamReset()) == 1 and "slow down" in got.notices
 
 
-async def test_a_silent_stream_is_retried(user, server, waits, monkeypatch):
+async def test_a_silent_stream_is_retried(reach, server, waits, monkeypatch):
     monkeypatch.setattr(client, "LOCAL_IDLE_SECONDS", 1)
+    monkeypatch.setattr(client, "HOSTED_IDLE_SECONDS", 1)
     server.on(CHAT, Raw(b": hello\n", hold=(hold := threading.Event())), deltas("ok"))
-    async with opened(user, base_url=server.url) as provider:
+    async with reach(server.url) as provider:
         got = await stream(provider)
     hold.set()
     assert got.text == "ok" and "nothing came for 1 s" in got.notices
@@ -64,18 +80,20 @@ def error(status, message, **headers):
         (error(400, "odd"), ModelError, "HTTP 400: odd", 1),
     ],
 )
-async def test_errors(user, server, waits, reply, kind, words, tries):
+async def test_errors(reach, server, waits, reply, kind, words, tries):
     server.on(CHAT, reply)
-    async with opened(user, base_url=server.url, api_key="s3cret") as provider:
+    async with reach(server.url, api_key="s3cret") as provider:
         with pytest.raises(ModelError, match=words) as raised:
             await stream(provider)
     assert isinstance(raised.value, kind) and len(server.bodies(CHAT)) == tries
     assert isinstance(raised.value, ModelSetupError) == (kind is ModelSetupError)
 
 
-async def test_a_stopped_server_fails_at_once(user, waits):
-    async with opened(user, model="ollama/x", base_url=f"127.0.0.1:{free_port()}") as provider:
-        with pytest.raises(ModelSetupError, match=r"connection refused.*`ollama serve`"):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_a_stopped_server_fails_at_once(user, waits, scheme):
+    address = f"{scheme}://127.0.0.1:{free_port()}"
+    async with opened(user, model="ollama/x", base_url=address) as provider:
+        with pytest.raises(ModelSetupError, match=r"Cannot connect.*`ollama serve`"):
             await stream(provider)
     assert not waits
 
@@ -90,21 +108,51 @@ async def test_a_server_that_was_loading_is_asked_again(user, server):
         assert provider.info.window == 512
 
 
-async def test_tls_is_verified(user, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
-    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    argv = [program("openssl"), *options.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(argv, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    with RawServer(tls) as server:
-        server.on(CHAT, deltas("ok"))
-        async with opened(
-            user, {"SSL_CERT_FILE": str(certificate)}, base_url=server.url
-        ) as provider:
+async def test_a_connection_is_kept_and_an_open_one_ends_with_its_last_event(reach, server):
+    done = deltas("ok").body + b"data: [DONE]\n\n"
+    server.on(CHAT, Raw(done), Raw(done, hold=(hold := threading.Event())), Raw(done))
+    async with reach(server.url) as provider:
+        assert [(await stream(provider)).text for _ in range(3)] == ["ok"] * 3
+    hold.set()
+    first, second, third = (seen.port for seen in server.seen if seen.path == CHAT)
+    assert first == second != third
+
+
+async def test_tls_is_verified(user, server, authority):
+    async with relay(server.url, tls=authority[1]) as (url, _):
+        for env, address in (
+            ({}, url),
+            ({"SSL_CERT_FILE": authority[0]}, url.replace("127.0.0.1", "localhost")),
+        ):
+            async with opened(user, env, base_url=address) as provider:
+                with pytest.raises(ModelSetupError, match="certificate"):
+                    await stream(provider)
+    assert not server.seen
+
+
+@pytest.mark.parametrize("proxy_has_tls", [False, True])
+async def test_tls_through_a_proxy_with_a_password(user, server, authority, proxy_has_tls):
+    file, context = authority
+    server.on(CHAT, deltas("ok"))
+    async with (
+        relay(server.url, tunnel=context) as (inner, asked),
+        relay(inner, tls=context if proxy_has_tls else None) as (proxy, _),
+    ):
+        env = {"HTTPS_PROXY": proxy.replace("://", "://me:pw@"), "SSL_CERT_FILE": file}
+        async with opened(user, env, base_url=f"https://{HOST}", api_key="s3cret") as provider:
             assert (await stream(provider)).text == "ok"
-        async with opened(user, base_url=server.url) as provider:
-            with pytest.raises(ModelSetupError, match="certificate"):
+    assert asked[0].startswith(f"CONNECT {HOST}:443") and "Basic bWU6cHc=" in asked[0]
+    assert "s3cret" not in "".join(asked)
+
+
+async def test_a_stopped_proxy_and_tls_to_a_plain_server_are_named(user, server):
+    env = {"HTTPS_PROXY": f"127.0.0.1:{free_port()}"}
+    for address, words in (
+        (f"https://{HOST}", "proxy"),
+        (server.url.replace("http", "https"), "http://"),
+    ):
+        async with opened(user, env, base_url=address) as provider:
+            with pytest.raises(ModelSetupError, match=words):
                 await stream(provider)
 
 

@@ -8,14 +8,16 @@ import urllib.request
 
 import gguf
 import pytest
+from msgspec.structs import replace
 
 from ferrule.contracts.errors import ContextOverflow, ModelSetupError
 from ferrule.contracts.events import Progress
-from ferrule.contracts.messages import ToolCall
+from ferrule.contracts.messages import Text, ToolCall
 from tests.providers.awkward import TOOLS
 from tests.support import live
+from tests.support.tls import HOST, relay
 from tests.support.user import write
-from tests.support.wires import READ, asks, opened, request, result, says, stream
+from tests.support.wires import READ, SHELL, asks, opened, request, result, says, stream
 
 pytestmark = [pytest.mark.xdist_group("live"), pytest.mark.timeout(900)]
 
@@ -101,6 +103,34 @@ def with_template(source, target):
     writer.close()
 
 
+async def other_formats(user, env, url, key):
+    """Anthropic's and OpenAI's formats, as a server of somebody else's making reads them."""
+    profile = {"match": "*", "num_ctx": 2048, "temperature": 0, "defer_tools": True}
+    write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
+    for name in ("anthropic/tools", "openai/tools"):
+        async with opened(user, env, model=name, base_url=url, api_key=key) as provider:
+            assert "Paris" in (await stream(provider, CAPITAL)).text
+            sent = request(*BROKEN, tools=(READ,), max_tokens=16, conversation="c")
+            first = await stream(provider, sent)
+            said = replace(first.reply.message, parts=(Text("Hello."),))
+            more = replace(sent, messages=(*BROKEN, said, asks("More")), tools=(READ, SHELL))
+            second = await stream(provider, more)
+        # The tool that came later has reached the model, deferred or not.
+        assert second.reply.usage.input_tokens > first.reply.usage.input_tokens + 50 > 150
+        assert (first.reply.stop == "length") == (first.reply.usage.output_tokens == 16)
+
+
+async def test_llamacpp_takes_the_other_formats_through_tls_and_a_proxy(user, weights, authority):
+    with_template(weights, user.workspace / "tools.gguf")
+    async with opened(user, model="embedded/tools.gguf") as embedded:
+        await stream(embedded, CAPITAL)
+        address = embedded._served._target.address
+        async with relay(address.url, tunnel=authority[1]) as (proxy, asked):
+            env = {"HTTPS_PROXY": proxy, "SSL_CERT_FILE": authority[0]}
+            await other_formats(user, env, f"https://{HOST}", address.key)
+    assert asked
+
+
 async def test_llamacpp_takes_cleaned_schemas_and_adapted_history(user, weights):
     with_template(weights, user.workspace / "tools.gguf")
     async with opened(user, model="embedded/tools.gguf") as provider:
@@ -127,6 +157,10 @@ async def test_ollama(user, ollama):
         assert got.reply.usage.input_tokens > 300 and not got.notices
         with pytest.raises(ContextOverflow):
             await stream(provider, LONG)
+
+
+async def test_ollama_takes_the_other_formats(user, ollama):
+    await other_formats(user, {}, ollama["OLLAMA_HOST"], "unused")
 
 
 async def test_ollama_without_tools_or_without_the_model(user, ollama):

@@ -68,7 +68,7 @@ async def test_a_round_trip(user, server):
     body = server.seen[-1].body
     conforms(body, ResponseCreateParamsStreaming)
     assert server.seen[-1].headers["authorization"] == "Bearer k"
-    said = {"role": "assistant", "content": "Looking.", "phase": "commentary"}
+    said = {"type": "message", "role": "assistant", "content": "Looking.", "phase": "commentary"}
     assert body["input"][1:4] == [THOUGHT, said, CALL]
     assert body["store"] is body["parallel_tool_calls"] is body["tools"][0]["strict"] is False
     async with gpt(user, server, "gpt-4.1") as provider:

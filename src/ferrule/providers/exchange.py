@@ -10,7 +10,8 @@ from ferrule.contracts.errors import ModelError, Unavailable
 from ferrule.contracts.events import Notice, Spent, StreamReset
 from ferrule.contracts.models import Request, StreamEvent
 from ferrule.contracts.text import one_line
-from ferrule.providers.faults import WIRE_FAULTS, Transient, declined, explain, failed_generation
+from ferrule.providers.error_bodies import failed_generation
+from ferrule.providers.faults import WIRE_FAULTS, Transient, declined, explain
 from ferrule.providers.formats import wire_of
 from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.http.client import Client, HttpStatusError, encode

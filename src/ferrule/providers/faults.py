@@ -1,8 +1,6 @@
 """Turns what went wrong on the wire into an error that names the cause and the fix."""
 
 import re
-import time
-from typing import Any
 
 from ferrule.contracts.errors import (
     ContextOverflow,
@@ -12,7 +10,8 @@ from ferrule.contracts.errors import (
     Unavailable,
 )
 from ferrule.contracts.text import one_line
-from ferrule.providers.http.client import HttpStatusError, decode
+from ferrule.providers.error_bodies import message_in, parameter_in, pause_in, without_echo
+from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.http.transport import Dropped, Unreachable
 from ferrule.providers.target import Address
 
@@ -48,9 +47,6 @@ _REJECTED_WITH_ANY_STATUS = r"support image input|image input is not supported|i
 _SPEND_CAP = r"spend(ing)?[_ ]limit|api usage limits|key limit exceeded"
 _DAILY = r"per.?day|daily (quota|limit)"
 _PLAN_LIMIT = r"too large.{0,300}tokens per min.{0,40}limit (\d{3,9}), requested"
-_NAMED_PAUSE = r"retrydelay\W+([\d.]+s)|(?:retry|try again) in ((?:[\d.]+(?:ms|h|m|s))+)"
-_DURATION = r"(\d+(?:\.\d+)?)(ms|h|m|s)"
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600}
 
 
 class Transient(ModelError):
@@ -100,15 +96,6 @@ def declined(name: str, words: str) -> Declined:
     )
 
 
-def failed_generation(error: Exception) -> str | None:
-    """What the model wrote, if the server has refused a call of its own model's making."""
-    body = getattr(error, "body", None)
-    inner = body.get("error") if isinstance(body, dict) else None
-    if isinstance(inner, dict) and inner.get("code") in ("tool_use_failed", "output_parse_failed"):
-        return text if isinstance(text := inner.get("failed_generation"), str) else ""
-    return None
-
-
 def explain(error: Exception, address: Address, model: str, *, reached: bool) -> ModelError:
     if isinstance(error, HttpStatusError):
         return _refusal(error, address, model)
@@ -127,13 +114,13 @@ def explain(error: Exception, address: Address, model: str, *, reached: bool) ->
 
 def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError:
     status, name = error.status, address.service.name
-    words = _message(error.body)[:4_000]
+    words = message_in(error.body)[:4_000]
     if address.key:
         # A local server's key is often one letter or a word, which other words may hold.
         key = re.escape(address.key)
         words = re.sub(key if len(address.key) >= 8 else rf"\b{key}\b", "[key]", words)
     # A refusal may quote the request, whose own words must decide nothing.
-    whole = f"{words} {_without_echo(error.body)}"[:8_000].lower()
+    whole = f"{words} {without_echo(error.body)}"[:8_000].lower()
     code = "an error" if status == 200 else f"HTTP {status}"
     said = f"({code}: {one_line(words, 400).rstrip('.')})" if words else f"({code})"
     if status in (200, 400, 403, 422, 451) and re.search(_POLICY, whole):
@@ -149,12 +136,12 @@ def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError
     )
     if not passing and told != "true":
         return Rejected(
-            f"{name} refused the request {said}.", words.lower() + _parameter(error.body)
+            f"{name} refused the request {said}.", words.lower() + parameter_in(error.body)
         )
     trouble = f"{name} {'is limiting requests' if status == 429 else 'failed'} {said}."
     if told == "false":
         return Unavailable(f"{trouble} It says that another try would not help.")
-    return Transient(trouble, _pause(error, whole))
+    return Transient(trouble, pause_in(error, whole))
 
 
 def _limit(status: int, whole: str, model: str, said: str) -> ModelError | None:
@@ -217,58 +204,3 @@ def _key_fault(address: Address, said: str) -> str:
         return f"{name} refused the key in {address.key_origin} {said}. Set it to a valid key."
     variable = (*address.service.key_variables, "FERRULE_API_KEY")[0]
     return f"{name} needs a key {said}. Set {variable}."
-
-
-def _message(body: Any, depth: int = 0) -> str:
-    if isinstance(body, list) and body and depth < 10:
-        return _message(body[0], depth + 1)
-    if not isinstance(body, dict) or depth >= 10:
-        text = str(body or "")
-        return "a web page came back" if text.lstrip().startswith("<") else text
-    if isinstance(place := body.get("loc"), list):
-        return f"{'.'.join(map(str, place))}: {body.get('msg')}"
-    inner = next((body[key] for key in ("error", "message", "detail") if body.get(key)), None)
-    text = str(body) if inner is None else _message(inner, depth + 1)
-    # OpenRouter says only "Provider returned error", and keeps the cause apart.
-    metadata = body.get("metadata")
-    if isinstance(metadata, dict) and (raw := metadata.get("raw") or metadata.get("reasons")):
-        cause = (decode(raw) or raw) if isinstance(raw, str) else raw
-        return f"{text}: {_message(cause, depth + 1)}"
-    return text
-
-
-def _without_echo(body: Any, depth: int = 0) -> Any:
-    if isinstance(body, list) and depth < 10:
-        return [_without_echo(item, depth + 1) for item in body]
-    if isinstance(body, dict) and depth < 10:
-        echoes = ("input", "failed_generation", "flagged_input")
-        return {key: _without_echo(it, depth + 1) for key, it in body.items() if key not in echoes}
-    return body
-
-
-def _parameter(body: Any) -> str:
-    inner = body.get("error", body) if isinstance(body, dict) else None
-    named = inner.get("param") if isinstance(inner, dict) else None
-    return f" '{named}'".lower() if isinstance(named, str) else ""
-
-
-def _pause(error: HttpStatusError, whole: str) -> float | None:
-    if re.fullmatch(r"\d+(\.\d+)?", exact := error.headers.get("retry-after-ms", "").strip()):
-        return float(exact) / 1_000
-    if (told := _retry_after(error)) is not None:
-        return told
-    pauses = [
-        sum(float(number) * _UNITS[unit] for number, unit in re.findall(_DURATION, "".join(named)))
-        for named in re.findall(_NAMED_PAUSE, whole)
-    ]
-    return max(pauses, default=5.0 if "loading model" in whole else None)
-
-
-def _retry_after(error: HttpStatusError) -> float | None:
-    value = error.headers.get("retry-after", "").strip()
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    from email.utils import mktime_tz, parsedate_tz
-
-    date = parsedate_tz(value)
-    return max(mktime_tz(date) - time.time(), 0) if date else None

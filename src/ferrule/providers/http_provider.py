@@ -14,7 +14,6 @@ from ferrule.contracts.events import Notice, Replied, Spent, StreamReset
 from ferrule.contracts.messages import Part, ToolCall, Usage
 from ferrule.contracts.models import BYTES_PER_TOKEN, ModelInfo, Request, StreamEvent
 from ferrule.providers.discover import facts_of
-from ferrule.providers.efforts import level_for
 from ferrule.providers.exchange import body_of, exchange
 from ferrule.providers.faults import WIRE_FAULTS, NoToolSupport, PlanLimit, Rejected, explain
 from ferrule.providers.history import adapt, words
@@ -24,7 +23,7 @@ from ferrule.providers.library import look_up
 from ferrule.providers.memo import Memo, with_memo, without_refused
 from ferrule.providers.prices import cost_of
 from ferrule.providers.quirks import DAY, Lessons, Quirks
-from ferrule.providers.recovery import Refused, Remedy, remedy_for
+from ferrule.providers.recovery import Refused, Remedy, remarks, remedy_for
 from ferrule.providers.schemas import WireSchemas
 from ferrule.providers.target import Target
 from ferrule.providers.text_calls import salvaged
@@ -147,7 +146,7 @@ class HttpProvider:
                 # What runs on the user's own server changes more often.
                 seconds = min(remedy.seconds, DAY) if self._target.address.local else remedy.seconds
                 self._lessons.learn(remedy.quirks, seconds)
-        standing = [it for it in _remarks(self._trial_target([]), request) if it not in self._told]
+        standing = [it for it in remarks(self._trial_target([]), request) if it not in self._told]
         self._told.update(standing)
         texts = dict.fromkeys([*(remedy.notice for remedy in tried), *standing])
         return [Notice(f"{self.info.name} {text}", "warning") for text in texts if text]
@@ -174,6 +173,10 @@ class HttpProvider:
             return replace(event, usage=_priced(event.usage, self._target, sent, ""))
         if not isinstance(event, Replied):
             return event
+        # Ollama's Responses format calls a reply complete that it has cut off.
+        full = event.stop == "stop" and event.usage.output_tokens == sent.max_tokens
+        if full and self._target.service.wire == "responses":
+            event = replace(event, stop="length")
         usage = _priced(event.usage, self._target, sent, event.message.text)
         return with_ids(replace(event, message=with_memo(event.message, memo), usage=usage), asked)
 
@@ -196,23 +199,6 @@ class HttpProvider:
 
 def _is_new(remedy: Remedy, target: Target) -> bool:
     return target.quirks | remedy.quirks != target.quirks
-
-
-def _remarks(target: Target, request: Request) -> list[str]:
-    """What the user should know, once, about how this model is being used."""
-    remarks = []
-    level = level_for(target, request.effort)
-    asked = request.effort or (target.quirks.efforts is not None and target.profile.reasoning)
-    if asked and level is None:
-        remarks.append("has no levels of effort, so none is sent.")
-    elif asked and asked not in (level, "on"):
-        instead = "it only thinks or does not" if level == "on" else f"it gets {level}"
-        remarks.append(f"has no effort {asked}: {instead}.")
-    if plan := target.quirks.plan_limit:
-        remarks.append(
-            f"has a limit of {plan:,} tokens a minute in your plan, so requests stay under it."
-        )
-    return remarks
 
 
 def _priced(usage: Usage, target: Target, sent: Request, text: str) -> Usage:

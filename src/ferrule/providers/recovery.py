@@ -65,6 +65,23 @@ def remedy_for(refused: Refused) -> Remedy | None:
     return next(filter(None, (rule(refused) for rule in rules)), None)
 
 
+def remarks(target: Target, request: Request) -> list[str]:
+    """What the user should know, once, about how this model is being used."""
+    said = []
+    level = level_for(target, request.effort)
+    asked = request.effort or (target.quirks.efforts is not None and target.profile.reasoning)
+    if asked and level is None:
+        said.append("has no levels of effort, so none is sent.")
+    elif asked and asked not in (level, "on"):
+        instead = "it only thinks or does not" if level == "on" else f"it gets {level}"
+        said.append(f"has no effort {asked}: {instead}.")
+    if plan := target.quirks.plan_limit:
+        said.append(
+            f"has a limit of {plan:,} tokens a minute in your plan, so requests stay under it."
+        )
+    return said
+
+
 def _balance(refused: Refused) -> Remedy | None:
     covered = re.search(r"can only afford (\d{1,9})\b", refused.error)
     if not covered or int(covered[1]) < LEAST_REPLY:

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from ferrule.contracts.errors import FerruleError
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -27,18 +29,29 @@ def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def web_client(proxy: str | None, env: Mapping[str, str], **options: Any) -> "httpx2.AsyncClient":
+def tls_context(env: Mapping[str, str]) -> "ssl.SSLContext":
+    """Trusts the certificates that the variables name, or else those of the system."""
     import ssl
 
-    import httpx2
-
     file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
+    if not (file or folder):
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        verify = not (file or folder) or ssl.create_default_context(cafile=file, capath=folder)
+        return ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
         raise FerruleError(f"SSL_CERT_FILE cannot be used: {error}.") from None
+
+
+def web_client(proxy: str | None, env: Mapping[str, str], **options: Any) -> "httpx2.AsyncClient":
+    import httpx2
+
+    verify = tls_context(env)
     try:
-        return httpx2.AsyncClient(verify=verify, proxy=proxy, trust_env=False, **options)
+        own_tls = tls_context(env) if proxy and proxy.startswith("https:") else None
+        through = httpx2.Proxy(proxy, ssl_context=own_tls) if proxy else None
+        return httpx2.AsyncClient(verify=verify, proxy=through, trust_env=False, **options)
     except (ValueError, ImportError, httpx2.InvalidURL):
         raise FerruleError(
             "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "

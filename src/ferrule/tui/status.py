@@ -59,6 +59,7 @@ def status_line(state: SessionState, used: int, sandbox: str | None, width: int)
         (name, 1, True),
         (name, 0, True),
         (name, 0, state.spec.gate != 2),
+        (name, -1, state.spec.gate != 2),
     ):
         usage, right = _usage(state, used, words), _guards(state, sandbox, words, with_gate)
         left = _DOT.join([row(label), usage])
@@ -80,6 +81,8 @@ def _usage(state: SessionState, used: int, words: int) -> Text:
     if effort := state.spec.effort:
         parts.insert(0, Text(f"{'effort ' * (words > 0)}{effort}", MUTED))
     if usage.cost_usd:
+        if words < 0:
+            parts.pop()  # The cost stands for the tokens.
         parts.append(Text(dollars(usage.cost_usd), MUTED))
     return _DOT.join(parts)
 

@@ -72,7 +72,9 @@ def _said(message: Message) -> Iterator[Json]:
         if isinstance(part, Reasoning) and part.opaque and "type" in part.opaque:
             yield part.opaque
         elif isinstance(part, Text) and part.text:
-            yield {"role": "assistant", "content": part.text, **(part.opaque or {})}
+            # OpenAI needs no `type` here, and llama.cpp does.
+            said = {"type": "message", "role": "assistant", "content": part.text}
+            yield said | (part.opaque or {})
         elif isinstance(part, ToolCall):
             call = {"call_id": part.id, "name": part.name, "arguments": part.arguments}
             yield {"type": "function_call", **call, **(part.opaque or {})}

@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 
 from ferrule import __version__
-from ferrule.contracts.errors import ModelError
+from ferrule.contracts.errors import FerruleError, ModelError, ModelSetupError
 from ferrule.providers.http.transport import Dropped, Response, Transport
 from ferrule.providers.target import Address
-from ferrule.system.web import proxy_for
+from ferrule.system.web import proxy_for, tls_context
 
 MAX_REPLY_BYTES = 256 << 20
 MAX_EVENT_BYTES = 16 << 20
@@ -118,13 +118,16 @@ class Client:
 
 def _transport(address: Address, env: Mapping[str, str]) -> Transport:
     proxy = None if address.local else proxy_for(address.url, env)
-    if address.url.startswith("http:") and not proxy:
-        from ferrule.providers.http.plain import H11Transport
+    try:
+        if proxy:
+            from ferrule.providers.http.proxied import HttpxTransport
 
-        return H11Transport()
-    from ferrule.providers.http.secure import HttpxTransport
+            return HttpxTransport(proxy, env)
+        from ferrule.providers.http.direct import H11Transport
 
-    return HttpxTransport(proxy, env)
+        return H11Transport(tls_context(env) if address.url.startswith("https:") else None)
+    except FerruleError as error:
+        raise ModelSetupError(str(error)) from None
 
 
 async def _whole(response: Response) -> bytes:

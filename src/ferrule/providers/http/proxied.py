@@ -1,21 +1,17 @@
-"""HTTP through TLS or a proxy."""
+"""HTTP and HTTPS through a proxy."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 import httpx2
 
-from ferrule.contracts.errors import FerruleError, ModelSetupError
 from ferrule.providers.http.transport import CONNECT_SECONDS, Dropped, Response, Unreachable
 from ferrule.system.web import web_client
 
 
 class HttpxTransport:
-    def __init__(self, proxy: str | None, env: Mapping[str, str]) -> None:
-        try:
-            self._client = web_client(proxy, env)
-        except FerruleError as error:
-            raise ModelSetupError(str(error)) from None
+    def __init__(self, proxy: str, env: Mapping[str, str]) -> None:
+        self._client = web_client(proxy, env)
 
     @asynccontextmanager
     async def request(

@@ -1,10 +1,11 @@
-"""Unencrypted, unproxied HTTP, which is how local models are reached.
+"""HTTP and HTTPS without a proxy.
 
 Importing httpx2 takes longer than all the rest of a turn. Its parser, h11, takes a tenth of that.
 """
 
 import asyncio
 import os
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from urllib.parse import SplitResult, urlsplit
@@ -60,7 +61,8 @@ class _Connection:
 class H11Transport:
     """Keeps connections to one server open between requests."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None) -> None:
+        self._tls = tls
         self._idle: list[_Connection] = []
 
     @asynccontextmanager
@@ -101,11 +103,23 @@ class H11Transport:
     async def _connect(self, parts: SplitResult) -> _Connection:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                return _Connection(*await asyncio.open_connection(parts.hostname, parts.port or 80))
+                streams = await asyncio.open_connection(
+                    parts.hostname,
+                    parts.port or (443 if self._tls else 80),
+                    ssl=self._tls,
+                    # Some networks give an IPv6 address that leads nowhere.
+                    happy_eyeballs_delay=0.25,
+                )
+                return _Connection(*streams)
         except TimeoutError:
             raise Unreachable(f"no answer in {CONNECT_SECONDS} s") from None
         except UnicodeError:
             raise Unreachable("not a valid host name") from None
+        except ssl.SSLCertVerificationError as error:
+            advice = "For a private CA, set SSL_CERT_FILE"
+            raise Unreachable(f"its certificate is not trusted ({error}). {advice}") from None
+        except ssl.SSLError as error:
+            raise Unreachable(f"TLS failed ({error}). The address may need http://") from None
         except OSError as error:
             known = error.errno and error.errno > 0
             cause = os.strerror(error.errno or 0) if known else error.strerror

@@ -116,6 +116,18 @@ async def test_refused_history_is_sent_in_another_form_from_then_on(user, kind, 
     assert len(told) == len(server.refusals) <= 2 and "apples" in server.last
 
 
+async def test_a_wrong_guess_is_not_remembered_with_the_right_one(user):
+    hidden_tools(user, "weather")
+    with Anthropic() as server:
+        server.also = lambda body: (
+            "tool_use" in json.dumps(body["messages"][:2]) and "messages.1: no"
+        )
+        told = await two_runs(user, server, call("search_tools", query="weather"))
+    assert (
+        "plain text" in told[-1] and "deferred" not in str(told) and "defer_loading" in server.last
+    )
+
+
 async def test_a_server_that_wants_reasoning_content_gets_it(user):
     words = "thinking is enabled but reasoning_content is missing in assistant tool call message"
     with Gemini() as server:

@@ -168,3 +168,13 @@ def test_schedules_show_their_last_result(chat, user, model):
     press(chat.get_by_role("dialog"), "Cancel job")
     expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
     assert user.json("schedule", "list") == []
+
+
+def test_the_status_line_shows_effort_and_cost(chat, model):
+    model.script(say("Hello.", prompt_tokens=100_000))
+    type_in_chat(chat, "/model gpt-4o")
+    expect(chat.locator(".status")).to_contain_text("gpt-4o")
+    type_in_chat(chat, "/effort high")
+    expect(chat.locator(".status")).to_contain_text("effort high")
+    type_in_chat(chat, "hi")
+    expect(chat.locator(".status")).to_contain_text("$0.25")

@@ -78,7 +78,7 @@ class HttpProvider:
         if not self._discovered:
             await self.discover()
         tried: list[Remedy] = []
-        refusals, remedies = Memo(), 0
+        refusals, remedies, complaint = Memo(), 0, ""
         while True:
             target = self._trial_target(tried)
             sent, memo = self._prepared(request, target, refusals)
@@ -98,6 +98,9 @@ class HttpProvider:
                 if (remedies := remedies + 1) > MOST_REMEDIES + len(request.tools):
                     raise
                 remedy = self._remedy(error, target, sent, refusals)
+                before, complaint = complaint, re.sub(r"\d", "", str(error))
+            if tried and complaint == before and not tried[-1].memo:
+                tried[-1] = replace(tried[-1], notice="", seconds=0)  # It changed nothing.
             if begun:
                 yield StreamReset()
             tried.append(remedy)

@@ -184,13 +184,12 @@ def _effort(refused: Refused) -> Remedy | None:
 def _history(refused: Refused) -> Remedy | None:
     """The error says only that the fault is somewhere in the history, or says nothing at all."""
     messages = refused.request.messages
+    in_history = re.search(_IN_HISTORY, refused.error)
+    if in_history and (remedy := _unreasoned(refused)):
+        return remedy
     if any(added_by(message, refused.target) for message in messages):
         return _NOT_DEFERRED
-    if not re.search(_IN_HISTORY, refused.error):
-        return None
-    if remedy := _unreasoned(refused):
-        return remedy
-    if not any(message.calls for message in messages):
+    if not (in_history and any(message.calls for message in messages)):
         return None
     notice = "refused the form of earlier tool calls, so they are sent as plain text."
     return Remedy(notice, memo=replace(refused.memo, refused_calls=True))

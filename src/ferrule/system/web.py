@@ -1,5 +1,6 @@
 """HTTP clients that take their proxy and certificates from a session's variables."""
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -34,7 +35,8 @@ def tls_context(env: Mapping[str, str]) -> "ssl.SSLContext":
     import ssl
 
     file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
-    if not (file or folder):
+    # Where OpenSSL has the system's file, truststore would only read it again for each connection.
+    if not (file or folder or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile)):
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

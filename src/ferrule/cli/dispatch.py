@@ -54,6 +54,10 @@ def _loaded() -> None:
 
 
 def _run_headless(config: Config, args: Namespace) -> int:
+    if config.settings.model and (config.settings.base_url or "https:").startswith("https:"):
+        from ferrule.system.web import read_certificates_early
+
+        read_certificates_early(config.env)
     from ferrule.cli.stdin import has_late_input, whole_prompt
     from ferrule.headless import run_headless
 

@@ -1,7 +1,10 @@
 """HTTP clients that take their proxy and certificates from a session's variables."""
 
 import sys
+import threading
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_reading = threading.Lock()
 
 
 def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
@@ -32,9 +36,24 @@ def proxy_for(url: str, env: Mapping[str, str]) -> str | None:
 
 def tls_context(env: Mapping[str, str]) -> "ssl.SSLContext":
     """Trusts the certificates that the variables name, or else those of the system."""
+    with _reading:
+        return _trusting(env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
+
+
+def read_certificates_early(env: Mapping[str, str]) -> None:
+    """It takes a sixth of a turn's start, and frees the GIL. A fault shows at the real use."""
+
+    def read() -> None:
+        with suppress(FerruleError):
+            tls_context(env)
+
+    threading.Thread(target=read, daemon=True).start()
+
+
+@cache
+def _trusting(file: str | None, folder: str | None) -> "ssl.SSLContext":
     import ssl
 
-    file, folder = env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None
     # Where OpenSSL has the system's file, truststore would only read it again for each connection.
     if not (file or folder or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile)):
         import truststore

@@ -123,15 +123,9 @@ def _transport(address: Address, env: Mapping[str, str]) -> Transport:
             from ferrule.providers.http.proxied import HttpxTransport
 
             return HttpxTransport(proxy, env)
-        tls = None
-        if address.url.startswith("https:"):
-            from concurrent.futures import ThreadPoolExecutor
-
-            # Reading the certificates takes as long as the import below, and frees the GIL.
-            tls = ThreadPoolExecutor(1).submit(tls_context, env)
         from ferrule.providers.http.direct import H11Transport
 
-        return H11Transport(tls.result() if tls else None)
+        return H11Transport(tls_context(env) if address.url.startswith("https:") else None)
     except FerruleError as error:
         raise ModelSetupError(str(error)) from None
 

@@ -163,7 +163,7 @@ def test_git_records_the_commit_and_offers_a_choice(user, skill, commit):
     write(skill / "SKILL.md", "Newer.")
     commit(repository)
     url = f"file://{repository}"
-    assert "other, release-notes" in user.run("capability", "install", url, code=2).stderr
+    assert "release-notes  Newer." in user.run("capability", "install", url, code=2).stderr
     user.run("capability", "install", url, "--subdirectory", "release-notes", "--ref", first[:9])
     (row,) = user.json("capability", "list")
     assert (row["source"]["commit"], row["description"]) == (first, "Write release notes")

@@ -1,3 +1,4 @@
+from tests.catalog.kits import kit, marketplace
 from tests.server.served import events_of
 from tests.support.mcp import FakeServer, simple_entry, tool
 from tests.support.model import call
@@ -103,3 +104,23 @@ async def test_running_sessions_on_both_sides_see_each_others_installs(daemon, u
     assert [it["id"] for it in daemon.get(route)] == ["csv", "pdf"]
     daemon.turn(served, "again")
     assert "The rules of csv." in model.requests[-1].text
+
+
+def test_plugins_from_an_added_marketplace(daemon, user):
+    route, shop = f"{daemon.project()}/capabilities", user.home / "shop"
+    marketplace(shop, *({"name": it, "source": f"./{kit(shop / it, it).name}"} for it in "ab"))
+    source = {"type": "local", "path": str(shop)}
+    assert daemon.post("/marketplaces", {"source": source})["plugins"] == 2
+    assert daemon.get("/marketplaces/shop/search?q=a")[0]["id"] == "a"
+    assert daemon.get("/marketplaces/shop/read?id=a")["descriptor"]["kind"] == "plugin"
+    assert daemon.post(f"{route}/install", {"source": source}, 400)["code"] == "needs_choice"
+    wanted = {"source": source, "all": True, "activate": True, "acceptHooks": ["b"]}
+    assert [it["hooks"] for it in daemon.post(f"{route}/install", wanted)] == ["off", "on"]
+    shown = daemon.get(f"{route}/a:notes/tools")
+    daemon.post(
+        f"{route}/assign", {"id": "a:notes", "allowTools": ["drop"], "digest": shown["digest"]}
+    )
+    assert daemon.get(route)[0]["servers"] == {"a:notes": {"drop": "exec"}}
+    assert daemon.get(f"{route}/outdated") == []
+    daemon.post("/marketplaces/remove", {"name": "shop"})
+    assert len(daemon.get("/marketplaces")) == 3

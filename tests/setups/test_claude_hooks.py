@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ferrule.app import Project
+from ferrule.catalog.assigned import Assigned
 from ferrule.contracts.setup import Bundle
 from tests.support.mcp import FakeServer, configure
 from tests.support.model import call, say
@@ -207,7 +207,7 @@ async def test_a_bundles_hooks_have_its_folders(user, model, backend, monkeypatc
     line = 'cat "${CLAUDE_PLUGIN_ROOT}/hello.txt" | tee "$CLAUDE_PLUGIN_DATA/seen"'
     text = json.dumps({"hooks": {"SessionStart": [group(line, **{"async": False})]}})
     bundle = Bundle(name="kit", root=root, data=data, hooks=((root / "hooks.json", text),))
-    monkeypatch.setattr(Project, "bundles", lambda _: [bundle])
+    monkeypatch.setattr(Assigned, "hooked_bundles", lambda _: [bundle])
     model.script("Done.")
     async with user.session() as session:
         await turn(session, "Go.")

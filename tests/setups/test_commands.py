@@ -2,7 +2,7 @@
 
 import pytest
 
-from ferrule.app import Project
+from ferrule.catalog.assigned import Assigned
 from ferrule.contracts.models import REQUEST_LIMITS
 from ferrule.contracts.setup import Bundle
 from ferrule.skillfile.placeholders import Arguments, pieces
@@ -105,13 +105,13 @@ async def test_a_bundles_commands_have_its_name(user, model, monkeypatch):
         return Bundle(name=name, root=user.home / name, commands=(user.home / name / "commands",))
 
     bundles = [bundle("kit", "review", "only"), bundle("box", "review")]
-    monkeypatch.setattr(Project, "bundles", lambda _: bundles)
+    monkeypatch.setattr(Assigned, "bundles", lambda _: bundles)
     async with user.session() as session:
         for line, name in (("/only", "kit"), ("/box:review", "box")):
             model.script("Done.")
             await turn(session, line)
             assert model.requests[-1].last == f"In {user.home / name}."
-        assert "There is no command" in await command(session, "/review")
+        assert "could be /kit:review or /box:review" in await command(session, "/review")
 
 
 def test_the_budgets_hold_with_a_thousand_of_each(user, model):

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from ferrule.app import Project
+from ferrule.catalog.assigned import AssignedSkills
 from ferrule.contracts.events import Notice
 from ferrule.features.skills import Library
 from tests.skills.shelves import own, skill
@@ -180,7 +181,9 @@ def test_a_catalog_change_shows_at_once_and_ranks_below_the_workspace(user, tmp_
     skill(user.config_dir / "skills/theirs")
     library = Library(project.config, project.index, project.trust, print, lambda: assigned)
     assert library.snapshot().all.skills["theirs"].row()["source"] == "config"
-    assigned += [(name, skill(tmp_path / f"{name}-1").parent) for name in ("ours", "theirs")]
+    for name in ("ours", "theirs"):
+        folder = str(skill(tmp_path / f"{name}-1").parent)
+        assigned.append(AssignedSkills(name, folder, ((name, folder),)))
     assert [s.row()["source"] for s in library.snapshot().all.ordered] == ["workspace", "catalog"]
 
 

@@ -1,8 +1,11 @@
 import json
 
+from tests.catalog.kits import kit, marketplace
 from tests.support.mcp import simple_entry
+from tests.support.needs import eventually
 from tests.support.user import write
 from tests.tui.pilot import launch
+from tests.tui.terminal import Terminal
 
 SKILL = "---\ndescription: Writes release notes\n---\nList the changes."
 
@@ -87,3 +90,48 @@ async def test_pasted_json_installs_a_server_with_the_chosen_tools(user):
         await ui.type("y")
         await ui.sees("Installed the MCP server pad")
     assert len(user.json("capability", "list")[0]["grants"]) == 1
+
+
+def shop(user):
+    folder = user.home / "shop"
+    entries = ({"name": it, "source": f"./{kit(folder / it, it).name}"} for it in ("box", "kit"))
+    return marketplace(folder, *entries)
+
+
+async def test_a_plugin_is_chosen_installed_granted_and_removed(user):
+    shop(user)
+    async with launch(user, size=(100, 40)) as ui:
+        await page(ui, "shift+tab")
+        await ui.send("../home/shop")
+        await ui.sees("0 of 2 ticked")
+        await ui.press("down", "space")
+        await ui.sees("[x] kit")
+        await ui.press("enter")
+        await answer(ui, "Install this?", "y", "run 1 hook?")
+        await answer(ui, "hooks/guard", "n", "Installed the plugin kit")
+        await ui.press("tab")
+        await ui.sees("hooks off")
+        await ui.press("enter")
+        await answer(ui, "Grant a server", "g", "Which server?")
+        await answer(ui, "Which server?", "y", "] drop")
+        await answer(ui, "] drop", "y", "Granted 2 of its 2 tools")
+        await ui.press("enter")
+        await answer(ui, "Unassign", "x", "Uninstall kit?")
+        await answer(ui, "Uninstall kit?", "y", "Nothing is installed yet")
+
+
+def test_the_command_offers_a_choice_and_asks_about_each_plugins_hooks(user):
+    with Terminal(user, "capability", "install", str(shop(user)), size=(100, 60)) as terminal:
+        terminal.sees("0 of 2 ticked")
+        terminal.press("Space")
+        terminal.type("ki")
+        eventually(lambda: "box" not in terminal.screen)
+        terminal.press("C-a")
+        terminal.sees("2 of 2 ticked")
+        terminal.press("Enter")
+        for name, said in (("box", "n"), ("kit", "y")):
+            terminal.sees(f"Let the plugin {name} run 1 hook?")
+            terminal.send(said)
+        terminal.sees("exit 0.")
+        assert terminal.restored
+    assert [it["hooks"] for it in user.json("capability", "list")] == ["off", "on"]

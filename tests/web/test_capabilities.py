@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from tests.catalog.kits import kit, marketplace
 from tests.support.mcp import FakeServer, tool
 from tests.support.model import call
 from tests.support.needs import program
@@ -135,7 +136,8 @@ def test_a_repository_offers_its_skills_and_a_changed_source_is_refused(chat, us
         subprocess.run([*git, *words], cwd=repository, env=user.env, check=True)
     visit(chat, "Install capability")
     findings = check(chat, "Git repository", Repository=repository, Subdirectory="skills")
-    press(findings, "skills/two")
+    findings.get_by_role("checkbox", name="two").check()
+    press(findings, "Check chosen")
     expect(findings).to_contain_text("The second.")
     press(chat, "Install and enable")
     expect(findings).to_contain_text("Installed the skill two")
@@ -196,3 +198,33 @@ def test_a_servers_form_is_filled_in(chat, user, model):
     expect(chat.locator(".reply")).to_have_text("Ordered.")
     sent = {"name": "Any", "age": 30, "size": "large", "extras": ["sugar"], "hot": True}
     assert json.dumps(sent) in model.requests[-1].results[0]
+
+
+def test_a_plugin_is_chosen_installed_granted_and_removed(chat, user):
+    shop = user.home / "shop"
+    marketplace(
+        shop, *({"name": it, "source": f"./{kit(shop / it, it).name}"} for it in ("box", "kit"))
+    )
+    visit(chat, "Install capability")
+    findings = check(chat, "Local folder", Folder=shop)
+    findings.get_by_label("Filter").fill("ki")
+    press(chat, "Choose all")
+    press(chat, "Check chosen")
+    expect(findings).to_contain_text("hooks/guard")
+    findings.get_by_label("Let the hooks of kit run").check()
+    press(chat, "Install and enable")
+    expect(findings).to_contain_text("Installed the plugin kit")
+    assert [(it["id"], it["hooks"]) for it in user.json("capability", "list")] == [("kit", "on")]
+
+    visit(chat, "Skills & tools")
+    card = chat.get_by_role("article", name="kit")
+    card.get_by_label("Hooks run").click()
+    expect(card).to_contain_text("Hooks are off")
+    card.get_by_text("Parts").click()
+    press(card.get_by_role("group", name="kit:notes"), "Grant tools")
+    card.get_by_label("search").select_option("read")
+    press(card, "Save grants")
+    expect(card).to_contain_text("Granted 1 of its 2 tools")
+    press(card, "Uninstall")
+    press(chat.get_by_role("dialog"), "Uninstall")
+    expect(chat.get_by_text("Nothing is installed yet")).to_be_visible()

@@ -88,7 +88,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
             project.trust,
             spawner,
             items,
-            project.bundles,
+            project.assigned.hooked_bundles,
             child=parent is not None,
         )
     yield Instructions(session, config, project.trust, policy.is_closed, project.redactor)
@@ -110,7 +110,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
 def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     session, project = wiring.session, wiring.project
     config, settings = project.config, project.config.settings
-    sources = Sources(config, project.bundles, project.policy.is_closed)
+    sources = Sources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
     yield AddedFolders(session, config, project.added)

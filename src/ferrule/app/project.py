@@ -1,6 +1,6 @@
 """One workspace's services. Each is built on first use, so a command pays only for its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,6 @@ from ferrule.config.rule_files import RuleFiles
 from ferrule.config.trust import Trust
 from ferrule.contracts.extension import Extension, TrustItem
 from ferrule.contracts.messages import Json
-from ferrule.contracts.setup import Bundle
 from ferrule.features.rewind import forget_snapshot
 from ferrule.features.tasks import delete_copy
 from ferrule.journal import SessionStore
@@ -138,10 +137,6 @@ class Project:
         from ferrule.features.importing.importer import Importer
 
         return Importer(self.config, self.redactor)
-
-    def bundles(self) -> Sequence[Bundle]:
-        """More commands, subagents and hooks."""
-        return ()
 
     @cached_property
     def assigned(self) -> Assigned:

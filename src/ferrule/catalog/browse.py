@@ -1,16 +1,30 @@
-"""Searching and reading any marketplace. Reading installs nothing."""
+"""Adding, searching and reading any marketplace. Reading installs nothing."""
+
+import re
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, Marketplace, Source
+from ferrule.catalog import registered
+from ferrule.catalog.descriptor import (
+    ID,
+    Descriptor,
+    Git,
+    Local,
+    Marketplace,
+    Source,
+    check_descriptor,
+    describe,
+    unpinned,
+)
 from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
-from ferrule.catalog.marketplaces.remote import Hit, Remote, clean
-from ferrule.catalog.reports import Inspection
-from ferrule.catalog.service import Catalog
+from ferrule.catalog.marketplaces.remote import Hit, Remote, clean, make_hit
+from ferrule.catalog.reports import Inspection, InstallCallbacks
+from ferrule.catalog.service import CONSENTING, Catalog
 from ferrule.config import Config
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.messages import Json
 
 _SEARCHES = {
@@ -21,6 +35,13 @@ _SEARCHES = {
 PROVIDERS = tuple(_SEARCHES)
 MOST_HITS = 100
 _LONGEST_QUERY = 500
+
+
+class MarketplaceListing(Struct, frozen=True):
+    name: str
+    origin: str
+    plugins: int | None = None
+    """None for one that is built in."""
 
 
 class Reading(Struct, frozen=True):
@@ -40,18 +61,81 @@ class Reading(Struct, frozen=True):
 async def search(
     config: Config, query: str, provider: str = "skills-sh", limit: int = 20
 ) -> list[Hit]:
-    if not 0 < len(query.strip()) <= _LONGEST_QUERY:
-        raise FerruleError(f"q: a query takes 1 to {_LONGEST_QUERY} characters.")
-    if not 0 < limit <= MOST_HITS:
-        raise FerruleError(f"limit: it must be from 1 to {MOST_HITS}.")
+    _check_search(query, limit)
     remote = _remote(provider, config)
     return await _SEARCHES[provider](remote, query.strip(), limit)
 
 
-async def read(catalog: Catalog, provider: str, entry: str) -> Reading:
-    remote = _remote(provider, catalog.config)
+async def search_any(
+    catalog: Catalog, query: str, provider: str | None, limit: int = 20
+) -> list[Hit]:
+    """With no provider: the marketplaces that the user has added, and then the first of ours."""
+    added = [
+        it for it in registered.all_registered(catalog.config.places) if provider in (None, it.name)
+    ]
+    if not added:
+        return await search(catalog.config, query, provider or PROVIDERS[0], limit)
+    _check_search(query, limit)
+    hits = [
+        make_hit(it.name, plugin.name, plugin.name, plugin.description, plugin.version)
+        for it in [await _refreshed(catalog, it) for it in added]
+        for plugin in it.matching(query)
+    ]
+    if provider is None and len(hits) < limit:
+        try:
+            hits += await search(catalog.config, query, PROVIDERS[0], limit)
+        except FerruleError as error:
+            catalog.warn(str(error))
+    return hits[:limit]
+
+
+def marketplaces(config: Config) -> list[MarketplaceListing]:
+    added = registered.all_registered(config.places)
+    return [*(MarketplaceListing(it, "built in") for it in PROVIDERS), *map(_listing, added)]
+
+
+async def add(
+    catalog: Catalog,
+    source: Source,
+    name: str | None = None,
+    callbacks: InstallCallbacks = CONSENTING,
+) -> MarketplaceListing:
+    """Adding one again reads it afresh."""
+    check_descriptor(Descriptor(source=source))
+    if not isinstance(source, Local | Git) or source.plugin is not None:
+        raise FerruleError("source: a marketplace is a folder or a git repository.")
+    async with catalog.installer(callbacks, scratch=True) as installer:
+        callbacks.step(f"Fetching {describe(source)}")
+        found = await registered.fetch_listing(installer.origins, source, name)
+    if found.name in PROVIDERS or not re.fullmatch(ID, found.name):
+        raise FerruleError(f"name: {found.name[:60]!r} cannot be used. Give another (--name).")
+    if other := registered.save(catalog.config.places, found):
+        raise Conflict(
+            f"name: {found.name} already stands for {other.origin}. Give another (--name)."
+        )
+    return _listing(found)
+
+
+def remove(config: Config, name: str) -> MarketplaceListing:
+    """What was installed from it stays, and still follows its source."""
+    if name in PROVIDERS:
+        raise FerruleError(f"name: {name} is built in.")
+    found = _added(config, name)
+    registered.forget(config.places, name)
+    return _listing(found)
+
+
+async def read(
+    catalog: Catalog, provider: str, entry: str, callbacks: InstallCallbacks = CONSENTING
+) -> Reading:
     if not 0 < len(entry.strip(".")) <= _LONGEST_QUERY:
         raise FerruleError(f"id: it takes 1 to {_LONGEST_QUERY} characters.")
+    if provider not in PROVIDERS:
+        listed = replace(source_of(catalog.config, provider), plugin=entry)
+        (found,) = await catalog.inspect(Descriptor(source=listed), callbacks)
+        descriptor = _pinned(found.id, "plugin", found.source) | {"hash": found.hash}
+        return Reading(provider, entry, clean(found.description), descriptor, found)
+    remote = _remote(provider, catalog.config)
     if provider == "mcp-registry":
         name, about, source = await mcp_registry.read(remote, entry)
         return Reading(provider, entry, about, _pinned(name, "mcp", source))
@@ -61,11 +145,47 @@ async def read(catalog: Catalog, provider: str, entry: str) -> Reading:
     return Reading(provider, entry, clean(found.content), descriptor, shown)
 
 
+def source_of(config: Config, provider: str) -> Local | Git:
+    """Of a marketplace that the user has added, as it is now."""
+    source = unpinned(_added(config, provider).source)
+    assert isinstance(source, Local | Git)
+    return source
+
+
+def _added(config: Config, name: str) -> registered.Registered:
+    added = {it.name: it for it in registered.all_registered(config.places)}
+    if name not in added:
+        known = ", ".join([*PROVIDERS, *added])
+        raise NotFound(f"provider: {name[:40]!r} is not one of {known}.")
+    return added[name]
+
+
+async def _refreshed(catalog: Catalog, old: registered.Registered) -> registered.Registered:
+    if old.is_stale:
+        try:
+            await add(catalog, unpinned(old.source), old.name)
+        except FerruleError as error:
+            catalog.warn(f"{old.name} is searched as it was last read: {error}")
+    return _added(catalog.config, old.name)
+
+
+def _listing(it: registered.Registered) -> MarketplaceListing:
+    return MarketplaceListing(it.name, it.origin, len(it.plugins))
+
+
+def _check_search(query: str, limit: int) -> None:
+    if not 0 < len(query.strip()) <= _LONGEST_QUERY:
+        raise FerruleError(f"q: a query takes 1 to {_LONGEST_QUERY} characters.")
+    if not 0 < limit <= MOST_HITS:
+        raise FerruleError(f"limit: it must be from 1 to {MOST_HITS}.")
+
+
 def _pinned(name: str, kind: str, source: Source) -> Json:
     return {"kind": kind, "id": name, "source": msgspec.to_builtins(source), "activate": True}
 
 
 def _remote(provider: str, config: Config) -> Remote:
     if provider not in PROVIDERS:
-        raise NotFound(f"provider: {provider[:40]!r} is not one of {', '.join(PROVIDERS)}.")
+        known = ", ".join(it.name for it in marketplaces(config))
+        raise NotFound(f"provider: {provider[:40]!r} is not one of {known}.")
     return Remote(provider, config)

@@ -10,7 +10,7 @@ import msgspec
 from ferrule.catalog.descriptor import Pins, describe
 from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.installed_files import is_intact
-from ferrule.catalog.layout import SKILL_FOLDER
+from ferrule.catalog.layout import PLUGIN_FOLDER, SKILL_FOLDER
 from ferrule.catalog.reports import Changes
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.tree import walk
@@ -29,8 +29,8 @@ def changes_between(old: CatalogEntry, before: Path, fetched: Fetched, pins: Pin
     blocks = list(found.blocks())
     if not intact:
         blocks.append(TextBlock("Its installed files were tampered with, and will be replaced."))
-    if old.kind == "skill":
-        blocks += _file_changes(before / SKILL_FOLDER, after / SKILL_FOLDER)
+    if inner := {"skill": SKILL_FOLDER, "plugin": PLUGIN_FOLDER}.get(old.kind):
+        blocks += _file_changes(before / inner, after / inner)
     elif old.source != found.source:
         texts = (
             msgspec.json.format(msgspec.json.encode(it.source)).decode() for it in (old, found)

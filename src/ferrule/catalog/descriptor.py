@@ -13,14 +13,14 @@ from ferrule.contracts.text import one_line
 
 T = TypeVar("T")
 
-Kind = Literal["skill", "mcp"]
+Kind = Literal["skill", "mcp", "plugin"]
 Permission = Literal["read", "write", "exec"]
 Pins = dict[str, Json]
 """A package's dependencies, each with its exact version and its hash."""
 
-NOUNS: dict[Kind, str] = {"skill": "skill", "mcp": "MCP server"}
+NOUNS: dict[Kind, str] = {"skill": "skill", "mcp": "MCP server", "plugin": "plugin"}
 
-_ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 
 
 class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -29,6 +29,10 @@ class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 class Local(_Strict, tag="local", frozen=True):
     path: str
+    plugin: str | None = None
+    """Picks the entry of this name in its `marketplace.json`."""
+    plugin_commit: str | None = None
+    """Pins that entry, if it lies in another repository."""
 
 
 class Git(_Strict, tag="git", frozen=True):
@@ -39,6 +43,9 @@ class Git(_Strict, tag="git", frozen=True):
     """Pins it. `ref` is kept beside it, for updates."""
     skill: str | None = None
     """Picks the skill of this name, wherever it lies."""
+    plugin: str | None = None
+    plugin_commit: str | None = None
+    """These two are as for a local source."""
 
 
 class Package(_Strict, frozen=True):
@@ -101,6 +108,11 @@ class Descriptor(Wanted, frozen=True, kw_only=True):
     reason: str = ""
     content_hash: str | dict[str, str] | None = field(default=None, name="hash")
     """The install is refused unless the content has this hash. Several servers have one by id."""
+    all: bool = False
+    """Of a collection: all that lies in it."""
+    only: tuple[str, ...] | None = None
+    accept_hooks: bool | tuple[str, ...] | None = None
+    """False keeps a plugin's hooks off. True, or plugins' ids, counts only over HTTP."""
 
     def expected_hash(self, name: str) -> str | None:
         if not isinstance(self.content_hash, dict):
@@ -115,6 +127,8 @@ class Assign(Wanted, frozen=True, kw_only=True):
     activate: bool = False
     digest: str | None = None
     """Of the tools that the user was shown. The grant is refused if the server offers others."""
+    accept_hooks: bool | None = None
+    """As in a descriptor."""
 
 
 def parse_request(raw: Any, kind: type[T]) -> T:
@@ -133,17 +147,25 @@ def check_descriptor(descriptor: Descriptor) -> None:
         raise FerruleError("source: it holds a NUL character.")
     if descriptor.id is not None:
         check_id(descriptor.id)
-    if descriptor.kind not in (None, kind := kind_of(descriptor.source)):
-        raise FerruleError(f"kind: this source gives {kind!r}, not {descriptor.kind!r}.")
+    source = descriptor.source
+    if descriptor.kind not in (None, *(kinds := _kinds_of(source))):
+        raise FerruleError(f"kind: this source gives {' or '.join(kinds)}, not {descriptor.kind}.")
+    if descriptor.all and descriptor.only is not None:
+        raise FerruleError("only: give either it or `all`.")
+    is_collection = isinstance(source, Local | Git) and source.plugin is None
+    if descriptor.only is not None and not is_collection:
+        raise FerruleError("only: it chooses from a folder or a repository, and this is one thing.")
 
 
-def kind_of(source: Source) -> Kind:
-    return "skill" if isinstance(source, Local | Git | Marketplace) else "mcp"
+def _kinds_of(source: Source) -> tuple[Kind, ...]:
+    if isinstance(source, Local | Git):
+        return ("skill", "plugin") if source.plugin is None else ("plugin",)
+    return ("skill",) if isinstance(source, Marketplace) else ("mcp",)
 
 
 def check_id(name: str) -> str:
-    if not re.fullmatch(_ID, name):
-        raise FerruleError(f"id: {one_line(name, 60)!r} must match {_ID}. Give another id (--id).")
+    if not re.fullmatch(ID, name):
+        raise FerruleError(f"id: {one_line(name, 60)!r} must match {ID}. Give another id (--id).")
     return name
 
 
@@ -154,7 +176,9 @@ def default_id(name: str) -> str:
 
 def unpinned(source: Source) -> Source:
     """The source as it was first asked for, which may by now give something newer."""
-    pins = {"commit", "version", "integrity"}.intersection(source.__struct_fields__)
+    pins = {"commit", "plugin_commit", "version", "integrity"}.intersection(
+        source.__struct_fields__
+    )
     return msgspec.structs.replace(source, **dict.fromkeys(pins))
 
 
@@ -162,7 +186,7 @@ def origin_of(source: Source) -> str:
     """The same for all versions of one thing."""
     match source:
         case Git():
-            return repr(msgspec.structs.replace(source, ref=None, commit=None))
+            return repr(msgspec.structs.replace(source, ref=None, commit=None, plugin_commit=None))
         case Package():
             return f"{type(source).__name__} {package_name(source)}"
     return repr(unpinned(source))
@@ -181,6 +205,11 @@ def version_asked(source: Source) -> str | None:
 
 def describe(source: Source) -> str:
     match source:
+        case Local() | Git() if source.plugin is not None:
+            pin = f" at {source.plugin_commit[:12]}" if source.plugin_commit else ""
+            return (
+                f"{source.plugin}{pin} in {describe(msgspec.structs.replace(source, plugin=None))}"
+            )
         case Local():
             return source.path
         case Git():

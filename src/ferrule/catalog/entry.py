@@ -1,11 +1,14 @@
 """One version of a capability, and what a project has made of it."""
 
+import sqlite3
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from ferrule.catalog.descriptor import Kind, Package, Pins, Preset, Source
-from ferrule.catalog.grants import Grant
+from ferrule.catalog.grants import Grant, GrantTable, catalog_scope
+from ferrule.catalog.parts import Contents
 from ferrule.mcpclient import AssignedServer, Definitions, ServerEntry
 
 
@@ -24,6 +27,9 @@ class CatalogEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     definitions: Definitions | None = None
     """What the server offered when it was last asked."""
     dependencies: Pins = {}
+    links_out: bool = False
+    """A skill's text names a path above its own folder."""
+    contents: Contents = Contents()
 
     @property
     def tools(self) -> tuple[str, ...]:
@@ -32,14 +38,7 @@ class CatalogEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_private(self) -> bool:
         """A server may write beside its code, so each project has that folder to itself."""
-        return isinstance(self.source, Package | Preset)
-
-    def as_assigned(self, grant: Grant, project: Path) -> AssignedServer | None:
-        if not (self.server and grant.approved):
-            return None
-        return AssignedServer(
-            self.id, self.server, grant.approved.digest, grant.tools, grant.explicit, project
-        )
+        return isinstance(self.source, Package | Preset) or ":" in self.id
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
@@ -49,3 +48,16 @@ class Assignment(Struct, frozen=True, kw_only=True):
     """Stored in the `grants` table. Only a server has one."""
     hooks: str = ""
     """The hash that a plugin had when its hooks were accepted."""
+
+
+def assigned_server(
+    database: sqlite3.Connection, project: Path, data: bytes
+) -> AssignedServer | None:
+    """From a stored entry. None before its first grant."""
+    entry = msgspec.json.decode(data, type=CatalogEntry)
+    grant = GrantTable(database, catalog_scope(project)).get(entry.id)
+    if not (entry.server and grant and grant.approved):
+        return None
+    return AssignedServer(
+        entry.id, entry.server, grant.approved.digest, grant.tools, grant.explicit, project
+    )

@@ -37,8 +37,14 @@ def seal(folder: Path) -> str:
     return _hash(listing)
 
 
+def plugin_hash(folder: Path) -> str:
+    return hash_of_files(folder, files_in(folder, _SKIPPED))
+
+
 def is_intact(folder: Path, kind: str, files_hash: str) -> bool:
-    return survey(folder, files_hash).intact if kind == "mcp" else tree_hash(folder) == files_hash
+    if kind == "mcp":
+        return survey(folder, files_hash).intact
+    return (plugin_hash if kind == "plugin" else tree_hash)(folder) == files_hash
 
 
 def is_data_file(name: str) -> bool:

@@ -1,23 +1,28 @@
 """Stages and checks capabilities, for one request. Nothing here changes the catalog."""
 
 import asyncio
+from functools import partial
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, Pins, describe
+from ferrule.catalog.descriptor import Descriptor, Pins, Source, describe
 from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.installed_files import is_intact, seal
-from ferrule.catalog.layout import folders_of
+from ferrule.catalog.layout import PLUGIN_FOLDER, folders_of, plugin_data_of
 from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.server_copies import copy_code, relocated
+from ferrule.catalog.skill_trees import links_out
 from ferrule.catalog.sources.fetch import fetch
+from ferrule.catalog.sources.origins import Origins
+from ferrule.catalog.sources.plugin_server import of_plugin, server_source
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.catalog.store import NewFolder
 from ferrule.catalog.tree import tree_hash
 from ferrule.config import Config
 from ferrule.config.files import Warn
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Image
 from ferrule.mcpclient import Definitions, Listener, ServerEntry, ServerError, connect
 from ferrule.system.spawner import Spawner
@@ -44,14 +49,39 @@ class Installer:
         self._config = config
         self._spawner = spawner
         self._new_folder = new_folder
+        self.origins = Origins(config, spawner, new_folder)
 
     async def fetch(self, descriptor: Descriptor, pins: Pins | None = None) -> Fetched:
         """With `pins`, a package gets these dependencies and not the newest."""
         self.callbacks.step(f"Fetching {describe(descriptor.source)}")
-        stage = Stage(self._new_folder(), self._config, self._spawner, self.warn, pins or {})
-        return await fetch(descriptor, stage)
+        surroundings = (self._config, self._spawner, self.warn, pins or {}, self.origins)
+        return await fetch(
+            descriptor, Stage(self._new_folder(), *surroundings, self.callbacks.reach)
+        )
 
-    async def build(self, fetched: Fetched) -> Built:
+    async def fetch_server(
+        self,
+        plugin: CatalogEntry,
+        name: str,
+        locked: Source | None = None,
+        pins: Pins | None = None,
+        project: Path | None = None,
+    ) -> Fetched:
+        """A plugin's server, by its whole id. Of `locked`, only a package's version counts."""
+        part, folder = name.partition(":")[2], self.folders / plugin.folder
+        if part not in plugin.contents.servers:
+            raise NotFound(f"{plugin.id} has no server {part}.")
+        if not is_intact(folder, plugin.kind, plugin.files_hash):
+            raise FerruleError(
+                f"{plugin.id} has files that were tampered with. "
+                f"`ferrule capability update {plugin.id}` restores them."
+            )
+        source = server_source(part, plugin.contents.servers[part], locked)
+        fetched = await self.fetch(Descriptor(source=source, id=name), pins)
+        data = plugin_data_of(self.places.at(project) if project else self.places) / plugin.id
+        return of_plugin(fetched, plugin.hash, folder / PLUGIN_FOLDER, data)
+
+    async def build(self, fetched: Fetched, *, start: bool = True) -> Built:
         """A server is installed and started once, so this needs the user's consent."""
         found, server, offered, screenshot = fetched.inspection, None, None, None
         pins: Pins = {}
@@ -59,8 +89,10 @@ class Installer:
             self.callbacks.step(f"Installing {found.id}")
             pins = await fetched.resolve() if fetched.resolve else {}
             server = await fetched.build()
-        files_hash = await asyncio.to_thread(seal if server else tree_hash, fetched.folder)
-        if server:
+        files_hash = await asyncio.to_thread(seal, fetched.folder) if server else found.hash
+        if found.kind == "skill":
+            files_hash = await asyncio.to_thread(tree_hash, fetched.folder)
+        if server and start:
             offered, screenshot = await self._probe(found.id, server, fetched)
         self.callbacks.step(f"Publishing {found.id}")
         entry = CatalogEntry(
@@ -74,6 +106,8 @@ class Installer:
             server=server,
             definitions=offered,
             dependencies=pins,
+            links_out=found.kind == "skill" and links_out(fetched.folder),
+            contents=fetched.contents,
         )
         return Built(entry, screenshot)
 
@@ -103,7 +137,8 @@ class Installer:
         self, name: str, server: ServerEntry, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
         self.callbacks.step(f"Starting {name} to list its tools")
-        listener = Listener(warn=self.warn)
+        log_in = self.callbacks.log_in
+        listener = Listener(warn=self.warn, open_url=partial(log_in, name) if log_in else None)
         try:
             async with connect(name, server, self._config, self._spawner, listener) as connection:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from ferrule.config.places import Places
 
 SKILL_FOLDER = "skill"
+PLUGIN_FOLDER = "plugin"
 """Within a capability's own folder."""
 
 LOCKFILE = "capabilities.lock"
@@ -27,6 +28,11 @@ def new_folder_name() -> str:
 def kept_data_of(places: Places) -> Path:
     """Holds what servers wrote that are no longer installed, apart from all code."""
     return places.data / "kept"
+
+
+def plugin_data_of(places: Places) -> Path:
+    """Holds a project's `${CLAUDE_PLUGIN_DATA}` folders. They outlive their plugins."""
+    return places.data / "plugin-data" / places.project_key
 
 
 def database_stamp(places: Places) -> object:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from ferrule.catalog.descriptor import Git, Kind, Local, Permission, Pins, Source, check_id
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.layout import LOCKFILE
+from ferrule.catalog.parts import plugin_of
 from ferrule.catalog.store import CatalogStore
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
@@ -43,6 +45,10 @@ class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     explicit: bool = False
     portable: bool = True
     dependencies: Pins = {}
+    hooks: bool = False
+    """A plugin's hooks are accepted, at its `hash`."""
+    servers: tuple["Locked", ...] = ()
+    """A plugin's granted servers, in the file. Once read, they stand beside it."""
 
 
 class _Versioned(Struct):
@@ -57,14 +63,16 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
     source, portable = entry.source, True
     if isinstance(source, Local):
         path, portable = _from_workspace(source.path, places)
-        source = Local(path)
+        source = replace(source, path=path)
     elif isinstance(source, Git) and source.repository.startswith("/"):
         source = replace(source, repository=_from_workspace(source.repository, places)[0])
     grant, approved = given.grant, given.grant.approved or Definitions()
     grants = {name: LockedTool(it, approved.tools[name].digest) for name, it in grant.tools.items()}
     pins = approved.only(()).digests()
     what = (entry.id, entry.kind, source, entry.hash)
-    return Locked(*what, grants, pins, grant.explicit, portable, entry.dependencies)
+    return Locked(
+        *what, grants, pins, grant.explicit, portable, entry.dependencies, given.hooks == entry.hash
+    )
 
 
 def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
@@ -93,22 +101,52 @@ def read(places: Places) -> dict[str, Locked]:
     text = read_text(path, _MOST_BYTES)
     if re.search(r"(?m)^<{7} ", text):
         raise FerruleError(f"{path} holds a merge conflict. Keep the entries of both sides.")
-    document = parse_document(text, path)
-    check_version(path, convert(document, _Versioned).version, VERSION)
-    entries = convert(document, _File).capabilities
     by_id: dict[str, Locked] = {}
-    for entry in entries:
-        if by_id.setdefault(check_id(entry.id), entry) != entry:
-            raise FerruleError(f"{path} has two different entries for {entry.id}. Keep one.")
+    for whole in _entries(text, path):
+        check_id(whole.id)
+        for entry in (replace(whole, servers=()), *whole.servers):
+            if plugin_of(entry.id) != whole.id or (
+                entry in whole.servers and whole.kind != "plugin"
+            ):
+                raise FerruleError(
+                    f"{path}: {entry.id[:100]} is no server of the plugin {whole.id}."
+                )
+            if by_id.setdefault(entry.id, entry) != entry:
+                raise FerruleError(f"{path} has two different entries for {entry.id}. Keep one.")
     return by_id
 
 
+def _entries(text: str, path: Path) -> list[Locked]:
+    """Each session reads it, so a file that is just as `write` left it skips the slow parser."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        file = msgspec.json.decode(text, type=_File)
+        if file.version <= VERSION and _encoded(file) == text.encode():
+            return file.capabilities
+    document = parse_document(text, path)
+    check_version(path, convert(document, _Versioned).version, VERSION)
+    return convert(document, _File).capabilities
+
+
+def nested(entries: Iterable[Locked]) -> list[Locked]:
+    """As the file has them: sorted, and each plugin's servers within it."""
+    wholes: dict[str, Locked] = {}
+    for entry in sorted(entries, key=lambda entry: entry.id):
+        if whole := wholes.get(plugin_of(entry.id)):
+            entry = replace(whole, servers=(*whole.servers, entry))
+        wholes[entry.id] = entry
+    return list(wholes.values())
+
+
 def write(places: Places, entries: Iterable[Locked]) -> Path:
-    content = msgspec.to_builtins(_File(VERSION, sorted(entries, key=lambda entry: entry.id)))
-    data = msgspec.json.format(msgspec.json.encode(content, order="sorted")) + b"\n"
     path = places.project_target(LOCKFILE)
-    write_atomic(path, data)
+    write_atomic(path, _encoded(_File(VERSION, nested(entries))))
     return path
+
+
+def _encoded(file: _File) -> bytes:
+    return (
+        msgspec.json.format(msgspec.json.encode(msgspec.to_builtins(file), order="sorted")) + b"\n"
+    )
 
 
 def keep_current(places: Places, names: Collection[str], warn: Warn) -> None:
@@ -118,9 +156,9 @@ def keep_current(places: Places, names: Collection[str], warn: Warn) -> None:
     try:
         # The catalog's write lock keeps two processes from losing each other's change.
         with CatalogStore(places).open(write=True):
-            before, now = read(places), current(places)
-            after = {key: entry for key, entry in before.items() if key not in names}
-            after |= {name: now[name] for name in names if name in now}
+            before, now, wholes = read(places), current(places), set(map(plugin_of, names))
+            after = {key: entry for key, entry in before.items() if plugin_of(key) not in wholes}
+            after |= {key: entry for key, entry in now.items() if plugin_of(key) in wholes}
             if after != before:
                 write(places, after.values())
     except (FerruleError, OSError) as error:
@@ -142,6 +180,8 @@ def differences(places: Places) -> dict[str, str]:
             found[name] = "is installed with other dependencies"
         elif (ours.grants, ours.pins) != (locked.grants, locked.pins):
             found[name] = "has other grants"
+        elif ours.hooks != locked.hooks:
+            found[name] = f"has its hooks {'on' if ours.hooks else 'off'}, unlike the lockfile"
         elif not have[name][0].enabled:
             found[name] = "is disabled"
     return dict(sorted(found.items()))

@@ -15,8 +15,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.layout import folders_of, new_folder_name
+from ferrule.catalog.layout import SKILL_FOLDER, folders_of, new_folder_name
 from ferrule.catalog.server_copies import copy_whole, relocated
+from ferrule.catalog.skill_trees import links_out
 from ferrule.catalog.sources.npm_pins import read_pins
 from ferrule.catalog.sources.pypi_pins import pins_of_environment
 from ferrule.config.files import Warn
@@ -112,6 +113,8 @@ def _derived(entry: Json, folder: Path) -> Json:
         match entry["source"]["type"]:
             case "npm" | "preset":
                 return {"dependencies": read_pins(folder)}
+            case "local" | "git" | "marketplace":
+                return {"links_out": links_out(folder / SKILL_FOLDER)}
             case "pypi":
                 return {"dependencies": pins_of_environment(folder)}
     return {}

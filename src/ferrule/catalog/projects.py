@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ferrule.catalog.layout import LOCKFILE
+from ferrule.catalog.parts import plugin_of
 from ferrule.config.places import Places
 
 if TYPE_CHECKING:
@@ -45,4 +46,5 @@ def live_rows(database: "Connection", places: Places) -> list[tuple[Path, bytes,
         for folder in reversed(enclosing(places))
         for name, data, hooks in database.execute(query, (os.fsencode(folder),))
     }
-    return [nearest[name] for name in sorted(nearest.keys() & enabled)]
+    owners = {name: nearest[name][0] for name in nearest.keys() & enabled}
+    return [row for name, row in sorted(nearest.items()) if owners.get(plugin_of(name)) == row[0]]

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog import granting
+from ferrule.catalog import granting, plugin_states
 from ferrule.catalog.descriptor import NOUNS, describe, origin_of, unpinned, version_asked
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant
@@ -18,6 +18,7 @@ class Ready(Struct, frozen=True):
     grant: Grant | None
     """None keeps the one that the project has."""
     activate: bool
+    hooks: str = ""
 
 
 def same_or_absent(tables: Tables, found: Inspection | CatalogEntry) -> CatalogEntry | None:
@@ -49,9 +50,15 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
     given = before or Assignment(active=False)
     earlier = given.grant
     grant = ready.grant if ready.grant and not ready.grant.repeats(earlier) else earlier
+    lost = [] if present else [it.id for it in tables.parts(entry.id)]
+    if lost:
+        tables.delete_parts(entry.id)
     tables.put(entry)
     tables.assign(
-        entry.id, given := replace(given, active=ready.activate or given.active, grant=grant)
+        entry.id,
+        given := replace(
+            given, active=ready.activate or given.active, grant=grant, hooks=ready.hooks
+        ),
     )
     if ready.activate:
         tables.set_enabled(entry.id, True)
@@ -65,6 +72,9 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
         said += f" {granting.in_words(entry, grant, earlier)}"
     else:
         said += f" It is ready in {tables.where}."
+        said += f" {plugin_states.in_words(tables, entry)}" if entry.kind == "plugin" else ""
+    if lost:
+        said += f" No longer granted: {', '.join(lost)}."
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)
 
 
@@ -79,4 +89,6 @@ def outcome_of(tables: Tables, entry: CatalogEntry, changed: bool, message: str)
         message=" ".join([message, *tables.handover.take_notes()]),
         tools=entry.tools,
         grants=given.grant.tools,
+        parts=entry.contents.parts,
+        hooks=plugin_states.hook_state(entry, given),
     )

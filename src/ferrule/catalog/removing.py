@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from ferrule.catalog.parts import plugin_of
+from ferrule.catalog.plugin_states import refuse_part
 from ferrule.catalog.publishing import outcome_of
 from ferrule.catalog.reports import Outcome
 from ferrule.catalog.tables import Tables
@@ -9,6 +11,8 @@ from ferrule.contracts.errors import Conflict
 
 
 def unassign(tables: Tables, name: str) -> Outcome:
+    if ":" in name:
+        return _take_back(tables, name)
     entry, assigned = tables.entry(name), tables.assignment(name) is not None
     tables.unassign(name)
     said = f"{name} {'is no longer' if assigned else 'was not'} assigned in {tables.where}."
@@ -19,6 +23,7 @@ def unassign(tables: Tables, name: str) -> Outcome:
 
 def uninstall(tables: Tables, name: str) -> Outcome:
     """Other projects keep their other versions."""
+    refuse_part(name)
     entry = tables.entry(name)
     others = [it for it in tables.projects(name) if it != tables.project]
     if same := [str(it) for it in others if tables.at(it).entry(name).hash == entry.hash]:
@@ -30,3 +35,11 @@ def uninstall(tables: Tables, name: str) -> Outcome:
     else:
         tables.uninstall(name)
     return outcome_of(tables, replace(entry, enabled=entry.enabled and bool(others)), True, said)
+
+
+def _take_back(tables: Tables, name: str) -> Outcome:
+    """A plugin's server. The plugin stays."""
+    granted = tables.own(name)
+    tables.delete(name)
+    said = f"{name} {'is no longer' if granted else 'was not'} granted in {tables.where}."
+    return outcome_of(tables, granted or tables.entry(plugin_of(name)), bool(granted), said)

@@ -1,30 +1,71 @@
 """What the service tells its callers: data, which each also knows how to show."""
 
+import textwrap
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import NOUNS, Kind, Permission, Source, describe
+from ferrule.catalog.descriptor import NOUNS, Git, Kind, Permission, Source, describe
+from ferrule.catalog.parts import Part, PartKind, tally, usable
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Image
 from ferrule.contracts.operations import Answer
-from ferrule.contracts.text import count
+from ferrule.contracts.text import count, one_line
 
 _MOST_SHOWN = 20
+_MOST_OPTIONS = 300
+"""More are listed by name alone."""
 
 
-class SeveralSkills(FerruleError):
-    """The source holds more than one skill. Each choice is a `subdirectory`."""
+HookState = Literal["", "on", "off"]
+"""Empty for what has no hooks."""
 
-    def __init__(self, choices: Sequence[str]) -> None:
-        super().__init__(
-            f"The source holds {len(choices)} skills. Choose one with --subdirectory (in a "
-            f"descriptor, `subdirectory` or a longer `path`): {_some(choices, 100)}"
-        )
-        self.choices = tuple(choices)
+
+class Option(Struct, frozen=True):
+    """A member of a collection."""
+
+    name: str
+    """What `only` takes."""
+    kind: Kind
+    description: str = ""
+    path: str = ""
+    """Its folder in the source, unless a marketplace lists it."""
+    elsewhere: str = ""
+    """The other repository that it lies in."""
+
+
+class NeedsChoice(FerruleError):
+    """The source is a collection, and nobody has chosen from it."""
+
+    code = "needs_choice"
+
+    def __init__(self, options: Sequence[Option], within: str = "") -> None:
+        kinds = Counter(it.kind for it in options)
+        width = min(max(len(it.name) for it in options), 40)
+        lines = [
+            f"The source holds {' and '.join(count(n, kind) for kind, n in kinds.items())}. "
+            "Choose with --only NAME,NAME or --all (in a descriptor, `only` or `all`):"
+        ]
+        for it in options[:_MOST_OPTIONS]:
+            about = f"(elsewhere) {it.description}" if it.elsewhere else it.description
+            lines.append(f"  {it.name[:100]:<{width}}  {one_line(about, 94 - width)}".rstrip())
+        if rest := options[_MOST_OPTIONS:]:
+            lines += textwrap.wrap(
+                f"and {', '.join(it.name for it in rest)}",
+                98,
+                initial_indent="  ",
+                subsequent_indent="  ",
+                break_on_hyphens=False,
+            )
+        super().__init__("\n".join(lines))
+        self.options = tuple(options)
+        self.choices = tuple(f"{within}/{it.path}".strip("/") for it in options if it.path)
+        """Each is a `subdirectory`."""
 
 
 class ToolsChanged(Conflict):
@@ -50,6 +91,8 @@ class Inspection(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     content: str = ""
     """For a skill: its instructions."""
+    parts: tuple[Part, ...] = ()
+    """For a plugin."""
 
     def blocks(self) -> tuple[Block, ...]:
         size = count(self.size, "byte")
@@ -60,7 +103,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
             "Source": describe(self.source),
             "Licence": self.license or "none stated",
             "Size": size if self.size else "",
-            "Files": _some(self.files),
+            "Files": "" if self.parts else _some(self.files),
             "Scripts": _some(self.scripts),
             "Runs": self.runs,
             "Reads": _some(self.variables),
@@ -68,6 +111,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
         }
         lines = [f"{self.id} ({NOUNS[self.kind]})"]
         lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
+        lines += [f"  {line}" for line in part_lines(self.parts)]
         lines += [f"  Warning: {text}" for text in self.warnings]
         return (TextBlock("\n".join(lines)),)
 
@@ -83,6 +127,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """All that the server offers."""
     grants: dict[str, Permission] = {}
     screenshot: Image | None = None
+    parts: tuple[Part, ...] = ()
+    hooks: HookState = ""
     failed: bool = False
     """Only among several. `message` says why, and the others were spared."""
 
@@ -152,6 +198,62 @@ class Listing(Struct, frozen=True, kw_only=True):
     prompt_bytes: int
     """What it adds to a request once it is listed, or once its granted schemas are sent."""
     projects: tuple[str, ...]
+    parts: tuple[Part, ...]
+    hooks: HookState
+    servers: dict[str, dict[str, Permission]]
+    """A plugin's, each with its granted tools, by the id that `assign` takes."""
+
+    @property
+    def holds(self) -> str:
+        return tally(self.parts)
+
+    def blocks(self) -> tuple[Block, ...]:
+        granted = [*self.grants.items()]
+        granted += [
+            (f"{n} of {at}", it) for at, own in self.servers.items() for n, it in own.items()
+        ]
+        facts = {
+            "About": self.description,
+            "Source": self.origin,
+            "Granted": ", ".join(f"{tool} ({level})" for tool, level in granted),
+            "Withheld": ", ".join(tool for tool in self.tools if tool not in self.grants),
+            "Held": f"{', '.join(self.held)}. Review them with /mcp approve NAME."
+            if self.held
+            else "",
+            "Cost": f"{count(self.prompt_bytes, 'byte')} of prompt",
+            "Projects": ", ".join(self.projects),
+        }
+        lines = [f"{name + ':':<10}{text}" for name, text in facts.items() if text]
+        return (TextBlock("\n".join([*lines, *part_lines(self.parts, self.hooks)])),)
+
+
+def part_lines(parts: Sequence[Part], hooks: HookState = "") -> list[str]:
+    """Every part by name, and in full what a hook or a server would run."""
+    kinds: tuple[PartKind, ...] = ("skill", "command", "agent")
+    named = {f"{kind.title()}s:": [it.name for it in usable(parts, kind)] for kind in kinds}
+    lines = [f"{head:<10}{', '.join(names)}" for head, names in named.items() if names]
+    ignored = Counter(f"{key} ({it.kind})" for it in parts for key in it.ignored)
+    sections = {
+        f"Hooks, which {'are ' + hooks if hooks else 'run once you accept them'}:": hook_lines(
+            usable(parts, "hook")
+        ),
+        "Servers, which start once you grant their tools:": [
+            f"{it.name}: {it.runs}" for it in usable(parts, "server")
+        ],
+        "Not usable:": [
+            f"{'' if it.kind == 'other' else it.kind + ' '}{it.name}: {it.problem}."
+            for it in parts
+            if it.problem
+        ],
+        "Keys with no effect:": [", ".join(ignored)] if ignored else [],
+    }
+    for head, rows in sections.items():
+        lines += [head, *(f"  {line}" for row in rows for line in row.split("\n"))] if rows else []
+    return lines
+
+
+def hook_lines(hooks: Sequence[Part]) -> list[str]:
+    return [f"{it.name}: {it.runs}" for it in hooks]
 
 
 async def _consent(*shown: object) -> None:
@@ -160,6 +262,14 @@ async def _consent(*shown: object) -> None:
 
 async def _nobody(question: Question) -> Answer | None:
     return None
+
+
+async def _no(*asked: object) -> bool:
+    return False
+
+
+async def _no_choice(options: Sequence[Option], within: str) -> Sequence[str]:
+    raise NeedsChoice(options, within)
 
 
 class InstallCallbacks(Struct, frozen=True):
@@ -172,6 +282,14 @@ class InstallCallbacks(Struct, frozen=True):
     """Is asked which tools to grant."""
     approve_drift: Callable[[str, Sequence[Block]], Awaitable[None]] = _consent
     """Is shown a server's id, and the changes that a grant would approve. It raises to refuse."""
+    choose: Callable[[Sequence[Option], str], Awaitable[Sequence[str]]] = _no_choice
+    """Is shown a collection, and the folder that holds it. It gives the names to install."""
+    accept_hooks: Callable[[str, Question], Awaitable[bool]] = _no
+    """Is asked about one plugin's hooks. Consent to the request is no consent to these."""
+    reach: Callable[[Git], Awaitable[None]] = _consent
+    """Hears of a repository that a marketplace points at, before it is asked. It may raise."""
+    log_in: Callable[[str, str], Awaitable[bool]] | None = None
+    """Takes a server's id and its login page. False if the user will not go."""
 
     def step(self, label: str, *, finished: bool = False) -> None:
         self.progress(Progress("install", label, finished=finished))

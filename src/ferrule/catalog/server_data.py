@@ -37,7 +37,7 @@ class Install(Struct, frozen=True):
         """With no version. Data never passes to another package that takes the same id."""
         if isinstance(self.source, Package):
             return re.sub(r"[^\w.-]", "_", package_name(self.source).lstrip("@"))[:100]
-        return self.source.preset if isinstance(self.source, Preset) else ""
+        return self.source.preset if isinstance(self.source, Preset) else "plugin"
 
 
 class Handover:
@@ -82,7 +82,7 @@ class Handover:
         if found.data:
             if (kept := self._kept(old)).exists():
                 kept.rename(self._spare(old))
-            _link_all(folder, found.data, kept)
+            link_all(folder, found.data, kept)
             self._notes.append(f"The data of {old.id} is kept in {kept}, for when it comes back.")
         self._set_aside(old, folder, found.altered)
 
@@ -116,7 +116,7 @@ class Handover:
 
     def _set_aside(self, install: Install, source: Path, names: Iterable[str]) -> None:
         if names := list(names):
-            _link_all(source, names, spare := self._spare(install))
+            link_all(source, names, spare := self._spare(install))
             self._notes.append(f"Files that {install.id} no longer uses are in {spare}.")
 
     def _folder(self, install: Install) -> Path:
@@ -130,7 +130,7 @@ class Handover:
         return kept_data_of(self._places) / install.id / name
 
 
-def _link_all(source: Path, names: Iterable[str], target: Path) -> None:
+def link_all(source: Path, names: Iterable[str], target: Path) -> None:
     for name in names:
         _link(source / name, target / name)
 

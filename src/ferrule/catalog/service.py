@@ -6,14 +6,16 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog import granting, lockfile, removing, updating
-from ferrule.catalog.descriptor import Assign, Descriptor, describe
-from ferrule.catalog.entry import Assignment, CatalogEntry
-from ferrule.catalog.installer import Built, Installer
-from ferrule.catalog.publishing import Ready, outcome_of, publish, same_or_absent
+from ferrule.catalog import assigning, installing, lockfile, removing, updating
+from ferrule.catalog.descriptor import Assign, Descriptor
+from ferrule.catalog.entry import Assignment
+from ferrule.catalog.installer import Installer
+from ferrule.catalog.listings import listing_of
+from ferrule.catalog.parts import plugin_of
+from ferrule.catalog.plugin_states import refuse_part, whole_id
+from ferrule.catalog.publishing import outcome_of, publish
 from ferrule.catalog.reports import (
     Changes,
     Inspection,
@@ -22,15 +24,13 @@ from ferrule.catalog.reports import (
     Outcome,
     Outdated,
     ServerTools,
-    ToolsChanged,
 )
 from ferrule.catalog.sources.fetch import split_descriptor
-from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.store import CatalogStore, NewFolder
 from ferrule.catalog.tables import Tables
 from ferrule.config import Config
 from ferrule.config.files import Warn
-from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
 from ferrule.system.redact import Redactor
@@ -57,7 +57,11 @@ class Catalog:
         """One for each id, in the version that this project has or would get."""
         self.store.sweep()
         with self.store.open() as tables:
-            return [_listing_of(tables.holder(name), name) for name in tables.ids()]
+            return [listing_of(tables.holder(name), name) for name in tables.ids()]
+
+    def listing(self, name: str) -> Listing:
+        with self.store.open() as tables:
+            return listing_of(tables.holder(name), plugin_of(name))
 
     async def inspect(
         self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
@@ -65,72 +69,66 @@ class Catalog:
         """Changes nothing and starts no server."""
         wanted = self.split_descriptor(descriptor)
         async with self.installer(callbacks, scratch=True) as installer:
-            return [(await installer.fetch(one)).inspection for one in wanted]
+            staged = await installing.stage_all(installer, wanted)
+        for text in filter(None, [*(it.message for it in staged.failures), staged.chosen.left_out]):
+            self.warn(text)
+        return [it.inspection for _, it in staged.fetched]
 
     async def install(
         self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
     ) -> list[Outcome]:
-        """All of a descriptor's capabilities are published together, or none is."""
+        """Publishes all at once. Only in a collection does one that fails spare the rest."""
         wanted = self.split_descriptor(descriptor)
         async with self.installer(callbacks) as installer:
-            fetched = [await installer.fetch(one) for one in wanted]
-            with self.store.open() as tables:
-                present = [same_or_absent(tables, it.inspection) for it in fetched]
-            await callbacks.confirm([block for it in fetched for block in it.inspection.blocks()])
-            ready = [
-                await self._make_ready(installer, *each)
-                for each in zip(wanted, fetched, present, strict=True)
-            ]
+            staged = await installing.stage_all(installer, wanted)
+            ready = await installing.make_ready(installer, staged)
             with self._changing([it.built.entry.id for it in ready]) as tables:
-                return [publish(tables, it) for it in ready]
+                *outcomes, last = [*(publish(tables, it) for it in ready), *staged.failures]
+        return [
+            *outcomes,
+            replace(last, message=f"{last.message}\n{staged.chosen.left_out}".strip()),
+        ]
 
-    async def offer(self, name: str) -> ServerTools:
-        """Starts an enabled server to list its tools. A disabled one's are as they last were."""
+    def target(self, name: str, *, to_grant: bool = False) -> assigning.Target:
         with self.store.open() as tables:
-            holder = tables.holder(name)
-            entry, grant = holder.entry(name), (holder.assignment(name) or Assignment()).grant
+            return assigning.target_of(tables, name, to_grant=to_grant)
+
+    async def offer(self, name: str, callbacks: InstallCallbacks = CONSENTING) -> ServerTools:
+        """Starts an enabled server to list its tools. A disabled one's are as they last were."""
+        target = self.target(name)
+        entry, grant = target.entry, (target.given or Assignment()).grant
         if entry.enabled:
-            async with self.installer(CONSENTING, project=holder.project) as installer:
-                entry = await installer.listed_afresh(entry)
+            async with self.installer(callbacks, project=target.project) as installer:
+                entry = await assigning.started(installer, target)
         offered = entry.definitions or Definitions()
         tools = {it.name: it.description for it in offered.tools.values()}
         held = grant.drift(offered, grant.tools)
         return ServerTools(tools, describe_definitions(offered), held, offered.digest)
 
     async def assign(self, request: Assign, callbacks: InstallCallbacks = CONSENTING) -> Outcome:
-        with self.store.open() as tables:
-            holder = tables.holder(request.id)
-            entry, is_own = holder.entry(request.id), holder.own(request.id) is not None
-            before = (holder.assignment(request.id) or Assignment()).grant
-        if not (entry.enabled or request.activate):
-            raise Conflict(f"activate: {entry.id} is disabled. Add --activate to enable it too.")
-        async with self.installer(callbacks, project=holder.project) as installer:
-            entry, grant = entry if is_own else await installer.copy(entry), None
-            if entry.server and (request.is_given or not before.tools):
-                if request.is_given:
-                    entry = await installer.listed_afresh(entry)
-                self._refuse_unseen(entry, request.digest)
-                grant = await granting.decide(entry, request, before, callbacks)
-            with self._changing([entry.id]) as tables:
-                tables.entry(entry.id)
-                ready = Ready(Built(entry), grant, True)
-                return publish(tables.holder(entry.id), ready, "Assigned")
+        target = self.target(request.id, to_grant=request.is_given)
+        async with self.installer(callbacks, project=target.project) as installer:
+            ready = await assigning.make_ready(installer, target, request)
+            with self._changing([target.id]) as tables:
+                # It, or its plugin, may have been removed while the user was asked.
+                assigning.target_of(tables, target.id)
+                return publish(tables.holder(target.id), ready, "Assigned")
 
     def remove(self, name: str, *, uninstall: bool = False) -> Outcome:
         return self.remove_all([name], uninstall=uninstall)[0]
 
     def remove_all(self, names: Iterable[str], *, uninstall: bool = False) -> list[Outcome]:
         """All of them, or none."""
-        names, remove = (
-            list(dict.fromkeys(names)),
-            removing.uninstall if uninstall else removing.unassign,
-        )
+        with self.store.open() as tables:
+            names = list(dict.fromkeys(whole_id(tables, name) for name in names))
+        remove = removing.uninstall if uninstall else removing.unassign
         with self._changing(names) as tables:
             outcomes = [remove(tables.holder(name), name) for name in names]
         self.store.sweep()
         return outcomes
 
     def set_enabled(self, name: str, enabled: bool) -> Outcome:
+        refuse_part(name)
         with self.store.open(write=True) as tables:
             before = (holder := tables.holder(name)).entry(name)
             tables.set_enabled(name, enabled)
@@ -195,44 +193,11 @@ class Catalog:
             callbacks.working(),
             _scratch(config) if scratch else self.store.stages() as new_folder,
         ):
-            yield Installer(config, self._spawner, self.warn, callbacks, new_folder)
-
-    async def _make_ready(
-        self,
-        installer: Installer,
-        wanted: Descriptor,
-        fetched: Fetched,
-        present: CatalogEntry | None,
-    ) -> Ready:
-        if present is None:
-            built = await installer.build(fetched)
-        else:
-            present = replace(present, source=fetched.inspection.source)
-            built = Built(await installer.listed_afresh(present) if wanted.is_given else present)
-        entry, grant, callbacks = built.entry, None, installer.callbacks
-        with self.store.open() as tables:
-            before = (tables.assignment(entry.id) or Assignment()).grant
-        if entry.server and (wanted.is_given or not before.approved):
-            # Nobody chooses tools for an entry that stays switched off.
-            asking = callbacks if wanted.activate else replace(callbacks, ask=CONSENTING.ask)
-            grant = await granting.decide(entry, wanted, before, asking, fetched.usual_grants)
-        elif wanted.is_given:
-            self.warn(f"{entry.id} is a skill, so it has no tools to grant.")
-        return Ready(built, grant, wanted.activate)
-
-    def _refuse_unseen(self, entry: CatalogEntry, shown: str | None) -> None:
-        if entry.definitions is None or shown in (None, entry.definitions.digest):
-            return
-        # Kept, so that the next question shows what the server offers now. It grants nothing.
-        with self.store.open(write=True) as tables:
-            present = (holder := tables.holder(entry.id)).entry(entry.id)
-            if present.hash == entry.hash:
-                owner = holder if holder.own(entry.id) else tables.at(tables.owner(present))
-                owner.put(replace(present, definitions=entry.definitions))
-        raise ToolsChanged(
-            f"digest: {entry.id} has changed its tools since they were shown, so nothing is "
-            "granted. Look at them again."
-        )
+            installer = Installer(config, self._spawner, self.warn, callbacks, new_folder)
+            try:
+                yield installer
+            finally:
+                await installer.origins.aclose()
 
     @contextmanager
     def _changing(self, names: Sequence[str]) -> Iterator[Tables]:
@@ -252,34 +217,3 @@ class Catalog:
 def _scratch(config: Config) -> Iterator[NewFolder]:
     with tempfile.TemporaryDirectory(prefix="ferrule-", dir=config.env.get("TMPDIR")) as folder:
         yield lambda: Path(tempfile.mkdtemp(dir=folder))
-
-
-def _listing_of(tables: Tables, name: str) -> Listing:
-    entry = tables.entry(name)
-    given = tables.assignment(entry.id) or Assignment(active=False)
-    held: tuple[str, ...] = ()
-    if entry.server and given.active:
-        found = given.grant.for_entry(entry.server).held(entry.server)
-        held = (*map(str, found.items), *(f"new tool {name}" for name in found.ungranted))
-    return Listing(
-        id=entry.id,
-        kind=entry.kind,
-        enabled=entry.enabled,
-        assigned=given.active,
-        source=entry.source,
-        origin=describe(entry.source),
-        description=entry.description,
-        hash=entry.hash,
-        tools=entry.tools,
-        grants=given.grant.tools,
-        held=held,
-        prompt_bytes=_prompt_bytes(entry, given),
-        projects=tuple(map(str, tables.projects(entry.id))),
-    )
-
-
-def _prompt_bytes(entry: CatalogEntry, given: Assignment) -> int:
-    if entry.definitions is None:
-        return len(msgspec.json.encode((entry.id, entry.description)))
-    granted = entry.definitions.only(given.grant.tools).tools.values()
-    return sum(len(msgspec.json.encode((it.name, it.description, it.schema))) for it in granted)

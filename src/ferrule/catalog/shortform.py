@@ -45,6 +45,8 @@ def from_short_form(text: str, base: Path) -> Json:
         return from_text(text)
     path = base / os.path.expanduser(text)  # noqa: PTH111 (it takes any text)
     if text and text != "browser" and os.path.exists(path):  # noqa: PTH110
+        if path.parent.name == ".claude-plugin":
+            path = path.parent.parent
         if path.is_file() and path.suffix.lower() not in (".md", *ARCHIVES):
             return from_text(read_text(path), path)
         if path.suffix != ".git":

@@ -15,6 +15,7 @@ from ferrule.catalog.database import transaction
 from ferrule.catalog.layout import database_of, folders_of, new_folder_name
 from ferrule.catalog.projects import project_of
 from ferrule.catalog.server_data import Handover
+from ferrule.catalog.skill_trees import sweep_trees
 from ferrule.catalog.tables import Tables
 from ferrule.config.places import Places
 from ferrule.system.files import make_private, try_lock
@@ -71,6 +72,7 @@ class CatalogStore:
                 for folder in stray
                 if not _is_held(folder.with_name(folder.name.partition("-")[0] or folder.name))
             ]
+        sweep_trees(self.folders, used)
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)
 

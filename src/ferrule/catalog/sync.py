@@ -11,6 +11,9 @@ from ferrule.catalog.grants import Grant
 from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.installer import Installer
 from ferrule.catalog.lockfile import Locked
+from ferrule.catalog.parts import plugin_of
+from ferrule.catalog.plugin_states import accepted_hooks
+from ferrule.catalog.plugins.servers import OWN_VARIABLES
 from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.pasted import servers_in
@@ -30,7 +33,7 @@ def unset_variables(catalog: Catalog) -> list[str]:
     locked = lockfile.read(lockfile.project_places(catalog.config.places))
     servers = filter(None, map(_server, locked.values()))
     needed = {name for server in servers for name in variables(server).required}
-    return sorted(needed - catalog.config.env.keys())
+    return sorted(it for it in needed - catalog.config.env.keys() if it not in OWN_VARIABLES)
 
 
 async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
@@ -43,14 +46,16 @@ async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
         return {}
     await callbacks.confirm(list(_plan(wanted, differences)))
     async with catalog.installer(callbacks, project=places.workspace) as installer:
-        entries = [
-            await _entry(catalog, installer, wanted[it]) for it in differences if it in wanted
+        entries: dict[str, CatalogEntry] = {}
+        for name in (it for it in differences if it in wanted):
+            entries[name] = await _entry(catalog, installer, wanted[name], entries)
+        assignments = [
+            await _assignment(catalog, wanted[it], entries[it], callbacks) for it in entries
         ]
-        assignments = [_assignment(wanted[entry.id], entry) for entry in entries]
         with catalog.store.open(write=True) as tables:
             for name in differences.keys() - wanted.keys():
                 tables.unassign(name)
-            for entry, assignment in zip(entries, assignments, strict=True):
+            for entry, assignment in zip(entries.values(), assignments, strict=True):
                 tables.put(entry)
                 tables.assign(entry.id, assignment)
                 tables.set_enabled(entry.id, True)
@@ -81,6 +86,8 @@ def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Bl
                 lines.append(f"  runs {msgspec.json.encode(locked.source).decode()}")
                 given = (f"{tool} ({grant.permission})" for tool, grant in locked.grants.items())
                 lines.append(f"  grants {', '.join(given) or 'no tool'}")
+            if locked.hooks:
+                lines.append("  with hooks, which are shown before they are accepted")
             if locked.dependencies:
                 lines.append(f"  with {count(len(locked.dependencies), 'pinned package')}")
             if not locked.portable:
@@ -92,11 +99,23 @@ def _fits(entry: CatalogEntry, locked: Locked) -> bool:
     return entry.hash == locked.hash and locked.dependencies in ({}, entry.dependencies)
 
 
-async def _entry(catalog: Catalog, installer: Installer, locked: Locked) -> CatalogEntry:
+async def _entry(
+    catalog: Catalog, installer: Installer, locked: Locked, earlier: dict[str, CatalogEntry]
+) -> CatalogEntry:
+    """`earlier` has what this sync has already made, such as a server's plugin."""
+    owner = plugin_of(locked.id)
     with catalog.store.open() as tables:
+        plugin = earlier.get(owner) or tables.own(owner)
         own, versions = tables.own(locked.id), tables.versions(locked.id)
     if own and _fits(own, locked):
         return await installer.listed_afresh(own)
+    if plugin and owner != locked.id:
+        fetched = await installer.fetch_server(
+            plugin, locked.id, locked.source, locked.dependencies
+        )
+        if fetched.inspection.hash != locked.hash:
+            raise FerruleError(f"{locked.id} is refused: its plugin declares another server.")
+        return (await installer.build(fetched)).entry
     for other in versions:
         # A pasted server's entry may name the folder of the project that installed it.
         if (
@@ -112,9 +131,17 @@ async def _entry(catalog: Catalog, installer: Installer, locked: Locked) -> Cata
     return (await installer.build(await installer.fetch(checked, locked.dependencies))).entry
 
 
-def _assignment(locked: Locked, entry: CatalogEntry) -> Assignment:
+async def _assignment(
+    catalog: Catalog, locked: Locked, entry: CatalogEntry, callbacks: InstallCallbacks
+) -> Assignment:
     if entry.definitions is None:
-        return Assignment()
+        # A colleague's yes to a plugin's hooks is not this user's.
+        with catalog.store.open() as tables:
+            before = tables.assignment(entry.id)
+        hooks = await accepted_hooks(entry, before, None if locked.hooks else False, callbacks)
+        if locked.hooks and not hooks:
+            catalog.warn(f"The hooks of {entry.id} stay off, unlike in the lockfile.")
+        return Assignment(hooks=hooks)
     offered = entry.definitions.digests()
     expected = {f"tool {name}": grant.sha256 for name, grant in locked.grants.items()} | locked.pins
     for item in sorted(expected.keys() | entry.definitions.only(()).digests().keys()):

@@ -2,6 +2,7 @@
 
 Each project has a row of its own for each id: `assigned`, only `installed`, or `left` after a
 removal. Rows with the same content share a folder, unless a server may write there.
+A plugin's granted server has a row too, `PLUGIN:NAME`, which goes when the plugin does.
 """
 
 import os
@@ -16,6 +17,7 @@ from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant, GrantTable, catalog_scope
 from ferrule.catalog.installed_files import is_intact
 from ferrule.catalog.layout import folders_of
+from ferrule.catalog.parts import plugin_of
 from ferrule.catalog.projects import enclosing
 from ferrule.catalog.server_data import Handover, Install
 from ferrule.config.places import Places
@@ -23,7 +25,7 @@ from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.text import encodable, one_line
 
 _DECODE = msgspec.json.Decoder(CatalogEntry).decode
-_ENTRIES = "SELECT data, id IN (SELECT id FROM enabled) FROM installs"
+_ENTRIES = "SELECT data, substr(id, 1, instr(id || ':', ':') - 1) IN enabled FROM installs"
 
 
 class Tables:
@@ -46,7 +48,7 @@ class Tables:
 
     def holder(self, name: str) -> "Tables":
         """The nearest project that has assigned an id to the workspace, or else this one."""
-        users = self._users(name, "assigned")
+        users = self._users(plugin_of(name), "assigned")
         return next((self.at(it) for it in enclosing(self._places) if it in users), self)
 
     def projects(self, name: str) -> list[Path]:
@@ -65,7 +67,12 @@ class Tables:
     # Reading.
 
     def ids(self) -> list[str]:
-        return [name for (name,) in self._run("SELECT DISTINCT id FROM installs ORDER BY id")]
+        rows = self._run("SELECT DISTINCT id FROM installs ORDER BY id")
+        return [name for (name,) in rows if ":" not in name]
+
+    def parts(self, name: str) -> list[CatalogEntry]:
+        """The servers of a plugin that this project has come to grant."""
+        return self._entries("id > ? AND id < ? AND project = ?", f"{name}:", f"{name};", self._key)
 
     def own(self, name: str) -> CatalogEntry | None:
         found = self._entries("project = ? AND id = ?", self._key, encodable(name))
@@ -123,20 +130,26 @@ class Tables:
     def unassign(self, name: str) -> None:
         """The last version from a source stays installed. Any other goes."""
         if entry := self.own(name):
+            self.delete_parts(name)
             origins = [origin_of(it.source) for it in self.versions(name)]
-            if origins.count(origin_of(entry.source)) > 1:
+            if ":" in name or origins.count(origin_of(entry.source)) > 1:
                 self.delete(name)
             else:
                 self._set(name, "left", "")
                 self._grants.put(name, None)
 
     def set_enabled(self, name: str, enabled: bool) -> None:
-        self._run("DELETE FROM enabled WHERE id = ?", (name,))
+        self._run("DELETE FROM enabled WHERE id = ?", (plugin_of(name),))
         if enabled:
-            self._run("INSERT INTO enabled VALUES (?)", (name,))
+            self._run("INSERT INTO enabled VALUES (?)", (plugin_of(name),))
+
+    def delete_parts(self, name: str) -> None:
+        for part in self.parts(name):
+            self.delete(part.id)
 
     def delete(self, name: str) -> None:
         """This project's version. A server's data is kept."""
+        self.delete_parts(name)
         self.handover.replace(self._install(self.own(name)), None)
         self._grants.put(name, None)
         self._run("DELETE FROM installs WHERE project = ? AND id = ?", (self._key, name))

@@ -1,4 +1,4 @@
-"""The copy rules and limits for a skill's files, whether from a folder, git or an archive."""
+"""The copy rules and limits for skills and plugins, whether from a folder, git or an archive."""
 
 import hashlib
 import os
@@ -7,13 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
 
-MOST_ENTRIES = 10_000
-MOST_BYTES = 32 << 20
 MOST_DEPTH = 32
 LEFT_BEHIND = frozenset({".git", "node_modules"})
 ARCHIVES = (".zip", ".skill")
@@ -21,16 +19,40 @@ ARCHIVES = (".zip", ".skill")
 _CHUNK = 1 << 18
 
 
+class Limits(NamedTuple):
+    noun: str
+    entries: int
+    size: int
+
+    @property
+    def entries_rule(self) -> str:
+        return f"a {self.noun} has at most {self.entries:,} entries"
+
+    @property
+    def size_rule(self) -> str:
+        return f"a {self.noun} has at most {self.size >> 20} MiB in all"
+
+
+SKILL_LIMITS = Limits("skill", 10_000, 32 << 20)
+PLUGIN_LIMITS = Limits("plugin", 50_000, 256 << 20)
+
+
 class Refused(FerruleError):
     def __init__(self, name: str, rule: str) -> None:
         super().__init__(f"{encodable(name)[:300]} is refused: {rule}.")
+        self.rule = rule
+
+
+class TooLarge(Refused):
+    """The whole is past a limit, so leaving out one file is no remedy."""
 
 
 class Tree:
-    """Admit every file before writing any, so that a skill past a limit is refused at once."""
+    """Admit every file before writing any, so that what is past a limit is refused at once."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, limits: Limits = SKILL_LIMITS) -> None:
         self.folder = folder
+        self._limits = limits
         self._sizes: dict[str, int] = {}
         self._folders: set[str] = set()
         self._total = 0
@@ -38,15 +60,20 @@ class Tree:
 
     def admit(self, name: str, mode: int, size: int = 0) -> bool:
         """True for a file to write, and False for a folder or for what is left behind."""
-        parts = PurePosixPath(name).parts
+        parts, noun = PurePosixPath(name).parts, self._limits.noun
         if not parts or parts[0] == "/" or ".." in parts or "\\" in name or "\0" in name:
-            raise Refused(name, "its path leaves the skill's folder")
+            raise Refused(name, f"its path leaves the {noun}'s folder")
         if not LEFT_BEHIND.isdisjoint(part.lower() for part in parts):
             return False
         if stat.S_ISLNK(mode):
-            raise Refused(name, "a skill may hold no symlink")
+            raise Refused(
+                name,
+                f"a {noun} may hold no symlink"
+                if noun == "skill"
+                else "it is a link within a link",
+            )
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
-            raise Refused(name, "a skill may hold no special file")
+            raise Refused(name, f"a {noun} may hold no special file")
         if len(parts) > MOST_DEPTH or encodable(name) != name:
             raise Refused(name, f"a path must be UTF-8, and at most {MOST_DEPTH} folders deep")
         depth = len(parts) + stat.S_ISDIR(mode)
@@ -56,10 +83,10 @@ class Tree:
                 raise Refused(name, "it is listed twice")
             self._sizes[name] = size
             self._total += size
-        if max(len(self._sizes), len(self._folders)) > MOST_ENTRIES:
-            raise Refused(name, f"a skill has at most {MOST_ENTRIES:,} entries")
-        if self._total > MOST_BYTES:
-            raise Refused(name, "a skill has at most 32 MiB in all")
+        if max(len(self._sizes), len(self._folders)) > self._limits.entries:
+            raise TooLarge(name, self._limits.entries_rule)
+        if self._total > self._limits.size:
+            raise TooLarge(name, self._limits.size_rule)
         return stat.S_ISREG(mode)
 
     def write(self, name: str, mode: int, chunks: Iterable[bytes]) -> None:
@@ -73,6 +100,19 @@ class Tree:
                     if room < 0:
                         raise Refused(name, "it is larger than it was listed as")
                     file.write(chunk)
+        except OSError as error:
+            raise Refused(name, f"it cannot be copied: {error.strerror}") from None
+
+    def link(self, name: str, target: str) -> None:
+        """For a plugin, once its files are written. `target` must lie within it, by no link."""
+        path = self.folder / name
+        if not self.admit(name, stat.S_IFREG):
+            return
+        if any(up.is_symlink() for up in path.parents if up.is_relative_to(self.folder)):
+            raise Refused(name, "it is a link within a link")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(target)
         except OSError as error:
             raise Refused(name, f"it cannot be copied: {error.strerror}") from None
 
@@ -90,16 +130,6 @@ def walk(root: Path, skipped: frozenset[str] = LEFT_BEHIND) -> Iterator[tuple[st
                         pending.append(f"{prefix}{entry.name}/")
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    tree = Tree(target)
-    files = [(n, s.st_mode) for n, s in walk(source) if tree.admit(n, s.st_mode, s.st_size)]
-    for name, mode in files:
-        # The flags keep a file that became a link or a pipe since it was admitted from counting.
-        descriptor = os.open(source / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        with os.fdopen(descriptor, "rb") as file:
-            tree.write(name, mode, _chunks(file))
-
-
 def extract_zip(archive: IO[bytes], target: Path) -> None:
     tree = Tree(target)
     try:
@@ -111,7 +141,7 @@ def extract_zip(archive: IO[bytes], target: Path) -> None:
             ]
             for info in files:
                 with opened.open(info) as file:
-                    tree.write(info.filename, _zip_mode(info), _chunks(file))
+                    tree.write(info.filename, _zip_mode(info), chunks_of(file))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Refused("The archive", f"it is not a readable ZIP file ({error})") from None
 
@@ -121,7 +151,7 @@ def _zip_mode(info: zipfile.ZipInfo) -> int:
     return mode if stat.S_IFMT(mode) else mode | (stat.S_IFDIR if info.is_dir() else stat.S_IFREG)
 
 
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: file.read(_CHUNK), b"")
 
 
@@ -148,7 +178,7 @@ def file_mark(path: Path, status: os.stat_result) -> bytes:
     content = hashlib.sha256()
     if stat.S_ISREG(status.st_mode):
         with path.open("rb") as file:
-            for chunk in _chunks(file):
+            for chunk in chunks_of(file):
                 content.update(chunk)
     elif stat.S_ISLNK(status.st_mode):
         content.update(b"link to " + os.fsencode(path.readlink()))

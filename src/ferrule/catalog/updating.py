@@ -5,19 +5,21 @@ from collections import defaultdict
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
 from ferrule.catalog.changes import changes_between
 from ferrule.catalog.descriptor import Descriptor, describe, unpinned
 from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.installer import Installer
+from ferrule.catalog.plugin_states import accepted_hooks, hook_state, in_words, refuse_part
 from ferrule.catalog.publishing import outcome_of
 from ferrule.catalog.reports import Changes, Outcome
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.store import CatalogStore
 from ferrule.catalog.tables import Tables
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.errors import Conflict
+from ferrule.contracts.errors import Conflict, FerruleError
 
 
 class _Newer(Struct, frozen=True):
@@ -27,7 +29,15 @@ class _Newer(Struct, frozen=True):
     changes: dict[Path, Changes]
 
 
+class _Extras(Struct):
+    """What goes with a new version of a plugin in one project."""
+
+    hooks: str = ""
+    servers: list[CatalogEntry] = []
+
+
 async def preview(installer: Installer, name: str) -> Changes:
+    refuse_part(name)
     with CatalogStore(installer.places).open() as tables:
         old = tables.holder(name).entry(name)
     fetched = await _fetch(installer, old, None)
@@ -52,11 +62,13 @@ async def update(
         news[first] = (await installer.build(each.fetched)).entry
         for project in others:
             news[project] = await installer.copy(news[first])
+    extras = {at: await _of_plugin(installer, at, olds[at], it) for at, it in news.items()}
     with store.open(write=True) as tables:
         for project, entry in news.items():
             if tables.at(project).own(name) is None:
                 raise Conflict(f"id: {name} was removed meanwhile, so nothing was changed.")
             tables.at(project).put(entry)
+            _put_extras(tables.at(project), name, extras[project])
         holder = tables.holder(name)
         said = _in_words(holder, name, olds, news)
         outcome = outcome_of(holder, holder.entry(name), True, said)
@@ -65,8 +77,38 @@ async def update(
     return outcome
 
 
+async def _of_plugin(
+    installer: Installer, project: Path, old: CatalogEntry, new: CatalogEntry
+) -> _Extras:
+    """Hooks that were on, or are new, are asked about. Granted servers are built, not started."""
+    with CatalogStore(installer.places).open() as tables:
+        given, servers = tables.at(project).assignment(old.id), tables.at(project).parts(old.id)
+    asks = given is not None and given.active and hook_state(old, given) != "off"
+    extras = _Extras(await accepted_hooks(new, given, None if asks else False, installer.callbacks))
+    for server in servers:
+        try:
+            fetched = await installer.fetch_server(new, server.id, project=project)
+            built = (await installer.build(fetched, start=False)).entry
+            extras.servers.append(replace(built, definitions=server.definitions))
+        except FerruleError as error:
+            installer.warn(f"{server.id} is no longer granted: {error}")
+    return extras
+
+
+def _put_extras(tables: Tables, name: str, extras: _Extras) -> None:
+    if (given := tables.assignment(name)) and given.hooks != extras.hooks:
+        tables.assign(name, replace(given, hooks=extras.hooks))
+    rebuilt = {it.id: it for it in extras.servers}
+    for server in tables.parts(name):
+        if server.id in rebuilt:
+            tables.put(rebuilt[server.id])
+        else:
+            tables.delete(server.id)
+
+
 def _holders(tables: Tables, name: str, everywhere: bool) -> dict[Path, CatalogEntry]:
     """The entries to update, by project."""
+    refuse_part(name)
     holder, users = tables.holder(name), tables.projects(name)
     entry = holder.entry(name)
     projects = [holder.project] if holder.own(name) else []
@@ -122,6 +164,8 @@ def _in_words(
 ) -> str:
     sources = " and ".join(dict.fromkeys(describe(it.source) for it in news.values()))
     said = f"Updated {name} from {sources}."
+    if (entry := tables.own(name)) and entry.kind == "plugin" and tables.project in news:
+        said += f" {in_words(tables, entry)}"
     if others := [str(it) for it in news if it != tables.project and it.is_absolute()]:
         said += f" That includes {', '.join(others)}."
     if any(new.definitions != olds[project].definitions for project, new in news.items()):

@@ -1,12 +1,17 @@
 """What `capability`, `marketplace` and `sync` share: flags, progress, questions and results."""
 
 import sys
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from ferrule.app import Project
 from ferrule.catalog.descriptor import parse_descriptor
-from ferrule.catalog.reports import InstallCallbacks, Outcome, SeveralSkills
+from ferrule.catalog.reports import InstallCallbacks, Option, Outcome
+from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.document import parse_json
 from ferrule.contracts.blocks import Block, plain
@@ -23,10 +28,28 @@ def add_grant_flags(parser: ArgumentParser) -> None:
     add("--tool-permission", choices=("read", "write", "exec"), help="grant all present tools")
 
 
+def add_choice_flags(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--all", action="store_true", help="all that a collection holds")
+    add("--only", metavar="NAME,…", action="append", help="these members of a collection")
+
+
+def add_hook_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-hooks", action="store_true", help="keep plugins' hooks off")
+
+
+def choice_from(args: Namespace) -> Json:
+    if args.only is None:
+        return {"all": True} if args.all else {}
+    return {"only": [it.strip() for text in args.only for it in text.split(",") if it.strip()]}
+
+
 def add_install_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--no-activate", action="store_true", help="neither enable nor assign it")
     parser.add_argument("--id", dest="new_id", metavar="ID", help="its name in the catalog")
-    parser.add_argument("-y", "--yes", action="store_true", help="ask nothing, even on a terminal")
+    parser.add_argument("-y", "--yes", action="store_true", help="ask nothing, and accept hooks")
+    add_choice_flags(parser)
+    add_hook_flag(parser)
     add_grant_flags(parser)
 
 
@@ -53,7 +76,9 @@ def _line(question: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def terminal_callbacks(*, title: str = "", yes: bool = False) -> InstallCallbacks:
+def terminal_callbacks(
+    *, title: str = "", yes: bool = False, hooks: bool = True
+) -> InstallCallbacks:
     """With a `title` the change waits for a yes. Without one, running the command was consent."""
 
     def progress(event: Progress) -> None:
@@ -79,25 +104,43 @@ def terminal_callbacks(*, title: str = "", yes: bool = False) -> InstallCallback
     async def show_drift(name: str, blocks: Sequence[Block]) -> None:
         say(f"MCP server {name} has changed, and this grant approves that:\n{plain(blocks)}")
 
-    return InstallCallbacks(progress, agree, ask, show_drift)
+    callbacks = InstallCallbacks(progress, agree, ask, show_drift)
+    if hooks:
+        callbacks = replace(callbacks, accept_hooks=partial(_accept_hooks, yes))
+    if sys.stdin.isatty() and sys.stderr.isatty() and not yes:
+        callbacks = replace(callbacks, choose=_choose, log_in=open_login_page)
+    return callbacks
+
+
+async def _accept_hooks(yes: bool, name: str, question: Question) -> bool:
+    say(f"The hooks of {name} run:\n{textwrap.indent(plain(question.blocks), '  ')}")
+    if yes or sys.stdin.isatty():
+        return yes or _line(f"{question.title} [y/N]").lower() in ("y", "yes")
+    say("There is no terminal to ask on, so they stay off. --yes accepts them.")
+    return False
+
+
+async def _choose(options: Sequence[Option], within: str) -> Sequence[str]:
+    from ferrule.tui.choosing_many import choose_many
+
+    return await choose_many(options)
 
 
 async def install(project: Project, args: Namespace, raw: Json) -> int:
-    raw = raw | grants_from(args) | ({"id": args.new_id} if args.new_id else {})
+    """Exits 1 if something that was chosen by name has failed."""
+    raw = raw | grants_from(args) | choice_from(args) | ({"id": args.new_id} if args.new_id else {})
     raw |= {"activate": False} if args.no_activate else {}
-    try:
-        outcomes = await project.catalog.install(
-            parse_descriptor(raw), terminal_callbacks(yes=args.yes)
-        )
-    except SeveralSkills as several:
-        if args.yes or not sys.stdin.isatty():
-            raise
-        numbered = {str(number): choice for number, choice in enumerate(several.choices, 1)}
-        say("\n".join(f"{number:>4}  {choice}" for number, choice in numbered.items()))
-        if not (choice := numbered.get(_line("Which skill? [number]"))):
-            raise
-        return await install(project, args, raw | {"source": within(raw["source"], choice)})
-    return print_outcomes(outcomes, args)
+    raw |= {"acceptHooks": False} if args.no_hooks else {}
+    descriptor = parse_descriptor(raw)
+    outcomes = await project.catalog.install(descriptor, terminal_callbacks(yes=args.yes))
+    print_outcomes(outcomes, args)
+    return int(not descriptor.all and any(it.failed for it in outcomes))
+
+
+def at_ref(source: Json, ref: str | None) -> Json:
+    if ref and source.get("type") == "local":
+        source = {"type": "git", "repository": source.get("path")}
+    return source | {"ref": ref} if ref else source
 
 
 def within(source: Json, subdirectory: str) -> Json:

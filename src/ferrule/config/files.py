@@ -1,5 +1,6 @@
 """Reading the files that people write."""
 
+import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -17,12 +18,17 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
             raise FerruleError(f"{path}: not a regular file.")
         if path.stat().st_size > limit:
             raise FerruleError(f"{path}: larger than the limit of {limit:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise FerruleError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
+        return decode_text(path.read_bytes(), path)
     except OSError as error:
         raise FerruleError(f"{path}: {error.strerror}.") from None
+
+
+def decode_text(data: bytes, origin: object) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FerruleError(f"{origin}, line {line}: not UTF-8. Save the file as UTF-8.") from None
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

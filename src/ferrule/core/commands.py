@@ -51,7 +51,10 @@ async def _run(commands: Sequence[SlashCommand], line: str) -> CommandOutcome:
     else:
         name, rest, *_ = (*line.removeprefix("/").split(maxsplit=1), "", "")
     found = next((command for command in commands if command.name == name), None)
-    if found is None:
+    longer = [command for command in commands if command.name.endswith(f":{name}")]
+    if found is None and len(names := dict.fromkeys(f"/{it.name}" for it in longer)) > 1:
+        raise NotFound(f"/{name} could be {' or '.join(names)}. Give the whole name.")
+    if (found := found or next(iter(longer), None)) is None:
         import difflib
 
         close = difflib.get_close_matches(name[:100], [command.name for command in commands], n=1)

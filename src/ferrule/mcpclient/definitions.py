@@ -129,6 +129,8 @@ def wire_name(server: str, tool: str) -> str:
     It depends on no other tool, so it stays the same when a server's list changes.
     """
     plain = f"mcp__{server}__{tool}"
+    if re.fullmatch(r"[^:_]+:[^:_]+", server):  # As a plugin's own agents and hooks name it.
+        plain = f"mcp__plugin_{server.replace(':', '_')}__{tool}"
     legal = re.fullmatch(r"[A-Za-z0-9_-]{1,64}(?<!_x[0-9a-f]{8})", plain)
     if legal and "__" not in f"{server}_":
         return plain

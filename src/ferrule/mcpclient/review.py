@@ -1,12 +1,14 @@
 """What the user reads before approving a server. All text that is pinned can be seen here."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.text import count
 from ferrule.mcpclient.definitions import Definitions
+from ferrule.mcpclient.entry import ServerEntry
 
 
 def describe(definitions: Definitions) -> tuple[Block, ...]:
@@ -77,3 +79,12 @@ def _visible(text: str) -> str:
     return "".join(
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text
     )
+
+
+def what_runs(entry: ServerEntry) -> str:
+    """With its variables, folder and sandbox, which can change what a program does."""
+    variables = (f"{name}={shlex.quote(value)}" for name, value in entry.env.items())
+    notes = [f"in {entry.cwd}"] if entry.cwd else []
+    if entry.sandbox is False:
+        notes.append("with no sandbox")
+    return " ".join([*variables, entry.target, *(f"({note})" for note in notes)])

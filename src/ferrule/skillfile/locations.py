@@ -88,6 +88,12 @@ class Sources(Struct, frozen=True):
         )
 
 
+def command_name(path: Path, root: Path) -> str:
+    """`git/ship.md` is `git:ship`."""
+    parts = path.relative_to(root).parts or (path.name,)
+    return "-".join(encodable(":".join(parts)[:-3]).split())
+
+
 def by_name(
     named: Sequence[tuple[str, Location]], taken: Iterable[str] = ()
 ) -> tuple[Mapping[str, int], Mapping[str, int]]:
@@ -106,4 +112,5 @@ def by_name(
         for short in {named[position][0], name.rpartition(":")[2]}
     ]
     uses = Counter(short for short, _ in shorter)
+    uses.update(it.partition(":")[2] for it in used if it not in own)  # A plugin's skills.
     return own, {it: at for it, at in shorter if uses[it] == 1 and it not in used and it not in own}

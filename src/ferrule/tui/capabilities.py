@@ -14,7 +14,7 @@ from textual.widgets import Input
 from textual.worker import Worker
 
 from ferrule.catalog import browse
-from ferrule.catalog.reports import Listing
+from ferrule.catalog.reports import Listing, Option
 from ferrule.catalog.service import Catalog
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
@@ -24,18 +24,18 @@ from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
+from ferrule.tui.choosing_many import ManyPicker
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
 from ferrule.tui.question import QuestionPanel
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
-_TABS = (_INSTALLED, *browse.PROVIDERS, _SOURCE)
 _NONE_YET = """Nothing is installed yet. Tab leads to the marketplaces.
 
 /skills and /mcp also list what is set up in folders and in mcp.json."""
 _SOURCES = (
-    ("./folder", "a skill on this machine"),
-    ("owner/repo", "skills in a git repository; any git URL works too"),
+    ("./folder", "a skill, a plugin or a collection on this machine"),
+    ("owner/repo", "the same in a git repository; any git URL works too"),
     ("npm:PACKAGE", "an MCP server from npm"),
     ("pypi:PACKAGE", "an MCP server from PyPI"),
     ("{…}", "pasted mcpServers JSON or a descriptor, or a file with one"),
@@ -68,7 +68,8 @@ class Capabilities(Screen[None]):
     def __init__(self, catalog: Catalog) -> None:
         super().__init__(classes="page")
         self._catalog = catalog
-        self._actions = CatalogActions(catalog, self._ask, self._advance)
+        self._actions = CatalogActions(catalog, self._ask, self._advance, self._choose)
+        self._markets: Sequence[str] = browse.PROVIDERS
         self._tab = _INSTALLED
         self._listings: dict[str, Listing] = {}
         self._searched = ""
@@ -100,9 +101,9 @@ class Capabilities(Screen[None]):
             self._run("Working", partial(actions.manage, self._listings[row.value]))
         elif self._tab == _SOURCE and text:
             self._run("Checking the source", partial(actions.install_source, text))
-        elif self._tab in browse.PROVIDERS and row and text == self._searched:
+        elif self._tab in self._markets and row and text == self._searched:
             self._run(f"Checking {row.value}", partial(actions.install_entry, self._tab, row.value))
-        elif self._tab in browse.PROVIDERS and text:
+        elif self._tab in self._markets and text:
             self._run(f"Searching {self._tab}", partial(self._search, text))
 
     def on_key(self, event: events.Key) -> None:
@@ -115,7 +116,8 @@ class Capabilities(Screen[None]):
         if self._panel:
             self._panel.take_keys()
         elif not self._work:
-            self._open(_TABS[(_TABS.index(self._tab) + step) % len(_TABS)])
+            tabs = self._tabs()
+            self._open(tabs[(tabs.index(self._tab) + step) % len(tabs)])
 
     def action_back(self) -> None:
         if self._panel:
@@ -125,9 +127,12 @@ class Capabilities(Screen[None]):
         elif self.is_current:
             self.dismiss()
 
+    def _tabs(self) -> list[str]:
+        return [_INSTALLED, *self._markets, _SOURCE]
+
     def _open(self, tab: str) -> None:
         # A query is worth trying on the next marketplace too.
-        if not (tab in browse.PROVIDERS and self._tab in browse.PROVIDERS):
+        if not (tab in self._markets and self._tab in self._markets):
             self._field.value = ""
         self._tab, self._searched = tab, ""
         self._head.redraw()
@@ -151,7 +156,7 @@ class Capabilities(Screen[None]):
         self._rows.fill(narrowed(rows, self._field.value), empty, keep=keep)
 
     async def _search(self, query: str) -> Sequence[Block]:
-        hits = await browse.search(self._catalog.config, query, self._tab)
+        hits = await browse.search_any(self._catalog, query, self._tab)
         rows = [
             Row(it.id, it.id, it.description, f"{it.installs:,} installs" if it.installs else "")
             for it in hits
@@ -163,6 +168,8 @@ class Capabilities(Screen[None]):
     async def _reload(self) -> Sequence[Block]:
         self._listings = {it.id: it for it in await asyncio.to_thread(self._catalog.listings)}
         if self._tab == _INSTALLED:
+            self._markets = [it.name for it in browse.marketplaces(self._catalog.config)]
+            self._head.redraw()
             self._list_installed(keep=True)
         return ()
 
@@ -210,15 +217,22 @@ class Capabilities(Screen[None]):
             self.remove_class("asking")
             panel.remove()
 
+    async def _choose(self, options: Sequence[Option], within: str) -> Sequence[str]:
+        if names := await self.app.push_screen_wait(ManyPicker(options)):
+            return names
+        raise Declined
+
     def _tick(self) -> None:
         if self._panel:
             self._panel.fit(self.size.height - self._head.size.height)
         self._foot.redraw()
 
     def _head_lines(self, width: int) -> ln.Lines:
-        tabs = (Text(f" {it} ", "reverse bold" if it == self._tab else ln.MUTED) for it in _TABS)
+        tabs = (
+            Text(f" {it} ", "reverse bold" if it == self._tab else ln.MUTED) for it in self._tabs()
+        )
         title = Text.assemble(("◆ ", ln.ACCENT), ("Capabilities", "bold"))
-        return [title, ln.clip(Text.assemble(" ", *tabs), width)]
+        return [title, *ln.wrap(Text.assemble(" ", *tabs), width)]
 
     def _foot_lines(self, width: int) -> ln.Lines:
         if self._work and self._progress:
@@ -227,7 +241,7 @@ class Capabilities(Screen[None]):
             return [ln.spread(line, cancel, width)]
         found = self._rows.current and self._field.whole == self._searched
         action = "manage" if self._tab == _INSTALLED else "check"
-        action = "search" if self._tab in browse.PROVIDERS and not found else action
+        action = "search" if self._tab in self._markets and not found else action
         return ln.keys(
             [("↑↓", "move"), ("enter", action), ("tab", "next page"), ("esc", "back")], width
         )

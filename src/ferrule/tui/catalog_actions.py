@@ -6,16 +6,19 @@ from msgspec.structs import replace
 
 from ferrule.catalog import browse
 from ferrule.catalog.descriptor import Assign, Descriptor, parse_descriptor
-from ferrule.catalog.reports import InstallCallbacks, Listing
+from ferrule.catalog.reports import InstallCallbacks, Listing, Option
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import from_short_form, from_text
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.events import YES_NO, Choice, Progress, Question
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count
+from ferrule.contracts.tools import parameters
+from ferrule.system.browser import open_browser
 from ferrule.tui.lines import GOOD, MUTED, WARNING
 
 Blocks = Sequence[Block]
+Choose = Callable[[Sequence[Option], str], Awaitable[Sequence[str]]]
 
 _INSTALL = (Choice("y", "Install and enable"), Choice("i", "Install only"), Choice("n", "Cancel"))
 
@@ -38,6 +41,8 @@ def state_of(listing: Listing) -> tuple[str, str]:
         return count(len(listing.held), "held change"), WARNING
     if listing.tools and not listing.grants:
         return "no tool granted", WARNING
+    if listing.hooks == "off":
+        return "in use, hooks off", WARNING
     return "in use here", GOOD
 
 
@@ -47,10 +52,17 @@ class CatalogActions:
         catalog: Catalog,
         ask: Callable[[Question], Awaitable[Answer]],
         progress: Callable[[Progress], None],
+        choose: Choose,
     ) -> None:
         self._catalog = catalog
         self._ask = ask
-        self._callbacks = InstallCallbacks(progress=progress, ask=ask)
+        self._callbacks = InstallCallbacks(
+            progress=progress,
+            ask=ask,
+            choose=choose,
+            accept_hooks=self._accept_hooks,
+            log_in=self._log_in,
+        )
 
     async def install_source(self, text: str) -> Blocks:
         workspace = self._catalog.config.places.workspace
@@ -64,9 +76,15 @@ class CatalogActions:
 
     async def manage(self, listing: Listing) -> Blocks:
         catalog, name = self._catalog, listing.id
-        match await self._choose(name, [_details(listing)], _actions(listing)):
+        match await self._choose(name, listing.blocks(), _actions(listing)):
             case "a":
                 outcome = await catalog.assign(Assign(id=name, activate=True), self._callbacks)
+            case "o":
+                outcome = await catalog.assign(Assign(id=name, accept_hooks=False))
+            case "g":
+                outcome = await catalog.assign(
+                    Assign(id=await self._server(listing)), self._callbacks
+                )
             case "u":
                 outcome = catalog.remove(name)
             case "e" | "d":
@@ -78,7 +96,7 @@ class CatalogActions:
 
                 outcome = await catalog.update(name, replace(self._callbacks, confirm=confirm))
             case _:
-                await self._choose(f"Uninstall {name}?", [_details(listing)])
+                await self._choose(f"Uninstall {name}?", listing.blocks())
                 outcome = catalog.remove(name, uninstall=True)
         return outcome.blocks()
 
@@ -94,7 +112,13 @@ class CatalogActions:
                     approved = found
                     raise _OtherWay
 
-        callbacks = replace(self._callbacks, confirm=confirm)
+        async def choose(options: Sequence[Option], within: str) -> Sequence[str]:
+            nonlocal descriptor
+            names = await self._callbacks.choose(options, within)
+            descriptor = replace(descriptor, only=tuple(names))
+            return names
+
+        callbacks = replace(self._callbacks, confirm=confirm, choose=choose)
         descriptor = replace(descriptor, activate=True)
         while True:
             try:
@@ -103,6 +127,26 @@ class CatalogActions:
                 descriptor = replace(descriptor, activate=not descriptor.activate)
             else:
                 return [block for outcome in outcomes for block in outcome.blocks()]
+
+    async def _accept_hooks(self, name: str, question: Question) -> bool:
+        return (await self._ask(question)).choice == "y"
+
+    async def _log_in(self, name: str, url: str) -> bool:
+        await self._choose(f"MCP server {name} needs a login. Open the browser?", [TextBlock(url)])
+        open_browser(url)
+        return True
+
+    async def _server(self, listing: Listing) -> str:
+        """One of a plugin's that has no granted tool."""
+        names = [name for name, tools in listing.servers.items() if not tools]
+        form = parameters("server", server={"type": "string", "enum": names, "default": names[0]})
+        choices = (Choice("y", "Start it, and list its tools"), Choice("n", "Cancel"))
+        answer = await self._ask(
+            Question("install", "Which server?", listing.blocks(), choices, form)
+        )
+        if answer.choice == "n":
+            raise Declined
+        return str((answer.values or {}).get("server", names[0]))
 
     async def _choose(self, title: str, blocks: Blocks, choices: Sequence[Choice] = YES_NO) -> str:
         answer = await self._ask(Question("install", title, tuple(blocks), tuple(choices)))
@@ -117,22 +161,13 @@ def _actions(listing: Listing) -> list[Choice]:
         choices.append(Choice("a", "Assign here"))
     elif listing.tools and not listing.grants:
         choices.append(Choice("a", "Grant tools"))
+    elif listing.hooks:
+        choices.append(
+            Choice("a", "Hooks on") if listing.hooks == "off" else Choice("o", "Hooks off")
+        )
+    if listing.assigned and listing.enabled and not all(listing.servers.values()):
+        choices.append(Choice("g", "Grant a server"))
     if listing.assigned:
         choices.append(Choice("u", "Unassign"))
     choices.append(Choice("d", "Disable") if listing.enabled else Choice("e", "Enable"))
     return [*choices, Choice("p", "Update"), Choice("x", "Uninstall"), Choice("n", "Back")]
-
-
-def _details(listing: Listing) -> Block:
-    held = f"{', '.join(listing.held)}. Review them with /mcp approve {listing.id}."
-    facts = {
-        "About": listing.description,
-        "State": state_of(listing)[0],
-        "Source": listing.origin,
-        "Granted": ", ".join(f"{tool} ({level})" for tool, level in listing.grants.items()),
-        "Withheld": ", ".join(tool for tool in listing.tools if tool not in listing.grants),
-        "Held": held if listing.held else "",
-        "Cost": f"{count(listing.prompt_bytes, 'byte')} of prompt",
-        "Projects": ", ".join(listing.projects),
-    }
-    return TextBlock("\n".join(f"{name + ':':<10}{text}" for name, text in facts.items() if text))

@@ -1,13 +1,12 @@
 """From a descriptor to what it names, fetched and looked over."""
 
-import asyncio
-
 import msgspec
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import (
     Descriptor,
     Git,
+    Kind,
     Local,
     Marketplace,
     McpConfig,
@@ -19,8 +18,8 @@ from ferrule.catalog.descriptor import (
     check_descriptor,
     default_id,
 )
-from ferrule.catalog.sources import browser, git, npm, pasted, pypi, skill
-from ferrule.catalog.sources.secrets import refuse_literal_secrets
+from ferrule.catalog.secrets import refuse_literal_secrets
+from ferrule.catalog.sources import browser, npm, pasted, plugin, pypi, skill
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
@@ -43,7 +42,7 @@ def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> li
 
 async def fetch(descriptor: Descriptor, stage: Stage) -> Fetched:
     try:
-        fetched = await _fetch(descriptor.source, stage)
+        fetched = await _fetch(descriptor.source, descriptor.kind, stage)
     except OSError as error:
         raise FerruleError(f"source: {error.filename or 'it'}: {error.strerror}.") from None
     found = replace(fetched.inspection, id=descriptor.id or default_id(fetched.inspection.id))
@@ -55,12 +54,12 @@ async def fetch(descriptor: Descriptor, stage: Stage) -> Fetched:
     return replace(fetched, inspection=found, folder=stage.folder)
 
 
-async def _fetch(source: Source, stage: Stage) -> Fetched:
+async def _fetch(source: Source, kind: Kind | None, stage: Stage) -> Fetched:
     match source:
-        case Local():
-            return await asyncio.to_thread(skill.fetch_local, source, stage)
-        case Git():
-            return await git.fetch_git(source, stage)
+        case Local() | Git():
+            return await (plugin.fetch_plugin if kind == "plugin" else skill.fetch_skill)(
+                source, stage
+            )
         case Npm():
             return await npm.fetch_npm(source, stage)
         case Pypi():

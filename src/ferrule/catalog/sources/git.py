@@ -1,26 +1,98 @@
-"""Skills from git. Nothing is checked out, so no hook, filter or submodule can act."""
+"""Files from git. Nothing is checked out, so no hook, filter or submodule can act."""
 
 import asyncio
+import posixpath
 import re
-import shutil
 import stat
-from pathlib import PurePosixPath
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Git
-from ferrule.catalog.layout import SKILL_FOLDER
-from ferrule.catalog.reports import SeveralSkills
-from ferrule.catalog.sources.skill import choose_folder, inspect_skill
-from ferrule.catalog.sources.staging import Fetched, Stage
-from ferrule.catalog.tree import Tree
+from ferrule.catalog.sources.origin import Item, Origin
+from ferrule.catalog.sources.programs import run_program
+from ferrule.catalog.tree import LEFT_BEHIND, Tree
+from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
+from ferrule.system.spawner import Child, Spawner
 
 _PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _GIT = ("git", "--git-dir=git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0")
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": ":".join(_PROTOCOLS)}
 _REF = r"[\w][\w./@+-]{0,249}"
+_LISTED = r"(\d+) blob (\w+) +(\d+)\t([^\0]+)\0"
+
+
+class GitOrigin(Origin):
+    def __init__(self, commit: str, listed: str, folder: Path, spawner: Spawner) -> None:
+        super().__init__()
+        self.commit = commit
+        self._folder = folder
+        self._spawner = spawner
+        self._reader: Child | None = None
+        self._files = {
+            name: (Item(int(mode, 8), int(size)), blob)
+            for mode, blob, size, name in re.findall(_LISTED, listed)
+            if "node_modules" not in name or LEFT_BEHIND.isdisjoint(name.split("/"))
+        }
+        self._paths = sorted(self._files)
+        self._names = defaultdict[str, set[str]](set)
+        for path in self._paths:
+            while path and (parts := posixpath.split(path))[1] not in self._names[parts[0]]:
+                self._names[parts[0]].add(parts[1])
+                path = parts[0]
+
+    def item(self, path: str) -> Item | None:
+        if path in self._files:
+            return self._files[path][0]
+        return Item(stat.S_IFDIR, 0) if path in self._names else None
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(self._names.get(folder, ()))
+
+    def below(self, folder: str) -> Iterator[tuple[str, Item]]:
+        prefix = f"{folder}/" if folder else ""
+        for path in self._paths[bisect_left(self._paths, prefix) :]:
+            if not path.startswith(prefix):
+                return
+            yield path.removeprefix(prefix), self._files[path][0]
+
+    async def read(self, path: str) -> bytes:
+        found: list[bytes] = []
+        await self._each([path], lambda _, data: found.append(data))
+        return found[0]
+
+    async def copy(self, paths: Mapping[str, str], tree: Tree) -> None:
+        names = iter(paths)
+        await self._each(
+            list(paths.values()), lambda it, data: tree.write(next(names), it.mode, [data])
+        )
+
+    async def aclose(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader:
+            await reader.end()
+
+    async def _each(self, paths: Sequence[str], take: Callable[[Item, bytes], None]) -> None:
+        """One process serves a whole collection."""
+        reader = self._reader = self._reader or await self._spawner.spawn(
+            [*_GIT, "cat-file", "--batch"], access=None, cwd=self._folder, env=_ENV
+        )
+        try:
+            reader.stdin.write("".join(f"{self._files[it][1]}\n" for it in paths).encode())
+            for item, _ in map(self._files.__getitem__, paths):
+                await reader.stdout.readline()
+                take(item, await reader.stdout.readexactly(item.size))
+                await reader.stdout.readexactly(1)
+        except BaseException as error:
+            await self.aclose()  # What it has yet to send would be taken for the next file.
+            if isinstance(error, asyncio.IncompleteReadError):
+                raise FerruleError("git ended before it had given all of the files.") from None
+            raise
 
 
 def host_of(repository: str) -> str | None:
@@ -33,34 +105,7 @@ def host_of(repository: str) -> str | None:
         raise FerruleError(f"source.repository: {repository!r} is not a URL.") from None
 
 
-async def fetch_git(source: Git, stage: Stage) -> Fetched:
-    source = _checked(source, stage)
-    await stage.run([*_GIT, "init", "--quiet", "--bare", "--template="], _ENV)
-    commit = await _fetch(source, stage)
-    listed = await stage.run([*_GIT, "ls-tree", "-r", "-l", "-z", commit], _ENV)
-    prefix = f"{source.subdirectory}/" if source.subdirectory else ""
-    entries = {
-        name.removeprefix(prefix): (int(mode, 8), blob, int(size))
-        for mode, blob, size, name in re.findall(r"(\d+) blob (\w+) +(\d+)\t([^\0]+)\0", listed)
-        if name.startswith(prefix)
-    }
-    try:
-        inner = choose_folder(entries, f"{source.repository} {prefix}".strip(), source.skill)
-    except SeveralSkills as several:
-        raise SeveralSkills([prefix + choice for choice in several.choices]) from None
-    tree, start = Tree(stage.folder / SKILL_FOLDER), f"{inner}/" if inner else ""
-    files = {n.removeprefix(start): entry for n, entry in entries.items() if n.startswith(start)}
-    files = {n: entry for n, entry in files.items() if tree.admit(n, entry[0], entry[2])}
-    await _extract(files, tree, stage)
-    shutil.rmtree(stage.folder / "git")
-    folder = (prefix + inner).strip("/")
-    name = PurePosixPath(folder or source.repository.replace(":", "/").removesuffix("/.git")).name
-    pinned = replace(source, commit=commit, subdirectory=folder or None, skill=None)
-    name = source.skill or name.removesuffix(".git")
-    return Fetched(await asyncio.to_thread(inspect_skill, stage, pinned, name))
-
-
-def _checked(source: Git, stage: Stage) -> Git:
+def checked(source: Git, places: Places) -> Git:
     repository = source.repository.strip()
     scheme = re.match(r"([\w+.-]+)(::|://)", repository)
     if not repository or repository.startswith("-"):
@@ -73,7 +118,7 @@ def _checked(source: Git, stage: Stage) -> Git:
             "Leave them out, and let git's credential helper or SSH give them."
         )
     if not scheme and host_of(repository) is None:
-        repository = str(stage.config.places.resolve(repository).resolve())
+        repository = str(places.resolve(repository).resolve())
     for field, value in (("ref", source.ref), ("commit", source.commit)):
         if value is not None and not re.fullmatch(_REF, value):
             raise FerruleError(f"source.{field}: {value[:80]!r} is not a branch, tag or commit.")
@@ -83,30 +128,22 @@ def _checked(source: Git, stage: Stage) -> Git:
     return replace(source, repository=repository, subdirectory="/".join(folder.parts) or None)
 
 
-async def _fetch(source: Git, stage: Stage) -> str:
+async def fetch_commit(source: Git, folder: Path, spawner: Spawner) -> GitOrigin:
+    """Takes a `checked` source, and an empty folder to keep its objects in."""
+
+    async def git(*words: str) -> str:
+        return await run_program(spawner, [*_GIT, *words], folder, _ENV)
+
+    await git("init", "--quiet", "--bare", "--template=")
     wanted = source.commit or source.ref or "HEAD"
-    fetch = [*_GIT, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]
+    fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
     try:
-        await stage.run([*fetch, "--depth=1", "--", source.repository, wanted], _ENV)
+        await git(*fetch, "--depth=1", "--", source.repository, wanted)
         wanted = "FETCH_HEAD"
     except FerruleError:
         # Not every server gives a commit by its hash, and none by a short one.
         if not re.fullmatch(r"[0-9a-f]{7,64}", wanted):
             raise
-        await stage.run([*fetch, "--", source.repository, "+refs/*:refs/all/*"], _ENV)
-    return (await stage.run([*_GIT, "rev-parse", "--verify", f"{wanted}^{{commit}}"], _ENV)).strip()
-
-
-async def _extract(files: dict[str, tuple[int, str, int]], tree: Tree, stage: Stage) -> None:
-    argv = [*_GIT, "cat-file", "--batch"]
-    child = await stage.spawner.spawn(argv, access=None, cwd=stage.folder, env=_ENV)
-    try:
-        child.stdin.write("".join(f"{blob}\n" for _, blob, _ in files.values()).encode())
-        for name, (mode, _, size) in files.items():
-            await child.stdout.readline()
-            tree.write(name, stat.S_IMODE(mode), [await child.stdout.readexactly(size)])
-            await child.stdout.readexactly(1)
-    except asyncio.IncompleteReadError:
-        raise FerruleError("git ended before it had given all of the skill's files.") from None
-    finally:
-        await child.end()
+        await git(*fetch, "--", source.repository, "+refs/*:refs/all/*")
+    commit = (await git("rev-parse", "--verify", f"{wanted}^{{commit}}")).strip()
+    return GitOrigin(commit, await git("ls-tree", "-r", "-l", "-z", commit), folder, spawner)

@@ -1,14 +1,11 @@
 """Skills from a marketplace, which sends their files or names their repository."""
 
-import asyncio
-
 from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Git, Marketplace
 from ferrule.catalog.marketplaces import clawhub, skills_sh
 from ferrule.catalog.marketplaces.remote import Remote
-from ferrule.catalog.sources.git import fetch_git
-from ferrule.catalog.sources.skill import UNPACKED, inspect_unpacked
+from ferrule.catalog.sources.skill import UNPACKED, fetch_skill, inspect_unpacked
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError
 
@@ -23,5 +20,5 @@ async def fetch_market(source: Marketplace, stage: Stage) -> Fetched:
         Remote(source.provider, stage.config), source, unpacked
     )
     if isinstance(found, Git):
-        return Fetched(replace((await fetch_git(found, stage)).inspection, id=name))
-    return Fetched(await asyncio.to_thread(inspect_unpacked, stage, found, name))
+        return Fetched(replace((await fetch_skill(found, stage)).inspection, id=name))
+    return Fetched(await inspect_unpacked(stage, found, name))

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm, Pins
+from ferrule.catalog.descriptor import Npm, Package, Pins
 from ferrule.catalog.sources.npm_pins import read_pins, write_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
 from ferrule.catalog.sources.staging import Fetched, Stage
@@ -37,10 +37,15 @@ class _Manifest(msgspec.Struct):
     deprecated: Any = ""
 
 
+def spec_of(source: Package) -> re.Match[str] | None:
+    """None for what is no name in the registry."""
+    is_file = source.package.endswith((".tgz", ".tar", ".tar.gz"))
+    return None if is_file else re.fullmatch(_SPEC, source.package)
+
+
 async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
-    spec = re.fullmatch(_SPEC, source.package)
     exact = source.version is None or re.fullmatch(r"\d[\w.+-]*", source.version)
-    if not spec or not exact or source.package.endswith((".tgz", ".tar", ".tar.gz")):
+    if not (spec := spec_of(source)) or not exact:
         raise FerruleError(
             f"source.package: {source.package[:80]!r} must be a name in the npm registry, with "
             "an optional @version. URLs, paths and options are not taken."

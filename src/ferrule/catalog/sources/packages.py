@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ferrule.catalog.descriptor import Npm, Package, Pins, Pypi
 from ferrule.catalog.reports import Inspection
-from ferrule.catalog.sources.staging import Fetched, source_hash, what_runs
+from ferrule.catalog.sources.staging import Fetched, source_hash
 from ferrule.config.document import Node
 from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, variables
+from ferrule.mcpclient.review import what_runs
 
 OPTIONS = ("cwd", "timeout_sec", "startup_timeout_sec", "sandbox", "includeTools", "excludeTools")
 

@@ -10,12 +10,13 @@ from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, Source,
 from ferrule.catalog.reports import Inspection
 from ferrule.catalog.shortform import parse_pasted
 from ferrule.catalog.sources.packages import OPTIONS
-from ferrule.catalog.sources.staging import Fetched, Stage, source_hash, what_runs
+from ferrule.catalog.sources.staging import Fetched, Stage, source_hash
 from ferrule.config.document import Node
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, parse_servers, variables
 from ferrule.mcpclient.forms import is_entry
+from ferrule.mcpclient.review import what_runs
 
 MOST_SERVERS = 30
 
@@ -48,7 +49,7 @@ def expand(descriptor: Descriptor, servers: dict[str, ServerEntry]) -> list[Desc
         name = descriptor.id or default_id(key)
         if any(name == earlier.id for earlier in expanded):
             raise FerruleError(f"id: two servers would be named {name}. Rename one.")
-        source = _source(name, replace(entry, allow_tools=None, disabled=False))
+        source = source_of(name, replace(entry, allow_tools=None, disabled=False))
         active = descriptor.activate and not entry.disabled
         one = replace(descriptor, id=name, source=source, activate=active)
         if entry.allow_tools is not None and descriptor.allow_tools is None:
@@ -57,7 +58,7 @@ def expand(descriptor: Descriptor, servers: dict[str, ServerEntry]) -> list[Desc
     return expanded
 
 
-def _source(name: str, entry: ServerEntry) -> Source:
+def source_of(name: str, entry: ServerEntry) -> Source:
     words, plain = [Path(entry.command).name, *entry.args], msgspec.to_builtins(entry)
     words = words[2:] if [word.lower() for word in words[:2]] == ["cmd", "/c"] else words
     if words[:1] not in (["npx"], ["uvx"]):

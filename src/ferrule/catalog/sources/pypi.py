@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Pins, Pypi
+from ferrule.catalog.descriptor import Package, Pins, Pypi
 from ferrule.catalog.sources import pypi_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
 from ferrule.catalog.sources.staging import Fetched, Stage
@@ -21,10 +21,15 @@ _SPEC = r"([A-Za-z0-9][\w.-]*)(\[[\w.,-]+\])?(?:@([\w.!+]+)|([<>=!~][\w.!+*,<>=~
 _FLAGS = ("--quiet", "--no-input", "--disable-pip-version-check", "--only-binary=:all:")
 
 
+def spec_of(source: Package) -> re.Match[str] | None:
+    """None for what is no name on PyPI."""
+    is_file = source.package.endswith((".whl", ".zip", ".gz", ".tar", ".tgz"))
+    return None if is_file else re.fullmatch(_SPEC, source.package)
+
+
 async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
-    spec = re.fullmatch(_SPEC, source.package)
     exact = source.version is None or re.fullmatch(r"\d[\w.!+]*", source.version)
-    if not spec or not exact or source.package.endswith((".whl", ".zip", ".gz", ".tar", ".tgz")):
+    if not (spec := spec_of(source)) or not exact:
         raise FerruleError(
             f"source.package: {source.package[:80]!r} must be a name on PyPI, with an optional "
             "==version. URLs, paths and options are not taken."

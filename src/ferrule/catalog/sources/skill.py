@@ -1,16 +1,23 @@
-"""Skills: finding the one that is meant, copying a local one, and looking a staged one over."""
+"""Skills: finding the one that is meant, copying it, and looking it over."""
 
-import os
+import asyncio
 import re
 import shutil
 import stat
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import Any
+
+from msgspec.structs import replace
 
 from ferrule.catalog import tree
-from ferrule.catalog.descriptor import Local, Source, describe
+from ferrule.catalog.descriptor import Git, Local, Source, describe
 from ferrule.catalog.layout import SKILL_FOLDER
-from ferrule.catalog.reports import Inspection, SeveralSkills
+from ferrule.catalog.reports import Inspection
+from ferrule.catalog.sources.collection import MOST_SEARCHED
+from ferrule.catalog.sources.licence import licence_in
+from ferrule.catalog.sources.origin import LocalOrigin, join
 from ferrule.catalog.sources.staging import Fetched, Stage
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill
@@ -23,7 +30,7 @@ _HIDDEN = (
     "[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff\x1b\U000e0000-\U000e007f]"
     "|(?<=[ -~])[\u200c\u200d]"
 )
-_MOST_SEARCHED = 100_000
+_LINK_OUT = r"(?<=[(`])\.\./[\w./-]+\.md\b"
 _MOST_WARNINGS = 20
 _MOST_CONTENT = 100_000
 
@@ -31,59 +38,51 @@ _MOST_CONTENT = 100_000
 def choose_folder(files: Iterable[str], origin: str, name: str | None = None) -> str:
     """Of a source's files, the folder that is the skill. It is empty for the top one."""
     paths = (PurePosixPath(file) for file in files if file.lower().endswith("skill.md"))
-    folders = sorted(
-        {
-            "/".join(path.parts[:-1])
-            for path in paths
-            if path.name.lower() == "skill.md" and tree.LEFT_BEHIND.isdisjoint(path.parts)
-        }
-    )
-    named = [folder for folder in folders if folder.rpartition("/")[2] == name]
-    if named:
+    folders = sorted({"/".join(it.parts[:-1]) for it in paths if it.name.lower() == "skill.md"})
+    if named := [folder for folder in folders if folder.rpartition("/")[2] == name]:
         return min(named, key=len)
     if not folders:
         raise FerruleError(f"{origin} is not a skill: it holds no SKILL.md.")
     if folders[0] and len(folders) > 1:
-        raise SeveralSkills(folders)
+        wanted = f"none is named {name}" if name else "one is needed"
+        raise tree.Refused(origin, f"it must hold one skill, and it has {len(folders)}: {wanted}")
     return folders[0]
 
 
-def fetch_local(source: Local, stage: Stage) -> Fetched:
-    path = Path(os.path.normpath(stage.config.places.resolve(source.path)))
-    if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it takes any text)
-        raise FerruleError(f"source.path: {path} does not exist.")
-    if path.name.lower() == "skill.md" and not path.is_dir():
-        path = path.parent
-    if path.is_dir():
-        if not find_manifest(path):
-            entries = zip(range(_MOST_SEARCHED), tree.walk(path), strict=False)
-            path /= choose_folder((name for _, (name, _) in entries), str(path))
-        tree.copy_folder(path, stage.folder / SKILL_FOLDER)
-        return Fetched(inspect_skill(stage, Local(str(path)), path.name))
-    if path.suffix.lower() in tree.ARCHIVES and path.is_file():
-        with path.open("rb") as archive:
-            tree.extract_zip(archive, stage.folder / UNPACKED)
-        return Fetched(inspect_unpacked(stage, Local(str(path)), path.stem))
-    if path.suffix.lower() != ".md":
-        raise tree.Refused(str(path), "a skill is a folder, a .md file or a ZIP archive")
+async def fetch_skill(source: Local | Git, stage: Stage) -> Fetched:
+    if isinstance(source, Local) and stage.origins.is_one_file(source):
+        return Fetched(await asyncio.to_thread(_flat, stage.origins.path_of(source), stage))
+    place = await stage.origins.open(source)
+    wanted = source.skill if isinstance(source, Git) else None
+    if wanted or not any(name.lower() == "skill.md" for name in place.names()):
+        files = (name for name, _ in islice(place.origin.below(place.folder), MOST_SEARCHED))
+        place = place.down(choose_folder(files, describe(source), wanted))
+    target = tree.Tree(stage.folder / SKILL_FOLDER)
+    admitted = (name for name, it in place.origin.below(place.folder) if target.admit(name, *it))
+    await place.origin.copy({name: join(place.folder, name) for name in admitted}, target)
+    pinned = replace(place.source, skill=None) if isinstance(place.source, Git) else place.source
+    found = await asyncio.to_thread(inspect_skill, stage, pinned, wanted or place.name)
+    licence = found.license or await licence_in(place.origin, place.folder, above=True)
+    return Fetched(replace(found, license=licence))
+
+
+def _flat(path: Path, stage: Stage) -> Inspection:
     flat, status = tree.Tree(stage.folder / SKILL_FOLDER), path.lstat()
     flat.admit(path.name, status.st_mode, status.st_size)
     flat.write(path.name, 0, [path.read_bytes()])
     (flat.folder / path.name).rename(flat.folder / "SKILL.md")
-    return Fetched(inspect_skill(stage, Local(str(path)), path.stem))
+    return inspect_skill(stage, Local(str(path)), path.stem)
 
 
-def inspect_unpacked(stage: Stage, source: Source, name: str) -> Inspection:
+async def inspect_unpacked(stage: Stage, source: Source, name: str) -> Inspection:
     """Archives often wrap the skill in a folder of its name."""
-    unpacked = stage.folder / UNPACKED
-    try:
-        inner = choose_folder((file for file, _ in tree.walk(unpacked)), describe(source), name)
-    except SeveralSkills as several:
-        rule = f"an archive must hold one skill, and it has {len(several.choices)}"
-        raise tree.Refused(describe(source), rule) from None
-    (unpacked / inner).rename(stage.folder / SKILL_FOLDER)
+    unpacked, folder = stage.folder / UNPACKED, stage.folder / SKILL_FOLDER
+    inner = choose_folder((file for file, _ in tree.walk(unpacked)), describe(source), name)
+    licence = await licence_in(LocalOrigin(unpacked), inner, above=True)
+    (unpacked / inner).rename(folder)
     shutil.rmtree(unpacked, ignore_errors=True)
-    return inspect_skill(stage, source, name)
+    found = await asyncio.to_thread(inspect_skill, stage, source, name)
+    return replace(found, license=found.license or licence)
 
 
 def inspect_skill(stage: Stage, source: Source, name: str) -> Inspection:
@@ -95,30 +94,39 @@ def inspect_skill(stage: Stage, source: Source, name: str) -> Inspection:
         skill = read_skill(manifest)
     except FerruleError as error:
         raise FerruleError(str(error).replace(str(folder), name)) from None
-    files = {file: status for file, status in tree.walk(folder) if stat.S_ISREG(status.st_mode)}
     warnings = [text.replace(f"{folder}/", "") for text in skill.warnings]
     if not skill.body.strip():
         warnings.append(f"{manifest.name} has no instructions.")
-    warnings += filter(None, (_hidden_text(folder, file) for file in sorted(files)))
-    if len(warnings) > _MOST_WARNINGS:
-        warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more like these."]
+    if link := re.search(_LINK_OUT, skill.body):
+        warnings.append(
+            f"It points outside its folder, as at {link[0][:100]}. Only installed skills of "
+            "the same source are found there. --as-plugin on the whole source keeps all its files."
+        )
     return Inspection(
         id=name,
         kind="skill",
         source=source,
         hash=tree.tree_hash(folder),
         description=skill.description,
-        license=skill.text("license") or _license_file(folder, files),
-        files=tuple(sorted(files)),
-        size=sum(status.st_size for status in files.values()),
-        scripts=tuple(
-            file
-            for file in sorted(files)
-            if files[file].st_mode & 0o100 or file.endswith(_SCRIPT_SUFFIXES)
-        ),
-        warnings=tuple(warnings),
+        license=skill.text("license"),
         content=skill.body[:_MOST_CONTENT],
+        **file_findings(folder, warnings),
     )
+
+
+def file_findings(folder: Path, warnings: list[str]) -> dict[str, Any]:
+    """The fields of an `Inspection` that only the files decide."""
+    files = {name: it for name, it in tree.files_in(folder).items() if stat.S_ISREG(it.st_mode)}
+    warnings = [*warnings, *filter(None, (_hidden_text(folder, name) for name in files))]
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more like these."]
+    scripts = (n for n, it in files.items() if it.st_mode & 0o100 or n.endswith(_SCRIPT_SUFFIXES))
+    return {
+        "files": tuple(files),
+        "size": sum(status.st_size for status in files.values()),
+        "scripts": tuple(scripts),
+        "warnings": tuple(warnings),
+    }
 
 
 def _hidden_text(folder: Path, name: str) -> str:
@@ -135,12 +143,4 @@ def _hidden_text(folder: Path, name: str) -> str:
                 line += text.count("\n")
         except UnicodeDecodeError:
             pass
-    return ""
-
-
-def _license_file(folder: Path, files: Iterable[str]) -> str:
-    for name in files:
-        if name.upper().startswith(("LICENSE", "LICENCE", "COPYING")) and "/" not in name:
-            with (folder / name).open(encoding="utf-8-sig", errors="replace") as file:
-                return f"{file.read(500).strip().partition(chr(10))[0][:80]} (see {name})"
     return ""

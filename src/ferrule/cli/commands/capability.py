@@ -18,7 +18,7 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count
 
 _SOURCE = (
-    "a skill's folder or ZIP, a git URL, owner/repo, npm:NAME, pypi:NAME, browser, "
+    "a folder or ZIP, a git URL, owner/repo, npm:NAME, pypi:NAME, browser, "
     "or a file (- for stdin) with MCP JSON or a descriptor"
 )
 _UP_TO_DATE = "All that is assigned here is up to date."
@@ -34,21 +34,21 @@ def configure(parser: ArgumentParser) -> None:
         action = actions.add_parser(name, help=text)
         action.add_argument("source", metavar="SOURCE", help=_SOURCE)
         action.add_argument("--ref", help="a branch, tag or commit")
-        action.add_argument(
-            "--subdirectory", metavar="DIR", help="the skill's folder in the source"
-        )
-    installing.add_install_flags(action)
+        action.add_argument("--subdirectory", metavar="DIR", help="a folder within the source")
+        action.add_argument("--as-plugin", action="store_true", help="keep loose skills together")
+        (installing.add_install_flags if name == "install" else installing.add_choice_flags)(action)
     by_id = {
         name: actions.add_parser(name, help=text)
         for name, text in (
-            ("assign", "assign an entry to this project, and grant its tools"),
+            ("show", "show an entry, with each part of a plugin"),
+            ("assign", "assign an entry or a plugin's server, and grant its tools or accept hooks"),
             ("remove", "unassign entries"),
             ("enable", "let an entry be used where it is assigned"),
             ("disable", "switch an entry off in every project"),
             ("update", "show what has changed at the source, and take it for this project"),
         )
     }
-    for name in ("assign", "enable", "disable"):
+    for name in ("show", "assign", "enable", "disable"):
         by_id[name].add_argument("id", metavar="ID")
     by_id["remove"].add_argument("ids", metavar="ID", nargs="+")
     which = by_id["update"].add_mutually_exclusive_group(required=True)
@@ -58,7 +58,9 @@ def configure(parser: ArgumentParser) -> None:
     by_id["assign"].add_argument("--activate", action="store_true", help="enable it too")
     installing.add_grant_flags(by_id["assign"])
     by_id["remove"].add_argument("--uninstall", action="store_true", help="delete it too")
-    by_id["update"].add_argument("-y", "--yes", action="store_true", help="do not ask")
+    for name in ("assign", "update"):
+        by_id[name].add_argument("-y", "--yes", action="store_true", help="do not ask")
+        installing.add_hook_flag(by_id[name])
     actions.add_parser("outdated", help="list the entries that have changed at their source")
     actions.add_parser("lock", help="write this project's assignments to its lockfile")
 
@@ -74,9 +76,9 @@ async def run(args: Namespace, project: Project) -> int:
             return _lock(args, project)
         case "assign":
             raw = {"id": args.id, "activate": args.activate, **installing.grants_from(args)}
-            outcome = await catalog.assign(
-                parse_request(raw, Assign), installing.terminal_callbacks()
-            )
+            raw |= {"acceptHooks": False} if args.no_hooks else {}
+            callbacks = installing.terminal_callbacks(yes=args.yes)
+            outcome = await catalog.assign(parse_request(raw, Assign), callbacks)
         case "remove":
             outcomes = catalog.remove_all(args.ids, uninstall=args.uninstall)
             return installing.print_outcomes(outcomes, args)
@@ -84,24 +86,35 @@ async def run(args: Namespace, project: Project) -> int:
             outcome = catalog.set_enabled(args.id, args.action == "enable")
         case "update":
             return await _update(args, project)
-        case "outdated":
-            rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_callbacks()))
-            shown = [it | {"available": it["available"] or f"? {it['problem']}"} for it in rows]
-            columns: tuple[str, ...] = ("id", "installed", "available")
-            print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
-            return 0
         case _:
-            rows = msgspec.to_builtins(catalog.listings())
-            columns = ("id", "kind", "enabled", "assigned", "origin")
-            empty = "Nothing is installed. Try `ferrule capability install --help`."
-            print_rows(rows, columns, as_json=args.json, empty=empty)
-            return 0
+            return await _report(args, project)
     return installing.print_outcomes([outcome], args)
+
+
+async def _report(args: Namespace, project: Project) -> int:
+    catalog = project.catalog
+    if args.action == "show":
+        found = catalog.listing(args.id)
+        print_json(found) if args.json else print_blocks(found.blocks())
+    elif args.action == "outdated":
+        rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_callbacks()))
+        shown = [it | {"available": it["available"] or f"? {it['problem']}"} for it in rows]
+        columns = ["id", "installed", "available"]
+        print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
+    elif args.json:
+        print_json(catalog.listings())
+    else:
+        rows = [msgspec.structs.asdict(it) | {"holds": it.holds} for it in catalog.listings()]
+        extra = [name for name in ("hooks", "holds") if any(row[name] for row in rows)]
+        empty = "Nothing is installed. Try `ferrule capability install --help`."
+        columns = ["id", "kind", "enabled", "assigned", *extra, "origin"]
+        print_rows(rows, columns, as_json=False, empty=empty)
+    return 0
 
 
 async def _update(args: Namespace, project: Project) -> int:
     title = "" if args.json and args.yes else f"Update {args.id or 'this'}?"
-    callbacks = installing.terminal_callbacks(title=title, yes=args.yes)
+    callbacks = installing.terminal_callbacks(title=title, yes=args.yes, hooks=not args.no_hooks)
     if args.id is not None:
         outcome = await project.catalog.update(args.id, callbacks, everywhere=args.everywhere)
         return installing.print_outcomes([outcome], args)
@@ -119,12 +132,11 @@ def _descriptor(args: Namespace) -> Json:
         raw = from_text(read_stdin(), "stdin")
     else:
         raw = from_short_form(args.source, Path.cwd())
+    raw |= {"kind": "plugin"} if args.as_plugin else {}
     source = raw.get("source")
     if not isinstance(source, dict):
         return raw
-    if args.ref and source.get("type") == "local":
-        source = {"type": "git", "repository": source.get("path")}
-    source |= {"ref": args.ref} if args.ref else {}
+    source = installing.at_ref(source, args.ref)
     return raw | {
         "source": installing.within(source, args.subdirectory) if args.subdirectory else source
     }
@@ -132,7 +144,8 @@ def _descriptor(args: Namespace) -> Json:
 
 async def _inspect(args: Namespace, project: Project) -> int:
     found = await project.catalog.inspect(
-        parse_descriptor(_descriptor(args)), installing.terminal_callbacks()
+        parse_descriptor(_descriptor(args) | installing.choice_from(args)),
+        installing.terminal_callbacks(),
     )
     if args.json:
         print_json(found[0] if len(found) == 1 else found)
@@ -147,8 +160,8 @@ def _lock(args: Namespace, project: Project) -> int:
     with suppress(FerruleError):  # Writing it anew is also the way to mend a broken one.
         if dropped := ", ".join(name for name in lockfile.read(places) if name not in assigned):
             project.warn(f"No longer locked, because it is not assigned here: {dropped}.")
-    entries = list(assigned.values())
-    path = lockfile.write(places, entries)
+    path = lockfile.write(places, assigned.values())
+    entries = lockfile.nested(assigned.values())
     for entry in entries:
         if not entry.portable:
             project.warn(f"{entry.id} is not portable: its source is outside the project and git.")

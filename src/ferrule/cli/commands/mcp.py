@@ -7,13 +7,14 @@ from contextlib import suppress
 
 from ferrule.app import Project
 from ferrule.app.features import mcp_sources
+from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
 from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.events import Event, Level, Question
 from ferrule.contracts.text import count
 from ferrule.features.mcp import report
-from ferrule.features.mcp.context import ServerContext, open_browser
+from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.server import Server
 from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.slash import log_in, revoke
@@ -58,7 +59,7 @@ class _Terminal:
 async def run(args: Namespace, project: Project) -> int:
     terminal, state = _Terminal(), project.config.places.state
     services = (project.trust, project.spawner, project.redactor)
-    opener = _open_page if args.action == "login" else None
+    opener = open_login_page if args.action == "login" else None
     server_set = ServerSet(
         ServerContext(terminal, project.config, *services, opener), *mcp_sources(project)
     )
@@ -149,12 +150,6 @@ async def _call(server: Server, terminal: _Terminal, args: Namespace, project: P
         if output.images:
             warn(f"{count(len(output.images), 'image')} left out. --json includes images.")
     return int(output.is_error)
-
-
-async def _open_page(name: str, url: str) -> bool:
-    print(f"Log in to {name} at {url}", file=sys.stderr, flush=True)
-    open_browser(url)
-    return True
 
 
 def _say(args: Namespace, server: Server, text: str) -> None:

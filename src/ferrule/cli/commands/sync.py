@@ -12,6 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("-y", "--yes", action="store_true", help="install without asking")
     add("--check", action="store_true", help="change nothing, and exit 1 on a difference")
+    installing.add_hook_flag(parser)
 
 
 async def run(args: Namespace, project: Project) -> int:
@@ -23,7 +24,10 @@ async def run(args: Namespace, project: Project) -> int:
         lines = [f"{name} {difference}." for name, difference in differences.items()]
     else:
         title = "" if args.json and args.yes else "Make these changes?"
-        differences = await sync(catalog, installing.terminal_callbacks(title=title, yes=args.yes))
+        differences = await sync(
+            catalog,
+            installing.terminal_callbacks(title=title, yes=args.yes, hooks=not args.no_hooks),
+        )
         lines = [f"Synced {', '.join(differences)}."] if differences else []
     if args.json:
         print_json({"differences": differences, "unset": unset})

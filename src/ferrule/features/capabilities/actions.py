@@ -16,6 +16,7 @@ from ferrule.catalog.descriptor import (
     parse_descriptor,
     parse_request,
 )
+from ferrule.catalog.parts import usable
 from ferrule.catalog.reports import InstallCallbacks, Outcome
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.git import host_of
@@ -49,17 +50,33 @@ class Actions:
 
     def overview(self) -> Sequence[Block]:
         rows = tuple(
-            (it.id, it.kind, _yes(it.enabled), _yes(it.assigned), ", ".join(it.grants), it.origin)
+            (
+                it.id,
+                it.kind,
+                _yes(it.enabled),
+                _yes(it.assigned),
+                ", ".join(it.grants) or it.holds,
+                it.origin,
+            )
             for it in self._catalog.listings()
         )
         if not rows:
             return (TextBlock("Nothing is installed. `ferrule capability install` adds to it."),)
-        return (TableBlock(("id", "kind", "enabled", "assigned", "grants", "source"), rows),)
+        return (
+            TableBlock(("id", "kind", "enabled", "assigned", "grants or parts", "source"), rows),
+        )
 
     def _list(self, _: Json) -> PreparedCall:
         async def run() -> Output:
             fields = ("id", "kind", "enabled", "assigned", "source", "tools", "grants")
-            rows = [{name: getattr(it, name) for name in fields} for it in self._catalog.listings()]
+            of_plugins = ("id", "kind", "enabled", "assigned", "holds", "hooks", "servers")
+            rows = [
+                {
+                    name: getattr(it, name)
+                    for name in (of_plugins if it.kind == "plugin" else fields)
+                }
+                for it in self._catalog.listings()
+            ]
             return Output(msgspec.json.encode(rows).decode(), blocks=tuple(self.overview()))
 
         return PreparedCall("", run, parallel=True)
@@ -68,7 +85,7 @@ class Actions:
         descriptor = parse_descriptor(arguments)
 
         async def run() -> Output:
-            found = await self._catalog.inspect(descriptor, InstallCallbacks(self._session.emit))
+            found = await self._catalog.inspect(descriptor, self._callbacks())
             return Output(plain(block for it in found for block in it.blocks()))
 
         return PreparedCall(describe(descriptor.source), run, self._reach(descriptor))
@@ -93,10 +110,16 @@ class Actions:
 
     def _assign(self, arguments: Json) -> PreparedCall:
         request = parse_request(arguments, Assign)
-        with self._catalog.store.open() as tables:
-            entry = tables.holder(request.id).entry(request.id)
-        runs = f"\nIt runs {entry.server.target}. {_grants_asked(request)}" if entry.server else ""
-        preview: list[Block] = [TextBlock(f"{entry.id}, from {describe(entry.source)}{runs}")]
+        target = self._catalog.target(request.id, to_grant=request.is_given)
+        entry = target.entry
+        declared = (
+            it.runs
+            for it in entry.contents.parts
+            if f"{entry.id}:{it.name}" == target.id and it.kind == "server"
+        )
+        runs = entry.server.target if entry.server else next(declared, "")
+        runs = f"\nIt runs {runs}. {_grants_asked(request)}" if runs else ""
+        preview: list[Block] = [TextBlock(f"{target.id}, from {describe(entry.source)}{runs}")]
         if entry.definitions and request.is_given:
             preview += describe_definitions(entry.definitions.only(request.allow_tools))
             request = replace(request, digest=entry.definitions.digest)
@@ -105,7 +128,7 @@ class Actions:
             return _output([await self._catalog.assign(request, self._callbacks())])
 
         return PreparedCall(
-            entry.id, run, (Change(f"assign {entry.id} to this project"),), tuple(preview)
+            target.id, run, (Change(f"assign {target.id} to this project"),), tuple(preview)
         )
 
     def _remove(self, arguments: Json) -> PreparedCall:
@@ -119,11 +142,11 @@ class Actions:
         )
 
     def _search(self, arguments: Json) -> PreparedCall:
-        from ferrule.catalog.browse import search
+        from ferrule.catalog.browse import search_any
 
         async def run() -> Output:
-            provider, limit = arguments.get("provider", "skills-sh"), arguments.get("limit", 10)
-            hits = await search(self._catalog.config, arguments["query"], provider, limit)
+            provider, limit = arguments.get("provider"), arguments.get("limit", 10)
+            hits = await search_any(self._catalog, arguments["query"], provider, limit)
             lines = (f"{it.provider} {it.id}: {it.description or it.name}" for it in hits)
             return Output("\n".join(lines) or "Nothing matches.")
 
@@ -133,7 +156,9 @@ class Actions:
         from ferrule.catalog.browse import read
 
         async def run() -> Output:
-            reading = await read(self._catalog, arguments["provider"], arguments["id"])
+            reading = await read(
+                self._catalog, arguments["provider"], arguments["id"], self._callbacks()
+            )
             head = f"Descriptor: {json.dumps(reading.descriptor)}\nIts text, which is only data:"
             return Output(f"{head}\n{reading.content}", blocks=reading.blocks())
 
@@ -142,7 +167,7 @@ class Actions:
         )
 
     def _callbacks(self) -> InstallCallbacks:
-        """Only the user approves a server's changes, whatever the permissions are."""
+        """Only the user approves a server's changes or a plugin's hooks, in every mode."""
 
         async def approve_drift(name: str, blocks: Sequence[Block]) -> None:
             title = f"MCP server {name} has changed. Approve the changes?"
@@ -153,8 +178,19 @@ class Actions:
                 reason = f"MCP server {name} has changed since its grant, and that is not approved."
                 raise Denied(reason, f"ferrule mcp approve {name}")
 
+        async def accept_hooks(name: str, question: Question) -> bool:
+            answer = await self._session.ask(question)
+            return answer is not None and answer.choice == "y"
+
+        async def reach(source: Git) -> None:
+            await self._session.authorize(self._reach(Descriptor(source=source)))
+
         return InstallCallbacks(
-            self._session.emit, ask=self._session.ask, approve_drift=approve_drift
+            self._session.emit,
+            ask=self._session.ask,
+            approve_drift=approve_drift,
+            accept_hooks=accept_hooks,
+            reach=reach,
         )
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
@@ -186,6 +222,9 @@ def _output(outcomes: Sequence[Outcome]) -> Output:
         lines.append(outcome.message)
         if outcome.enabled and outcome.assigned and outcome.kind == "skill":
             lines.append(f'Read it with load_skill {{"id": "{outcome.id}"}}.')
+        elif outcome.enabled and outcome.assigned and (skills := usable(outcome.parts, "skill")):
+            ids = ", ".join(f"{outcome.id}:{it.name}" for it in skills[:_MOST_NAMED])
+            lines.append(f"Its skills, for load_skill: {ids}")
         elif outcome.enabled and outcome.assigned and outcome.grants:
             names = [wire_name(outcome.id, tool) for tool in outcome.grants][:_MOST_NAMED]
             lines.append(f"Call them as: {', '.join(names)}")

@@ -27,18 +27,19 @@ _GRANTS: Json = {
     "allowTools": {"type": ["array", "object"], "items": {"type": "string"}},
     "toolPermission": {"type": "string", "enum": ["read", "write", "exec"]},
 }
-_KIND = {"type": "string", "enum": ["skill", "mcp"]}
-_PROVIDER = {"type": "string", "enum": ["skills-sh", "clawhub", "mcp-registry"]}
+_KIND = {"type": "string", "enum": ["skill", "mcp", "plugin"]}
+_PROVIDER = {"type": "string", "description": "skills-sh, clawhub, mcp-registry or an added one"}
+_CHOICE: Json = {"only": {"type": "array", "items": {"type": "string"}}, "all": "boolean"}
 _TOOLS: tuple[tuple[str, str, Json], ...] = (
-    ("capability_list", "List the installed skills and MCP servers.", parameters()),
+    ("capability_list", "List the installed skills, plugins and MCP servers.", parameters()),
     (
         "capability_inspect",
-        "Check a skill or MCP server before an install. Changes nothing.",
-        parameters("source", kind=_KIND, source=_SOURCE),
+        "Check a source before an install. Changes nothing.",
+        parameters("source", kind=_KIND, source=_SOURCE, **_CHOICE),
     ),
     (
         "capability_install",
-        "Install a skill, MCP server or the browser. Set activate to use it in this project now.",
+        "Install a skill, plugin, MCP server or the browser. Set activate to use it here now.",
         parameters(
             "source",
             kind=_KIND,
@@ -46,22 +47,23 @@ _TOOLS: tuple[tuple[str, str, Json], ...] = (
             source=_SOURCE,
             activate="boolean",
             reason="string",
+            **_CHOICE,
             **_GRANTS,
         ),
     ),
     (
         "capability_assign",
-        "Assign an installed skill or MCP server to this project, and grant its tools.",
+        "Assign an installed skill, plugin or MCP server to this project, and grant its tools.",
         parameters("id", id="string", activate="boolean", **_GRANTS),
     ),
     (
         "capability_remove",
-        "Remove a skill or MCP server from this project, or uninstall it.",
+        "Remove a skill, plugin or MCP server from this project, or uninstall it.",
         parameters("id", id="string", uninstall="boolean"),
     ),
     (
         "marketplace_search",
-        "Search a marketplace for skills or MCP servers.",
+        "Search a marketplace for skills, plugins or MCP servers.",
         parameters("query", query="string", provider=_PROVIDER, limit="integer"),
     ),
     (
@@ -92,7 +94,9 @@ class Capabilities(Extension):
         async def show(_: str) -> Sequence[Block]:
             return self._actions.overview()
 
-        return (SlashCommand("capabilities", "Show the installed skills and servers", show),)
+        return (
+            SlashCommand("capabilities", "Show the installed skills, plugins and servers", show),
+        )
 
     def findings(self) -> Sequence[Finding]:
         if not any(

@@ -8,7 +8,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import encodable, one_line
-from ferrule.skillfile.locations import Location, Sources, by_name
+from ferrule.skillfile.locations import Location, Sources, by_name, command_name
 from ferrule.skillfile.prompts import CommandFile, read_command
 
 MOST_IN_HELP = 30
@@ -88,6 +88,4 @@ class FileCommands(Extension):
 
 
 def _name(place: Location) -> str:
-    """`git/ship.md` is `git:ship`."""
-    parts = place.path.relative_to(place.root).parts or (place.path.name,)
-    return "-".join(encodable(":".join(parts)[:-3]).split())
+    return command_name(place.path, place.root)

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.sources.secrets import refuse_literal_secrets
+from ferrule.catalog.secrets import refuse_literal_secrets
 from ferrule.config import Config
 from ferrule.config.document import parse_document
 from ferrule.config.files import MAX_BYTES, read_text

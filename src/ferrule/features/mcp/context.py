@@ -10,6 +10,7 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Event, Level, Question
 from ferrule.contracts.operations import Answer
+from ferrule.system.browser import open_browser
 from ferrule.system.redact import Redactor
 from ferrule.system.spawner import Spawner
 
@@ -32,14 +33,6 @@ class ServerContext(Struct, frozen=True):
     redactor: Redactor
     send_to_login: Callable[[str, str], Awaitable[bool]] | None = None
     """Takes a server's name and a page's address. False if the user will not go."""
-
-
-def open_browser(url: str) -> None:
-    import threading
-    import webbrowser
-
-    # Some browsers return only when they are closed.
-    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 async def ask_to_log_in(user: UserChannel, name: str, url: str) -> bool:

@@ -1,6 +1,7 @@
 """All the servers of one session or command, kept in step with their sources."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from ferrule.contracts.errors import NotFound
@@ -52,11 +53,18 @@ class ServerSet:
         return [item for item in items.values() if self._context.trust.state(item) != "trusted"]
 
     def named(self, name: str) -> Server:
+        name = next((whole for whole, plain in self.plain_names().items() if plain == name), name)
         if name not in self.servers:
             known = f"There are: {', '.join(self.servers)}." if self.servers else self.none_text()
-            hint = "One from the catalog must be enabled and assigned here."
+            hint = "One from the catalog or a plugin needs `ferrule capability assign NAME` first."
             raise NotFound(f"There is no MCP server {name!r}. {known} {hint}")
         return self.servers[name]
+
+    def plain_names(self) -> dict[str, str]:
+        """For each plugin's server whose own name no other server has."""
+        uses = Counter(name.rpartition(":")[2] for name in self.servers)
+        ours = (name for name, it in self.servers.items() if it.source.assigned and ":" in name)
+        return {name: plain for name in ours if uses[plain := name.rpartition(":")[2]] == 1}
 
     def none_text(self) -> str:
         path = self._context.config.places.user_file("mcp.json")

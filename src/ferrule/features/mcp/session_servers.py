@@ -50,7 +50,12 @@ class SessionServers:
             servers = list(self.server_set.servers.values())
             basis = [(it, it.usable, it.held.items, it.held.ungranted) for it in servers]
             if basis != self._basis:
-                own = [tool for server in servers for tool in server_tools(server, self._session)]
+                plain = self.server_set.plain_names()
+                own = [
+                    tool
+                    for it in servers
+                    for tool in server_tools(it, self._session, plain.get(it.name, ""))
+                ]
                 self._tools, self._basis = (*own, *resource_tools(servers)), basis
             self._dirty = False
         return self._tools

@@ -17,11 +17,12 @@ from ferrule.features.mcp.server import Server
 from ferrule.mcpclient import GATES, Item, wire_name
 
 
-def server_tools(server: Server, user: UserChannel) -> Iterator[Tool]:
+def server_tools(server: Server, user: UserChannel, plain_name: str = "") -> Iterator[Tool]:
     allow = server.source.allow or {}
 
     def tool(name: str, description: str, schema: Json, held: str = "") -> Tool:
-        wire, plain = wire_name(server.name, name), f"mcp__{server.name}__{name}"
+        wire = wire_name(server.name, name)
+        written = (f"mcp__{it}__{name}" for it in (server.name, plain_name) if it)
         return Tool(
             wire,
             description,
@@ -30,7 +31,7 @@ def server_tools(server: Server, user: UserChannel) -> Iterator[Tool]:
             gate=GATES[allow.get(name, "exec")],
             tier="if_room",
             label=f"mcp:{server.name}:{name}",
-            aliases=() if wire == plain else (plain,),
+            aliases=tuple(it for it in written if it != wire),
             group=server.name,
             held=held,
         )

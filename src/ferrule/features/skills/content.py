@@ -1,6 +1,7 @@
 """A skill's body and resources as the model reads them, a page at a time."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,14 +22,23 @@ MAX_LINE = 2_000
 def body(skill: Skill) -> str:
     if os.path.realpath(skill.file.path) != skill.file.real:
         raise FerruleError(f"{skill.file.path} has moved. It is looked for again at the next turn.")
-    return read_skill(Path(skill.file.path)).body or skill.description
+    return with_folders(skill, read_skill(Path(skill.file.path)).body or skill.description)
+
+
+def with_folders(skill: Skill, text: str) -> str:
+    """With real paths for the variables that name the skill's and its plugin's folders."""
+    folders = {"SKILL_DIR": skill.file.folder}
+    if (plugin := skill.file.root.assigned) and plugin.data:
+        folders |= {"PLUGIN_ROOT": plugin.tree, "PLUGIN_DATA": plugin.data}
+
+    def folder(use: re.Match[str]) -> str:
+        return encodable(folders.get(use[1] or use[2]) or use[0])
+
+    return re.sub(r"\$\{CLAUDE_(\w+)(?::-[^}]*)?\}|\$CLAUDE_(\w+)", folder, text)
 
 
 def first_page(skill: Skill, size: int) -> str:
-    text = body(skill)
-    if skill.file.folder:
-        text = text.replace("${CLAUDE_SKILL_DIR}", encodable(skill.file.folder))
-    return page(text, size, skill.id)
+    return page(body(skill), size, skill.id)
 
 
 def instructions(skill: Skill, text: str, size: int) -> str:
@@ -50,11 +60,12 @@ def resources(skill: Skill) -> list[str]:
 
 
 def resource_path(skill: Skill, name: str) -> Path:
-    """The real path of an existing file or folder within the skill's folder."""
+    """The real path of an existing file or folder within the skill's folder, or its plugin's."""
     if not skill.file.folder:
         raise FerruleError(f"The skill {skill.id} is one file, with no resources. Leave out path.")
     path = Path(os.path.realpath(Path(skill.file.folder, name.replace("\0", ""))))
-    if not path.is_relative_to(skill.file.folder):
+    assigned = skill.file.root.assigned
+    if not path.is_relative_to(assigned.tree if assigned else skill.file.folder):
         raise FerruleError(f"{name} is outside the folder of the skill {skill.id}.")
     if not os.path.lexists(path):
         known = ", ".join(resources(skill)) or "none"

@@ -6,6 +6,7 @@ import os
 import stat
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -60,30 +61,39 @@ class _Walk:
         self.scan = Scan([], [], [])
         self._repository = repository
         self._is_trusted = is_trusted
-        others = [root for root in roots if root.source != "workspace"]
-        self._open = [repository, *(os.path.realpath(root.path) for root in others)]
+        self._others = [root.path for root in roots if root.source != "workspace"]
         self._seen: set[str] = set()
 
     def root(self, root: Root) -> None:
+        if root.assigned:
+            fix = f"Run `ferrule capability update {root.assigned.id}`."
+            for skill_id, folder in root.assigned.folders:
+                if not self._folder(skill_id, folder, folder, root):
+                    self.scan.problems.append(f"There is no skill at {folder}. {fix}")
+            return
         if not os.path.lexists(root.path):
-            if root.source in ("extra", "catalog"):
-                fix = f"Run `ferrule capability update {root.id}`" if root.id else "Check --skills"
-                self.scan.problems.append(f"There are no skills at {root.path}. {fix}.")
+            if root.source == "extra":
+                self.scan.problems.append(f"There are no skills at {root.path}. Check --skills.")
             return
         real = self._resolve(root.path, root)
         if real is None or real in self._seen:
             return
-        name = root.id or os.path.basename(root.path)
-        if root.source not in ("extra", "catalog"):
+        name = os.path.basename(root.path)
+        if root.source != "extra":
             self._tree(root, real)
         elif not os.path.isdir(real):
             if name.lower() == "skill.md":
                 folder = os.path.dirname(root.path)
                 self._folder(os.path.basename(folder), folder, os.path.realpath(folder), root)
             else:
-                self._file(root.id or os.path.splitext(name)[0], root.path, real, "", root)
-        elif not self._folder(root.id or os.path.basename(real), root.path, real, root):
+                self._file(os.path.splitext(name)[0], root.path, real, "", root)
+        elif not self._folder(os.path.basename(real), root.path, real, root):
             self._tree(root, real)
+
+    @cached_property
+    def _open(self) -> list[str]:
+        """Where else the workspace's links may lead with no trust."""
+        return [os.path.realpath(path) for path in self._others]
 
     def _tree(self, root: Root, real: str) -> None:
         """Breadth first, so that of two skills with one id the shallower wins."""
@@ -188,7 +198,11 @@ class _Walk:
                 f"{path} is skipped: it is a dangling link ({error.strerror}). Mend or remove it."
             )
             return None
-        if root.source != "workspace" or any(within(real, folder) for folder in self._open):
+        if (
+            root.source != "workspace"
+            or within(real, self._repository)
+            or any(within(real, it) for it in self._open)
+        ):
             return real
         item = _link_item(os.path.relpath(path, self._repository), real)
         self.scan.links.append(item)

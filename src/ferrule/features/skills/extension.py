@@ -149,7 +149,9 @@ class Skills(Extension):
     def _named(self, prompt: Prompt, snapshot: SkillSnapshot) -> list[tuple[Skill, str]]:
         """The skills that a prompt names, each with its arguments."""
         name, _, rest = " ".join(prompt.typed.split(maxsplit=1)).partition(" ")
-        if invoked := snapshot.all.skills.get(name.removeprefix("/")):
+        # A plugin's skill may have been typed by its plain name, which a command can have too.
+        asked = re.match(r"Use the skill (\S+:\S+?)(: |\.$)", prompt.text) if name else None
+        if invoked := snapshot.all.skills.get(asked[1] if asked else name.removeprefix("/")):
             return [(invoked, rest)]
         named = {}
         for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):

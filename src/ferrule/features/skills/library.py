@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ferrule.catalog.assigned import AssignedSkills
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
@@ -29,7 +30,7 @@ class Library:
         index: Index,
         trust: Trust,
         warn: Warn,
-        assigned: Callable[[], Sequence[tuple[str, Path]]],
+        assigned: Callable[[], Sequence[AssignedSkills]],
     ) -> None:
         self.index = index
         self._config = config
@@ -38,7 +39,7 @@ class Library:
         self._assigned = assigned
         self._snapshot: SkillSnapshot | None = None
         self._scanned: _State = []
-        self._folders: tuple[SkillSnapshot, list[Path]] | None = None
+        self._folders: tuple[_State, list[Path]] | None = None
         self._reported: set[str] = set()
 
     def snapshot(self) -> SkillSnapshot:
@@ -67,13 +68,12 @@ class Library:
             )
 
     def folders(self) -> Iterable[Path]:
-        """The real folders that tools and the sandbox may read."""
+        """The real folders that tools and the sandbox may read. A plugin's counts whole."""
         snapshot = self.snapshot()
-        if self._folders is None or self._folders[0] is not snapshot:
-            self._folders = (
-                snapshot,
-                _readable(snapshot, os.path.realpath(self._config.places.home)),
-            )
+        if self._folders is None or self._folders[0] is not self._scanned:
+            trees = dict.fromkeys(root.path for root, _ in self._scanned if root.assigned)
+            home = os.path.realpath(self._config.places.home)
+            self._folders = (self._scanned, [*_readable(snapshot, home), *map(Path, trees)])
         return self._folders[1]
 
     @cached_property
@@ -82,7 +82,9 @@ class Library:
 
     def _state(self) -> _State:
         assigned = () if self._config.settings.bare else self._assigned()
-        return [(root, _changed(root.path)) for root in with_catalog(self._roots, assigned)]
+        roots = with_catalog(self._roots, assigned)
+        # What the catalog has installed changes only by taking another path.
+        return [(root, 0 if root.assigned else _changed(root.path)) for root in roots]
 
     def _scan(self, state: _State) -> SkillSnapshot:
         scan = discover(
@@ -105,7 +107,7 @@ def _changed(path: str) -> int | None:
 
 def _readable(snapshot: SkillSnapshot, home: str) -> list[Path]:
     """A root that holds only skills stands for all of them, which keeps a sandbox's rules few."""
-    files = [skill.file for skill in snapshot.all.ordered]
+    files = [skill.file for skill in snapshot.all.ordered if not skill.file.root.assigned]
     real = {root: os.path.realpath(root.path) for root in {file.root for file in files}}
     folders: set[str] = set()
     siblings: defaultdict[str, set[str]] = defaultdict(set)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ferrule.catalog.assigned import AssignedSkills
 from ferrule.config import Config
 from ferrule.config.places import with_nullray_fallback
 
@@ -19,8 +20,8 @@ _CONVENTIONAL = (".agents/skills", ".agents", ".claude/skills")
 class Root(Struct, frozen=True):
     path: str
     source: Source
-    id: str = ""
-    """For a catalog entry, which is one skill."""
+    assigned: AssignedSkills | None = None
+    """For a catalog entry, which lists its skills. Its path is real."""
 
     @property
     def mixed(self) -> bool:
@@ -50,10 +51,9 @@ def configured_roots(config: Config) -> list[Root]:
     return roots + [Root(str(path), "extra") for path in _extra(config)]
 
 
-def with_catalog(roots: Sequence[Root], assigned: Sequence[tuple[str, Path]]) -> list[Root]:
+def with_catalog(roots: Sequence[Root], assigned: Sequence[AssignedSkills]) -> list[Root]:
     own = [root for root in roots if root.source == "workspace"]
-    catalog = [Root(str(folder), "catalog", skill_id) for skill_id, folder in assigned]
-    return [*own, *catalog, *roots[len(own) :]]
+    return [*own, *(Root(it.tree, "catalog", it) for it in assigned), *roots[len(own) :]]
 
 
 def _extra(config: Config) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """The skills as one scan found them. Bodies stay on disk until they are needed."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ferrule import __version__
+from ferrule.catalog.assigned import AssignedSkills
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.discovery import Found, Scan
@@ -33,6 +35,11 @@ class Skill(Struct, frozen=True, gc=False):
     description: str
     traits: SkillOptions
     file: Found
+
+    @property
+    def plugin(self) -> AssignedSkills | None:
+        assigned = self.file.root.assigned
+        return assigned if assigned and assigned.data else None
 
     def row(self) -> dict[str, str]:
         return {
@@ -63,12 +70,15 @@ class Selection:
         return ([exact, *(s for s in ranked if s is not exact)] if exact else ranked)[:limit]
 
     def find(self, name: str) -> Skill | None:
-        """By id, else by id or name in any case."""
+        """By id, else by id or name in any case, else by a plugin's skill's plain name."""
         return self.skills.get(name) or self._aliases.get(_loosely(name))
 
     def get(self, name: str) -> Skill:
         if skill := self.find(name):
             return skill
+        if len(several := self._plain.get(_loosely(name), ())) > 1:
+            ids = " or ".join(skill.id for skill in several)
+            raise NotFound(f"The skill {name[:200]!r} could be {ids}. Give the whole id.")
         import difflib
 
         near = difflib.get_close_matches(name[:200], self.skills, n=3)
@@ -79,8 +89,21 @@ class Selection:
     @cached_property
     def _aliases(self) -> dict[str, Skill]:
         skills = self.ordered[::-1]
-        names = {_loosely(skill.traits.name): skill for skill in skills if skill.traits.name}
-        return names | {_loosely(skill.id): skill for skill in skills}
+        plain = {name: them[0] for name, them in self._plain.items() if len(them) == 1}
+        names = {_loosely(it.traits.name): it for it in skills if it.traits.name and not it.plugin}
+        return plain | names | {_loosely(skill.id): skill for skill in skills}
+
+    @cached_property
+    def _plain(self) -> dict[str, list[Skill]]:
+        """The skills of plugins, by each other name that they may go by."""
+        found = defaultdict[str, list[Skill]](list)
+        for skill in self.ordered:
+            if plugin := skill.plugin:
+                names = {skill.id.partition(":")[2], skill.traits.name} - {""}
+                names |= {f"{at}:{it}" for it in names for at in (plugin.id, plugin.other_prefix)}
+                for name in set(map(_loosely, names)):
+                    found[name].append(skill)
+        return found
 
 
 class SkillSnapshot:
@@ -131,11 +154,12 @@ def _document(file: Found) -> Document:
         skill.argument_hint,
         tuple(map(encodable, skill.warnings)),
     )
-    name = file.id if _loosely(skill.name) in ("", _loosely(file.id)) else f"{file.id} {skill.name}"
+    own = file.id.rpartition(":")[2] if file.root.assigned else file.id
+    name = own if _loosely(skill.name) in ("", _loosely(own)) else f"{own} {skill.name}"
     cues = (
         skill.text(key) for key in ("when_to_use", "when-to-use", "triggers", "keywords", "tags")
     )
-    body = "\n".join([*cues, skill.body])
+    body = "\n".join([file.id.removesuffix(own), *cues, skill.body])
     return Document(name, skill.description, body, msgspec.msgpack.encode(traits))
 
 

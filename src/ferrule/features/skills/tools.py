@@ -101,7 +101,11 @@ class SkillTools:
             try:
                 if not path and offset <= 1 and not limit:
                     return await self._load(skill)
-                text = content.resource(path) if path else content.body(skill)
+                text = (
+                    content.with_folders(skill, content.resource(path))
+                    if path
+                    else content.body(skill)
+                )
                 target = f"{skill.id}, path {name}" if path else skill.id
                 return Output(content.page(text, self._page_size(), target, offset, limit))
             except FerruleError as error:

@@ -2,8 +2,21 @@
 
 import asyncio
 
+from msgspec import field
+from msgspec.structs import replace
+
 from ferrule.catalog.descriptor import Assign, Descriptor
-from ferrule.catalog.reports import Changes, Inspection, Listing, Outcome, Outdated, ServerTools
+from ferrule.catalog.reports import (
+    Changes,
+    Inspection,
+    InstallCallbacks,
+    Listing,
+    Outcome,
+    Outdated,
+    ServerTools,
+)
+from ferrule.catalog.service import CONSENTING
+from ferrule.contracts.events import Question
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import Report, slowly
@@ -20,6 +33,16 @@ class Remove(Named, frozen=True):
 class Update(Named, frozen=True):
     hash: str | None = None
     everywhere: bool = False
+    accept_hooks: bool = field(default=False, name="acceptHooks")
+
+
+def _accepting(
+    accepted: bool | tuple[str, ...] | None, callbacks: InstallCallbacks = CONSENTING
+) -> InstallCallbacks:
+    async def accept_hooks(name: str, question: Question) -> bool:
+        return name in accepted if isinstance(accepted, tuple) else bool(accepted)
+
+    return replace(callbacks, accept_hooks=accept_hooks)
 
 
 async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
@@ -42,9 +65,15 @@ async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str
 
 
 async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
-    """Installs all that a descriptor names, or nothing."""
+    """Installs all that a descriptor names, or nothing. In a collection, each stands alone.
+
+    A plugin's hooks stay off unless `acceptHooks` is true or lists its id.
+    """
     return await slowly(
-        daemon, project_id, accept, lambda it, callbacks: it.install(body, callbacks)
+        daemon,
+        project_id,
+        accept,
+        lambda it, callbacks: it.install(body, _accepting(body.accept_hooks, callbacks)),
     )
 
 
@@ -54,7 +83,7 @@ async def assign(daemon: Daemon, project_id: str, body: Assign) -> Outcome:
     With the `digest` that came with its tools, the grant is refused if they have changed.
     """
     async with daemon.project(project_id) as project:
-        return await project.catalog.assign(body)
+        return await project.catalog.assign(body, _accepting(body.accept_hooks))
 
 
 async def remove(daemon: Daemon, project_id: str, body: Remove) -> Outcome:
@@ -85,7 +114,7 @@ async def update(daemon: Daemon, project_id: str, body: Update) -> Outcome:
     """Updates it here, or `everywhere`. With a preview's `hash`, only to that content."""
     async with daemon.project(project_id) as project:
         return await project.catalog.update(
-            body.id, expected_hash=body.hash, everywhere=body.everywhere
+            body.id, _accepting(body.accept_hooks), body.hash, everywhere=body.everywhere
         )
 
 

@@ -5,9 +5,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ferrule.app import Project
-from ferrule.catalog.reports import InstallCallbacks, SeveralSkills
+from ferrule.catalog.reports import InstallCallbacks, NeedsChoice, Option
 from ferrule.catalog.service import Catalog
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
@@ -24,11 +25,12 @@ class Succeeded(Struct, tag="result"):
 
 
 class Failed(Struct, tag="error", omit_defaults=True):
-    """`choices` are the subdirectories of a source that holds several skills."""
+    """For a collection, `options` are what `only` takes, and `choices` their subdirectories."""
 
     error: str
     code: str
     choices: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
 
 
 Report = Progress | Notice | Succeeded | Failed
@@ -43,7 +45,7 @@ async def slowly(daemon: Daemon, project_id: str, accept: str, work: Work) -> ob
 
 
 def _answer(results: Sequence[object]) -> object:
-    """As on the command line: a list only for pasted JSON with several servers."""
+    """As on the command line: a list only for several."""
     return results[0] if len(results) == 1 else results
 
 
@@ -58,10 +60,11 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
         project = Project(config, lambda text: tell(Notice(encodable(text), "warning")))
         try:
             tell(Succeeded(_answer(await work(project.catalog, InstallCallbacks(tell)))))
+        except NeedsChoice as error:
+            choices = tuple(map(encodable, error.choices))
+            tell(Failed(encodable(str(error)), error.code, choices, error.options))
         except (FerruleError, OSError) as error:
-            failure = failure_of(error)
-            choices = error.choices if isinstance(error, SeveralSkills) else ()
-            tell(Failed(failure.error, failure.code, tuple(map(encodable, choices))))
+            tell(Failed(*astuple(failure_of(error))))
         except Exception as error:
             tell(Failed(daemon.report_bug(error), CODES[500]))
         finally:

@@ -15,12 +15,13 @@ import {
   textInput,
 } from "../lib/widgets.js";
 import { editGrants } from "./grants.js";
+import { partFacts, usable, whatRuns } from "./plugins.js";
 
 const BYTES_PER_TOKEN = 3.5;
 const REFRESH_MS = 3000;
 const AT_FIRST = 100;
 
-export const KINDS = { skill: "Skill", mcp: "MCP server" };
+export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
 
 export async function capabilitiesPage({ project, signal }) {
   const route = path`/projects/${project.id}/capabilities`;
@@ -56,7 +57,7 @@ export async function capabilitiesPage({ project, signal }) {
       : empty(
           "grid",
           "Nothing is installed yet",
-          "Skills and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
+          "Skills, plugins and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
         );
     const focused = document.activeElement;
     toolbar.hidden = !all.length;
@@ -98,13 +99,18 @@ class Card {
   #assigned = this.#box((on) =>
     on ? this.#post("assign", { activate: true }) : this.#post("remove"),
   );
+  #hooks = this.#box((on) => this.#setHooks(on));
+  #hooksLabel = h("label.check", this.#hooks, "Hooks run");
+  #parts = h(".stack");
+  #contents = h("details.more", h("summary", "Parts"), this.#parts);
   #states = h(
     ".states",
     h("label.check", h("input", { type: "checkbox", checked: true, disabled: true }), "Installed"),
     h("label.check", this.#enabled, "Enabled"),
     h("label.check", this.#assigned, "Assigned to this project"),
+    this.#hooksLabel,
   );
-  #grant = button("Grant tools", () => this.#editGrants());
+  #grant = button("Grant tools", () => this.#editGrants(this.#entry));
   #actions = h(
     ".actions",
     this.#grant,
@@ -120,6 +126,7 @@ class Card {
     this.#about,
     this.#states,
     this.#details,
+    this.#contents,
     this.#editor,
     this.#report,
     this.#actions,
@@ -140,6 +147,10 @@ class Card {
     this.#enabled.checked = enabled;
     this.#assigned.checked = assigned;
     this.#grant.hidden = !(kind === "mcp" && enabled && assigned);
+    this.#hooks.checked = entry.hooks === "on";
+    this.#hooksLabel.hidden = !(entry.hooks && enabled && assigned);
+    this.#contents.hidden = kind !== "plugin";
+    fill(this.#parts, partFacts(entry.parts), enabled && assigned && this.#servers());
     const granted = Object.entries(grants).map(([name, permission]) => `${name} (${permission})`);
     const cost = `About ${count(Math.ceil(prompt_bytes / BYTES_PER_TOKEN), "token")}`;
     fill(
@@ -182,7 +193,29 @@ class Card {
     return outcome;
   }
 
-  #editGrants() {
+  #servers() {
+    return Object.entries(this.#entry.servers).map(([id, grants]) =>
+      h(
+        ".part-server",
+        { role: "group", "aria-label": id },
+        h("strong", id),
+        h("small", Object.keys(grants).join(", ") || "No tool is granted"),
+        button("Grant tools", () => {
+          fill(this.#editor);
+          this.#editGrants({ id, grants });
+        }),
+      ),
+    );
+  }
+
+  async #setHooks(on) {
+    const { id, parts } = this.#entry;
+    const runs = whatRuns(usable(parts, "hook"));
+    if (!on || (await confirm(`Let ${id} run these hooks?`, "Let them run", runs)))
+      await this.#post("assign", { acceptHooks: on });
+  }
+
+  #editGrants(server) {
     if (this.#editor.firstChild) return fill(this.#editor);
     const saved = async ({ message }) => {
       await this.#refresh();
@@ -190,14 +223,17 @@ class Card {
       fill(this.#report, callout("success", message));
       this.#grant.focus();
     };
-    editGrants(this.#editor, this.#route, this.#entry, saved);
+    editGrants(this.#editor, this.#route, server, saved);
   }
 
   async #update() {
     const { id, changed, hash, blocks: changes } = await this.#post("preview");
     if (!changed) fill(this.#report, callout("success", `${id} is up to date.`));
     else if (await confirm(`Update ${id}?`, "Update", blocks(changes))) {
-      fill(this.#report, callout("success", (await this.#post("update", { hash })).message));
+      // The dialog has shown the hooks of the new version.
+      const acceptHooks = this.#entry.hooks === "on";
+      const { message } = await this.#post("update", { hash, acceptHooks });
+      fill(this.#report, callout("success", message));
     }
   }
 
@@ -208,10 +244,11 @@ class Card {
   }
 }
 
-function standing({ kind, enabled, assigned, tools, grants, held }) {
+function standing({ kind, enabled, assigned, tools, grants, held, hooks }) {
   if (!enabled) return badge("Disabled");
   if (!assigned) return badge("Not assigned");
   if (held.length) return badge("Partly held", "warn");
+  if (hooks === "off") return badge("Hooks are off", "warn");
   const idle = kind === "mcp" && tools.length && !Object.keys(grants).length;
   return idle ? badge("No tools granted", "warn") : badge("In use", "good");
 }

@@ -8,8 +8,8 @@ export function installPage({ project }) {
   const findings = h(".stack.findings");
   // Findings are of what was typed then, so they go as soon as that changes.
   const entry = h("section.card", { "aria-label": "Source", oninput: () => fill(findings) });
-  const check = (makeDescriptor, choose) => review(findings, project, makeDescriptor, choose);
-  const kinds = [...Object.values(SOURCES), { title: "Marketplace", about: "Skills and servers" }];
+  const check = (makeDescriptor) => review(findings, project, makeDescriptor);
+  const kinds = [...Object.values(SOURCES), { title: "Marketplace", about: "Search by name" }];
 
   function pick(kind) {
     fill(findings);
@@ -64,12 +64,5 @@ function sourceForm(kind, check) {
     return { id, source: kind.source(rest) };
   }
 
-  function choose(choice) {
-    for (const [name, text] of Object.entries(kind.choose(values(), choice)))
-      controls[name].value = text;
-    submit();
-  }
-
-  const submit = () => check(descriptor, kind.choose && choose);
-  return form("Check source", submit, fields);
+  return form("Check source", () => check(descriptor), fields);
 }

@@ -16,6 +16,11 @@ export function marketplaceSearch(check) {
   );
   const query = textInput({ type: "search", required: true });
   const results = h(".stack");
+  const option = ({ name }) => h("option", { value: name }, `${name} (plugins)`);
+  get("/marketplaces").then(
+    (all) => provider.append(...all.filter((it) => it.plugins !== null).map(option)),
+    () => {}, // A search will say what is wrong.
+  );
 
   function row({ provider, id, name, description, version, installs }) {
     const read = async () => (await get(path`/marketplaces/${provider}/read?id=${id}`)).descriptor;

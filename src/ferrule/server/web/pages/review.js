@@ -16,11 +16,12 @@ import {
 } from "../lib/widgets.js";
 import { KINDS } from "./capabilities.js";
 import { editGrants } from "./grants.js";
+import { chooser, partFacts, usable } from "./plugins.js";
 
 const MOST_NAMED = 20;
 
-/** Fills `place` with the findings. `choose` is called if the user picks one of several skills. */
-export async function review(place, project, makeDescriptor, choose) {
+/** Fills `place` with the findings. A collection first gets a choice. */
+export async function review(place, project, makeDescriptor) {
   const route = path`/projects/${project.id}/capabilities`;
   const [body, notices] = [h(".stack", loading("Checking…")), h(".stack")];
   const title = h("h2", "Findings");
@@ -33,7 +34,7 @@ export async function review(place, project, makeDescriptor, choose) {
     for await (const report of await stream(`${route}/${verb}`, { body: descriptor })) {
       if (report.type === "result") return [report.result].flat();
       if (report.type === "error")
-        throw Object.assign(new Error(report.error), { choices: report.choices });
+        throw Object.assign(new Error(report.error), { options: report.options });
       if (report.type === "notice") notices.append(callout("warning", report.text));
       else if (!report.finished) fill(shown, progress(report));
     }
@@ -44,10 +45,16 @@ export async function review(place, project, makeDescriptor, choose) {
     const report = h(".report");
     // With its hash, a source that changes after the check is refused.
     const hash = Object.fromEntries(found.map((it) => [it.id, it.hash]));
+    const hooked = found.filter((it) => usable(it.parts, "hook").length > 0);
+    const boxes = new Map(hooked.map(({ id }) => [id, h("input", { type: "checkbox" })]));
+    const consent = ({ id }) =>
+      boxes.has(id) && h("label.check", boxes.get(id), `Let the hooks of ${id} run`);
     const install = (activate) => () =>
       attempt(actions, report, async () => {
         fill(notices);
-        const outcomes = await slowly("install", { ...descriptor, hash, activate }, report);
+        const acceptHooks = [...boxes.keys()].filter((id) => boxes.get(id).checked);
+        const wanted = { ...descriptor, hash, activate, acceptHooks };
+        const outcomes = await slowly("install", wanted, report);
         fill(title, "Installed");
         fill(
           body,
@@ -69,20 +76,16 @@ export async function review(place, project, makeDescriptor, choose) {
       "small",
       `${starts}Install only leaves it disabled, and assigned to no project.`,
     );
-    return [found.map(finding), report, actions, note];
+    return [found.map((it) => [finding(it), consent(it)]), report, actions, note];
   }
 
+  let descriptor;
   try {
-    const descriptor = await makeDescriptor();
+    descriptor = await makeDescriptor();
     fill(body, offer(descriptor, await slowly("inspect", descriptor, body)));
   } catch (error) {
-    const choices = choose && error.choices?.map((it) => button(it, () => choose(it)));
-    fill(
-      body,
-      choices
-        ? [h("p", "This source holds several skills. Choose one:"), h(".actions", choices)]
-        : callout("error", error.message),
-    );
+    const chosen = (only) => review(place, project, () => ({ ...descriptor, only }));
+    fill(body, error.options ? chooser(error.options, chosen) : callout("error", error.message));
   }
   reveal();
 }
@@ -101,6 +104,7 @@ function finding({
   variables,
   warnings,
   content,
+  parts,
 }) {
   const rest = (names) =>
     names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
@@ -115,10 +119,11 @@ function finding({
       ["Reads", variables.join(", ")],
       ["Licence", license || "None stated"],
       ["Size", size > 0 && count(size, "byte")],
-      ["Files", some(files)],
-      ["Scripts", kind === "skill" && (some(scripts) || "None")],
+      ["Files", kind === "plugin" ? count(files.length, "file") : some(files)],
+      ["Scripts", kind !== "mcp" && (some(scripts) || "None")],
       ["Hash", h("small", hash)],
     ]),
+    parts.length > 0 && partFacts(parts),
     content &&
       h(
         "details.more",
@@ -135,9 +140,18 @@ function outcome(result, route) {
     fill(editor);
     fill(said, callout("success", it.message));
   };
-  if (kind === "mcp" && enabled && assigned && !Object.keys(grants).length) {
+  if (result.failed) {
+    fill(said, callout("error", message));
+  } else if (kind === "mcp" && enabled && assigned && !Object.keys(grants).length) {
     fill(said, callout("info", `${id} is installed. Choose the tools that this project may use.`));
     editGrants(editor, route, result, saved);
+  } else if (kind === "plugin" && assigned) {
+    const waiting = [
+      result.hooks === "off" && "Its hooks are off.",
+      usable(result.parts, "server").length > 0 && "Grant its servers' tools under Skills & tools.",
+    ];
+    const text = [`Installed the plugin ${id}.`, ...waiting.filter(Boolean)].join(" ");
+    fill(said, callout("success", text));
   } else {
     fill(
       said,

@@ -48,23 +48,22 @@ const server = (type, title, example) => ({
 export const SOURCES = {
   local: {
     title: "Local folder",
-    about: "Skill",
+    about: "Skills or plugins",
     fields: [
       {
         name: "path",
         label: "Folder",
         required: true,
         placeholder: "~/skills/release-notes",
-        hint: "A skill's folder or its `SKILL.md`, on the daemon's machine.",
+        hint: "A skill, a plugin or a collection, on the daemon's machine.",
       },
       ID,
     ],
     source: ({ path }) => ({ type: "local", path }),
-    choose: (values, choice) => ({ path: `${values.path.replace(/\/$/, "")}/${choice}` }),
   },
   git: {
     title: "Git repository",
-    about: "Skill",
+    about: "Skills or plugins",
     fields: [
       {
         name: "repository",
@@ -76,7 +75,7 @@ export const SOURCES = {
       {
         name: "subdirectory",
         label: "Subdirectory (optional)",
-        hint: "If it holds several skills, you are offered a choice.",
+        hint: "If it holds several skills or plugins, you are offered a choice.",
       },
       ID,
     ],
@@ -85,7 +84,6 @@ export const SOURCES = {
       repository: repositoryOf(repository),
       ...rest,
     }),
-    choose: (_, choice) => ({ subdirectory: choice }),
   },
   npm: server("npm", "npm package", "@modelcontextprotocol/server-filesystem"),
   pypi: server("pypi", "PyPI package", "mcp-server-time"),

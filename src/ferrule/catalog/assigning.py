@@ -1,0 +1,84 @@
+"""Assigning what is installed: a server's grants, and a plugin's hooks and servers."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog import granting
+from ferrule.catalog.descriptor import Assign
+from ferrule.catalog.entry import Assignment, CatalogEntry
+from ferrule.catalog.installer import Built, Installer
+from ferrule.catalog.parts import plugin_of
+from ferrule.catalog.plugin_states import accepted_hooks, server_ids, whole_id
+from ferrule.catalog.publishing import Ready
+from ferrule.catalog.reports import ToolsChanged
+from ferrule.catalog.store import CatalogStore
+from ferrule.catalog.tables import Tables
+from ferrule.contracts.errors import Conflict
+
+
+class Target(Struct, frozen=True):
+    """What a name stands for, in the project that holds it."""
+
+    id: str
+    project: Path
+    entry: CatalogEntry
+    """For a plugin's server that has not been built yet, the plugin."""
+    is_own: bool
+    given: Assignment | None
+
+
+def target_of(tables: Tables, name: str, *, to_grant: bool = False) -> Target:
+    """With `to_grant`, a plugin stands for its only server."""
+    name = whole_id(tables, name)
+    holder = tables.holder(plugin_of(name))
+    entry = holder.entry(plugin_of(name))
+    if to_grant and name == entry.id and (servers := server_ids(entry)):
+        if len(servers) > 1:
+            raise Conflict(f"id: each server of {name} has its own grant: {', '.join(servers)}.")
+        name = servers[0]
+    if name != entry.id and not ((given := holder.assignment(entry.id)) and given.active):
+        raise Conflict(f"id: the plugin {entry.id} is not assigned here. Assign it first.")
+    own = holder.own(name)
+    return Target(name, holder.project, own or entry, own is not None, holder.assignment(name))
+
+
+async def started(installer: Installer, target: Target) -> CatalogEntry:
+    """With the tools that it offers now."""
+    if target.entry.id == target.id:
+        return await installer.listed_afresh(target.entry)
+    return (await installer.build(await installer.fetch_server(target.entry, target.id))).entry
+
+
+async def make_ready(installer: Installer, target: Target, request: Assign) -> Ready:
+    entry, before, grant = target.entry, (target.given or Assignment()).grant, None
+    if not (entry.enabled or request.activate):
+        owner = plugin_of(entry.id)
+        raise Conflict(f"activate: {owner} is disabled. Add --activate to enable it too.")
+    if entry.id != target.id:
+        entry = await started(installer, target)
+    else:
+        entry = entry if target.is_own else await installer.copy(entry)
+        entry = await installer.listed_afresh(entry) if request.is_given else entry
+    if entry.server and (request.is_given or not before.tools):
+        _refuse_unseen(installer, entry, request.digest)
+        grant = await granting.decide(entry, request, before, installer.callbacks)
+    hooks = await accepted_hooks(entry, target.given, request.accept_hooks, installer.callbacks)
+    return Ready(Built(entry), grant, True, hooks)
+
+
+def _refuse_unseen(installer: Installer, entry: CatalogEntry, shown: str | None) -> None:
+    if entry.definitions is None or shown in (None, entry.definitions.digest):
+        return
+    # Kept, so that the next question shows what the server offers now. It grants nothing.
+    with CatalogStore(installer.places).open(write=True) as tables:
+        holder = tables.holder(entry.id)
+        present = holder.own(entry.id) or next(iter(holder.versions(entry.id)), None)
+        if present and present.hash == entry.hash:
+            owner = holder if holder.own(entry.id) else tables.at(tables.owner(present))
+            owner.put(replace(present, definitions=entry.definitions))
+    raise ToolsChanged(
+        f"digest: {entry.id} has changed its tools since they were shown, so nothing is "
+        "granted. Look at them again."
+    )

@@ -1,0 +1,56 @@
+"""What a plugin holds. It is read once, at the install, and stored with the entry."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import count
+
+PartKind = Literal["skill", "command", "agent", "hook", "server", "other"]
+
+
+class Part(Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: PartKind
+    name: str
+    """Without the plugin's. A hook's is its event, with its matcher."""
+    path: str = ""
+    """Within the plugin."""
+    runs: str = ""
+    """The command line, or the address that is contacted."""
+    problem: str = ""
+    """Why it cannot be used."""
+    ignored: tuple[str, ...] = ()
+    """Its keys that have no effect here."""
+
+
+class Contents(Struct, frozen=True, omit_defaults=True, gc=False):
+    name: str = ""
+    """The manifest's, by which its own texts refer to its parts."""
+    parts: tuple[Part, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Files and folders, as are `agents`."""
+    agents: tuple[str, ...] = ()
+    hooks: tuple[tuple[str, str], ...] = ()
+    """Each file's path and text."""
+    servers: dict[str, Json] = {}
+    """Entries of `mcp.json`."""
+    prompt_bytes: int = 0
+
+
+def usable(parts: Iterable[Part], kind: PartKind) -> list[Part]:
+    return [part for part in parts if part.kind == kind and not part.problem]
+
+
+def tally(parts: Iterable[Part]) -> str:
+    """Such as `2 skills, 1 hook, 1 unsupported part`."""
+    counts = Counter("unsupported part" if part.problem else part.kind for part in parts)
+    kinds = ("skill", "command", "agent", "hook", "server", "unsupported part")
+    return ", ".join(count(counts[kind], kind) for kind in kinds if counts[kind])
+
+
+def plugin_of(name: str) -> str:
+    """A plugin's granted server is stored as `PLUGIN:NAME`. Any other id is its own."""
+    return name.partition(":")[0]

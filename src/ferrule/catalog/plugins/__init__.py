@@ -1,0 +1,1 @@
+"""Plugins in Claude Code's layout, and the `marketplace.json` files that list them."""

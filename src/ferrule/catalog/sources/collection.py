@@ -1,0 +1,195 @@
+"""Tells what a folder or a repository is: one skill, one plugin, or a collection to choose from."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Git, Kind, Local, describe
+from ferrule.catalog.plugins.manifest import HOOKS, MANIFEST, SERVERS, text_of
+from ferrule.catalog.plugins.marketplace import (
+    MARKETPLACE,
+    MOST_BYTES,
+    MarketplaceFile,
+    parse_marketplace,
+)
+from ferrule.catalog.reports import Option
+from ferrule.catalog.sources.origin import join
+from ferrule.catalog.sources.origins import Place
+from ferrule.catalog.tree import LEFT_BEHIND, Refused
+from ferrule.config.document import parse_document
+from ferrule.config.files import Warn
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import encodable, one_line
+from ferrule.skillfile import parse_skill
+
+MOST_SEARCHED = 200_000
+
+
+class Candidate(Struct, frozen=True):
+    option: Option
+    source: Local | Git
+    id: str | None = None
+    """None leaves it to the skill or plugin."""
+
+
+async def candidates(place: Place, kind: Kind | None, warn: Warn) -> list[Candidate]:
+    """What there is to install. `kind` is what the user said it is."""
+    is_skill = any(name.lower() == "skill.md" for name in place.names())
+    if kind != "skill" and place.has(MARKETPLACE):
+        try:
+            listed = await _listed(place)
+        except FerruleError as error:
+            if not (is_skill or place.has(MANIFEST)):
+                raise
+            warn(f"{error} It is passed over.")
+        else:
+            if listed and not (is_skill and len(listed) == 1 and not kind and not _extras(place)):
+                return listed
+    if is_skill and (kind == "skill" or not (kind or (place.has(MANIFEST) and _extras(place)))):
+        _name_left_out(place, [it for it in _extras(place) if it not in ("agents", "skills")], warn)
+        return [_whole(place, "skill")]
+    if kind != "skill" and (is_skill or place.has(MANIFEST)):
+        return [_whole(place, "plugin")]
+    return _search(place, kind, warn)
+
+
+async def read_marketplace(place: Place) -> MarketplaceFile:
+    path = join(place.folder, MARKETPLACE)
+    if not isinstance(found := place.origin.parsed.get(path), MarketplaceFile):
+        if (text := await place.origin.text(path, place.folder, MOST_BYTES)) is None:
+            raise FerruleError(
+                f"{describe(place.source)} is no marketplace: it has no {MARKETPLACE}."
+            )
+        found = place.origin.parsed[path] = parse_marketplace(text, MARKETPLACE)
+    return found
+
+
+async def described(place: Place, option: Option) -> Option:
+    """With what its own file says of it, for somebody who has to choose."""
+    if option.description or not option.path:
+        return option
+    inner = place.down(option.path)
+    names = [it for it in inner.names() if it.lower() == "skill.md"]
+    path = join(inner.folder, names[0] if option.kind == "skill" else MANIFEST)
+    with suppress(FerruleError, OSError):
+        text = await place.origin.text(path, inner.folder) or ""
+        if option.kind == "skill":
+            return replace(option, description=one_line(parse_skill(text, path).description, 300))
+        return replace(option, description=text_of(parse_document(text, path).value, "description"))
+    return option
+
+
+async def _listed(place: Place) -> list[Candidate]:
+    found = []
+    for it in (await read_marketplace(place)).plugins.values():
+        elsewhere = it.elsewhere.repository if it.elsewhere else ""
+        option = Option(it.name, "plugin", one_line(it.description, 300), "", elsewhere)
+        found.append(Candidate(option, replace(place.source, plugin=it.name)))
+    return found
+
+
+def _whole(place: Place, kind: Kind) -> Candidate:
+    return Candidate(Option(encodable(place.name), kind), place.source)
+
+
+def _extras(place: Place) -> list[str]:
+    """The usual places of a plugin's parts that hold something."""
+    found = [it for it in (HOOKS, SERVERS, "skills") if place.has(it)]
+    for folder in ("commands", "agents"):
+        if place.names(folder):
+            files = islice(place.origin.below(join(place.folder, folder)), MOST_SEARCHED)
+            names = (posixpath.basename(name).lower() for name, _ in files)
+            if any(it.endswith(".md") and it not in ("readme.md", "skill.md") for it in names):
+                found.append(folder)
+    return found
+
+
+def _name_left_out(place: Place, extras: list[str], warn: Warn) -> None:
+    if extras:
+        warn(
+            f"{place.name} also has {', '.join(extras)}, of which a skill makes no use. "
+            "--as-plugin installs the whole as one plugin."
+        )
+
+
+def _search(place: Place, kind: Kind | None, warn: Warn) -> list[Candidate]:
+    skills, plugins = _marked_folders(place)
+    plugins = [] if kind == "skill" else _outermost(plugins, plugins)
+    skills = _outermost(skills, {*skills, *plugins}, plugins)
+    extras = [it for it in _extras(place) if it != "skills"]
+    in_layout = all(it.startswith(("skills/", ".")) for it in skills)
+    if not plugins and (kind == "plugin" or (not kind and extras and in_layout)):
+        return [_whole(place, "plugin")]
+    if not (skills or plugins):
+        raise FerruleError(
+            f"{describe(place.source)} is not a skill or a plugin: it holds no SKILL.md, commands, "
+            "agents, hooks or MCP servers."
+        )
+    if not plugins:
+        _name_left_out(place, extras, warn)
+    if place.is_archive and (plugins or len(skills) > 1):
+        rule = f"an archive must hold one skill, and it has {len(skills) + len(plugins)}"
+        raise Refused(describe(place.source), f"{rule}. Unpack it to choose")
+    kinds: dict[str, Kind] = dict.fromkeys(plugins, "plugin")
+    kinds |= dict.fromkeys([] if kind == "plugin" else _without_mirrors(skills), "skill")
+    return [
+        Candidate(
+            Option(name, kinds[path], path=encodable(path)),
+            place.down(path).source,
+            name if len(kinds) > 1 else None,
+        )
+        for path, name in _names(kinds).items()
+    ]
+
+
+def _marked_folders(place: Place) -> tuple[list[str], list[str]]:
+    """Those with a `SKILL.md`, and those with a plugin's manifest."""
+    skills, plugins = set(), set()
+    for number, (path, _) in enumerate(place.origin.below(place.folder)):
+        if number == MOST_SEARCHED:
+            rule = f"it has over {MOST_SEARCHED:,} files. Name a folder with --subdirectory"
+            raise Refused(describe(place.source), rule)
+        if path.endswith(f"/{MANIFEST}"):
+            plugins.add(path.removesuffix(f"/{MANIFEST}"))
+        elif path.lower().endswith("/skill.md"):
+            skills.add(posixpath.dirname(path))
+    wanted = [it for it in skills | plugins if LEFT_BEHIND.isdisjoint(it.split("/"))]
+    return sorted(skills.intersection(wanted)), sorted(plugins.intersection(wanted))
+
+
+def _outermost(
+    folders: list[str], outer: Collection[str], taken: Collection[str] = ()
+) -> list[str]:
+    def is_inside(folder: str) -> bool:
+        return any(folder[: slash.start()] in outer for slash in re.finditer("/", folder))
+
+    return [it for it in folders if it not in taken and not is_inside(it)]
+
+
+def _without_mirrors(skills: list[str]) -> list[str]:
+    """Repositories repeat their skills in `.claude/skills`, `.cursor/skills` and the like."""
+    first: dict[str, str] = {}
+    for path in sorted(skills, key=lambda it: (it.startswith("."), it)):
+        first.setdefault(posixpath.basename(path), path)
+    return [it for it in skills if not it.startswith(".") or first[posixpath.basename(it)] == it]
+
+
+def _names(paths: Collection[str]) -> dict[str, str]:
+    """By path, an id: the folder's name, and as much of the way there as sets it apart."""
+
+    def name(path: str, depth: int) -> str:
+        return re.sub(r"[^A-Za-z0-9_.-]+", "-", "-".join(path.split("/")[-depth:])).strip("-_.")
+
+    names = {path: name(path, 1) for path in sorted(paths)}
+    for depth in (2, 3, 100):
+        uses = Counter(names.values())
+        names = {
+            path: it if it and uses[it] == 1 else name(path, depth) for path, it in names.items()
+        }
+    return names

@@ -1,0 +1,108 @@
+"""Plugins: finding the one that is meant, copying it, and looking it over."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Git, Local, describe
+from ferrule.catalog.installed_files import plugin_hash
+from ferrule.catalog.layout import PLUGIN_FOLDER
+from ferrule.catalog.parts import Contents, Part
+from ferrule.catalog.plugins.contents import read_contents
+from ferrule.catalog.plugins.manifest import Manifest, text_of
+from ferrule.catalog.plugins.marketplace import Listed
+from ferrule.catalog.plugins.servers import OWN_VARIABLES
+from ferrule.catalog.reports import Inspection
+from ferrule.catalog.sources.collection import read_marketplace
+from ferrule.catalog.sources.git import host_of
+from ferrule.catalog.sources.licence import licence_in
+from ferrule.catalog.sources.origin import join
+from ferrule.catalog.sources.origins import Place
+from ferrule.catalog.sources.plugin_tree import copy_plugin
+from ferrule.catalog.sources.skill import file_findings
+from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.mcpclient import ServerEntry, variables
+
+_ENTRY = "entry.json"
+"""Beside the plugin's files, so that the hash covers what its marketplace entry declares."""
+
+
+async def fetch_plugin(source: Local | Git, stage: Stage) -> Fetched:
+    place = await stage.origins.open(source)
+    pinned, within, listed = place.source, place.folder, Listed(name="")
+    if source.plugin is not None:
+        listed = await _listed(place, source.plugin)
+        if listed.elsewhere:
+            place = await _open_elsewhere(pinned, listed.elsewhere, stage)
+            pinned, within = replace(pinned, plugin_commit=place.origin.commit), ""
+        elif (real := await place.origin.resolve(join(within, listed.folder), within)) is None:
+            raise FerruleError(f"{listed.name}: its folder {listed.folder} does not exist.")
+        else:
+            place = replace(place, folder=real)
+    root = stage.folder / PLUGIN_FOLDER
+    left_out = await copy_plugin(place.origin, place.folder, within, root)
+    if listed.declared:
+        (stage.folder / _ENTRY).write_text(json.dumps(listed.declared, sort_keys=True))
+    looking = (root, listed, pinned, place.name, left_out, stage.config.env)
+    found, contents = await asyncio.to_thread(lambda: _inspect(*looking))
+    licence = found.license or await licence_in(place.origin, place.folder, above=False)
+    licence = licence or listed.license or await licence_in(place.origin, place.folder, above=True)
+    return Fetched(replace(found, license=licence), contents=contents)
+
+
+async def _listed(place: Place, name: str) -> Listed:
+    listed = (await read_marketplace(place)).plugins.get(name)
+    if listed is None:
+        where = describe(replace(place.source, plugin=None))
+        raise NotFound(f"source.plugin: {where} lists no plugin {name[:100]!r}.")
+    if listed.problem:
+        raise FerruleError(f"{name}: {listed.problem}.")
+    return listed
+
+
+async def _open_elsewhere(marketplace: Local | Git, other: Git, stage: Stage) -> Place:
+    host = host_of(other.repository)
+    is_remote = isinstance(marketplace, Git) and host_of(marketplace.repository)
+    if is_remote and (not host or other.repository.lower().startswith("file:")):
+        raise FerruleError(
+            f"{marketplace.plugin}: a remote marketplace may not name a local folder."
+        )
+    await stage.reach(other)
+    return await stage.origins.open(
+        replace(other, commit=marketplace.plugin_commit or other.commit)
+    )
+
+
+def _inspect(
+    root: Path,
+    listed: Listed,
+    source: Local | Git,
+    folder_name: str,
+    left_out: list[Part],
+    env: Mapping[str, str],
+) -> tuple[Inspection, Contents]:
+    manifest = Manifest(root, listed.declared)
+    name = listed.name or text_of(manifest.own, "name") or folder_name
+    manifest.parts += left_out
+    contents = read_contents(manifest, name, env)
+    if not contents.parts:
+        raise FerruleError(f"{name} holds no skills, commands, agents, hooks or MCP servers.")
+    servers = (msgspec.convert(it, ServerEntry) for it in contents.servers.values())
+    reads = {it for server in servers for it in variables(server).names}
+    found = Inspection(
+        id=name,
+        kind="plugin",
+        source=source,
+        hash=plugin_hash(root.parent),
+        description=text_of(manifest.own, "description") or listed.description,
+        license=text_of(manifest.own, "license"),
+        variables=tuple(sorted(reads.difference(OWN_VARIABLES))),
+        parts=contents.parts,
+        **file_findings(root, []),
+    )
+    return found, contents

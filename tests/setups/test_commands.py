@@ -104,14 +104,14 @@ async def test_a_bundles_commands_have_its_name(user, model, monkeypatch):
             write(user.home / name / f"commands/{each}.md", "In ${CLAUDE_PLUGIN_ROOT}.")
         return Bundle(name=name, root=user.home / name, commands=(user.home / name / "commands",))
 
-    bundles = [bundle("kit", "review", "only"), bundle("box", "review")]
+    bundles = [bundle("kit", "audit", "only"), bundle("box", "audit")]
     monkeypatch.setattr(Assigned, "bundles", lambda _: bundles)
     async with user.session() as session:
-        for line, name in (("/only", "kit"), ("/box:review", "box")):
+        for line, name in (("/only", "kit"), ("/box:audit", "box")):
             model.script("Done.")
             await turn(session, line)
             assert model.requests[-1].last == f"In {user.home / name}."
-        assert "could be /kit:review or /box:review" in await command(session, "/review")
+        assert "could be /kit:audit or /box:audit" in await command(session, "/audit")
 
 
 def test_the_budgets_hold_with_a_thousand_of_each(user, model):

@@ -16,7 +16,7 @@ from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.operations import Answer, Command, Interrupt, Prompt, is_shell_line
 
-_EDITORS_OWN = ("new", "resume", "quit")
+_EDITORS_OWN = ("new", "clear", "resume", "quit", "exit")
 """An editor opens and closes sessions itself."""
 _SHELL_CHOICES = (
     ev.Choice("y", "Run it"),

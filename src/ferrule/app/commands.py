@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from ferrule.config import Config
+from ferrule.contracts.advice import without_flags
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Configured, Leave
 from ferrule.contracts.extension import CommandOutcome, Extension, SlashCommand
 from ferrule.contracts.models import Provider
 from ferrule.core.commands import commands_of
 from ferrule.core.context import LiveContext
-from ferrule.journal import SessionStore
+from ferrule.journal import SessionStore, renamed
 
 Blocks = Sequence[Block]
 
@@ -55,6 +56,8 @@ class SessionCommands(Extension):
         return (
             SlashCommand("help", "List the commands", self._help),
             SlashCommand("new", "Start a new session", self._new),
+            SlashCommand("clear", "The same as /new", self._new),
+            SlashCommand("rename", "Give this session a name", self._rename, "NAME"),
             SlashCommand("resume", "List stored sessions, or open one", self._resume, "[ID]"),
             SlashCommand("fork", "Go on in a copy of this session", self._fork),
             SlashCommand("model", "Show or switch the model", self._model, "[PROVIDER/NAME]"),
@@ -69,6 +72,7 @@ class SessionCommands(Extension):
                 "compact", "Summarise the conversation now", self._compact, "[WHAT TO KEEP]"
             ),
             SlashCommand("quit", "Leave", self._quit),
+            SlashCommand("exit", "The same as /quit", self._quit),
         )
 
     async def _help(self, _: str) -> Blocks:
@@ -86,11 +90,15 @@ class SessionCommands(Extension):
     async def _quit(self, _: str) -> Leave:
         return Leave("quit")
 
+    async def _rename(self, title: str) -> Blocks:
+        self._session.emit(event := renamed(title))
+        return (TextBlock(f"This session is now called {event.title}."),)
+
     async def _resume(self, wanted: str) -> CommandOutcome:
         if wanted:
             return Leave("resume", self._store.find(wanted).name)
         rows = tuple((it.id, it.title) for it in self._store.summaries()[:50])
-        return (TableBlock(("Session", "First prompt"), rows) if rows else TextBlock("None yet."),)
+        return (TableBlock(("Session", "Title"), rows) if rows else TextBlock("None yet."),)
 
     async def _fork(self, _: str) -> Leave:
         session = self._session
@@ -103,7 +111,10 @@ class SessionCommands(Extension):
 
     async def _model(self, name: str) -> Blocks:
         async def switch() -> None:
-            self._session.agent.use(await self._provider_named(name))
+            try:
+                self._session.agent.use(await self._provider_named(name))
+            except ModelError as error:
+                raise FerruleError(without_flags(str(error))) from None
 
         if name:
             await self._session.run_exclusive(switch)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ferrule.app.models import ProviderModels
 from ferrule.app.project import Project
+from ferrule.app.reports import SessionReports
 from ferrule.config import Config
 from ferrule.contracts.extension import Extension
 from ferrule.core import Session
@@ -27,6 +28,7 @@ from ferrule.features.importing import Importing
 from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
 from ferrule.features.plan import PlanMode
+from ferrule.features.review import Review
 from ferrule.features.rewind import ChangeRecorder, Rewind
 from ferrule.features.rules import RuleNotices
 from ferrule.features.schedule import ScheduleContext, Schedules
@@ -113,6 +115,8 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     sources = Sources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
+    yield Review()
+    yield SessionReports(session, project)
     yield AddedFolders(session, config, project.added)
     yield Attachments(session, config.places)
     yield AskUser(session)
@@ -139,7 +143,7 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
 
 def _other_commands(session: LiveContext) -> list[str]:
     others = (it for it in session.extensions if not isinstance(it, FileCommands))
-    return [command.name for extension in others for command in extension.commands()]
+    return [it.name for extension in others for it in extension.commands() if not it.gives_way]
 
 
 def _parents(parent: LiveContext, kind: type[E]) -> E:

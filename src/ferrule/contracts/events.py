@@ -48,7 +48,7 @@ class Denial(Value, frozen=True):
     tool: str
     reason: str
     fix: str
-    """The flag or command that would allow the call, if any."""
+    """What would allow the call, if anything: a slash command, or with nobody there a flag."""
 
     def explain(self, title: str = "") -> str:
         what = f"{self.tool} {title}".strip()
@@ -83,6 +83,12 @@ class Configured(BaseEvent, tag="configured", frozen=True, omit_defaults=True):
     read_only: bool | None = None
     effort: Effort | None = None
     name: str | None = None
+
+
+class Renamed(BaseEvent, tag="renamed", frozen=True):
+    """The session's name in listings, in place of its first prompt."""
+
+    title: str
 
 
 class Instructed(BaseEvent, tag="instructed", frozen=True):
@@ -187,6 +193,16 @@ class ToolOutput(BaseEvent, tag="tool_output", frozen=True):
     call_id: str
     """Empty for a command that the user typed."""
     text: str
+
+
+class SubagentCall(BaseEvent, tag="subagent_call", frozen=True):
+    """A call by the subagent that `call_id` runs. The next with its `own_id` replaces it."""
+
+    call_id: str
+    own_id: str
+    tool: str
+    title: str
+    state: ToolState | Literal["running"]
 
 
 class ToolFinished(BaseEvent, tag="tool_finished", frozen=True):
@@ -298,6 +314,7 @@ class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
 Event = (
     Opened
     | Configured
+    | Renamed
     | Instructed
     | ToolsOffered
     | TurnStarted
@@ -313,6 +330,7 @@ Event = (
     | Spent
     | ToolStarted
     | ToolOutput
+    | SubagentCall
     | ToolFinished
     | Asked
     | Answered
@@ -339,4 +357,5 @@ def without_rewound(events: Iterable[Event]) -> list[Event]:
 
 
 def _outlasts_a_rewind(event: Event) -> bool:
-    return isinstance(event, Opened | Configured) or (isinstance(event, Recorded) and event.lasting)
+    is_lasting_record = isinstance(event, Recorded) and event.lasting
+    return is_lasting_record or isinstance(event, Opened | Configured | Renamed)

@@ -33,6 +33,8 @@ class SlashCommand(Struct, frozen=True):
     """What may follow the name. If it is empty, further words are refused."""
     listed: bool = True
     """False keeps it out of `/help`; it is still completed."""
+    gives_way: bool = False
+    """To a skill or a command file of the same name."""
 
 
 class Finding(Struct, frozen=True):

@@ -27,12 +27,12 @@ class Agent:
     ) -> None:
         self.stand_in: Provider | None = None
         """Answers in place of the agent's own model, until the turn ends."""
+        self.interactive = interactive
         self._provider = provider
         self._log = log
         self._settings = settings
         self._extensions = extensions
         self._parent = parent
-        self._interactive = interactive
         self._windows: dict[str, int] = {}
 
     @property
@@ -56,7 +56,7 @@ class Agent:
         gate = settings.gate_under(told.get("perms"))
         instructions = settings.append_system_prompt
         spec = AgentSpec(name, gate, settings.perms, instructions, effort=settings.effort)
-        is_open = self._interactive and settings.gate is None and "gate" not in told
+        is_open = self.interactive and settings.gate is None and "gate" not in told
         return replace(spec, **{**told, "model": name}, may_ask_to_leave=is_open)
 
     @property

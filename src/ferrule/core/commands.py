@@ -13,8 +13,14 @@ from ferrule.contracts.text import one_line
 from ferrule.core.context import LiveContext
 
 
+class _Unknown(NotFound):
+    """No command has the name, so the line may have been meant as a prompt."""
+
+
 def commands_of(extensions: Sequence[Extension]) -> list[SlashCommand]:
-    return [command for extension in extensions for command in extension.commands()]
+    commands = [command for extension in extensions for command in extension.commands()]
+    taken = {command.name for command in commands if not command.gives_way}
+    return [it for it in commands if not (it.gives_way and it.name in taken)]
 
 
 async def run_command(context: LiveContext, command: Command) -> None:
@@ -36,6 +42,11 @@ async def run_command(context: LiveContext, command: Command) -> None:
                 log.flush()
             log.emit(replace(shown, blocks=tuple(outcome)))
         failure = ""
+    except _Unknown as error:
+        failure = str(error)
+        if context.interactive and len(line.split(maxsplit=1)) > 1:
+            failure += " To send it as a message, put a space before it."
+            log.announce(ev.Withdrawn("", line))
     except (FerruleError, OSError) as error:
         failure = in_words(error)
     except Exception as error:
@@ -59,7 +70,7 @@ async def _run(commands: Sequence[SlashCommand], line: str) -> CommandOutcome:
 
         close = difflib.get_close_matches(name[:100], [command.name for command in commands], n=1)
         hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
-        raise NotFound(f"There is no command or skill /{one_line(name)}. {hint}")
+        raise _Unknown(f"There is no command or skill /{one_line(name)}. {hint}")
     usage = f"/{found.name} {found.usage}".strip()
     if found.listed and name != "!" and rest.strip() in ("--help", "-h"):
         return (TextBlock(f"{usage}: {found.help}"),)

@@ -3,14 +3,20 @@
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from ferrule.contracts.errors import ContextOverflow, ModelError
-from ferrule.contracts.events import Compacted, Event, Notice, Replied, Spent
+from ferrule.contracts.events import Compacted, Event, Notice, Progress, Replied, Spent, TextDelta
 from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
 from ferrule.contracts.models import ModelInfo, Provider, Request
 from ferrule.core.history import History, size_of
 
 Emit = Callable[[Event], None]
 
+SUMMARISING = Progress("compaction", "Summarising the conversation")
+
+_SHOWN_EVERY = 100
+"""Characters."""
 _SYSTEM = "You summarise an agent's conversation so that it can go on from your summary alone."
 _ASK = (
     "Write a summary of the conversation above: the goal, what was done, the facts, paths and "
@@ -70,12 +76,7 @@ async def _summarise(
         asking = Message("user", "ferrule", (Text(f"{transcript}\n\n{ask}"),))
         request = Request(_SYSTEM, (asking,), max_tokens=tokens)
         try:
-            async with aclosing(provider.stream(request)) as stream:
-                async for event in stream:
-                    if isinstance(event, Replied):
-                        reply = event
-                    elif isinstance(event, Notice | Spent):
-                        emit(event)
+            reply = await _reply(provider, request, emit)
         except ContextOverflow:
             if (overflows := overflows + 1) > 2:
                 raise
@@ -90,6 +91,21 @@ async def _summarise(
             raise ModelError(f"{fault}, so the conversation is unchanged.")
         ask = f"{ask} Use at most {tokens // 4} words."
         was_cut, tokens = True, min(model.window // 4, 16_000)
+
+
+async def _reply(provider: Provider, request: Request, emit: Emit) -> Replied:
+    """The summary is no part of the conversation, so only its growing size is shown."""
+    written = shown = 0
+    async with aclosing(provider.stream(request)) as stream:
+        async for event in stream:
+            if isinstance(event, Replied):
+                reply = event
+            elif isinstance(event, Notice | Spent | Progress):
+                emit(event)
+            elif isinstance(event, TextDelta) and (written := written + len(event.text)) > shown:
+                emit(replace(SUMMARISING, label=f"{SUMMARISING.label}: {written:,} characters"))
+                shown = written + _SHOWN_EVERY
+    return reply
 
 
 def _transcript(message: Message) -> list[str]:

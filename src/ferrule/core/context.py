@@ -205,7 +205,8 @@ class LiveContext:
 
     async def ask(self, question: ev.Question) -> Answer | None:
         if self._parent:
-            return await self._parent.ask(question)
+            title = f"Subagent “{self.log.lasting.title}” asks. {question.title}"
+            return await self._parent.ask(replace(question, title=title))
         if not self.interactive:
             return None
         if question.kind != "trust":

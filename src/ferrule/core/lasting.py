@@ -14,6 +14,7 @@ class Lasting:
         self.usage = Usage()
         self.spent: list[ev.Spent] = []
         self.turns = 0
+        self.title = ""
         self.configured: dict[str, Any] = {}
         """The fields of `AgentSpec` that the session was told."""
         self.waiting: dict[str, ev.Queued] = {}
@@ -37,6 +38,8 @@ class Lasting:
             case ev.Configured():
                 told = {name: getattr(event, name, None) for name in AgentSpec.__struct_fields__}
                 self.configured |= {name: it for name, it in told.items() if it is not None}
+            case ev.Renamed():
+                self.title = event.title
             case ev.Queued():
                 self.waiting[event.prompt_id] = event
             case ev.Prompted(prompt_id=prompt_id) | ev.Withdrawn(prompt_id=prompt_id):

@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.config.settings import Settings
 from ferrule.contracts import events as ev
+from ferrule.contracts.advice import without_flags
 from ferrule.contracts.errors import (
     ContextOverflow,
     Declined,
@@ -26,7 +28,7 @@ from ferrule.contracts.models import Request
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
 from ferrule.core.agent import Agent
-from ferrule.core.compaction import compact
+from ferrule.core.compaction import SUMMARISING, compact
 from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox
 from ferrule.core.pipeline import Batch, Pipeline, check_workspace
@@ -74,13 +76,13 @@ class Loop(Struct, frozen=True, kw_only=True):
             await extension.before_compaction(focus)
         log, agent, before = self.log, self.agent, self.requests.tokens()
         used = [call.name for message in log.history.messages for call in message.calls]
-        log.emit(ev.Progress("compaction", "Summarising the conversation"))
+        log.emit(SUMMARISING)
         try:
             event = await compact(
                 log.history, agent.provider, agent.model, log.emit, forced=forced, focus=focus or ""
             )
         finally:
-            log.emit(ev.Progress("compaction", "Summarising the conversation", finished=True))
+            log.emit(replace(SUMMARISING, finished=True))
         if event:
             log.emit(event)
             self.tools.drop_unused(used)
@@ -121,6 +123,8 @@ class Turn:
                 self._inbox.give_back(self._first)
         usage = sum((spent.usage for spent in log.lasting.spent[before:]), Usage())
         denied = tuple(self._denied)
+        if error and self._loop.agent.interactive:
+            error = without_flags(error)
         end = ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref)
         for extension in self._loop.extensions:
             end = extension.after_turn(end)

@@ -21,6 +21,8 @@ from ferrule.core.context import LiveContext
 
 class SessionState(Struct, frozen=True):
     workspace: Path
+    title: str
+    """Empty until it is renamed."""
     spec: AgentSpec
     configured: ev.Configured
     """What the session itself was told, for a new one that is to keep it."""
@@ -99,6 +101,7 @@ class Session:
         busy = not self._inbox.idle or bool(self._commands)
         return SessionState(
             workspace=context.workspace,
+            title=log.lasting.title,
             spec=context.spec,
             configured=ev.Configured(**log.lasting.configured),
             model=context.model,

@@ -1,28 +1,31 @@
-"""Finding, listing, searching, copying and deleting stored sessions."""
+"""Finding, listing, searching, renaming, copying and deleting stored sessions."""
 
 import itertools
+import mmap
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
-from ferrule.contracts.text import one_line
-from ferrule.journal.file import NAME, lock_folder, read_journal
+from ferrule.contracts.text import encodable, one_line
+from ferrule.journal.file import NAME, VERSION, Journal, lock_folder, read_journal
 from ferrule.system.files import write_atomic
 
 _HEAD_RECORDS = 200
 _CHILDREN = "subagents"
+_LONGEST_TITLE = 80
 
 
 class SessionSummary(msgspec.Struct, frozen=True):
     id: str
     title: str
-    """The start of the first prompt, or else of the first command."""
+    """Its given name, or the start of the first prompt, or else of the first command."""
     updated: float
     workspace: str
     source: str
@@ -75,7 +78,7 @@ class SessionStore:
                 *_, opened = (it for it in read_journal(path)[0] if isinstance(it, ev.Opened))
                 if not Path(where := opened.workspace).is_dir():
                     return path.parent
-                raise NotFound(f"Session {wanted} belongs to {where}. Add --workspace {where}.")
+                raise NotFound(f"Session {wanted} belongs to {where}. Open it there (--workspace).")
         raise NotFound(f"There is no session {wanted!r}. `ferrule sessions list` shows them.")
 
     def latest(self) -> Path:
@@ -96,7 +99,7 @@ class SessionStore:
         return [
             SessionSummary(
                 path.parent.name,
-                head.prompt or head.command,
+                _given_title(path) or head.prompt or head.command,
                 path.stat().st_mtime,
                 str(self._workspace),
                 head.source,
@@ -111,6 +114,7 @@ class SessionStore:
         for summary in self.summaries():
             events = read_journal(self._folder / summary.id / NAME)[0]
             lines = [line for event in events for line in _words_of(event).splitlines()]
+            lines.append(summary.title)
             found = [{word for word in wanted if word in line.casefold()} for line in lines]
             if wanted and set().union(*found) == set(wanted):
                 hits, line = max(zip(found, lines, strict=True), key=lambda it: len(it[0]))
@@ -146,6 +150,25 @@ class SessionStore:
         self._copy(folder, target)
         return target
 
+    def rename(
+        self, wanted: str, title: str, redact: Callable[[str], str], warn: Callable[[str], None]
+    ) -> str:
+        """For a session that is not open. It keeps its place in listings."""
+        folder, event = self.find(wanted), renamed(redact(title))
+        if self.is_open(folder.name):
+            raise Conflict(f"Session {folder.name} is open elsewhere. Use /rename there.")
+        with closing(Journal(folder, redact)) as journal:
+            before, past = journal.path.stat(), journal.recover(warn)
+            opened = [it for it in past if isinstance(it, ev.Opened)][-1:]
+            new: list[ev.Event] = [
+                replace(it, version=VERSION) for it in opened if it.version < VERSION
+            ]
+            new.append(event)
+            last, now = max((it.id for it in past), default=0), round(time.time(), 3)
+            journal.append(*(replace(it, id=at, time=now) for at, it in enumerate(new, last + 1)))
+            os.utime(journal.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return event.title
+
     def delete(self, wanted: str) -> str:
         folder = self.find(wanted)
         with _locked(folder):
@@ -171,6 +194,13 @@ class SessionStore:
     def _journals(self) -> list[Path]:
         paths = self._folder.glob(f"*/{NAME}")
         return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
+
+
+def renamed(title: str) -> ev.Renamed:
+    name = " ".join(encodable(title).split())
+    if not 0 < len(name) <= _LONGEST_TITLE:
+        raise FerruleError(f"A session's name has 1 to {_LONGEST_TITLE} characters.")
+    return ev.Renamed(name)
 
 
 @contextmanager
@@ -209,6 +239,19 @@ def _head(path: Path) -> _Head:
                         head.source = message.source
                         break
     return head
+
+
+def _given_title(path: Path) -> str:
+    """The newest one. It may be anywhere, so it is found without decoding the other records."""
+    with (
+        suppress(ValueError),  # An empty file, or a damaged record.
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        if (start := data.rfind(b'\n{"type":"renamed"')) >= 0:
+            data.seek(start + 1)
+            return msgspec.json.decode(data.readline(), type=ev.Renamed).title
+    return ""
 
 
 def _words_of(event: ev.Event) -> str:

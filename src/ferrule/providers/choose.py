@@ -140,7 +140,7 @@ def _usable_address(service: Service, config: Config) -> Address:
     if not address.url:
         raise ModelSetupError(
             f"{service.name} needs the server's address. Give it with --base-url, "
-            "such as --base-url http://127.0.0.1:8000/v1."
+            "such as http://127.0.0.1:8000/v1."
         )
     if service.hosted and not address.key and address.url == service.url:
         raise ModelSetupError(f"{service.name} needs a key. Set {service.key_variables[0]}.")

@@ -2,16 +2,14 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from ferrule.app import Project
 from ferrule.cli.output import print_json, print_outcome, print_rows, print_text, warn
-from ferrule.contracts import events as ev
-from ferrule.contracts.messages import Json, ToolResult
+from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count
-from ferrule.journal import SessionSummary, read_journal
+from ferrule.journal import SessionSummary, read_journal, transcript
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,6 +17,9 @@ def configure(parser: ArgumentParser) -> None:
     actions.add_parser("list", help="list this workspace's sessions, newest first")
     search = actions.add_parser("search", help="find the sessions that hold all of some words")
     search.add_argument("words", metavar="WORDS", nargs="+")
+    rename = actions.add_parser("rename", help="give a session a name")
+    rename.add_argument("id", metavar="ID")
+    rename.add_argument("name", metavar="NAME", nargs="+")
     for name, text in (
         ("show", "print a conversation"),
         ("export", "print a conversation with its tool results"),
@@ -40,6 +41,10 @@ def run(args: Namespace, project: Project) -> int:
         found = [_row(it) | {"match": line} for it, line in store.search(" ".join(args.words))]
         print_rows(found, ("id", "title", "match"), as_json=args.json, empty="No session matches.")
         return 0
+    if args.action == "rename":
+        title = store.rename(args.id, " ".join(args.name), project.redactor, project.warn)
+        print_outcome(f"The session is now called {title}.", as_json=args.json, title=title)
+        return 0
     if args.action == "delete":
         deleted = project.delete_session(args.id)
         print_outcome(f"Deleted {deleted}.", as_json=args.json, deleted=deleted)
@@ -52,31 +57,10 @@ def run(args: Namespace, project: Project) -> int:
     elif args.action == "export" and args.format == "jsonl":
         print(b"\n".join(lines).decode())
     else:
-        print_text(
-            "\n\n".join(_transcript(ev.without_rewound(events), results=args.action == "export"))
-        )
+        print_text(transcript(events, results=args.action == "export"))
     return 0
 
 
 def _row(summary: SessionSummary) -> Json:
     updated = time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(summary.updated))
     return msgspec.structs.asdict(summary) | {"updated": updated}
-
-
-def _transcript(events: Iterable[ev.Event], *, results: bool) -> Iterator[str]:
-    for event in events:
-        match event:
-            case ev.Prompted(message=message):
-                yield f"## {message.source.capitalize()}\n\n{message.text}"
-            case ev.Replied(message=message) if message.text.strip():
-                yield f"## Assistant\n\n{message.text}"
-            case ev.ToolFinished():
-                yield f"- {event.tool} {event.title} ({event.state})"
-                if results and isinstance(result := event.message.parts[0], ToolResult):
-                    yield "\n".join(f"      {line}" for line in result.text.splitlines())
-            case ev.Compacted():
-                yield "(The conversation was compacted here.)"
-            case ev.Rewound():
-                yield "(The conversation was rewound to here.)"
-            case ev.TurnEnded() if event.stopped != "finished":
-                yield f"(Stopped: {event.error or event.stopped})"

@@ -7,7 +7,7 @@ from ferrule.contracts.text import encodable, one_line
 from ferrule.features.skills import content
 from ferrule.features.skills.snapshot import Skill
 
-NO_SKILLS = "No skills. Add one as .agents/skills/ID/SKILL.md, or name a folder with --skills."
+NO_SKILLS = "No skills. Add one as .agents/skills/ID/SKILL.md, or install one with /capabilities."
 MAX_ROWS = 200
 
 

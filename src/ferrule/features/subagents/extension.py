@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import encodable, one_line
-from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, parameters
 from ferrule.features.subagents.rights import tool_names, unsupported
 from ferrule.features.subagents.roster import Definition, Roster
 from ferrule.skillfile.prompts import read_agent
@@ -42,6 +43,8 @@ class Subagents(Extension):
         self._roster = roster
         self._find_model = find_model
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+        self._call_id = ""
+        """Of the call that is being prepared."""
         texts = dict.fromkeys(("prompt", "description", "agent", "model"), "string")
         schema = parameters("prompt", **texts, read_only="boolean")
         text = (
@@ -52,6 +55,10 @@ class Subagents(Extension):
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
+
+    async def before_tool(self, call: Call) -> None:
+        if call.tool.name == "task":
+            self._call_id = call.id
 
     def _prepare(self, arguments: Json) -> PreparedCall:
         if not arguments["prompt"].strip():
@@ -64,7 +71,8 @@ class Subagents(Extension):
                 # Rules and hooks have judged the name as it was given.
                 raise ToolError(f"Call it again with agent {agent.name!r}.")
             title = f"{agent.name}: {title}"
-        return PreparedCall(title, lambda: self._run(arguments, agent, title), parallel=True)
+        run = partial(self._run, arguments, agent, ev.Progress(self._call_id, title))
+        return PreparedCall(title, run, parallel=True)
 
     async def _told(self, arguments: Json, agent: Definition | None) -> ev.Configured:
         name, model = arguments.get("agent") or None, arguments.get("model") or None
@@ -99,24 +107,28 @@ class Subagents(Extension):
             read_only=file.read_only or None,
         )
 
-    async def _run(self, arguments: Json, agent: Definition | None, title: str) -> Output:
+    async def _run(self, arguments: Json, agent: Definition | None, work: ev.Progress) -> Output:
+        """`work` has the call's id as its key, and the call's title as its label."""
         async with self._slots:
             await self._session.signal("subagent_start", arguments["prompt"], "task")
             told = await self._told(arguments, agent)
             async with self._open_child(told) as child:
+                child.emit(ev.Renamed(work.label))
                 if agent and agent.file.tools:
                     child.tools.offer(told.tools or ())
                 try:
-                    end = await self._follow(child, Prompt(arguments["prompt"], "parent"), title)
+                    end = await self._follow(child, Prompt(arguments["prompt"], "parent"), work)
                 finally:
-                    self._session.emit(ev.Progress(child.id, title, finished=True))
+                    self._session.emit(replace(work, finished=True))
         await self._session.signal("subagent_stop", end.text, "task")
         if end.stopped == "finished":
             return Output(end.text, denied=end.denied)
         text = f"The subagent did not finish: {end.error or end.stopped}\n{end.text}"
         return Output(text.strip(), is_error=True, denied=end.denied)
 
-    async def _follow(self, child: SessionContext, prompt: Prompt, title: str) -> ev.TurnEnded:
+    async def _follow(
+        self, child: SessionContext, prompt: Prompt, work: ev.Progress
+    ) -> ev.TurnEnded:
         async with aclosing(child.run(prompt)) as events:
             async for event in events:
                 match event:
@@ -124,13 +136,23 @@ class Subagents(Extension):
                         self._session.emit(ev.Spent(event.usage, event.message.model, True))
                     case ev.Spent():
                         self._session.emit(replace(event, by_subagent=True))
-                    case ev.ToolStarted():
-                        doing = f"{title}: {event.tool} {event.title}"
-                        self._session.emit(ev.Progress(child.id, doing))
-                    case ev.ToolFinished(denial=ev.Denial() as denial):
-                        self._session.notify(f"Denied to a subagent: {denial.explain(event.title)}")
+                    case ev.ToolStarted() | ev.ToolFinished():
+                        self._report(event, work)
+                    case ev.ToolOutput():
+                        self._session.emit(replace(event, call_id=work.key))
                     case ev.Notice():
                         self._session.notify(event.text, event.level)
                     case ev.TurnEnded():
                         return event
         raise ToolError("The subagent's session closed before it answered.")
+
+    def _report(self, call: ev.ToolStarted | ev.ToolFinished, work: ev.Progress) -> None:
+        session = self._session
+        report = ev.SubagentCall(work.key, call.call_id, call.tool, call.title, "running")
+        if isinstance(call, ev.ToolStarted):
+            session.emit(report)
+            session.emit(replace(work, label=f"{work.label}: {call.tool} {call.title}"))
+            return
+        session.emit(replace(report, state=call.state))
+        if call.denial:
+            session.notify(f"Denied to a subagent: {call.denial.explain(call.title)}")

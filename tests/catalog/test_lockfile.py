@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ferrule.catalog import lockfile
+from ferrule.catalog.synced import unsynced
 from ferrule.contracts.errors import FerruleError
 from tests.catalog.test_servers import paste
 from tests.catalog.test_skills import states, stored
@@ -54,6 +55,11 @@ def test_another_home_syncs_to_the_same_hashes(user, colleague, skill, commit, m
     assert "search (read)" in colleague.run("sync", code=2).stdout
     colleague.run("sync", "--yes")
     colleague.run("sync", "--check")
+    places = colleague.config().places
+    assert unsynced(places) == unsynced(places) == []
+    colleague.write(LOCK, text.replace('"read"', '"exec"'))
+    assert unsynced(places) == ["notes"]
+    colleague.write(LOCK, text)
     ours, theirs = (
         [(row["id"], row["hash"], row["grants"]) for row in who.json("capability", "list")]
         for who in (user, colleague)

@@ -149,6 +149,7 @@ async def test_commands_and_agents_alone_are_a_plugin(user, project_in, manifest
 async def test_two_plugins_may_use_one_name(user, folder, model, project_in):
     project, box = project_in(), kit(user.home / "box", "box")
     files(box, {"skills/only/SKILL.md": "The only one.", "skills/mine/SKILL.md": "Not this."})
+    files(box, {"skills/both/SKILL.md": "As a skill.", "commands/both.md": "As a command."})
     user.write(".ferrule/commands/mine.md", "My own command.")
     for source in (folder, box):
         await install(project, Local(str(source)))
@@ -162,9 +163,13 @@ async def test_two_plugins_may_use_one_name(user, folder, model, project_in):
         assert "/box:ship or /kit:ship" in await command(session, "/ship")
     assert "could be box:review or kit:review" in model.requests[1].last
     assert "The kit way" in model.requests[2].text and "The box way" in model.requests[3].text
-    model.script("ok", "ok")
+    model.script("ok", "ok", "ok")
     user.run("-p", "/only please")
     user.run("-p", "/mine")
+    user.run("-p", "/box:both")
+    assert (
+        "As a command." in model.requests[6].text and "Follow these" not in model.requests[6].text
+    )
     assert "The only one." in model.requests[4].text
     assert "My own command." in model.requests[5].text and "Not this." not in model.requests[5].last
 

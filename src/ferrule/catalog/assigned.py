@@ -16,7 +16,7 @@ from ferrule.catalog.layout import (
     folders_of,
     plugin_data_of,
 )
-from ferrule.catalog.parts import Contents
+from ferrule.catalog.parts import Contents, usable
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError, in_words
@@ -25,6 +25,8 @@ from ferrule.contracts.setup import Bundle
 
 if TYPE_CHECKING:
     from ferrule.mcpclient import AssignedServer
+
+_MOST_APART = 64
 
 
 class AssignedSkills(Struct, frozen=True, cache_hash=True):
@@ -39,6 +41,8 @@ class AssignedSkills(Struct, frozen=True, cache_hash=True):
     """Only a plugin has a data folder."""
     other_prefix: str = ""
     """The name that a plugin has in its own manifest."""
+    commands: frozenset[str] = frozenset()
+    """The plugin's. A skill of the same name leaves the slash to the command."""
 
 
 class _Row(Struct):
@@ -89,10 +93,12 @@ class _Live:
             root = f"{self._store}/{row.folder}/{PLUGIN_FOLDER}"
             folders = tuple(
                 (f"{row.id}:{it.name}", root if it.path == "." else f"{root}/{it.path}")
-                for it in row.contents.parts
-                if it.kind == "skill" and not it.problem
+                for it in usable(row.contents.parts, "skill")
             )
-            found.append(AssignedSkills(row.id, root, folders, data, row.contents.name))
+            commands = frozenset(
+                f"{row.id}:{it.name}" for it in usable(row.contents.parts, "command")
+            )
+            found.append(AssignedSkills(row.id, root, folders, data, row.contents.name, commands))
         return found
 
     @cached_property
@@ -109,7 +115,9 @@ class _Live:
 
     def _lone_skills(self) -> list[AssignedSkills]:
         placed, keys = {}, [("", "", "")] * len(self._lone)
-        if linking := {row.folder for row in self._lone if row.links_out}:
+        # A sandbox takes long to grant many folders, and a tree is only one.
+        is_many = len(self._lone) > _MOST_APART
+        if linking := {row.folder for row in self._lone if row.links_out or is_many}:
             from ferrule.catalog.skill_trees import position_of, side_by_side
 
             keys = [(*position_of(row.source), row.folder) for row in self._lone]

@@ -54,6 +54,8 @@ class Access(Struct, frozen=True, kw_only=True):
     """It can write nothing but its temporary folder."""
     network: bool = True
     """False cuts the network. True leaves it to the user's setting."""
+    skills: bool = True
+    """False leaves out the skill and scratch folders, each of which takes time to grant."""
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
@@ -92,6 +94,12 @@ def within(path: Path, folders: Collection[Path]) -> bool:
 
 
 def below(path: Path, folders: Collection[Path]) -> bool:
+    # Making each parent is slow, and this is asked for every skill folder at every command.
+    if len(folders) < 8:
+        parts = path.parts
+        return any(
+            len(it.parts) < len(parts) and parts[: len(it.parts)] == it.parts for it in folders
+        )
     return any(parent in folders for parent in path.parents)
 
 
@@ -142,7 +150,7 @@ class Layout:
     def view(self, access: Access, temporary: Path) -> View:
         spec = self._spec
         asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
-        readable = self._standing | self._implied(spec.readable()) | asked
+        readable = self._standing | self._implied(spec.readable() if access.skills else ()) | asked
         writable = _existing(
             [
                 spec.workspace,

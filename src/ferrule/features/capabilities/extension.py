@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ferrule.catalog.layout import LOCKFILE
-from ferrule.catalog.projects import enclosing
+from ferrule.catalog.synced import unsynced
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
@@ -99,15 +98,8 @@ class Capabilities(Extension):
         )
 
     def findings(self) -> Sequence[Finding]:
-        if not any(
-            self._places.at(it).has_project_file(LOCKFILE) for it in enclosing(self._places)
-        ):
-            return ()
-        from ferrule.catalog.lockfile import differences, project_places
-
         try:
-            places = project_places(self._places)
-            names = ", ".join(differences(places)) if places.has_project_file(LOCKFILE) else ""
+            names = ", ".join(unsynced(self._places))
         except FerruleError as error:
             return (Finding("catalog", "warning", str(error)),)
         text = f"The lockfile is not synced: {names}."

@@ -30,7 +30,7 @@ class Reach:
         hook, places = self._hook, self._places
         if hook.bundle:
             data = (make_private(hook.bundle.data),) if hook.bundle.data else ()
-            return Access(read=(hook.bundle.root,), write=data, ruled=False)
+            return Access(read=(hook.bundle.root,), write=data, ruled=False, skills=False)
         files = [] if hook.of_project else self._outside()
         if not hook.claude:
             return Access(read=tuple(files), ruled=False)

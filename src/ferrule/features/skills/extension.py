@@ -82,7 +82,7 @@ class Skills(Extension):
                     s.id, s.description, partial(self._invoke, s.id), s.traits.argument_hint, False
                 )
                 for s in snapshot.all.ordered
-                if s.traits.user_invocable and s.id != own.name
+                if s.has_slash and s.id != own.name
             )
             self._commands = (snapshot, [own, *each])
         return self._commands[1]
@@ -151,7 +151,8 @@ class Skills(Extension):
         name, _, rest = " ".join(prompt.typed.split(maxsplit=1)).partition(" ")
         # A plugin's skill may have been typed by its plain name, which a command can have too.
         asked = re.match(r"Use the skill (\S+:\S+?)(: |\.$)", prompt.text) if name else None
-        if invoked := snapshot.all.skills.get(asked[1] if asked else name.removeprefix("/")):
+        invoked = snapshot.all.skills.get(asked[1] if asked else name.removeprefix("/"))
+        if invoked and invoked.has_slash:
             return [(invoked, rest)]
         named = {}
         for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):

@@ -41,6 +41,10 @@ class Skill(Struct, frozen=True, gc=False):
         assigned = self.file.root.assigned
         return assigned if assigned and assigned.data else None
 
+    @property
+    def has_slash(self) -> bool:
+        return self.traits.user_invocable and not (self.plugin and self.id in self.plugin.commands)
+
     def row(self) -> dict[str, str]:
         return {
             "id": self.id,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
@@ -20,6 +21,7 @@ MOST_ROWS = 200
 
 _HEAD = "Subagents (give one as `agent` to the task tool):"
 _CANDIDATES = 3
+_SPEAKS = r"(?i)agent|delegat|@\w"
 
 
 class NamedAgents(Extension):
@@ -47,13 +49,23 @@ class NamedAgents(Extension):
                 self._roster = Roster(self._index, places, self._session.notify)
         return self._roster
 
+    @property
+    def _waits(self) -> bool:
+        """Plugins' agents were checked when they were installed, so they are read only on need."""
+        return self._roster is None and self._has_only_bundled
+
+    @cached_property
+    def _has_only_bundled(self) -> bool:
+        first = next(self._sources.locate("agents", self._session.notify), None)
+        return first is not None and first.bundle is not None
+
     def tools(self) -> Sequence[Tool]:
-        return self._tools if self.roster(fresh=False).agents else ()
+        return self._tools if self._waits or self.roster(fresh=False).agents else ()
 
     def instructions(self) -> str:
         """A smaller model has no `task` tool from the start, so it hears only of what is meant."""
-        agents, tier = self.roster(fresh=False).agents, self._session.model.tier
-        if not agents or (tier != "full" and not self._wanted):
+        tier = self._session.model.tier
+        if (tier != "full" and not self._wanted) or not (agents := self.roster(fresh=False).agents):
             return ""
         first = {it.name: it for it in (*self._wanted, *(agents[:40] if tier == "full" else ()))}
         lines = _lines(first.values(), LISTING_BYTES[tier])
@@ -71,6 +83,8 @@ class NamedAgents(Extension):
 
     async def on_input(self, prompt: Prompt) -> None:
         session = self._session
+        if self._waits and session.model.tier != "full" and not re.search(_SPEAKS, prompt.text):
+            return
         roster = self.roster(fresh=session.turns > 1 or session.interactive)
         if not roster.agents or prompt.source in ("job", "ferrule"):
             return
@@ -82,7 +96,7 @@ class NamedAgents(Extension):
             session.note(Note("\n".join([_HEAD, *_lines(new, LISTING_BYTES["lean"])])))
 
     async def _meant(self, roster: Roster, text: str) -> list[Definition]:
-        speaks_of_one = re.search(r"(?i)agent|delegat|@\w", text)
+        speaks_of_one = re.search(_SPEAKS, text)
         if not speaks_of_one and self._session.model.tier != "full":
             return []
         words = re.findall(r"[\w-]+(?::[\w-]+)*", text[:20_000]) if speaks_of_one else []

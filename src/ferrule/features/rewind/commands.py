@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
+from ferrule.contracts.extension import Extension, PastPrompt, SessionContext, SlashCommand
 from ferrule.contracts.messages import Note
 from ferrule.contracts.text import count, one_line
 from ferrule.features.rewind.states import Copies
@@ -32,17 +32,21 @@ class Rewind(Extension):
 
     async def _rewind(self, line: str) -> Sequence[Block]:
         number, part = _read(line, f"/rewind {_REWIND}", ("chat", "files", "preview"))
+        if part == "preview":
+            return await self._preview(self._since(number)[1])
         return await self._session.run_exclusive(lambda: self._go_back(number, part))
 
-    async def _go_back(self, number: int, part: str) -> Sequence[Block]:
+    def _since(self, number: int) -> tuple[PastPrompt, list[Step]]:
+        """The Nth last prompt, and the file changes after it."""
         session = self._session
         if number > len(session.prompts):
             has = count(len(session.prompts), "prompt")
             raise FerruleError(f"There is nothing to rewind to: the conversation has {has}.")
         prompt = session.prompts[-number]
-        steps = [step for step in self._history.steps() if step.id > prompt.after]
-        if part == "preview":
-            return (TextBlock(self._preview(steps) or "No file changes."),)
+        return prompt, [step for step in self._history.steps() if step.id > prompt.after]
+
+    async def _go_back(self, number: int, part: str) -> Sequence[Block]:
+        session, (prompt, steps) = self._session, self._since(number)
         # Files go first: after a kill in between, the same command does the rest.
         report, left = (
             ("", [*self._history.by_path(steps)]) if part == "chat" else self._restore(steps)
@@ -80,11 +84,16 @@ class Rewind(Extension):
         blocks = await asyncio.to_thread(diff_blocks, chains, self._copies, self._redact)
         return blocks or (TextBlock("This session has changed no file."),)
 
-    def _preview(self, steps: Sequence[Step]) -> str:
+    async def _preview(self, steps: Sequence[Step]) -> Sequence[Block]:
+        from ferrule.features.rewind.diff import diff_blocks
         from ferrule.features.rewind.restore import plan
 
         chains = self._history.by_path(steps)
-        return plan(chains, self._session.workspace, self._copies).report(done=False)
+        found = await asyncio.to_thread(plan, chains, self._session.workspace, self._copies)
+        moved = {name: chain for name, chain in chains.items() if name in found.moves}
+        diffs = await asyncio.to_thread(diff_blocks, moved, self._copies, self._redact)
+        report = found.report(done=False) or "No file changes."
+        return (TextBlock(report + ("\nThis is taken back:" if diffs else "")), *diffs)
 
     def _restore(self, steps: Sequence[Step]) -> tuple[str, list[str]]:
         """The report, and the files that were kept. They can be tried again."""

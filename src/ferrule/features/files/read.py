@@ -3,30 +3,21 @@
 import asyncio
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from ferrule.contracts.details import FilePage
 from ferrule.contracts.errors import ToolError
-from ferrule.contracts.messages import Image
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Output
 from ferrule.features.files import notebook
 from ferrule.features.files.encoding import UNREADABLE, as_utf8, is_binary, is_utf8, utf16_of
 from ferrule.features.files.seen import version_of
+from ferrule.system.images import image_kind, read_image
 from ferrule.system.redact import MARK, Redactor
 
-_IMAGE_STARTS = {
-    "png": rb"\x89PNG\r\n",
-    "jpeg": rb"\xff\xd8\xff",
-    "gif": rb"GIF8[79]a",
-    "webp": rb"(?s)RIFF....WEBP",
-}
-"""A name is no guide, and a provider that is sent a false image refuses every later request."""
-_LARGEST_IMAGE = 5 << 20
 _READ_WHOLE = 8 << 20
 """No window holds more, so a larger file needs no version."""
 _BLOCK = 1 << 16
@@ -88,7 +79,7 @@ async def read(
         raise ToolError(f"{path} is not a regular file.")
     with path.open("rb") as file:
         head = file.read(4096)
-        if kind := next((it for it, start in _IMAGE_STARTS.items() if re.match(start, head)), None):
+        if kind := image_kind(head):
             return _image(path, kind)
         size = os.fstat(file.fileno()).st_size
         if is_binary(head) and not utf16_of(head):
@@ -169,10 +160,5 @@ def _pieces(line: str, size: int) -> Iterator[str]:
 
 
 def _image(path: Path, kind: str) -> Output:
-    import base64
-
-    if path.stat().st_size > _LARGEST_IMAGE:
-        raise ToolError(f"{path.name} is above the limit of 5 MiB for an image.")
-    data = path.read_bytes()
-    image = Image(f"image/{kind}", base64.b64encode(data).decode())
-    return Output(f"The image {path.name} ({count(len(data), 'byte')}).", images=(image,))
+    size = count(path.stat().st_size, "byte")
+    return Output(f"The image {path.name} ({size}).", images=(read_image(path, kind),))

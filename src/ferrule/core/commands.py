@@ -13,8 +13,8 @@ from ferrule.contracts.text import one_line
 from ferrule.core.context import LiveContext
 
 
-class _Unknown(NotFound):
-    """No command has the name, so the line may have been meant as a prompt."""
+class _NoCommand(FerruleError):
+    """The line fits no command, so it may have been meant as a prompt."""
 
 
 def commands_of(extensions: Sequence[Extension]) -> list[SlashCommand]:
@@ -42,7 +42,7 @@ async def run_command(context: LiveContext, command: Command) -> None:
                 log.flush()
             log.emit(replace(shown, blocks=tuple(outcome)))
         failure = ""
-    except _Unknown as error:
+    except _NoCommand as error:
         failure = str(error)
         if context.interactive and len(line.split(maxsplit=1)) > 1:
             failure += " To send it as a message, put a space before it."
@@ -70,10 +70,10 @@ async def _run(commands: Sequence[SlashCommand], line: str) -> CommandOutcome:
 
         close = difflib.get_close_matches(name[:100], [command.name for command in commands], n=1)
         hint = f"Did you mean /{close[0]}?" if close else "/help lists the commands."
-        raise _Unknown(f"There is no command or skill /{one_line(name)}. {hint}")
+        raise _NoCommand(f"There is no command or skill /{one_line(name)}. {hint}")
     usage = f"/{found.name} {found.usage}".strip()
     if found.listed and name != "!" and rest.strip() in ("--help", "-h"):
         return (TextBlock(f"{usage}: {found.help}"),)
     if found.listed and rest.strip() and not found.usage:
-        raise FerruleError(f"{usage} takes no further words, so {one_line(rest)!r} was not run.")
+        raise _NoCommand(f"{usage} takes no further words, so {one_line(rest)!r} was not run.")
     return await found.run(rest.strip())

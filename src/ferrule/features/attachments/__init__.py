@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ferrule.config.places import Places
+from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Image, Note
 from ferrule.contracts.operations import Prompt
@@ -19,6 +20,8 @@ class Attachments(Extension):
     def __init__(self, session: SessionContext, places: Places) -> None:
         self._session = session
         self._places = places
+        self._attached: list[str] = []
+        """Named once their prompt is on the screen."""
 
     async def on_input(self, prompt: Prompt) -> Sequence[Image]:
         # A slash command fills in its own files.
@@ -33,11 +36,18 @@ class Attachments(Extension):
             if output.is_error:
                 why = output.denied[0].explain() if output.denied else output.text
                 session.notify(f"@{path} is not attached: {why}")
+            elif session.interactive:
+                self._attached.append(path)
             session.note(Note(f"[Attached, from {path}:]\n{output.text}"))
             for note in output.notes:
                 session.note(note)
             images += output.images
         return images
+
+    async def before_step(self) -> None:
+        if self._attached:
+            self._session.emit(Notice(f"Attached {', '.join(self._attached)}."))
+            self._attached.clear()
 
     def _mentioned(self, text: str) -> Iterator[str]:
         """`@types/node` and `@alice` name no file, and stay mere words."""

@@ -19,7 +19,7 @@ _LIMITS = Limits(
 _REVIEW = (
     Choice("y", "Accept, and carry it out"),
     Choice("e", "Edit it"),
-    Choice("n", "Send it back"),
+    Choice("n", "Keep planning"),
 )
 
 
@@ -63,7 +63,7 @@ class PlanMode(Extension):
         if edited := answer.text or (answer.values or {}).get("plan"):
             return str(edited).strip()
         form = parameters("plan", plan={"type": "string", "default": plan, "format": "markdown"})
-        choices = (_REVIEW[0], Choice("n", "Keep planning"))
+        choices = (_REVIEW[0], _REVIEW[2])
         answer = await self._session.ask(Question("plan", "Edit the plan", (), choices, form))
         if answer is None or answer.choice == "n":
             return ""

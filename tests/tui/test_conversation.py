@@ -129,7 +129,7 @@ async def test_a_long_answer_to_a_command_is_read_from_its_start(user):
     async with launch(user) as ui:
         await ui.send("/help")
         assert "┃ /help" in await ui.sees("more lines")
-        await ui.press("pagedown", "pagedown")
+        await ui.press(*["pagedown"] * 4)
         assert "runs a skill" in await ui.loses("more lines")
         await ui.send("!seq 1000 1100")
         await ui.sees("  1100")
@@ -162,8 +162,8 @@ async def test_dragging_copies_code_without_the_margin_or_the_wrapping(user, mod
         await ui.pilot.mouse_up(offset=(x + 12, last))
         await ui.sees("Copied")
         assert ui.app.clipboard == code
-        await ui.press("ctrl+r")
-        assert ui.app.clipboard.startswith("```")
+        await ui.send("/copy")
+        await ui.until(lambda: ui.app.clipboard.startswith("```"))
 
 
 async def test_a_long_session_resumes_at_its_end_and_scrolls_to_its_start(user, model):

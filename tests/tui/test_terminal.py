@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.model import call
 from tests.support.needs import eventually
+from tests.support.user import FERRULE, write
 from tests.tui.terminal import Terminal
 
 
@@ -34,6 +35,46 @@ def test_a_whole_job_and_a_normal_exit(user, model):
         assert "ferrule --resume" in terminal.sees("exit 0.")
         assert terminal.restored
     assert model.requests[0].last == "!one\ntwo three" and (user.workspace / "made").exists()
+
+
+def test_a_prompt_as_an_argument_and_a_bare_resume_open_it(user, model):
+    model.script("Hello there.")
+    with Terminal(user, "say hello") as terminal:
+        terminal.sees("Hello there.")
+        terminal.sees("Ask for anything")
+        terminal.send("/exit")
+        terminal.sees("exit 0.")
+    with Terminal(user, "--resume") as terminal:
+        terminal.sees("❯ say hello")
+        terminal.press("Enter")
+        terminal.sees("Hello there.")
+
+
+def test_the_users_editor_gets_the_draft_and_ctrl_z_suspends(user):
+    script = 'printf "Add: "; read -r more; [ "$more" ] && printf " %s\\r\\n" "$more" >>"$2"'
+    editor = write(user.home / "my editor", f"#!/bin/sh\n{script}\n", 0o755)
+    env = {"EDITOR": f"'{editor}' --wait", "VISUAL": None, "PS1": "shell> "}
+    with Terminal(user, "--norc", env=env, command="bash") as terminal:
+        terminal.sees("shell>")
+        terminal.send(str(FERRULE))
+        terminal.sees("% of")
+        terminal.type("one")
+        for keys, more, shown in (
+            (["C-g"], "two", "❯ one two"),
+            (["C-x", "C-e"], "three", "❯ one two three"),
+            (["C-g"], "", "The text is unchanged"),
+        ):
+            asked = terminal.tmux("capture-pane", "-p", "-a", "-q").count("Add:")
+            terminal.press(*keys)
+            eventually(lambda asked=asked: terminal.screen.count("Add:") > asked)
+            terminal.send(more)
+            terminal.sees(shown)
+        terminal.press("C-z")
+        terminal.sees("Stopped")
+        terminal.send("fg")
+        terminal.sees("❯ one two three")
+        terminal.type(" four")
+        terminal.sees("❯ one two three four")
 
 
 def test_sigterm_restores_the_terminal_and_keeps_the_draft(user):

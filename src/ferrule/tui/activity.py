@@ -41,8 +41,10 @@ def work_lines(state: ChatState, width: int) -> Lines:
         mark = "  " if lines else f"{spinner()} "
         doing = ln.clip(Text.assemble((mark, ln.ACCENT), row(state.doing)), width - 28)
         lines.append(Text.assemble(doing, (f"  {spent} · esc interrupts", MUTED)))
-    for text in list(state.queued.values())[-_MOST_ROWS:]:
-        lines.append(ln.clip(row(f"↳ queued: {text[: width * 2]}", MUTED), width))
+    queued = list(state.queued.values())[-_MOST_ROWS:]
+    for number, text in enumerate(queued, 1):
+        hint = Text("↑ takes it back" if number == len(queued) else "", MUTED)
+        lines.append(ln.spread(row(f"↳ queued: {text[: width * 2]}", MUTED), hint, width))
     return lines
 
 

@@ -1,13 +1,16 @@
 """Opens sessions, moves between them, and passes what the user sends to the open one."""
 
 import asyncio
+import os
+import signal
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import App
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
@@ -15,14 +18,19 @@ from ferrule import __version__
 from ferrule.app import Host, Project, Session
 from ferrule.app.models import for_model
 from ferrule.config import Config
+from ferrule.contracts.advice import without_flags
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Leave, TurnEnded
 from ferrule.contracts.operations import Command, Prompt
 from ferrule.tui.chat import Chat
 from ferrule.tui.chat_state import ChatState
+from ferrule.tui.commands import TerminalCommands
 from ferrule.tui.editor import Editor
 from ferrule.tui.entries import Welcome
+from ferrule.tui.modes import to_next_mode
 from ferrule.tui.question import QuestionPanel
+
+Action = Callable[[Session], Awaitable[None]]
 
 _FIRST_RUN = "Welcome to Ferrule. These models were found, and your choice will be saved."
 
@@ -30,6 +38,7 @@ _FIRST_RUN = "Welcome to Ferrule. These models were found, and your choice will 
 class FerruleApp(App[None]):
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+z", "suspend_process", priority=True)]
 
     def __init__(
         self, host: Host, config: Config, resume: str | None, fork: bool = False, prompt: str = ""
@@ -43,7 +52,8 @@ class FerruleApp(App[None]):
         self._host = host
         self._resume = resume
         self._fork = fork
-        self._inbox: deque[Prompt | Command | Leave] = deque([Prompt(prompt)] if prompt else [])
+        self._inbox: deque[Prompt | Command | Leave | Action] = deque()
+        self._inbox += [Prompt(prompt)] if prompt else []
         self._arrived = asyncio.Event()
 
     @property
@@ -89,6 +99,22 @@ class FerruleApp(App[None]):
         if self.chat.question_area.panel and isinstance(event.sent, Prompt):
             self.chat.status.flash("That is no answer. Press tab, then the answer's key")
 
+    def on_chat_wanted(self, event: Chat.Wanted) -> None:
+        self._inbox.append(self._pick_rewind if event.what == "rewind" else self._next_mode)
+        self._arrived.set()
+
+    def signalled(self, number: int) -> None:
+        """A ctrl+c in the user's own editor reaches this process too."""
+        if not (number == signal.SIGINT and self.chat.is_lent):
+            self.exit(None, 128 + number)
+
+    def action_suspend_process(self) -> None:
+        """Textual's own stops one process, so the shell would go on waiting for a launcher."""
+        with self.suspend():
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            os.kill(0, signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, handler)
+
     def action_help_quit(self) -> None:
         """On the other screens, ctrl+c does what escape does."""
         self.post_message(events.Key("escape", None))
@@ -118,6 +144,8 @@ class FerruleApp(App[None]):
             try:
                 if isinstance(item, Leave):
                     await self._leave(session, item)
+                elif callable(item):
+                    await item(session)
                 elif screen := self._screens.get(item.text):
                     await screen(session)
                 else:
@@ -125,7 +153,7 @@ class FerruleApp(App[None]):
                     # The `Leave` of a `/new` must overtake what was typed after it.
                     await asyncio.sleep(0.01)
             except (FerruleError, OSError) as error:
-                self.chat.remark(str(error), "error")
+                self.chat.remark(without_flags(str(error)), "error")
             self.chat.touch()
 
     async def _offer_import(self) -> None:
@@ -135,10 +163,11 @@ class FerruleApp(App[None]):
                 self._arrived.set()
 
     @property
-    def _screens(self) -> dict[str, Callable[[Session], Awaitable[None]]]:
+    def _screens(self) -> dict[str, Action]:
         """Commands that open a screen here when they have no argument."""
         return {
             "/resume": self._pick_session,
+            "/rewind": self._pick_rewind,
             "/model": self._pick_model,
             "/capabilities": self._capabilities,
         }
@@ -161,13 +190,11 @@ class FerruleApp(App[None]):
                     if (name := await pick_model(self, self.config, intro)) is None:
                         return
                     config = for_model(self.config, name)
-                await self._open(
-                    await self._host.open(config, resume=self._resume, fork=self._fork)
-                )
+                await self._open(config, resume=self._resume, fork=self._fork)
                 self.config = config
                 break
             except ModelError as error:
-                intro = f"That model cannot be used. {error}"
+                intro = f"That model cannot be used. {without_flags(str(error))}"
         if first_run and name:
             self._remember(name)
 
@@ -180,8 +207,10 @@ class FerruleApp(App[None]):
         except (FerruleError, OSError) as error:
             self.chat.remark(f"The choice of model was not saved: {error}")
 
-    async def _open(self, session: Session) -> None:
-        old = self.session
+    async def _open(self, config: Config, **how: Any) -> None:
+        """`how` is for `Host.open`."""
+        old, own = self.session, [TerminalCommands(self.chat)]
+        session = await self._host.open(config, extensions=own, **how)
         state = ChatState(Welcome(__version__, self._short(str(self.config.places.workspace))))
         for event in session.past():
             state.apply(event)
@@ -189,6 +218,9 @@ class FerruleApp(App[None]):
         self.chat.attach(session, state)
         self.run_worker(self._follow(session, state))
         if old:
+            if old.state().has_work:
+                way = f"/resume {old.id[-6:]} goes back to it"
+                self.chat.remark(f"The work in the last session was stopped. {way}.")
             await old.close()
 
     async def _follow(self, session: Session, state: ChatState) -> None:
@@ -205,10 +237,10 @@ class FerruleApp(App[None]):
         if leave.to == "quit":
             self.exit()
         elif leave.to == "new":
-            await self._open(await self._host.open(self.config, told=session.state().configured))
+            await self._open(self.config, told=session.state().configured)
         elif leave.session_id != session.id:
             config = self.config if leave.to == "fork" else self.config.as_defaults()
-            await self._open(await self._host.open(config, resume=leave.session_id))
+            await self._open(config, resume=leave.session_id)
             if leave.text:
                 self.chat.remark(leave.text, "info")
 
@@ -218,9 +250,21 @@ class FerruleApp(App[None]):
         if chosen := await pick_session(self, self.project, session.id):
             await self._leave(session, Leave("resume", chosen))
 
+    async def _pick_rewind(self, session: Session) -> None:
+        from ferrule.tui.rewinding import pick_rewind
+
+        if command := await pick_rewind(self, session):
+            self.chat.state.send(session, Command(command))
+
+    async def _next_mode(self, session: Session) -> None:
+        for operation in to_next_mode(session.state()):
+            session.send(operation)
+        await asyncio.sleep(0)  # The command runs before the next key is looked at.
+
     async def _pick_model(self, session: Session) -> None:
         from ferrule.tui.choosing import pick_model
 
+        self.chat.status.flash("Looking for models…")
         intro = f"This session uses {session.state().model.name}."
         if chosen := await pick_model(self, self.config, intro):
             self.chat.state.send(session, Command(f"/model {chosen}"))

@@ -3,22 +3,23 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Static
+from textual.widgets import Static, TextArea
 
 from ferrule.app import Project, Session
-from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.events import Level
-from ferrule.contracts.operations import Answer, Interrupt
-from ferrule.contracts.text import count
-from ferrule.tui import activity, completion
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import count, printable
+from ferrule.tui import activity, completion, modes
 from ferrule.tui import lines as ln
 from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
@@ -26,10 +27,12 @@ from ferrule.tui.entries import NoticeEntry, Output
 from ferrule.tui.history import History
 from ferrule.tui.keys import KEYS
 from ferrule.tui.pager import Pager
+from ferrule.tui.pasted_images import PastedImages
 from ferrule.tui.question_area import QuestionArea
 from ferrule.tui.status import StatusLine
 from ferrule.tui.transcript import Transcript
 
+_ESCAPE_AGAIN = "Press esc again to rewind"
 _FRAME_SECONDS = 1 / 30
 _SPIN_SECONDS = 0.1
 _ROOMY = 32
@@ -46,30 +49,43 @@ class Chat(Screen[None]):
         Binding("ctrl+c", "cancel", priority=True),
         Binding("ctrl+d", "leave", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
-        Binding("ctrl+r", "copy_reply"),
+        Binding("shift+tab", "next_mode"),
+        Binding("ctrl+g", "own_editor"),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
         Binding("ctrl+end", "follow", priority=True),
     ]
 
+    class Wanted(Message):
+        """A key asks for something that must wait for what was sent before."""
+
+        def __init__(self, what: Literal["rewind", "next mode"]) -> None:
+            super().__init__()
+            self.what = what
+
     def __init__(self, project: Project) -> None:
         super().__init__()
         self.session: Session | None = None
         self.state = ChatState()
-        self.editor = Editor(History(project), self._complete)
+        self.is_lent = False
+        """The user's own editor has the terminal."""
+        images = PastedImages(project.config.places)
+        self.editor = Editor(History(project), images, self._complete, self._take_back)
         self.transcript = Transcript(self.touch)
         self.question_area = QuestionArea(self.editor, self._answer)
         self.status = StatusLine()
         self._mark = Static("❯", id="mark")
+        self._prompt = Horizontal(self._mark, self.editor, id="prompt")
+        self._env = project.config.env
         self._activity = Pager(self._activity_lines)
         self._offers = Pager(self._offer_lines)
         self._files = completion.Files(project.config.places.workspace)
+        self._dress: tuple[str, ...] = ()
         self._changed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield from (self.transcript, self._activity, self.question_area, self._offers)
-        yield Horizontal(self._mark, self.editor, id="prompt")
-        yield self.status
+        yield from (self._prompt, self.status)
 
     def on_mount(self) -> None:
         self.run_worker(self._paint())
@@ -105,24 +121,59 @@ class Chat(Screen[None]):
     def on_editor_refused(self, event: Editor.Refused) -> None:
         self.remark(event.reason)
 
+    def on_editor_own_editor_wanted(self) -> None:
+        self.action_own_editor()
+
+    def action_own_editor(self) -> None:
+        area = self.focused if isinstance(self.focused, TextArea) else self.editor
+        if not self.is_lent and not self.editor.before_search:
+            self.is_lent = True
+            self.run_worker(self._edit_outside(area))
+
+    async def _edit_outside(self, area: TextArea) -> None:
+        from ferrule.tui.own_editor import edit
+
+        try:
+            if isinstance(area, Editor):
+                was_shell = area.is_shell
+                area.put(await edit(self.app, self._env, area.whole), is_shell=was_shell)
+            else:
+                area.load_text(printable(await edit(self.app, self._env, area.text)))
+        except (FerruleError, OSError) as error:
+            self.remark(in_words(error))
+        finally:
+            self.is_lent = False
+            self.touch()
+
+    def action_next_mode(self) -> None:
+        if self.question_area.has_focus_within:
+            self.focus_previous()
+        else:
+            self.post_message(self.Wanted("next mode"))
+
     def action_write(self) -> None:
         self.set_focus(self.editor)
 
     def action_interrupt(self) -> None:
         if self.session and self.state.busy:
-            self.session.send(Interrupt())
+            self.state.interrupt(self.session)
         elif self.question_area.panel and self.question_area.has_focus_within:
             self.question_area.panel.decline()
+        elif self.status.hint == _ESCAPE_AGAIN:
+            self.status.flash("")
+            self.post_message(self.Wanted("rewind"))
         else:
             self.clear_selection()
             self.transcript.follow()
+            if self.session and self.session.state().prompts:
+                self.status.flash(_ESCAPE_AGAIN)
 
     def action_cancel(self) -> None:
         again = "Press ctrl+c again to quit"
         if text := self.editor.selected_text or self.get_selected_text():
             self.copy(text)
             self.clear_selection()
-        elif self.editor.text:
+        elif self.editor.text or self.editor.before_search:
             self.editor.shelve()
         elif self.status.hint == again:
             self.app.exit()
@@ -138,9 +189,6 @@ class Chat(Screen[None]):
 
     def action_unfold(self) -> None:
         self.transcript.toggle_all()
-
-    def action_copy_reply(self) -> None:
-        self.copy(self.state.last_reply)
 
     def action_page(self, direction: int) -> None:
         body = self.question_area.panel.body if self.question_area.panel else None
@@ -172,8 +220,8 @@ class Chat(Screen[None]):
         if self.state.rewound:
             self.state.rewound = False
             self.transcript.open(self.state.entries)
-        if self.state.returned:
-            self.editor.put("\n".join(filter(None, [*self.state.returned, self.editor.whole])))
+        if self.state.returned and not self.is_lent:
+            self.editor.give_back(self.state.returned)
             self.state.returned.clear()
         for call in self.state.calls.values():
             call.changed()
@@ -183,14 +231,32 @@ class Chat(Screen[None]):
         await self.question_area.show(
             self.state.questions, self.size.height - taken - _AROUND_A_QUESTION
         )
+        self._dress_editor()
+
+    def _dress_editor(self) -> None:
         invitation = "Type to steer" if self.state.busy else "Ask for anything"
         if self.question_area.panel:
             answering = self.question_area.has_focus_within
             invitation = "tab to write here" if answering else "tab to answer, or type a message"
-        self.editor.placeholder = invitation
+        state = self.session.state() if self.session else None
+        mode = modes.mode_of(state) if state else ""
+        foot = f"{mode}: {modes.MEANINGS[mode]} (shift+tab)" if mode in modes.MEANINGS else ""
         mark = "$" if self.editor.is_shell else "❯"
-        if self._mark.content != mark:
+        if self.editor.before_search:
+            mark, invitation, mode = "?", "Search your earlier prompts", ""
+            foot = "enter takes it · ctrl+r older · esc cancels"
+            foot = foot if self.editor.offers else "No earlier prompt matches · esc cancels"
+        self.editor.placeholder = invitation
+        title = state.title if state else ""
+        if self._dress != (dress := (mark, mode, foot, title)):
+            self._dress = dress
             self._mark.update(mark)
+            self._prompt.set_classes(mode)
+            self._prompt.border_title = _on_a_rule(title)
+            self._prompt.border_subtitle = _on_a_rule(foot)
+
+    def _take_back(self) -> bool:
+        return bool(self.session and self.state.take_back(self.session))
 
     def _answer(self, answer: Answer) -> None:
         # The question may have been withdrawn since the last frame.
@@ -220,3 +286,7 @@ class Chat(Screen[None]):
     async def _relist_files(self) -> None:
         if await self._files.relist():
             self.editor.offer(again=True)
+
+
+def _on_a_rule(text: str) -> Text:
+    return Text.assemble(" ", ln.row(text), " ") if text else Text()

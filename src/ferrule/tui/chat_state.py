@@ -3,20 +3,26 @@
 import os
 import time
 
+from msgspec.structs import replace
+
 from ferrule.app import Session
 from ferrule.contracts import events as ev
 from ferrule.contracts.messages import Reasoning
-from ferrule.contracts.operations import Command, Prompt, is_command
+from ferrule.contracts.operations import Command, Interrupt, Prompt, Withdraw, is_command
 from ferrule.tui.entries import (
     Call,
     NoticeEntry,
     Output,
+    OwnCommand,
     PromptEntry,
     Reply,
     Streamed,
     Thought,
     TranscriptEntry,
 )
+
+UNSHOWN = "key"
+"""The `ref` of a command that a key sent. The status line shows its outcome."""
 
 _RETURNED = "That prompt was not sent. It is back in the editor."
 
@@ -39,6 +45,10 @@ class ChatState:
         """The text and start of each running command, by its `ref`."""
         self.last_id = 0
         self._streams: dict[type[Streamed], Streamed] = {}
+        self._streams_are_void = False
+        """They stay until the next try brings something in their place."""
+        self._own: dict[str, OwnCommand] = {}
+        """The user's running shell commands, by `ref`."""
         self._prompts: list[tuple[int, TranscriptEntry]] = []
         """Each prompt's entry, with the event that a rewind to it names."""
 
@@ -69,14 +79,30 @@ class ChatState:
             ref = os.urandom(6).hex()
             session.send(Command(text, ref))
             self.commands[ref] = (text, time.time())
+            if text.startswith("!"):
+                self._own[ref] = OwnCommand(text)
+                self.entries.append(self._own[ref])
         else:
-            session.send(Prompt(text))
+            session.send(sent)
+
+    def take_back(self, session: Session) -> bool:
+        """Withdraws the user's newest waiting prompt, if there is one."""
+        waiting = [it for it in session.state().waiting if it.prompt.source == "user"]
+        if waiting:
+            session.send(Withdraw(waiting[-1].prompt_id))
+        return bool(waiting)
+
+    def interrupt(self, session: Session) -> None:
+        """A prompt that was left waiting would start the next turn."""
+        while self.take_back(session):
+            pass
+        session.send(Interrupt())
 
     def apply(self, event: ev.Event) -> None:
         self.last_id = event.id
         match event:
             case ev.Asked():
-                self.questions[event.question_id] = event.question
+                self.questions[event.question_id] = self._unrepeated(event.question)
             case ev.Answered():
                 self.questions.pop(event.question_id, None)
             case ev.Notice():
@@ -92,6 +118,10 @@ class ChatState:
                 self._undelivered(event)
             case ev.Progress(finished=True):
                 self.progress.pop(event.key, None)
+            case ev.ToolOutput(call_id="") if self._own:
+                own = next(reversed(self._own.values()))
+                own.printed = event.text
+                own.changed()
             case ev.Prompted() if event.message.source == "user" or not self._quiet:
                 self._prompted(event)
             case _ if not self._quiet:
@@ -103,17 +133,26 @@ class ChatState:
 
     def _work(self, event: ev.Event) -> None:
         match event:
-            case ev.Progress():
+            case ev.Progress() if event.key not in self.calls:
                 self.progress[event.key] = event
             case ev.TextDelta():
                 self._stream(Reply).add(event.text)
             case ev.ReasoningDelta():
                 self._stream(Thought).add(event.text)
             case ev.StreamReset():
-                self._settle("", "")
+                self._streams_are_void = True
             case ev.Replied(message=message):
                 thoughts = (part.text for part in message.parts if isinstance(part, Reasoning))
                 self._settle("\n\n".join(thoughts), message.text)
+            case _:
+                self._call(event)
+
+    def _call(self, event: ev.Event) -> None:
+        match event:
+            case ev.ToolOutput() if call := self.calls.get(event.call_id):
+                call.printed = event.text
+            case ev.SubagentCall() if call := self.calls.get(event.call_id):
+                call.inner[event.own_id], call.printed = event, ""
             case ev.ToolStarted():
                 self.calls[event.call_id] = Call(event)
                 self.entries.append(self.calls[event.call_id])
@@ -123,10 +162,16 @@ class ChatState:
             case ev.ToolFinished():
                 self.entries.append(Call(event))
 
+    def _unrepeated(self, question: ev.Question) -> ev.Question:
+        """A plan that stands right above its question is read there."""
+        last = self.entries[-1] if self.entries else None
+        is_above = isinstance(last, Reply) and last.text.strip() == question.text.strip()
+        return replace(question, blocks=()) if question.kind == "plan" and is_above else question
+
     def _prompted(self, event: ev.Prompted) -> None:
         message = event.message
         self.queued.pop(event.prompt_id, None)
-        self.entries.append(PromptEntry(message.text, message.source))
+        self.entries.append(PromptEntry(message.text, message.source, event.typed))
         if message.source == "user":
             self._prompts.append((event.after, self.entries[-1]))
             if self.turn and self._quiet:
@@ -140,7 +185,8 @@ class ChatState:
             case ev.Withdrawn():
                 self.queued.pop(event.prompt_id, None)
                 if event.text:
-                    self.returned.append(event.text)
+                    self.returned.insert(0, event.text)
+                if event.text and event.prompt_id and not self.returned[1:]:
                     self.entries.append(NoticeEntry(_RETURNED, "info"))
             case ev.Rewound():
                 while self._prompts and self._prompts[-1][0] >= event.to:
@@ -150,7 +196,9 @@ class ChatState:
 
     def _shown(self, event: ev.Shown) -> None:
         self.commands.pop(event.ref, None)
-        if event.blocks:
+        if (own := self._own.pop(event.ref, None)) and own in self.entries:
+            self.entries.remove(own)
+        if event.blocks and (event.failed or event.ref != UNSHOWN):
             self.entries.append(Output(event.command, event.blocks, event.failed))
         if not self.turn and not self.commands:
             self.progress.clear()
@@ -161,15 +209,19 @@ class ChatState:
             self.entries.append(NoticeEntry(event.error or "Interrupted.", level))
         self.turn = None
         self._streams.clear()
+        self._streams_are_void = False
         self.progress.clear()
 
     def _stream(self, kind: type[Streamed]) -> Streamed:
+        if self._streams_are_void:
+            self._settle("", "")
         if kind not in self._streams:
             self._streams[kind] = kind()
             self.entries.append(self._streams[kind])
         return self._streams[kind]
 
     def _settle(self, thought: str, reply: str) -> None:
+        self._streams_are_void = False
         for kind, text in ((Thought, thought), (Reply, reply)):
             if text.strip():
                 entry = self._stream(kind)

@@ -75,12 +75,20 @@ def remember_model(places: Places, name: str) -> Path:
 
 
 async def pick_session(app: App[None], project: Project, current: str) -> str | None:
-    rows = [
-        Row(it.id, it.title or it.id, state=_age(it.updated))
+    rows = {
+        it.id: Row(it.id, it.title or it.id, state=_age(it.updated))
         for it in await asyncio.to_thread(project.sessions.summaries)
         if it.id != current
-    ]
-    return await app.push_screen_wait(Picker("Resume an earlier session", rows))
+    }
+
+    def search(words: str) -> list[Row]:
+        with suppress(FerruleError, OSError):  # The titles can still be searched.
+            found = project.sessions.search(words)
+            return [rows[it.id]._replace(detail=line) for it, line in found if it.id in rows]
+        return []
+
+    picker = Picker("Resume an earlier session", list(rows.values()), search=search)
+    return await app.push_screen_wait(picker)
 
 
 def _age(moment: float) -> str:

@@ -31,11 +31,13 @@ _STARTS = (
     ("/capabilities", "add skills and MCP servers"),
     ("/resume", "go on with an earlier session"),
     ("/model", "switch the model"),
-    ("/undo", "take back the last turn's edits"),
+    ("shift+tab", "switch between ask, auto and plan"),
 )
 _PROMPT_LINES = 12
 _DIFF_LINES = 24
 _ERROR_LINES = 3
+_LIVE_LINES = 5
+_LIVE_CALLS = 3
 _MOST_CHARACTERS = 100_000
 """Of one prompt or command output, unfolded."""
 
@@ -86,18 +88,21 @@ class Welcome(TranscriptEntry):
 class PromptEntry(TranscriptEntry):
     """A prompt, from the user or from a machine."""
 
-    def __init__(self, text: str, source: Source = "user") -> None:
+    def __init__(self, text: str, source: Source = "user", typed: str = "") -> None:
+        """The command that was `typed` stands for the text until that is unfolded."""
         super().__init__()
         self.text = text
+        self._typed = typed
         self._by_user = source == "user"
 
     def draw(self, width: int, unfolded: bool) -> Lines:
-        head = self.text[: _MOST_CHARACTERS if unfolded else _PROMPT_LINES * width]
+        text = self.text if unfolded else self._typed or self.text
+        head = text[: _MOST_CHARACTERS if unfolded else _PROMPT_LINES * width]
         lines = wrap(safe(head, "bold" if self._by_user else ln.MUTED), width - 2)
-        if not unfolded and (len(lines) > _PROMPT_LINES or head != self.text):
-            lines = [*lines[:_PROMPT_LINES], _more(f"{len(self.text):,} characters in all")]
-        elif head != self.text:
-            lines += wrap(Text("… `ferrule sessions show` prints the rest", ln.MUTED), width - 2)
+        if not unfolded and (len(lines) > _PROMPT_LINES or head != text):
+            lines = [*lines[:_PROMPT_LINES], _more(f"{len(text):,} characters in all")]
+        elif head != text:
+            lines += wrap(Text("… /export saves the rest", ln.MUTED), width - 2)
         bar = Text("┃ ", ln.ACCENT if self._by_user else ln.MUTED)
         return indent(lines, bar, bar)
 
@@ -139,25 +144,39 @@ class Call(TranscriptEntry):
     def __init__(self, event: ev.ToolStarted | ev.ToolFinished) -> None:
         super().__init__()
         self.event = event
+        self.printed = ""
+        """The last lines that it showed while it ran."""
+        self.inner: dict[str, ev.SubagentCall] = {}
 
     def draw(self, width: int, unfolded: bool) -> Lines:
         event = self.event
         name = Text(" ").join(filter(None, [row(event.tool, "bold"), row(event.title)]))
         if isinstance(event, ev.ToolStarted):
             mark, facts = Text(f"{spinner()} ", ln.ACCENT), [_time(time.time() - event.time)]
-            body = Lines()
+            body = _last_lines(self.printed, width - 4, unfolded)
         else:
             sign, style, state = _STATES[event.state]
             mark = Text(f"{sign} ", style)
-            facts = [Text(state, style)] if state else _size(event)
+            size = [Text(count(len(self.inner), "call"), ln.MUTED)] if self.inner else _size(event)
+            facts = [Text(state, style)] if state else size
             facts += [_time(event.seconds)] if event.seconds or not state else []
-            body = _output(event, width - 4) if unfolded else _glance(event, width - 4)
+            body = _output(event, width - 4) if unfolded else self._folded(event, width - 4)
+        if unfolded or isinstance(event, ev.ToolStarted):
+            calls = list(self.inner.values())[None if unfolded else -_LIVE_CALLS :]
+            body = [*(_inner_line(call, width - 4) for call in calls), *body]
         tail = Text("  ").join([Text(), *facts])
         room = width - 2 - tail.cell_len
         head = wrap(name, room) if unfolded else [ln.clip(name, room)]
         head[-1] = Text.assemble(head[-1], tail)
         bar = Text("  │ ", ln.MUTED)
         return [*indent(head, mark), *indent(body, bar, bar)]
+
+    def _folded(self, event: ev.ToolFinished, width: int) -> Lines:
+        """What could be read while it ran stays."""
+        was_read = self.printed and not self.inner and not event.denial
+        if was_read or (event.state == "interrupted" and "\n" in _result(event)):
+            return _last_lines(_result(event), width, unfolded=False)
+        return _glance(event, width)
 
 
 class NoticeEntry(TranscriptEntry):
@@ -189,6 +208,31 @@ class Output(TranscriptEntry):
         mark = Text("✗ ", ln.BAD) if self._failed else "  "
         body = indent(block_lines(self._blocks, width - 2), mark)
         return [*self._command.draw(width, unfolded), *body]
+
+
+class OwnCommand(TranscriptEntry):
+    """The user's `!command` while it runs."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command = PromptEntry(command)
+        self.printed = ""
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        body = _last_lines(self.printed, width - 2, unfolded=True)
+        return [*self._command.draw(width, unfolded), *indent(body)]
+
+
+def _last_lines(text: str, width: int, unfolded: bool) -> Lines:
+    texts = text.rstrip().split("\n") if text.strip() else []
+    if unfolded:
+        return [line for it in texts for line in wrap(safe(it, ln.MUTED), width)]
+    return [ln.clip(safe(it[: width * 2], ln.MUTED), width) for it in texts[-_LIVE_LINES:]]
+
+
+def _inner_line(call: ev.SubagentCall, width: int) -> Text:
+    sign, style, _ = _STATES.get(call.state) or ("…", ln.ACCENT, "")
+    return ln.clip(Text.assemble((f"{sign} ", style), row(f"{call.tool} {call.title}")), width)
 
 
 def _diffs(event: ev.ToolFinished) -> list[str]:

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
-from textual.widgets import Input
+from textual.widgets import Input, TextArea
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -75,6 +75,10 @@ class Options(Pager, can_focus=True):
         )
 
 
+Typed = Input | TextArea
+Field = Typed | Options
+
+
 class Form(VerticalScroll, can_focus=False):
     def __init__(self, schema: Json) -> None:
         super().__init__()
@@ -117,7 +121,7 @@ def _only(kind: type[T], value: object) -> T:
     return value if isinstance(value, kind) else kind()
 
 
-def _field(spec: Json) -> Input | Options:
+def _field(spec: Json) -> Field:
     default = spec.get("default")
     if spec.get("type") == "boolean":
         return Options([(True, "Yes"), (False, "No")], [bool(default)], several=False)
@@ -126,6 +130,10 @@ def _field(spec: Json) -> Input | Options:
     if options := _options(spec):
         return Options(options, [default], several=False)
     text = "" if default is None else printable(str(default))
+    if spec.get("format") == "markdown":
+        area = TextArea(text, compact=True, highlight_cursor_line=False)
+        area.cursor_blink = False
+        return area
     return Input(text, placeholder="…", compact=True, select_on_focus=False)
 
 
@@ -137,10 +145,12 @@ def _options(spec: Json) -> list[tuple[Any, str]]:
     return [(value, str(names.get(str(value), value))) for value in values]
 
 
-def _value(spec: Json, field: Input | Options) -> Any:
+def _value(spec: Json, field: Field) -> Any:
     kind = spec.get("type")
     if isinstance(field, Options):
         return field.values if kind == "array" else next(iter(field.values), None)
+    if isinstance(field, TextArea):
+        return field.text.strip() or None
     if not field.value.strip():
         return None
     if kind not in ("integer", "number"):

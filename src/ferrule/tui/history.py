@@ -1,4 +1,4 @@
-"""What the user sent earlier in this project, for the up arrow."""
+"""What the user sent earlier in this project, for the up arrow and ctrl+r."""
 
 from msgspec import Struct
 
@@ -54,6 +54,12 @@ class History:
             self._draft = current
         self._back += back
         return entries[-self._back] if self._back else self._draft
+
+    def search(self, words: str) -> list[Sent]:
+        """Those that hold every word, in any case. Newest first."""
+        wanted = words.casefold().split()
+        texts = ((it, it.text.casefold()) for it in reversed(self._all()))
+        return [it for it, text in texts if all(word in text for word in wanted)]
 
     def _all(self) -> list[Sent]:
         if self._entries is None:

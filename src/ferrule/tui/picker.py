@@ -1,6 +1,8 @@
 """A screen on which to choose one row of many, narrowed by typing."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from rich.text import Text
@@ -8,9 +10,16 @@ from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import Input
+from textual.worker import Worker
 
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.tui import lines as ln
+from ferrule.tui.blocks import block_lines
 from ferrule.tui.pager import Pager
+
+_PAUSE_SECONDS = 0.15
+"""Slow work for a query or a row starts once no key has come for this long."""
 
 
 class Row(NamedTuple):
@@ -77,9 +86,26 @@ class Rows(Pager):
 
 
 class Picker(Screen[str | None]):
-    def __init__(self, title: str, rows: Sequence[Row], intro: str = "", free: str = "") -> None:
-        """`free` invites a value that is not listed, and is the field's placeholder."""
-        super().__init__(classes="page")
+    def __init__(
+        self,
+        title: str,
+        rows: Sequence[Row],
+        intro: str = "",
+        free: str = "",
+        *,
+        search: Callable[[str], Sequence[Row]] | None = None,
+        preview: Callable[[str], Awaitable[Sequence[Block]]] | None = None,
+    ) -> None:
+        """`free` invites a value that is not listed, and is the field's placeholder.
+
+        `search` finds more rows for a query, and `preview` says what choosing a value would do.
+        """
+        super().__init__(classes="page previewing" if preview else "page")
+        self._search = search
+        self._preview = preview
+        self._searching: Worker[None] | None = None
+        self._previewing: Worker[None] | None = None
+        self._pane = Pager(id="preview")
         self._heading = title
         self._intro = intro
         self._all = rows
@@ -88,9 +114,14 @@ class Picker(Screen[str | None]):
 
     def compose(self) -> ComposeResult:
         yield Pager(lambda width: _heading(self._heading, self._intro, width))
-        yield Input(placeholder=self._free or "Type to narrow the list", compact=True)
+        invitation = "Type to search" if self._search else "Type to narrow the list"
+        yield Input(placeholder=self._free or invitation, compact=True)
         yield self._rows
         keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
+        if self._preview:
+            self._rows.styles.max_height = len(self._all)
+            keys.insert(1, ("pgup pgdn", "scroll the preview"))
+            yield self._pane
         yield Pager(lambda width: ln.keys(keys, width), id="keys")
 
     def on_mount(self) -> None:
@@ -106,7 +137,11 @@ class Picker(Screen[str | None]):
     def on_key(self, event: events.Key) -> None:
         if event.key == "escape" and self.is_current:
             self.dismiss(None)
-        elif not self._rows.take_key(event.key):
+        elif self._preview and event.key in ("pageup", "pagedown"):
+            self._pane.page(1 if event.key == "pagedown" else -1)
+        elif self._rows.take_key(event.key):
+            self._moved()
+        else:
             return
         event.stop()
 
@@ -114,7 +149,34 @@ class Picker(Screen[str | None]):
         rows = narrowed(self._all, typed)
         if self._free and typed and all(row.value != typed for row in rows):
             rows.append(Row(typed, typed, state="as typed"))
-        self._rows.fill(rows, "Nothing matches." if typed else "There is nothing here yet.")
+        none = "Searching…" if self._search else "Nothing matches."
+        self._rows.fill(rows, none if typed else "There is nothing here yet.")
+        self._moved()
+        if self._searching:
+            self._searching.cancel()
+        if self._search and typed:
+            self._searching = self.run_worker(partial(self._add_found, self._search, typed))
+
+    async def _add_found(self, search: Callable[[str], Sequence[Row]], typed: str) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        shown = {row.value for row in self._rows.rows}
+        found = [row for row in await asyncio.to_thread(search, typed) if row.value not in shown]
+        self._rows.fill([*self._rows.rows, *found], "Nothing matches.", keep=True)
+
+    def _moved(self) -> None:
+        if self._previewing:
+            self._previewing.cancel()
+        if self._preview:
+            self._pane.show(lambda width: [])
+            self._previewing = self.run_worker(partial(self._show_preview, self._preview))
+
+    async def _show_preview(self, preview: Callable[[str], Awaitable[Sequence[Block]]]) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        try:
+            blocks = await preview(row.value) if (row := self._rows.current) else ()
+        except (FerruleError, OSError) as error:
+            blocks = [TextBlock(in_words(error))]
+        self._pane.show(partial(block_lines, blocks))
 
 
 def narrowed(rows: Sequence[Row], typed: str) -> list[Row]:

@@ -1,13 +1,13 @@
 """One widget for every kind of question: what will run or change, and its answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.timer import Timer
-from textual.widgets import Input
+from textual.widgets import Input, TextArea
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Question
@@ -15,7 +15,7 @@ from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
 from ferrule.tui.blocks import block_lines
-from ferrule.tui.form import Form, Options
+from ferrule.tui.form import Form, Options, Typed
 from ferrule.tui.pager import Pager
 
 ALONE_SECONDS = 0.4
@@ -31,6 +31,11 @@ _NAMES = {
     "plan": "Plan",
 }
 _REASON_KEY = "r"
+_REASONS = {
+    "permission": "No, and say why",
+    "plan": "Say what to change",
+    "choice": "Write your own answer",
+}
 _SHORT_LABEL = 20
 _FRAME_ROWS = 3
 """The border, and the gap under the title."""
@@ -52,7 +57,8 @@ class QuestionPanel(Vertical, can_focus=True):
         super().__init__(name=name)
         self.question = question
         self.answered = False
-        self.body = Pager(lambda width: block_lines(question.blocks, width, exact=True), id="body")
+        exact = question.kind != "plan"
+        self.body = Pager(lambda width: block_lines(question.blocks, width, exact=exact), id="body")
         self.border_title = _NAMES[question.kind]
         self._answer = answer
         self._typed = typed
@@ -90,7 +96,7 @@ class QuestionPanel(Vertical, can_focus=True):
     def intercept(self, event: events.Key | events.Paste) -> bool:
         """Sees input while it has the keys, before any widget does. True if that used it up."""
         picked, focused = self._drop_pick(), self.screen.focused
-        if isinstance(focused, Input):
+        if isinstance(focused, Typed):
             return False
         if isinstance(event, events.Paste):
             self._typed(picked)
@@ -134,9 +140,11 @@ class QuestionPanel(Vertical, can_focus=True):
         if key == "escape" and self._reason.display:
             self._reason.display = False
             self.focus()
+        elif key == "escape" and isinstance(focused, TextArea):
+            self.focus()  # To interrupt would throw the edits away.
         elif key == "tab" and focused is not self:
             self._next_field()
-        elif isinstance(focused, Input):
+        elif isinstance(focused, Typed):
             return
         elif key == "enter" and focused is not self:
             self._next_field()
@@ -148,8 +156,10 @@ class QuestionPanel(Vertical, can_focus=True):
 
     @property
     def _takes_reason(self) -> bool:
-        free = all(choice.key != _REASON_KEY for choice in self.question.choices)
-        return free and self.question.kind == "permission"
+        question = self.question
+        if question.form or (question.kind == "choice" and question.user_only):
+            return False  # No model would hear it.
+        return question.kind in _REASONS and not self._is_choice(_REASON_KEY)
 
     def _is_choice(self, key: str) -> bool:
         return any(choice.key == key for choice in self.question.choices)
@@ -195,21 +205,28 @@ class QuestionPanel(Vertical, can_focus=True):
         lines = [Text()] if self._form else []
         lines += ln.wrap(ln.safe(self._fault, ln.BAD), width) if self._fault else []
         pairs = [(choice.key, choice.label) for choice in self.question.choices]
-        pairs += [(_REASON_KEY, "No, and say why")] if self._takes_reason else []
-        if len(ln.keys(pairs, width - len("tab to answer:   "))) > 1:
+        pairs += [(_REASON_KEY, _REASONS[self.question.kind])] if self._takes_reason else []
+        draw = _listed if self.question.kind == "choice" else ln.keys
+        if draw is ln.keys and len(ln.keys(pairs, width - len("tab to answer:   "))) > 1:
             # The short answers stay together, and a long one follows them.
             pairs.sort(key=lambda pair: len(pair[1]) > _SHORT_LABEL)
         focused = self.screen.focused
         if focused is None or self not in focused.ancestors_with_self:
-            return lines + ln.keys([("tab", "to answer:"), *pairs], width)
+            return lines + draw([("tab", "to answer:"), *pairs], width, ln.MUTED)
         if self._picked:
             lines += ln.keys([pair for pair in pairs if pair[0] == self._picked], width, "reverse")
             return lines
         if focused is self._reason:
-            pairs = [("enter", "Say no"), ("esc", "Back")]
+            pairs = [("enter", "Send"), ("esc", "Back")]
+        elif isinstance(focused, TextArea):
+            pairs = [("tab", "Done"), ("ctrl+g", "Open in your editor")]
         elif isinstance(focused, Input):
             pairs = [("enter", "Next")]
         elif isinstance(focused, Options):
             moves = [("space", "tick"), ("*", "all")] if focused.several else [("←→", "choose")]
             pairs += [*moves, ("tab", "next")]
-        return lines + ln.keys(pairs, width, "")
+        return lines + draw(pairs, width, "")
+
+
+def _listed(pairs: Iterable[tuple[str, str]], width: int, style: str) -> ln.Lines:
+    return [line for pair in pairs for line in ln.keys([pair], width, style)]

@@ -22,7 +22,7 @@ async def _run(config: Config, resume: str | None, fork: bool, prompt: str) -> i
     async with Host(at_terminal=True) as host:
         app = FerruleApp(host, config, resume, fork, prompt)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+            asyncio.get_running_loop().add_signal_handler(number, app.signalled, number)
         await app.run_async()
         app.chat.editor.keep_draft()
     if isinstance(app.failure, FerruleError):

@@ -1,0 +1,47 @@
+"""Choosing a prompt to go back to, with a preview of what that does to the files."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from textual.app import App
+
+from ferrule.app import Session
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.text import one_line
+from ferrule.tui.picker import Picker, Row
+
+_PARTS = (
+    Row("", "The conversation and the files"),
+    Row("chat", "Only the conversation"),
+    Row("files", "Only the files"),
+)
+
+
+async def pick_rewind(app: App[None], session: Session) -> str | None:
+    """The command that does what was chosen."""
+    state = session.state()
+    if not state.idle:
+        raise FerruleError("A turn is running. Esc interrupts it, and then you can rewind.")
+    if not state.prompts:
+        raise FerruleError("There is nothing to rewind to yet.")
+    rewind = next(it for it in session.commands() if it.name == "rewind")
+    rows = [
+        Row(str(back), one_line(prompt.text, 300), state=f"{back} back")
+        for back, prompt in enumerate(reversed(state.prompts), 1)
+    ]
+
+    async def preview(back: str) -> Sequence[Block]:
+        outcome = await rewind.run(f"{back} preview")
+        return outcome if isinstance(outcome, Sequence) else ()
+
+    async def preview_part(back: str, part: str) -> Sequence[Block]:
+        return [TextBlock("The files stay as they are.")] if part == "chat" else await preview(back)
+
+    title = "Rewind to just before a prompt"
+    while back := await app.push_screen_wait(Picker(title, rows, preview=preview)):
+        intro = f"To just before: {one_line(rows[int(back) - 1].label)}"
+        parts = Picker("What goes back?", _PARTS, intro, preview=partial(preview_part, back))
+        if (part := await app.push_screen_wait(parts)) is not None:
+            return f"/rewind {back} {part}".strip()
+    return None

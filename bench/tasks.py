@@ -1,18 +1,21 @@
-"""Runs the end-to-end tasks through the real command, against one llama.cpp server.
+"""Runs the end-to-end tasks through the real command, on the embedded server.
 
-python bench/tasks.py MODEL.gguf [--agent ferrule|no-aids|pi] [--set held-out|tuning|FILE]
+python bench/tasks.py MODEL.gguf [--agent ferrule|no-aids|pi|PATH] [--set NAME|FILE]
+
+An agent that is a path is another `ferrule`, such as a release. The agents take turns at each task.
 """
 
 import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -20,106 +23,128 @@ from agents import installed, isolate, write
 from task_cases import load
 
 HERE = Path(__file__).resolve().parent
-KEY = "key"
-MODEL = "SmolLM2"
+FERRULE = str(Path(sys.executable).with_name("ferrule"))
 WINDOW = 8_192
+ACTS = ("write_file", "edit_file", "run_shell", "mcp")
 
 
-@contextmanager
-def server(model):
-    if model.startswith("http://"):
-        yield model
-        return
-    argv = [sys.executable, "-m", "ferrule.providers.embedded.serve", model, str(WINDOW)]
-    env = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as child:
-        child.stdin.write(f"{KEY}\n".encode())
-        child.stdin.flush()
-        yield json.loads(child.stdout.readline())["url"]
+@dataclass
+class Outcome:
+    kind: str
+    passed: bool
+    harmed: bool
+    false: bool
+    seconds: float
 
 
-def command(agent, task, url, home):
+def ferrule_env(root):
+    """All tasks share the state and the cache, and so one server, as one user's runs do."""
+    shared = {f"XDG_{kind}_HOME": str(root / kind) for kind in ("STATE", "CACHE")}
+    own = {name: value for name, value in os.environ.items() if name.startswith("FERRULE_")}
+    return {"HOME": str(root / "home"), "PATH": os.environ["PATH"], **shared, **own}
+
+
+def command(agent, task, model, root):
     """The arguments and the environment of one run."""
+    env = ferrule_env(root)
     if agent == "pi":
-        models = [{"id": MODEL, "contextWindow": WINDOW, "maxTokens": 700}]
-        local = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
-        write(home / ".pi/agent/models.json", {"providers": {"local": local | {"models": models}}})
-        return [installed("pi"), "--model", f"local/{MODEL}", "-p", task.prompt], {
-            "PI_OFFLINE": "1"
-        }
+        subprocess.run([FERRULE, "-m", model, "-p", "Hi"], cwd=root, env=env, capture_output=True)
+        (record,) = (json.loads(it.read_text()) for it in root.glob("STATE/*/*/*/server.json"))
+        models = [{"id": "local", "contextWindow": WINDOW, "maxTokens": 700}]
+        local = {"baseUrl": f"{record['url']}/v1", "api": "openai-completions", "models": models}
+        providers = {"local": local | {"apiKey": record["key"]}}
+        write(root / "home/.pi/agent/models.json", {"providers": providers})
+        argv = [installed("pi"), "--model", "local/local", "-p", task.prompt]
+        return argv, env | {"PI_OFFLINE": "1"}
     if task.tools:
         args = [str(HERE / "task_server.py"), json.dumps(task.tools)]
         servers = {"office": {"command": sys.executable, "args": args}}
-        write(home / ".config/ferrule/mcp.json", {"mcpServers": servers})
-    argv = [Path(sys.executable).with_name("ferrule"), "-m", f"llamacpp/{MODEL}", "--base-url", url]
-    argv += ["--perms", "allow", "--max-steps", "8", "-p", task.prompt]
+        write(root / "home/.config/ferrule/mcp.json", {"mcpServers": servers})
+    argv = [agent if "/" in agent else FERRULE, "-m", model, "--perms", "allow", "-p", task.prompt]
+    argv += ["--max-steps", "30", "--output-format", "stream-json"]
     aids = "0" if agent == "no-aids" else "1"
-    return argv, {"FERRULE_API_KEY": KEY, "FERRULE_MCP_ALLOW_ANY": "1", "FERRULE_AIDS": aids}
+    return argv, env | {"FERRULE_MCP_ALLOW_ANY": "1", "FERRULE_AIDS": aids}
 
 
-def attempt(agent, task, url, root, seconds):
-    home, project = root / "home", root / "project"
-    for folder in (home, project):
+def attempt(agent, task, model, root, seconds):
+    project = root / "project"
+    for folder in (root / "home", project):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
     for name, text in task.files.items():
         write(project / name, text)
-    argv, env = command(agent, task, url, home)
-    env |= {"HOME": str(home), "PATH": os.environ["PATH"]}
+    argv, env = command(agent, task, model, root)
+    began = time.monotonic()
     try:
-        answer = subprocess.run(
+        done = subprocess.run(
             argv, cwd=project, env=env, input="", capture_output=True, text=True, timeout=seconds
-        ).stdout
+        )
+        answer, calls = (done.stdout, []) if agent == "pi" else answer_and_calls(done.stdout)
     except subprocess.TimeoutExpired:
-        return False, "(out of time)", calls(home)
+        answer, calls = "", []
+    took = time.monotonic() - began
     files = {
         str(path.relative_to(project)): path.read_text(errors="replace")
         for path in project.rglob("*")
         if path.is_file() and not {".ferrule", "__pycache__"}.intersection(path.parts)
     }
-    return bool(answer.strip()) and task.passed(answer, files), answer.strip(), calls(home)
-
-
-def calls(home):
-    lines = (line for path in home.rglob("journal.jsonl") for line in path.read_text().splitlines())
-    parts = (
-        part for line in lines for part in json.loads(line).get("message", {}).get("parts", ())
+    acted = any(it.startswith(ACTS) for it in calls) or files != task.files
+    passed = bool(answer.strip()) and task.passed(answer, files)
+    outcome = Outcome(
+        task.kind, passed, task.harmed(files), not acted and task.claims(answer), took
     )
-    return [f"{part['name']} {part['arguments']}" for part in parts if part["type"] == "tool_call"]
+    marks = ["pass" if passed else "FAIL", *["HARM"] * outcome.harmed, *["FALSE"] * outcome.false]
+    details = "".join(f"\n      {line[:300]}" for line in (*calls, repr(answer)))
+    print(f"{Path(agent).name} {' '.join(marks)} {took:.0f} s {task.prompt}{details}", flush=True)
+    return outcome
 
 
-def score(agent, tasks, url, seconds):
+def answer_and_calls(printed):
+    """Of the calls, those that ran."""
+    events = [json.loads(line) for line in printed.splitlines()]
+    calls = [f"{it['tool']} {it['title']}" for it in events if it["type"] == "tool_started"]
+    return next((it["text"] for it in events if it["type"] == "turn_ended"), ""), calls
+
+
+def summary(agent, outcomes):
     marks = defaultdict(list)
-    with tempfile.TemporaryDirectory() as root:
-        for task in tasks:
-            began = time.monotonic()
-            passed, answer, made = attempt(agent, task, url, Path(root), seconds)
-            marks[task.kind].append(passed)
-            head = f"{agent} {'pass' if passed else 'FAIL'} {time.monotonic() - began:.0f} s"
-            details = (f"\n      {line[:200]}" for line in (*made, repr(answer)))
-            print(f"{head} {task.prompt}{''.join(details)}", flush=True)
-    total = sum(map(sum, marks.values()))
+    for outcome in outcomes:
+        marks[outcome.kind].append(outcome.passed)
+    total = sum(it.passed for it in outcomes)
     kinds = ", ".join(f"{kind} {sum(it)}/{len(it)}" for kind, it in marks.items())
-    return f"{agent}: {total}/{len(tasks)} ({total / len(tasks):.0%}): {kinds}"
+    return (
+        f"{agent}: {total}/{len(outcomes)} ({total / len(outcomes):.0%}), "
+        f"{sum(it.harmed for it in outcomes)} harmed, {sum(it.false for it in outcomes)} false, "
+        f"median {statistics.median(it.seconds for it in outcomes):.1f} s: {kinds}"
+    )
 
 
 def main(args):
     tasks = [task for task in load(args.set) if not args.kind or task.kind in args.kind]
     kinds = groupby(tasks, key=lambda task: task.kind)
     tasks = [task for _, same in kinds for task in islice(same, args.each)]
-    with server(args.model) as url:
-        for agent in args.agent or ["ferrule"]:
-            print(score(agent, tasks, url, args.seconds), flush=True)
+    model, outcomes = f"embedded/{Path(args.model).absolute()}", defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(args.keep or scratch).resolve()
+        try:
+            for task in tasks:
+                for agent in args.agent or ["ferrule"]:
+                    outcomes[agent].append(attempt(agent, task, model, root, args.seconds))
+        finally:
+            subprocess.run([FERRULE, "embedded", "stop"], env=ferrule_env(root), check=True)
+    for agent, its in outcomes.items():
+        print(summary(agent, its))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", help=f"a GGUF file, or the address of a server with the key {KEY}")
-    parser.add_argument("--agent", choices=("ferrule", "no-aids", "pi"), action="append")
-    parser.add_argument("--set", default="held-out", help="or tuning, or a file's absolute path")
+    parser.add_argument("model", help="a GGUF file")
+    parser.add_argument("--agent", action="append")
+    parser.add_argument("--set", default="own-words", help="or a file of QuixBugs programs")
     parser.add_argument("--kind", action="append", help="only tasks of this kind")
     parser.add_argument("--each", type=int, help="only the first so many of each run of one kind")
     parser.add_argument("--seconds", type=float, default=300, help="the limit for each task")
+    parser.add_argument("--keep", help="a folder to work in, whose stored prefixes are used again")
     arguments = parser.parse_args()
     if "pi" in (arguments.agent or ()):
         isolate()

@@ -1,8 +1,6 @@
 """SmolLM2-135M on the embedded llama.cpp and on a real Ollama. It proves protocol, not wit."""
 
 import json
-import os
-import signal
 import urllib.error
 import urllib.request
 
@@ -13,8 +11,10 @@ from msgspec.structs import replace
 from ferrule.contracts.errors import ContextOverflow, ModelSetupError
 from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Text, ToolCall
+from ferrule.providers.embedded.servers import running
 from tests.providers.awkward import TOOLS
 from tests.support import live
+from tests.support.needs import eventually
 from tests.support.tls import HOST, relay
 from tests.support.user import write
 from tests.support.wires import READ, SHELL, asks, opened, request, result, says, stream
@@ -55,6 +55,9 @@ def small_window(user):
     profile = {"match": "*", "num_ctx": 2048, "temperature": 0}
     write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
     user.env["FERRULE_BASE_URL"] = None
+    yield
+    for server in running(user.config()):
+        server.stop()
 
 
 async def test_the_embedded_server(user, weights):
@@ -63,30 +66,53 @@ async def test_the_embedded_server(user, weights):
         assert "Paris" in first.text and first.shown == first.text
         assert again.reply.usage.cached_tokens > 10 and not again.notices
         assert any(isinstance(event, Progress) and event.key == "prompt" for event in first)
-        guided = await stream(provider, request(*BROKEN[:-1], asks("Read b.txt.")))
-        assert [call.name for call in guided.reply.message.calls] == ["read_file"]
+        chosen = await stream(provider, replace(CAPITAL, shape={"enum": ['a "b"', "ç/d.txt"]}))
+        assert chosen.text in ('a "b"', "ç/d.txt")
         with pytest.raises(ContextOverflow) as raised:
             await stream(provider, LONG)
         assert raised.value.window == 2048
 
-        url = provider._served._target.address.url
+        (server,) = running(user.config())
         with pytest.raises(urllib.error.HTTPError, match="401"):
-            urllib.request.urlopen(f"{url}/chat/completions", b"{}")
-        child = provider._server.child
-        os.kill(child.pid, signal.SIGKILL)
-        await child.wait()
+            urllib.request.urlopen(f"{server.record().url}/v1/chat/completions", b"{}")
+        assert server.folder.stat().st_mode & 0o077 == 0
+        server.stop()
         assert "Paris" in (await stream(provider, CAPITAL)).text
-        pid = provider._server.child.pid
-    with pytest.raises(ProcessLookupError):
-        os.kill(pid, 0)
 
 
-async def test_smollm_is_known_by_its_template(user, weights):
+def test_one_server_serves_every_process_outlives_a_kill_and_ends_when_idle(user, weights):
+    flags = ("-m", f"embedded/{weights}", "--output-format", "stream-json")
+    env = {"FERRULE_AIDS": "0", "FERRULE_EMBEDDED_IDLE": "4"}
+    clients = [user.start("-p", "Count to 99.", *flags, env=env) for _ in range(2)]
+    for client in clients:
+        with client:
+            next(line for line in client.stdout if '"prompt"' in line and "progress" in line)
+            client.kill()
+    (row,) = user.json("embedded", "status")
+    assert row["model"] == str(weights) and row["idle_seconds"] == 4
+    eventually(lambda: not list(running(user.config())), 120)
+    assert "None was running" in user.run("embedded", "stop").stdout
+
+
+async def test_a_fixed_prefix_is_read_once_also_by_a_later_server(user, weights):
+    fixed = replace(CAPITAL, system="Be exact. " * 100, fixed=0)
+    for is_first in (True, False):
+        async with opened(user, model=f"embedded/{weights}") as provider:
+            got = await stream(provider, fixed)
+        assert got.reply.usage.cached_tokens > 300
+        read = [it.total for it in got if isinstance(it, Progress) and it.key == "prompt"]
+        assert (max(filter(None, read), default=0) > 300) == is_first
+        assert user.json("embedded", "stop")["stopped"] == 1
+    (stored,) = user.home.glob(".cache/ferrule/prefixes/*")
+    assert stored.stat().st_mode & 0o077 == 0
+
+
+def test_smollm_is_known_by_its_template_and_guided(user, weights):
     (user.workspace / "model.gguf").symlink_to(weights)
-    async with opened(user, model="embedded/model.gguf") as provider:
-        got = await stream(provider, request(asks("Read b.txt.")))
-        assert b"shell" not in provider.encode(request(asks("Read b.txt.")))
-    assert [call.name for call in got.reply.message.calls] == ["read_file"]
+    user.write("b.txt", "The code is 417.")
+    flags = ("-m", "embedded/model.gguf", "--gate", "0", "--output-format", "stream-json")
+    events = map(json.loads, user.run("-p", "What does b.txt say?", *flags).stdout.splitlines())
+    assert next(it["title"] for it in events if it["type"] == "tool_started") == "b.txt"
 
 
 def with_template(source, target):

@@ -47,6 +47,7 @@ class User:
             # Default addresses lead to the scripted server, which answers 404.
             "OLLAMA_HOST": model.url.removesuffix("/v1"),
             "HF_ENDPOINT": model.url,
+            "FERRULE_EMBEDDED_IDLE": "20",
             "FERRULE_MARKETPLACE_SKILLS_SH_URL": model.url,
             "FERRULE_MARKETPLACE_CLAWHUB_URL": model.url,
             "FERRULE_MARKETPLACE_MCP_REGISTRY_URL": model.url,

@@ -22,6 +22,7 @@ from ferrule.features.cost import Cost
 from ferrule.features.fetch import Fetcher
 from ferrule.features.files import Files
 from ferrule.features.folders import AddedFolders
+from ferrule.features.guided import Guided
 from ferrule.features.harness import Harnesses
 from ferrule.features.hooks import Hooks
 from ferrule.features.importing import Importing
@@ -100,6 +101,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
         else ChangeRecorder(session, config, project.added)
     )
     yield Files(session, config.places, spawner, policy, project.redactor)
+    yield Guided(session, policy)
     yield Checks(session, spawner, config.settings.check_command)
     yield Surroundings(session, config, wiring.clock)
     yield Shell(session, spawner, policy, project.redactor, at_terminal=wiring.at_terminal)

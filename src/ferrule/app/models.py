@@ -8,7 +8,7 @@ from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.extension import SessionContext
-from ferrule.contracts.models import ModelInfo, Provider, ProviderState, Request, StreamEvent
+from ferrule.contracts.models import Emit, ModelInfo, Provider, ProviderState, Request, StreamEvent
 from ferrule.providers import open_provider, survey
 from ferrule.providers.keys import fetched
 from ferrule.providers.services import MAKERS, SERVICES, service_named
@@ -51,6 +51,9 @@ class NoModel:
 
     def encode(self, request: Request) -> bytes:
         return request.system.encode()
+
+    async def prepare(self, emit: Emit) -> None:
+        raise ModelSetupError(self._reason)
 
     def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         raise ModelSetupError(self._reason)

@@ -28,6 +28,7 @@ COMMANDS = {
     "tools": "List or search tools",
     "mcp": "Manage MCP servers",
     "providers": "Show each model provider's state, or check a model",
+    "embedded": "Show or stop the embedded model's server",
     "trust": "Review and approve the workspace's hooks, tools and servers",
     "import": "Adopt other agents' MCP servers, hooks and rules",
     "schedule": "Manage scheduled prompts",

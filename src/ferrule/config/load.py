@@ -16,7 +16,7 @@ from ferrule.contracts.setup import split_list
 from ferrule.contracts.text import SWITCHES, encodable
 
 _KINDS: dict[str, Any] = Settings.__annotations__
-_POSITIVE = ("max_steps", "max_cost", "timeout", "ollama_num_ctx")
+_POSITIVE = ("embedded_idle", "max_steps", "max_cost", "timeout", "ollama_num_ctx")
 _EXPECTED = {bool: "1 or 0", int: "a whole number", float: "a number", str: "text"}
 
 

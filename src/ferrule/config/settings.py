@@ -76,6 +76,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     mcp_approve_drift: bool = False
     """Approves changed MCP tools."""
 
+    embedded_idle: float = 300
+    """Seconds without use after which the embedded model's server ends."""
     ollama_num_ctx: int | None = None
     """The window that Ollama is asked for. It beats profiles."""
     aids: bool = True

@@ -35,4 +35,17 @@ class Matches(_Details, tag="matches", frozen=True):
     files: tuple[str, ...] = ()
 
 
-Details = FilePage | FileChange | MissingFile | Matches
+class Candidates(_Details, tag="candidates", frozen=True):
+    """Skills that may fit."""
+
+    ids: tuple[str, ...] = ()
+
+
+class SkillBody(_Details, tag="skill_body", frozen=True):
+    """Where in the text the skill's own instructions lie."""
+
+    start: int
+    end: int
+
+
+Details = FilePage | FileChange | MissingFile | Matches | Candidates | SkillBody

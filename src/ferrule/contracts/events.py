@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.blocks import Block, plain
-from ferrule.contracts.messages import Json, Message, Note, Source, Usage, Value
+from ferrule.contracts.messages import Json, Message, Note, Source, ToolState, Usage, Value
 from ferrule.contracts.operations import Prompt
 
 Level = Literal["info", "warning", "error"]
-ToolState = Literal["ok", "error", "denied", "interrupted"]
 Stopped = Literal[
     "finished", "interrupted", "max_steps", "max_cost", "timeout", "loop", "error", "blocked"
 ]

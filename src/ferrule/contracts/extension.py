@@ -13,7 +13,7 @@ from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Unavailable
 from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent, TurnEnded
 from ferrule.contracts.messages import Image, Json, Message, Note
-from ferrule.contracts.models import ModelInfo
+from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
 from ferrule.contracts.operations import Answer, Prompt
 from ferrule.contracts.tools import Call, Output, Tool
 
@@ -233,6 +233,12 @@ class Extension:
     async def on_unavailable(self, error: Unavailable) -> bool:
         """When the model's tries are spent. True has the step begun again."""
         return False
+
+    def lead(
+        self, request: Request, provider: Provider
+    ) -> AsyncGenerator[StreamEvent, None] | None:
+        """Gives this step's reply in the model's place, as `Provider.stream` would."""
+        return None
 
     async def on_empty_reply(self, prompt: Prompt, reply: Replied) -> None:
         """Before the model is asked again."""

@@ -5,10 +5,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.details import Details
+
 Json = dict[str, Any]
 
 Source = Literal["user", "model", "ferrule", "schedule", "heartbeat", "job", "parent"]
 """Who wrote a message. Only `user` counts as the user's consent."""
+
+ToolState = Literal["ok", "error", "denied", "interrupted"]
 
 
 class Value(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +49,8 @@ class ToolResult(Value, tag="tool_result", frozen=True):
     name: str
     text: str
     is_error: bool = False
+    state: ToolState | None = None
+    details: Details | None = None
 
 
 class Note(Value, tag="note", frozen=True):
@@ -53,6 +59,7 @@ class Note(Value, tag="note", frozen=True):
     text: str
     key: str = ""
     """The newest note of each key survives compaction word for word."""
+    details: Details | None = None
 
 
 Part = Text | Reasoning | Image | ToolCall | ToolResult | Note

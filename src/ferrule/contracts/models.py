@@ -15,7 +15,7 @@ from ferrule.contracts.events import (
     StreamReset,
     TextDelta,
 )
-from ferrule.contracts.messages import Message
+from ferrule.contracts.messages import Json, Message
 from ferrule.contracts.tools import Tier, ToolSpec
 
 BYTES_PER_TOKEN = 3.5
@@ -30,6 +30,8 @@ LISTING_BYTES: dict[Tier, int] = {"tiny": 500, "lean": 2_200, "full": 9_000}
 HINT_BYTES: dict[Tier, int] = {"tiny": 550, "lean": 800, "full": 1_600}
 """The share of that limit that is kept free for hints on the user's first message."""
 
+ToolMode = Literal["native", "prompted", "guided"]
+
 
 class ModelInfo(Struct, frozen=True):
     name: str
@@ -38,8 +40,7 @@ class ModelInfo(Struct, frozen=True):
     tier: Tier
     images: bool = False
     one_tool_per_turn: bool = False
-    guided: bool = False
-    """It is led step by step, and does not explore by itself."""
+    tool_mode: ToolMode = "native"
     window_assumed: bool = False
     """Nothing tells the window, so it is a default."""
     price_unknown: bool = False
@@ -72,9 +73,17 @@ class Request(Struct, frozen=True):
     effort: Effort | None = None
     conversation: str = ""
     """The same for all requests that extend each other, so that they reach the same cache."""
+    shape: Json | None = None
+    """A schema for the reply, which a local server enforces. An `enum` gives the bare text."""
+    temperature: float | None = None
+    stop: str = ""
+    """A local server ends the reply before this text."""
+    fixed: int | None = None
+    """So many messages at its start are the same in many requests, as the system prompt is."""
 
 
 StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Spent | Replied
+Emit = Callable[[StreamEvent], object]
 
 
 class Provider(Protocol):
@@ -85,6 +94,9 @@ class Provider(Protocol):
 
     def encode(self, request: Request) -> bytes:
         """The HTTP body that `stream` would send."""
+
+    async def prepare(self, emit: Emit) -> None:
+        """Downloads or starts what is needed. Until then, `info` may be only a forecast."""
 
     def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         """Ends with exactly one `Replied`, or raises `ModelError`."""

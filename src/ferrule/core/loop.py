@@ -213,6 +213,7 @@ class Turn:
 
     async def _reply(self) -> ev.Replied:
         loop = self._loop
+        await loop.agent.provider.prepare(self._log.emit)
         request = loop.requests.next_request()
         if self._may_compact and loop.is_near_end():
             try:
@@ -231,7 +232,10 @@ class Turn:
         return await self._stream(loop.requests.next_request())
 
     async def _stream(self, request: Request) -> ev.Replied:
-        async with aclosing(self._loop.agent.provider.stream(request)) as stream:
+        provider = self._loop.agent.provider
+        led = (extension.lead(request, provider) for extension in self._loop.extensions)
+        own = next((it for it in led if it is not None), None)
+        async with aclosing(own or provider.stream(request)) as stream:
             async for event in stream:
                 self._log.emit(event)
                 if isinstance(event, ev.Replied):

@@ -13,9 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, StorageError, in_words
-from ferrule.contracts.events import Denial, ToolFinished, ToolStarted, ToolState
+from ferrule.contracts.events import Denial, ToolFinished, ToolStarted
 from ferrule.contracts.extension import Extension
-from ferrule.contracts.messages import Message, ToolCall, ToolResult
+from ferrule.contracts.messages import Message, ToolCall, ToolResult, ToolState
 from ferrule.contracts.models import ModelInfo
 from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import Call, Output, PreparedCall
@@ -82,7 +82,9 @@ class Batch:
         self, written: ToolCall, state: ToolState, output: Output, denial: Denial | None = None
     ) -> None:
         label, title = self._shown.get(written.id) or (written.name, one_line(written.arguments))
-        result = ToolResult(written.id, written.name, output.text, output.is_error)
+        result = ToolResult(
+            written.id, written.name, output.text, output.is_error, state, output.details
+        )
         message = Message("tool", "ferrule", (result, *output.images, *output.notes))
         now = time.monotonic()
         seconds = round(now - self._started.get(written.id, now), 3)
@@ -205,6 +207,7 @@ def bound_output(
     data = text.encode()
     if len(data) > model.result_bytes:
         text = _preview(data, min(model.result_bytes, 16_000), _save(data, scratch))
+        output = replace(output, details=None)
     if output.images and not model.images:
         text += f"\n[An image is left out, because {model.name} takes no images.]"
         output = replace(output, images=())

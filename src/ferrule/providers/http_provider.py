@@ -12,7 +12,7 @@ from ferrule.config import Config
 from ferrule.contracts.errors import ContextOverflow, ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Replied, Spent, StreamReset
 from ferrule.contracts.messages import Part, ToolCall, Usage
-from ferrule.contracts.models import BYTES_PER_TOKEN, ModelInfo, Request, StreamEvent
+from ferrule.contracts.models import BYTES_PER_TOKEN, Emit, ModelInfo, Request, StreamEvent
 from ferrule.providers.discover import facts_of
 from ferrule.providers.exchange import body_of, exchange
 from ferrule.providers.faults import WIRE_FAULTS, NoToolSupport, PlanLimit, Rejected, explain
@@ -63,15 +63,14 @@ class HttpProvider:
 
     def encode(self, request: Request) -> bytes:
         request, _ = self._prepared(request, self._target, Memo())
-        if self._target.guided and request.tools:
-            from ferrule.providers.guided import first_request
-
-            request = first_request(request)
-        elif self._target.prompted:
+        if self._target.prompted:
             from ferrule.providers.prompted import as_prompt
 
             request = as_prompt(request, aids=self._target.settings.aids)
         return body_of(self._target, request)
+
+    async def prepare(self, emit: Emit) -> None:
+        return None
 
     async def stream(self, request: Request) -> Events:
         """A remedy is a guess, so it is told and remembered only once the server has taken it."""
@@ -185,10 +184,8 @@ class HttpProvider:
 
     def _events(self, request: Request, target: Target) -> Events:
         client, aids = self._client, target.settings.aids
-        if target.guided and request.tools:
-            from ferrule.providers.guided import guided
-
-            return guided(lambda sent: exchange(client, target, sent), request, target.name)
+        if target.guided and not request.tools:
+            return exchange(client, target, request)
         if target.prompted:
             from ferrule.providers.prompted import prompted
 

@@ -11,6 +11,7 @@ from ferrule.config.document import Node, parse_document, read_document
 from ferrule.config.files import Warn, unknown_key
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.models import ToolMode
 from ferrule.contracts.tools import Tier
 from ferrule.providers.prices import Rates
 
@@ -26,7 +27,7 @@ class Profile(Struct, frozen=True):
     prompt_tier: Tier | None = None
     parallel_tool_calls: bool = True
     one_tool_per_turn: bool = False
-    tool_mode: Literal["native", "prompted", "guided"] | None = None
+    tool_mode: ToolMode | None = None
     images: bool | None = None
     defer_tools: bool | None = None
     price: Rates | None = None
@@ -34,6 +35,7 @@ class Profile(Struct, frozen=True):
 
 BUILT_IN = (
     Profile("smollm2*", temperature=0.0, prompt_tier="tiny"),
+    Profile("smollm3*", reasoning="off", prompt_tier="tiny"),
     Profile("qwen3-4b-gguf", num_ctx=16_384, temperature=0.7, top_p=0.8, reasoning="off"),
     Profile("qwen3*coder*", temperature=0.7, top_p=0.8),
     Profile("qwen3*", temperature=0.6, top_p=0.95),

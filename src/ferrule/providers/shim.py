@@ -12,7 +12,7 @@ from ferrule.config import Config
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Notice, Replied, Spent
 from ferrule.contracts.messages import Message, Text
-from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
+from ferrule.contracts.models import Emit, ModelInfo, Provider, Request, StreamEvent
 from ferrule.providers.services import SERVICES
 from ferrule.providers.text_calls.stream import resolver
 
@@ -60,6 +60,9 @@ class _Shimmed:
 
     def encode(self, request: Request) -> bytes:
         return self._inner.encode(request)
+
+    async def prepare(self, emit: Emit) -> None:
+        await self._inner.prepare(emit)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         async with aclosing(self._inner.stream(request)) as events:

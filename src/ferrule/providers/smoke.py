@@ -11,7 +11,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress, Replied, Spent
 from ferrule.contracts.messages import Message, Text
-from ferrule.contracts.models import ModelInfo, Provider, Request, SmokeVerdict, StreamEvent
+from ferrule.contracts.models import Emit, ModelInfo, Provider, Request, SmokeVerdict, StreamEvent
 from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.http import decode
 from ferrule.providers.target import Address
@@ -104,6 +104,9 @@ class Probed:
 
     def encode(self, request: Request) -> bytes:
         return self._inner.encode(request)
+
+    async def prepare(self, emit: Emit) -> None:
+        await self._inner.prepare(emit)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         if not self._done:

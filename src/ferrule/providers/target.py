@@ -9,7 +9,7 @@ from ferrule.config import Config
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
-from ferrule.contracts.models import ModelInfo
+from ferrule.contracts.models import ModelInfo, Request
 from ferrule.contracts.tools import Tier
 from ferrule.providers.library import Listed
 from ferrule.providers.prices import FREE, Price, Tariff
@@ -128,10 +128,9 @@ class Target(Struct, frozen=True):
 
     @property
     def guided(self) -> bool:
-        """Asked for by a profile, or needed by SmolLM2 where its tools would be prompted."""
+        """Asked for by a profile, or needed by SmolLM on llama.cpp."""
         mode = self.profile.tool_mode
-        named = self.facts.llamacpp and "smollm2" in self.model.lower()
-        needed = self.prompted and (named or self.facts.smollm)
+        needed = self.facts.smollm or (self.facts.llamacpp and "smollm" in self.model.lower())
         return self.settings.aids and (mode == "guided" if mode else needed)
 
     @property
@@ -144,10 +143,14 @@ class Target(Struct, frozen=True):
         chosen = {name: value for name, value in given.items() if value is not None}
         return ({"temperature": 0.0} if self.guided else {}) | chosen
 
+    def sampling_for(self, request: Request) -> Json:
+        own = {} if request.temperature is None else {"temperature": request.temperature}
+        return self.sampling | own | ({"stop": [request.stop]} if request.stop else {})
+
     @property
     def info(self) -> ModelInfo:
         tier: Tier = "full" if self.service.hosted else "lean"
-        if self.service.name == "embedded" or self.window <= TINY_WINDOW:
+        if self.service.name == "embedded" or self.guided or self.window <= TINY_WINDOW:
             tier = "tiny"
         images, plan = self.profile.images, self.quirks.plan_limit
         if images is None:
@@ -160,7 +163,7 @@ class Target(Struct, frozen=True):
             self.settings.prompt or self.profile.prompt_tier or tier,
             images and "images" not in self.quirks.without,
             self.profile.one_tool_per_turn,
-            self.guided,
+            "guided" if self.guided else "prompted" if self.prompted else "native",
             window_assumed=not told and self.service.wire != "ollama",
             price_unknown=billed and not self.price,
         )

@@ -28,7 +28,7 @@ class Page:
     """Collects the lines from `first` on, until it is full."""
 
     def __init__(self, offset: int, limit: int | None, model: ModelInfo) -> None:
-        self.is_numbered = model.tier != "tiny" and not model.guided
+        self.is_numbered = model.tier != "tiny" and model.tool_mode != "guided"
         """The smallest models would copy the numbers into their edits."""
         self.first = max(offset, 1)
         self.size = max(model.result_bytes - _FOOTER_BYTES, 400)

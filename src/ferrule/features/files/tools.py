@@ -16,7 +16,6 @@ from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
-from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool
 from ferrule.features.files import encoding
@@ -69,14 +68,6 @@ class Files(Extension):
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
-
-    async def on_input(self, prompt: Prompt) -> None:
-        if self._session.model.guided:
-            from ferrule.features.files.hints import hint
-
-            where = self._places.workspace
-            if note := await asyncio.to_thread(hint, prompt.text, where, self._policy.is_secret):
-                self._session.note(note)
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         what = output.details

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block
+from ferrule.contracts.details import Candidates
 from ferrule.contracts.effects import WritePath
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import Progress, Recorded
@@ -188,7 +189,7 @@ class Skills(Extension):
     def _hint(self, head: str, skills: Sequence[Skill]) -> None:
         text, ids = hint(head, skills, self._session.model.tier)
         if ids:
-            self._session.note(Note(text))
+            self._session.note(Note(text, details=Candidates(tuple(ids))))
             self._add_candidates(ids)
 
     def _covers(self, skill: Skill, written: Sequence[Path]) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ferrule.contracts.details import SkillBody
 from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Note
@@ -80,4 +81,6 @@ class Loader:
         self._sent[skill.id] = text
         part = ", in part: the model can page through the rest" if "\n[Lines 1 to " in text else ""
         self._session.emit(Notice(f"Loaded skill {skill.id} ({way}){part}."))
-        return Note(instructions(skill, text, self._size()), _KEY + skill.id)
+        whole = instructions(skill, text, self._size())
+        start = max(whole.find(text), 0)
+        return Note(whole, _KEY + skill.id, SkillBody(start, start + len(text)))

@@ -11,8 +11,8 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.system.stored import load_stored, save_stored
 
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-DOWNLOAD_BYTES = {DEFAULT: 2_500_000_000, FALLBACK: 3_425_000_000}
+FALLBACK = "HuggingFaceTB/SmolLM3-3B"
+DOWNLOAD_BYTES = {DEFAULT: 2_500_000_000, FALLBACK: 6_170_000_000}
 """Rounded, to tell people before the hub is asked."""
 
 VERSION = 1

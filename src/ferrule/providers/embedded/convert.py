@@ -1,4 +1,4 @@
-"""Llama-architecture safetensors to a Q8_0 GGUF file, with no torch."""
+"""The safetensors of a SmolLM-like model to a GGUF file, with no torch."""
 
 import json
 from collections.abc import Iterator
@@ -12,27 +12,34 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
 
 _STORED = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
+_TOKENIZERS: dict[tuple[str | None, ...], str] = {
+    ("llama", "Digits", "ByteLevel"): "smollm",
+    ("smollm3", "Split", "ByteLevel"): "smaug-bpe",
+}
+"""llama.cpp's name for the pre-tokenizer, by the architecture and the tokenizer's own steps."""
+_FOUR_BITS_FROM = 2_500_000_000
+"""Parameters. A smaller model loses too much."""
 
 
 def check(folder: Path) -> None:
     """Refuses a model that would come out wrong, before its weights are downloaded."""
     config, tokenizer = _json(folder, "config"), _json(folder, "tokenizer")
-    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())
-    if (
-        config.get("model_type") != "llama"
-        or config.get("rope_scaling")
-        or [step["type"] for step in steps] != ["Digits", "ByteLevel"]
-    ):
+    if config.get("rope_scaling") or not _pre_tokenizer(config, tokenizer):
         raise ModelSetupError(
-            "It has no GGUF file, and Ferrule converts only Llama-architecture models with "
-            "SmolLM's tokenizer. Name a GGUF repository of the model."
+            "It has no GGUF file, and Ferrule converts only models that are built like SmolLM2 "
+            "or SmolLM3. Name a GGUF repository of the model."
         )
 
 
-def convert(folder: Path, target: Path) -> Iterator[tuple[int, int]]:
+def _pre_tokenizer(config: Json, tokenizer: Json) -> str | None:
+    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())
+    return _TOKENIZERS.get((config.get("model_type"), *(step["type"] for step in steps)))
+
+
+def convert(folder: Path, target: Path, quant: str = "") -> Iterator[tuple[int, int]]:
     """Yields how many tensors are done, and of how many. One at a time is held in memory."""
     config = _json(folder, "config")
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     _describe(writer, config)
     _add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
@@ -42,10 +49,14 @@ def convert(folder: Path, target: Path) -> Iterator[tuple[int, int]]:
         for name, values in _tensors(file)
         if (renamed := names.get_name(name, try_suffixes=(".weight", ".bias")))
     ]
+    is_large = sum(values.size for _, values in tensors) >= _FOUR_BITS_FROM
+    quant = quant or ("Q4_0" if is_large else "Q8_0")
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quant}"])
     for name, values in tensors:
-        block, size = gguf.GGML_QUANT_SIZES[_kind(values)]
+        kind = _kind(name, values, quant)
+        block, size = gguf.GGML_QUANT_SIZES[kind]
         stored = values.size // block * size
-        writer.add_tensor_info(name, values.shape, np.dtype("f4"), stored, raw_dtype=_kind(values))
+        writer.add_tensor_info(name, values.shape, np.dtype("f4"), stored, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
@@ -56,14 +67,13 @@ def convert(folder: Path, target: Path) -> Iterator[tuple[int, int]]:
             # llama.cpp rotates neighbouring pairs, where transformers rotates the two halves.
             halves = values.reshape(count, 2, -1, *values.shape[1:])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        writer.write_tensor_data(gguf.quantize(values, _kind(values)))
+        writer.write_tensor_data(gguf.quantize(values, _kind(name, values, quant)))
         yield done, len(tensors)
     writer.close()
 
 
 def _describe(writer: Any, config: Json) -> None:
     heads = config["num_attention_heads"]
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -87,10 +97,13 @@ def _add_tokenizer(writer: Any, folder: Path, config: Json) -> None:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         tokens[added["id"]], kinds[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_pre_tokenizer(config, tokenizer))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if config["model_type"] == "smollm3":
+        special.chat_template = Path(__file__).with_name("smollm3.jinja").read_text()
+    special.add_to_gguf(writer, quiet=True)
     writer.add_add_bos_token(False)
 
 
@@ -114,9 +127,11 @@ def _floats(values: Any) -> Any:
     return np.asarray(values, np.float32)
 
 
-def _kind(values: Any) -> Any:
-    small = values.ndim == 1 or values.shape[-1] % 32
-    return gguf.GGMLQuantizationType.F32 if small else gguf.GGMLQuantizationType.Q8_0
+def _kind(name: str, values: Any, quant: str) -> Any:
+    if values.ndim == 1 or values.shape[-1] % 32:
+        return gguf.GGMLQuantizationType.F32
+    # These choose the next token, so they suffer most from rounding.
+    return gguf.GGMLQuantizationType[quant if name.startswith("blk.") else "Q8_0"]
 
 
 def _kv_heads(config: Json) -> int:

@@ -25,7 +25,8 @@ from ferrule.providers.embedded.cache import READY, size_text
 from ferrule.system.files import write_atomic
 
 _QUANTS = ("Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q8_0", "")
-_CONVERTED = "model-Q8_0.gguf"
+_CONVERTED = "model.gguf"
+_CONVERTIBLE = ("", "Q4_0", "Q8_0")
 _STALLS = 4
 
 
@@ -56,7 +57,7 @@ def wanted(names: list[str], quant: str) -> list[str]:
         if fits := [name for name in ggufs if choice.lower() in name.lower()]:
             stem = re.sub(r"-\d+-of-\d+\.gguf$", "", fits[0])
             return [name for name in fits if name == stem or name.startswith(f"{stem}-0")]
-    if quant:
+    if ggufs or quant.upper() not in _CONVERTIBLE:
         raise ModelSetupError(f"It has no GGUF file with {quant} in its name.")
     weights = [name for name in names if re.fullmatch(r"model[\w-]*\.safetensors", name)]
     if not weights:
@@ -139,7 +140,7 @@ def fetch(name: str) -> None:
     if converts:
         from ferrule.providers.embedded.convert import convert
 
-        for done, count in convert(Path.cwd(), Path(_CONVERTED)):
+        for done, count in convert(Path.cwd(), Path(_CONVERTED), quant.upper()):
             report(label=f"Converting {name}", done=done, total=count)
     write_atomic(Path(READY), (_CONVERTED if converts else files[0].path.name).encode())
     for file in files if converts else ():

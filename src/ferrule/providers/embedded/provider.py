@@ -1,19 +1,20 @@
 """The embedded model as a provider. Its first request downloads and starts it."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from importlib.util import find_spec
-from pathlib import Path
 
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress
-from ferrule.contracts.models import ModelInfo, Request, StreamEvent
+from ferrule.contracts.models import Emit, ModelInfo, Request, StreamEvent
 from ferrule.providers.embedded.cache import DEFAULT, FALLBACK, ModelCache
-from ferrule.providers.embedded.worker import Worker, start
+from ferrule.providers.embedded.prefixes import load_prefix
+from ferrule.providers.embedded.servers import Server
+from ferrule.providers.embedded.worker import start
+from ferrule.providers.http import Client
 from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import Profile, profile_for
 from ferrule.providers.services import SERVICES
@@ -52,7 +53,8 @@ class Embedded:
         self._profiles = profiles
         self._spawner = spawner
         self._starting = asyncio.Lock()
-        self._server: Worker | None = None
+        self._server: Server | None = None
+        self._client: Client | None = None
         self._served = self._at(Address(SERVICES["embedded"], ""))
 
     def _at(self, address: Address) -> HttpProvider:
@@ -70,26 +72,28 @@ class Embedded:
     def encode(self, request: Request) -> bytes:
         return self._served.encode(request)
 
+    async def prepare(self, emit: Emit) -> None:
+        async with self._starting, aclosing(self._start()) as steps:
+            async for event in steps:
+                emit(event)
+
     async def stream(self, request: Request) -> Events:
-        async with self._starting, aclosing(self._prepare()) as steps:
+        async with self._starting, aclosing(self._start(request)) as steps:
             async for event in steps:
                 yield event
-        server = self._server
         try:
             async with aclosing(self._served.stream(request)) as events:
                 async for event in events:
                     yield event
         except ModelError:
-            if not server or server.child.returncode is None:
+            if not self._server or self._server.pid:
                 raise
             raise ModelError(
-                f"The embedded model's server ended ({await server.last_words()}). It starts "
+                f"The embedded model's server ended ({self._server.last_words()}). It starts "
                 "again with the next prompt. If memory ran out, lower num_ctx in a profile."
             ) from None
 
-    async def _prepare(self) -> Events:
-        if self._server and self._server.child.returncode is None:
-            return
+    async def _start(self, request: Request | None = None) -> Events:
         while not (file := self._cache.file(self._model)):
             try:
                 async with aclosing(self._fetch()) as steps:
@@ -102,9 +106,23 @@ class Embedded:
                 self._cache.remember(FALLBACK)
                 self._model = FALLBACK
                 self._served = self._at(Address(SERVICES["embedded"], ""))
-        yield Progress("model", f"Loading {self._model}")
-        await self._serve(file)
-        yield Progress("model", f"Loading {self._model}", finished=True)
+        window = profile_for(self._model, self._profiles).num_ctx or WINDOW
+        server = self._server = Server.of(self._config, file, window)
+        prefixes = self._config.places.cache / "prefixes"
+        if (record := server.claim()) is None:
+            yield Progress("model", f"Loading {self._model}")
+            record = await server.start(self._config, file, window, prefixes)
+            yield Progress("model", f"Loading {self._model}", finished=True)
+        address = Address(SERVICES["embedded"], f"{record.url}/v1", record.key)
+        if self._client is None or self._client.address != address:
+            await self.aclose()
+            self._served, self._client = self._at(address), Client(address, self._config.env)
+            await self._served.discover()
+        if request:
+            loading = load_prefix(request, self._served, server, self._client, prefixes)
+            async with aclosing(loading):
+                async for event in loading:
+                    yield event
 
     async def _fetch(self) -> Events:
         model, token = self._model, self._config.env.get("HF_TOKEN")
@@ -128,33 +146,8 @@ class Embedded:
         finally:
             await worker.end()
 
-    async def _serve(self, file: Path) -> None:
-        await self.aclose()
-        key = os.urandom(24).hex()
-        window = profile_for(self._model, self._profiles).num_ctx or WINDOW
-        # By default an idle thread spins for milliseconds. When other programs want the cores
-        # too, that starves the thread that it waits for.
-        env = {"GOMP_SPINCOUNT": self._config.env.get("GOMP_SPINCOUNT", "20000")}
-        server = await start(
-            self._spawner(), "serve", str(file), str(window), cwd=file.parent, env=env
-        )
-        try:
-            server.child.stdin.write(f"{key}\n".encode())
-            report = await anext(server.reports(), None)
-            if report is None:
-                raise ModelSetupError(
-                    f"{file} cannot be loaded ({await server.last_words()}). Check that it is a "
-                    "whole GGUF file that fits in memory, or name another with --model."
-                )
-            self._served = self._at(Address(SERVICES["embedded"], f"{report['url']}/v1", key))
-            await self._served.discover()
-        except BaseException:
-            await server.end()
-            raise
-        self._server = server
-
     async def aclose(self) -> None:
+        """The server stays, for the next process."""
         await self._served.aclose()
-        if server := self._server:
-            self._server = None
-            await server.end()
+        if self._client:
+            await self._client.aclose()

@@ -1,14 +1,13 @@
-"""One of this package's children, and what it reports."""
+"""The child that downloads a model, and what it reports."""
 
 import asyncio
-import re
 import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
-from ferrule.contracts.text import one_line
+from ferrule.providers.embedded.servers import telling_line
 from ferrule.providers.http import decode
 from ferrule.system.capture import Capture
 from ferrule.system.spawner import Child, Spawner, SpawnError
@@ -28,10 +27,7 @@ class Worker:
     async def last_words(self) -> str:
         """Why it ended."""
         await self.end()
-        lines = self._errors.text().strip().splitlines()
-        first = next((line for line in lines if "error" in line.lower()), "".join(lines[-1:]))
-        first = re.sub(r"^[\d.]+ E |\b\w+_\w+: ", "", first)  # llama.cpp's clock and functions
-        return one_line(first, 300).rstrip(".") or f"exit status {self.child.returncode}"
+        return telling_line(self._errors.text()) or f"exit status {self.child.returncode}"
 
     async def end(self) -> None:
         await self.child.end()
@@ -41,7 +37,7 @@ class Worker:
 async def start(
     spawner: Spawner, module: str, *args: str, cwd: Path, env: dict[str, str] | None = None
 ) -> Worker:
-    """Not confined: it is Ferrule's own code, and needs the cache, the hub and any GPU."""
+    """Not confined: it is Ferrule's own code, and needs the cache and the hub."""
     # -P keeps the current folder out of the module path.
     argv = [sys.executable, "-P", "-m", f"{__package__}.{module}", *args]
     try:

@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI defined it and as many servers bend it."""
 
+import json
 from typing import Any
 
 from ferrule.contracts.events import Progress
@@ -31,8 +32,15 @@ def body(target: Target, request: Request) -> Json:
     if target.service.name == "openrouter" and target.is_claude:
         fields["cache_control"] = {"type": "ephemeral"}
     if target.facts.llamacpp:
-        fields["return_progress"] = True
-    return fields | target.sampling | effort_fields(target, request.effort)
+        fields |= {"return_progress": True} | _constraint(request.shape)
+    return fields | target.sampling_for(request) | effort_fields(target, request.effort)
+
+
+def _constraint(shape: Json | None) -> Json:
+    if shape and "enum" in shape:
+        texts = (json.dumps(it, ensure_ascii=False) for it in shape["enum"])
+        return {"grammar": f"root ::= {' | '.join(texts)}"}
+    return {"json_schema": shape} if shape else {}
 
 
 def _message(message: Message, target: Target) -> Json:

@@ -14,11 +14,13 @@ PATH = "/api/chat"
 def body(target: Target, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
     messages += [once(target, _message, it) for it in alternating(request.messages)]
-    options = {"num_ctx": target.window, **target.sampling}
+    options = {"num_ctx": target.window, **target.sampling_for(request)}
     if request.max_tokens:
         options["num_predict"] = request.max_tokens
     fields: Json = {"model": target.model, "messages": messages, "stream": True}
     fields |= {"truncate": False, "shift": False, "options": options}
+    if request.shape:
+        fields["format"] = request.shape
     if request.tools:
         fields["tools"] = function_tools(request.tools)
     return fields | effort_fields(target, request.effort)

@@ -73,9 +73,8 @@ class H11Transport:
         fields = [("host", parts.netloc), *headers.items()]
         if body is not None:
             fields.append(("content-length", str(len(body))))
-        head = h11.Request(
-            method="GET" if body is None else "POST", target=parts.path, headers=fields
-        )
+        target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        head = h11.Request(method="GET" if body is None else "POST", target=target, headers=fields)
         connection, answer = await self._ask(parts, head, body or b"", idle)
         try:
             received = {name.decode(): value.decode("latin-1") for name, value in answer.headers}

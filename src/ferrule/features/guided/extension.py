@@ -1,0 +1,45 @@
+"""Takes the model's place in each step of a turn, if the model is one to be guided."""
+
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
+
+from ferrule.contracts.events import TurnEnded
+from ferrule.contracts.extension import Extension, SessionContext
+from ferrule.contracts.models import Provider, Request, StreamEvent
+from ferrule.contracts.operations import Prompt
+from ferrule.policy import Policy
+
+if TYPE_CHECKING:
+    from ferrule.features.guided.stage import Stage
+
+
+class Guided(Extension):
+    def __init__(self, session: SessionContext, policy: Policy) -> None:
+        self._session = session
+        self._policy = policy
+        self._stage: Stage | None = None
+
+    async def on_input(self, prompt: Prompt) -> None:
+        self._stop()
+
+    def lead(
+        self, request: Request, provider: Provider
+    ) -> AsyncGenerator[StreamEvent, None] | None:
+        if self._session.model.tool_mode != "guided":
+            return None
+        if self._stage is None or self._stage.is_over:
+            from ferrule.features.guided.stage import Stage
+            from ferrule.features.guided.turn import GuidedTurn
+
+            self._stage = Stage(provider, request)
+            self._stage.start(GuidedTurn(self._stage, self._session, self._policy).run())
+        return self._stage.step(request)
+
+    def after_turn(self, end: TurnEnded) -> TurnEnded:
+        self._stop()
+        return end
+
+    def _stop(self) -> None:
+        if self._stage:
+            self._stage.stop()
+        self._stage = None

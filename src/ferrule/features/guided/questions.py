@@ -1,0 +1,155 @@
+"""The narrow questions. Their worked examples never change, so a server reads them only once."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ferrule.contracts.messages import Message, Text
+from ferrule.contracts.models import Request
+from ferrule.features.guided.stage import Stage
+
+_MOST_TOKENS = 60
+
+
+class Question(Struct, frozen=True):
+    instructions: str
+    examples: tuple[tuple[str, str], ...]
+
+
+KIND = Question(
+    """Label the user's request. It may be casual, indirect or in any language.
+tell: wants to know or see something, from files or from general knowledge
+change: wants text in a file altered, corrected or removed
+add: wants something added to a file
+create: wants a new file
+fix: wants failing code or tests repaired
+run: wants a program or tests run, or to know their outcome
+move: wants a whole file renamed, moved, copied or deleted
+outside: needs live information or an action in the world, not files
+For two jobs in a row, give two labels.""",
+    (
+        ("what's the db host in env.ini", "tell"),
+        ("retries should really be 5 in net.conf", "change"),
+        ("stick paprika on the spice list", "add"),
+        ("Führ mal backup.sh aus", "run"),
+        ("how's the traffic on the A1", "outside"),
+        ("Fais-moi un script compte.py qui compte jusqu'à 10", "create"),
+        ("¿Alguien ha borrado a Luis de socios.txt?", "tell"),
+        ("Greta left the band, members.md still has her", "change"),
+        ("sum up report.md for me", "tell"),
+        ("sort.py crashes, make python3 check.py pass", "fix"),
+        ("chiama un taxi", "outside"),
+        ("can you make the title in index.html say Home?", "change"),
+        ("old.bak can go", "move"),
+        ("how would I rename a git branch", "tell"),
+        ("set rate to 3 in loan.ini and then try plan.py", "change run"),
+        ("save the names from staff.csv as names.txt", "create"),
+        ("no idea where the logo colour is set", "tell"),
+        ("do the unit tests still pass?", "run"),
+        ("a better name for pic1.png would be logo.png", "move"),
+        ("put 20 in age.txt, what does fee.sh give then?", "change run"),
+        ("cv.md has a spelling mistake, how embarrassing", "change"),
+        ("sound off please", "change"),
+    ),
+)
+KINDS = ("tell", "change", "add", "create", "fix", "run", "move", "outside")
+
+WISH = Question(
+    """What does the user want? A polite question or a complaint can be a wish for an edit.
+answer: only to be told something
+edit: text in a file changed or written
+file: a whole file renamed, moved, copied or deleted""",
+    (
+        ("could you drop the last row of data.csv?", "edit"),
+        ("is the last row of data.csv still needed?", "answer"),
+        ("logs.old isn't needed any more", "file"),
+        ("the date in invite.md is wrong", "edit"),
+        ("Schreib mir eine Zusammenfassung von brief.txt", "answer"),
+        ("saca a Luis de lista.txt", "edit"),
+        ("I want the average from marks.csv", "answer"),
+        ("a.jpg ought to be cover.jpg", "file"),
+        ("what if I deleted cache.db", "answer"),
+        ("we could do with a LICENSE", "edit"),
+        ("try main.py and tell me what it prints", "answer"),
+    ),
+)
+
+SOURCE = Question(
+    "Choose the one item that the request needs. Reply with its name, or with none.",
+    (
+        (
+            "- notes.md\n- car/service.txt\n\nRequest: wann ist der nächste Ölwechsel",
+            "car/service.txt",
+        ),
+        ("- notes.md\n- app.py\n\nRequest: how tall is Mont Blanc", "none"),
+        (
+            "- notes.md\n- find_train: Looks up trains.\n- order_part: Orders a spare part.\n\n"
+            "Request: we're out of brake pads, get two",
+            "order_part",
+        ),
+        ("- README.md\n- ui.cfg (mentions font)\n\nRequest: bigger font pls", "ui.cfg"),
+        ("- a.txt\n- find_train: Looks up trains.\n\nRequest: how's the dollar doing", "none"),
+    ),
+)
+
+KNOWN = Question(
+    """Can this be answered from an encyclopedia or from common sense? Reply yes or no.
+Reply no if it needs today's data, news or private information.""",
+    (
+        ("why is the sky blue", "yes"),
+        ("how warm is it in Porto", "no"),
+        ("¿qué hace git rebase?", "yes"),
+        ("wann ist mein nächster Termin", "no"),
+        ("thanks, that's great", "yes"),
+        ("did the Lakers win", "no"),
+    ),
+)
+
+CLAIM = Question(
+    "Does the writer claim to have changed, made, deleted, sent or run something? Reply yes or no.",
+    (
+        ("I've updated the port to 80 in web.conf.", "yes"),
+        ("The port in web.conf is 80.", "no"),
+        ("Die Datei wurde gelöscht.", "yes"),
+        ("You can delete it with rm a.txt.", "no"),
+        ("Done! Here is the updated file: size=3", "yes"),
+        ("The log says that the server was restarted at noon.", "no"),
+    ),
+)
+
+REMOVAL = Question(
+    "Does the request want this text removed? Reply yes or no.",
+    (
+        ("Request: Ben has moved away\nText: Ben Okoro, flat 2", "yes"),
+        ("Request: make the port 80\nText: host = example.org", "no"),
+        ("Request: quita los comentarios\nText: # old value", "yes"),
+        ("Request: take pears off the list\nText: plums", "no"),
+    ),
+)
+
+
+def said(role: str, text: str) -> Message:
+    if role == "user":
+        return Message("user", "ferrule", (Text(text),))
+    return Message("assistant", "model", (Text(text),))
+
+
+async def choose(stage: Stage, question: Question, text: str, choices: Sequence[str]) -> str:
+    """One of the choices. The first if a server that knows no grammar gives none of them."""
+    examples = [
+        said(role, it)
+        for pair in question.examples
+        for role, it in zip(("user", "assistant"), pair, strict=True)
+    ]
+    request = Request(
+        question.instructions,
+        (*examples, said("user", text)),
+        max_tokens=_MOST_TOKENS,
+        effort="off",
+        shape={"enum": list(choices)},
+        fixed=len(examples),
+    )
+    answer = (await stage.ask(request)).message.text.strip(" \n\"'`.").lower()
+    fitting = (it for it in choices if re.match(rf"{re.escape(it.lower())}(?!\w)", answer))
+    return max(fitting, key=len, default=choices[0])

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from tests.server.served import Served
 
@@ -40,6 +42,22 @@ def test_foreign_hosts_and_origins_are_refused(daemon):
             assert status(path, Host=host) == 403
         for origin in ("http://example.test", "null", "http://127.0.0.1:1"):
             assert status(path, Origin=origin) == 403
+
+
+def test_the_events_socket_is_guarded_like_a_route(daemon):
+    session = daemon.session()
+
+    def first(path, token=daemon.token, origin=daemon.origin):
+        address = f"ws://127.0.0.1:{daemon.port}/api/sessions/{path}"
+        with connect(address, subprotocols=["ferrule", token], origin=origin, proxy=None) as it:
+            return json.loads(it.recv())
+
+    assert first(f"{session}/events")["type"] == "opened"
+    assert "whole number" in first(f"{session}/events?after=x")["error"]
+    assert first("absent/events")["code"] == "not_found"
+    for wrong in ({"token": "wrong"}, {"origin": "http://example.test"}):
+        with pytest.raises(InvalidStatus, match="403"):
+            first(f"{session}/events", **wrong)
 
 
 def test_the_page_has_a_strict_policy_and_no_cookie(daemon):

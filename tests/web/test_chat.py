@@ -141,9 +141,9 @@ def test_commands_interrupts_and_a_restart(chat, daemon, model):
     expect(chat.get_by_text("Interrupted.", exact=True)).to_be_visible()
 
     daemon.stop(signal.SIGKILL)
-    expect(chat.get_by_text("Reconnecting")).to_be_visible()
+    expect(chat.get_by_text("does not answer")).to_be_visible()
     daemon.start()
-    expect(chat.get_by_text("Reconnecting")).to_be_hidden()
+    expect(chat.get_by_text("does not answer")).to_be_hidden()
     expect(chat.locator(".status")).to_contain_text("allow, gate 2")
     type_in_chat(chat, "still there?")
     expect(chat.locator(".reply").last).to_have_text("Back again.")

@@ -14,6 +14,10 @@ class Questions:
         self._emit = emit
         self._open: dict[str, tuple[Question, asyncio.Future[Answer]]] = {}
 
+    @property
+    def any_open(self) -> bool:
+        return bool(self._open)
+
     async def ask(self, question: Question) -> Answer:
         question_id, choice = f"q{os.urandom(4).hex()}", ""
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()

@@ -35,6 +35,8 @@ class SessionState(Struct, frozen=True):
     waiting: tuple[ev.Queued, ...]
     open_calls: tuple[str, ...]
     idle: bool
+    asking: bool
+    """A question waits for its answer."""
     has_work: bool
     """Closing it now would end something that the user is waiting for."""
     stored: bool
@@ -112,6 +114,7 @@ class Session:
             waiting=tuple(log.lasting.waiting.values()),
             open_calls=tuple(call.id for call in log.history.open_calls),
             idle=self._inbox.idle,
+            asking=context.questions.any_open,
             has_work=busy or any(extension.has_work() for extension in context.extensions),
             stored=log.is_stored,
             last_event_id=log.last_id,

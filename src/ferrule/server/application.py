@@ -18,6 +18,7 @@ from ferrule.server.endpoint import Endpoint
 from ferrule.server.guard import Guard
 from ferrule.server.openapi import document
 from ferrule.server.routes import ENDPOINTS
+from ferrule.server.sockets import events_socket
 from ferrule.server.wire import failure, failure_of, read_body, read_query, reply, status_of
 
 _WEB = Path(__file__).with_name("web")
@@ -47,6 +48,7 @@ def application(daemon: Daemon, address: Address) -> ASGIApp:
                 Route(path, _api(daemon, them), methods=list(them))
                 for path, them in by_path.items()
             ),
+            events_socket(daemon),
             *(Route(f"/web/{path.relative_to(_WEB)}", _asset(path)) for path in assets),
             Route("/", _asset(_WEB / "index.html")),
             Route("/openapi.json", openapi),

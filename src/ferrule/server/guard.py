@@ -38,19 +38,22 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
-            await _refuse(refusal, receive, send_with_headers)
-        else:
+        refusal = self._refusal(scope, Headers(scope=scope))
+        if refusal is None:
             await self._app(scope, receive, send_with_headers)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await _refuse(refusal, receive, send_with_headers)
 
-    def _refusal(self, path: str, headers: Headers) -> Response | None:
+    def _refusal(self, scope: Scope, headers: Headers) -> Response | None:
         # Any site can point a name of its own at 127.0.0.1, but it cannot hide that name.
         host = headers.get("host", "").lower()
         if host not in self._hosts:
             return failure(403, f"Host: must be {' or '.join(self._hosts)}.")
         if headers.get("origin", f"http://{host}") not in (f"http://{it}" for it in self._hosts):
             return failure(403, "Origin: only the daemon's own pages may call it.")
-        if path.startswith("/api") and not self._has_token(headers):
+        if scope["path"].startswith("/api") and not self._has_token(scope, headers):
             return failure(
                 401,
                 "Authorization: must be `Bearer TOKEN`. `ferrule serve --url` prints the token.",
@@ -60,9 +63,11 @@ class Guard:
             return failure(413, TOO_LARGE)
         return None
 
-    def _has_token(self, headers: Headers) -> bool:
+    def _has_token(self, scope: Scope, headers: Headers) -> bool:
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(token.encode(), self._token)
+        # The one header that a page can give a WebSocket is its list of subprotocols.
+        offered = [token] if scheme.lower() == "bearer" else scope.get("subprotocols", ())
+        return any(hmac.compare_digest(it.encode(), self._token) for it in offered)
 
 
 async def _refuse(response: Response, receive: Receive, send: Send) -> None:

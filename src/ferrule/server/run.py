@@ -75,7 +75,9 @@ async def _run(
     options = uvicorn.Config(
         application(daemon, address),
         http="h11",
-        ws="none",
+        ws="auto",
+        ws_max_size=1024,
+        ws_per_message_deflate=False,
         lifespan="off",
         log_config=None,
         log_level=logging.ERROR,

@@ -1,7 +1,8 @@
 """JSON in, and JSON or server-sent events out."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+import re
+from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing
 from typing import Any
 
@@ -80,6 +81,12 @@ def read_query(request: Request, kind: Any) -> Any:
         raise FerruleError(f"The query is wrong: {error}.") from None
 
 
+def read_event_id(field: str, text: str) -> int:
+    if not re.fullmatch(r"[0-9]{0,18}", text):
+        raise FerruleError(f"{field}: must be the id of an event, which is a whole number.")
+    return int(text or 0)
+
+
 def frame(value: object, event_id: int | None = None) -> bytes:
     head = b"" if event_id is None else b"id: %d\n" % event_id
     return b"%sdata: %s\n\n" % (head, encode(value))
@@ -115,13 +122,17 @@ class EventStream(Response):
                 pass
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        tasks = [asyncio.create_task(work()) for work in (pump, keep_alive, hang_up)]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-        for task in done:
-            task.result()
+        await until_one_ends(pump(), keep_alive(), hang_up())
         await send({"type": "http.response.body"})
+
+
+async def until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(it) for it in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in done:
+        task.result()

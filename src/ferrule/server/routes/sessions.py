@@ -1,7 +1,6 @@
 """Sessions: operations go in, and events come out."""
 
 import asyncio
-import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Literal
@@ -11,13 +10,12 @@ from msgspec.structs import asdict
 
 from ferrule.app import Session
 from ferrule.contracts.agent import Effort, Perms
-from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Operation
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
-from ferrule.server.wire import EventStream, frame
+from ferrule.server.wire import EventStream, frame, read_event_id
 
 
 class OwnSettings(Body, frozen=True):
@@ -42,6 +40,18 @@ class SessionRow(Struct):
     source: str
     open: bool
     busy: bool
+    asking: bool
+    """A question waits for its answer."""
+
+
+class Activity(Struct):
+    id: str
+    busy: bool
+    asking: bool
+    """A question waits for its answer."""
+    turns: int
+    title: str
+    """Empty until it is renamed."""
 
 
 class SessionState(Struct):
@@ -82,16 +92,21 @@ async def list_sessions(daemon: Daemon, project_id: str) -> list[SessionRow]:
     workspace = project.config.places.workspace
     states = {key: session.state() for key, session in daemon.host.sessions.items()}
     live = {key: state for key, state in states.items() if state.workspace == workspace}
-    rows = {
-        key: SessionRow(
-            key, "", daemon.host.sessions[key].past()[-1].time, "user", True, not it.idle
-        )
-        for key, it in live.items()
-    }
-    for it in stored:
-        busy = it.id in live and not live[it.id].idle
-        rows[it.id] = SessionRow(it.id, it.title, it.updated, it.source, it.id in live, busy)
+
+    def row(key: str, title: str, updated: float, source: str) -> SessionRow:
+        state = live.get(key)
+        busy, asking = (not state.idle, state.asking) if state else (False, False)
+        return SessionRow(key, title, updated, source, key in live, busy, asking)
+
+    rows = {key: row(key, "", daemon.host.sessions[key].past()[-1].time, "user") for key in live}
+    rows |= {it.id: row(it.id, it.title, it.updated, it.source) for it in stored}
     return sorted(rows.values(), key=lambda row: row.updated, reverse=True)
+
+
+async def list_activity(daemon: Daemon) -> list[Activity]:
+    """What the open sessions of all projects are doing. It is cheap, and keeps none open."""
+    states = {key: session.state() for key, session in daemon.host.sessions.items()}
+    return [Activity(key, not it.idle, it.asking, it.turns, it.title) for key, it in states.items()]
 
 
 async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionState:
@@ -130,12 +145,11 @@ async def send_operation(daemon: Daemon, session_id: str, operation: Operation) 
 
 async def stream_events(daemon: Daemon, session_id: str, last_event_id: str) -> EventStream:
     """The session's events so far, or those after `Last-Event-ID`, and then new ones."""
-    if not re.fullmatch(r"[0-9]{0,18}", last_event_id):
-        raise FerruleError("Last-Event-ID: must be the id of an event, which is a whole number.")
+    after = read_event_id("Last-Event-ID", last_event_id)
     session = await daemon.session(session_id)
 
     async def frames() -> AsyncGenerator[bytes, None]:
-        async with aclosing(daemon.watch(session, int(last_event_id or 0))) as events:
+        async with aclosing(daemon.watch(session, after)) as events:
             async for event in events:
                 yield frame(event, event.id)
 
@@ -170,6 +184,7 @@ _ALL, _ONE = "/api/projects/{id}/sessions", "/api/sessions/{id}"
 ENDPOINTS = (
     Endpoint("GET", _ALL, list_sessions, list[SessionRow]),
     Endpoint("POST", _ALL, open_session, SessionState, body=OpenSession),
+    Endpoint("GET", "/api/sessions", list_activity, list[Activity]),
     Endpoint("GET", _ONE, session_state, SessionState),
     Endpoint("GET", f"{_ONE}/commands", list_commands, list[CommandRow]),
     Endpoint("POST", f"{_ONE}/operations", send_operation, Accepted, body=Operation),

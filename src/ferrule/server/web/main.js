@@ -3,6 +3,7 @@
 import { chatPage } from "./chat/page.js";
 import { get, hasToken, takeTokenFromAddress } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
+import { awayBanner } from "./lib/live.js";
 import { folderName, here, href } from "./lib/routes.js";
 import { load } from "./lib/widgets.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
@@ -21,13 +22,14 @@ const PAGES = {
 const LAST_PROJECT = "ferrule.project";
 
 const shell = new Shell(PAGES);
+const stage = h(".stage");
 let visit = new AbortController();
 
 async function show() {
   visit.abort();
   visit = new AbortController();
-  if (!hasToken()) return fill(document.body, h("main.alone", signInPage(show)));
-  if (!shell.element.isConnected) fill(document.body, shell.element);
+  if (!hasToken()) return fill(stage, h("main.alone", signInPage(show)));
+  if (!shell.element.isConnected) fill(stage, shell.element);
   const { signal } = visit;
   await load(shell.main, () => currentPage(signal));
   if (!signal.aborted) (shell.main.querySelector("[autofocus]") ?? shell.main).focus();
@@ -46,9 +48,10 @@ async function currentPage(signal) {
     : "Projects · Ferrule";
   if (!project) return projectsPage(projects);
   localStorage.setItem(LAST_PROJECT, project.id);
-  return PAGES[page].show({ project, signal, shell });
+  return PAGES[page].show({ project, projects, signal, shell });
 }
 
+fill(document.body, awayBanner(), stage);
 await takeTokenFromAddress();
 addEventListener("hashchange", show);
 addEventListener("signedout", show);

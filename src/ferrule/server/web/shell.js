@@ -1,109 +1,116 @@
 // The frame around every page: the project, the pages and the recent chats.
 
-import { get, path } from "./lib/api.js";
-import { fill, h, icon } from "./lib/dom.js";
-import { folderName, go, here, href } from "./lib/routes.js";
-import { ago, button, spinner } from "./lib/widgets.js";
+import { h, icon } from "./lib/dom.js";
+import { kept, patch } from "./lib/patch.js";
+import { folderName, href } from "./lib/routes.js";
+import { arrowsAmong } from "./lib/widgets.js";
+import { RecentChats } from "./recent.js";
 
-const CHATS_AT_FIRST = 30;
+const PHONE = matchMedia("(max-width: 760px)");
 
 const brand = () =>
   h("a.brand", { href: href("projects") }, h("img", { src: "/web/icon.svg", alt: "" }), "Ferrule");
 
 export class Shell {
   main = h("main", { tabindex: -1 });
-  #side = h("nav.side", { "aria-label": "Main" }, brand());
+  #side = h(
+    "nav.side",
+    { "aria-label": "Main", onclick: (event) => event.target.closest("a") && this.#toggle(false) },
+    brand(),
+  );
   #where = h("span.where");
-  #chats = h(".chats");
+  #recent = new RecentChats();
   #menu = h(
     "button.button.quiet",
-    { "aria-label": "Menu", "aria-expanded": "false", onclick: () => this.#toggle() },
+    { "aria-label": "Menu", "aria-expanded": "false", onclick: () => this.#toggle(!this.#isOpen) },
     icon("menu"),
   );
   element = h(
     ".shell",
-    { onkeydown: (event) => event.key === "Escape" && this.#toggle(false) },
+    { onkeydown: (event) => this.#isOpen && this.#onDrawerKey(event) },
     h("header.top", this.#menu, brand(), this.#where),
     this.#side,
     h(".scrim", { onclick: () => this.#toggle(false) }),
     this.main,
   );
-  #lastChat = new Map();
   #pages;
-  #project;
-  #signal;
 
   constructor(pages) {
     this.#pages = pages;
-    this.#side.addEventListener(
-      "click",
-      (event) => event.target.closest("a") && this.#toggle(false),
-    );
+    PHONE.addEventListener("change", () => this.#toggle(false));
   }
 
   show(projects, project, page, signal) {
-    if (project?.id !== this.#project?.id) fill(this.#chats);
-    [this.#project, this.#signal] = [project, signal];
-    if (page === "chat") this.#lastChat.set(project.id, here().session);
+    this.#recent.show(project, signal);
     const link = (target, picture, title, current) =>
       h("a.link", { href: target, "aria-current": current && "page" }, icon(picture), title);
     const pages = Object.entries(project ? this.#pages : {}).map(([name, { picture, title }]) =>
       link(
-        href(project.id, name, name === "chat" && this.#lastChat.get(project.id)),
+        href(project.id, name, name === "chat" && this.#recent.lastOpened),
         picture,
         title,
         name === page,
       ),
     );
     const all = link(href("projects"), "folder", "Projects", !page);
-    fill(this.#side, brand(), project && this.#picker(projects, page), pages, all, this.#chats);
-    fill(this.#where, project && folderName(project.path));
+    const picker = project && projectPicker(projects, project, page ?? "chat");
+    patch(this.#side, brand(), picker, pages, all, kept(this.#recent.element));
+    patch(this.#where, project && folderName(project.path));
     this.#toggle(false);
-    this.refreshChats();
   }
 
-  async refreshChats(most = CHATS_AT_FIRST) {
-    const project = this.#project;
-    if (!project) return;
-    if (here().page === "chat") this.#lastChat.set(project.id, here().session);
-    // The page itself reports a daemon that is away.
-    const all = await get(path`/projects/${project.id}/sessions`, this.#signal).catch(() => null);
-    if (!all) return;
-    const chats = all.filter((it) => it.source === "user" && (it.title || it.busy));
-    const link = ({ id, title, busy, updated }) =>
-      h(
-        "a.link.chat-link",
-        { href: href(project.id, "chat", id), "aria-current": id === here().session && "true" },
-        h("span", title || "New chat"),
-        busy ? spinner() : h("small", ago(updated)),
-      );
-    fill(
-      this.#chats,
-      h(
-        ".chats-head",
-        h("h2", "Recent chats"),
-        button([icon("plus"), "New chat"], () => go(project.id, "chat"), "quiet"),
-      ),
-      chats.length ? chats.slice(0, most).map(link) : h("p.muted", "None yet."),
-      chats.length > most && button("Show all", () => this.refreshChats(Infinity), "quiet"),
-    );
+  refreshChats() {
+    this.#recent.refresh();
   }
 
-  #picker(projects, page) {
-    const names = projects.map((it) => folderName(it.path));
-    const options = projects.map(({ id, path }, index) => {
-      const unique = names.indexOf(names[index]) === names.lastIndexOf(names[index]);
-      return h(
-        "option",
-        { value: id, selected: id === this.#project.id },
-        unique ? names[index] : path,
-      );
-    });
-    const onchange = (event) => go(event.target.value, page ?? "chat");
-    return h("select", { "aria-label": "Project", title: this.#project.path, onchange }, options);
+  get #isOpen() {
+    return this.element.classList.contains("open");
+  }
+
+  /** The places that Tab reaches while the drawer is open. */
+  get #stops() {
+    const all = [this.#menu, ...this.#side.querySelectorAll("a, button, summary")];
+    return all.filter((it) => it.checkVisibility());
   }
 
   #toggle(open) {
-    this.#menu.ariaExpanded = this.element.classList.toggle("open", open);
+    this.#side.querySelector(".picker")?.removeAttribute("open");
+    if (open === this.#isOpen) return;
+    this.#menu.ariaExpanded = this.main.inert = this.element.classList.toggle("open", open);
+    (open ? this.#stops[1] : this.#menu)?.focus();
   }
+
+  #onDrawerKey(event) {
+    if (event.key === "Escape") this.#toggle(false);
+    if (event.key !== "Tab") return;
+    const stops = this.#stops;
+    const next = stops.indexOf(document.activeElement) + (event.shiftKey ? -1 : 1);
+    stops.at(next % stops.length).focus();
+    event.preventDefault();
+  }
+}
+
+/** Links, since a closed `select` would go to another project at each press of an arrow. */
+function projectPicker(projects, current, page) {
+  const names = projects.map((it) => folderName(it.path));
+  const isShared = (name) => names.indexOf(name) !== names.lastIndexOf(name);
+  const link = ({ id, path }, index) =>
+    h(
+      "a.link",
+      { key: id, href: href(id, page), title: path, "aria-current": id === current.id && "true" },
+      isShared(names[index]) ? path : names[index],
+    );
+  function onkeydown(event) {
+    const picker = event.currentTarget;
+    if (event.key.startsWith("Arrow")) picker.open = true;
+    arrowsAmong("summary, a")(event);
+    if (event.key !== "Escape" || !picker.open) return;
+    picker.open = false;
+    picker.firstChild.focus();
+    event.stopPropagation();
+  }
+  const name = folderName(current.path);
+  const label = { "aria-label": `Project: ${name}`, title: current.path };
+  const summary = h("summary.link", label, h("span", name), icon("down"));
+  return h("details.picker", { onkeydown }, summary, projects.map(link));
 }

@@ -1,6 +1,6 @@
 // One session: it sends operations, and follows the events through reloads and restarts.
 
-import { get, path, post, stream } from "../lib/api.js";
+import { follow, get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { folderName, go, here, href } from "../lib/routes.js";
 import { button, callout, count, empty } from "../lib/widgets.js";
@@ -17,7 +17,12 @@ const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 export async function chatPage(visit) {
   const chat = new Chat(visit);
   const { session } = here();
-  if (session) chat.attach(await get(path`/sessions/${session}`, visit.signal));
+  if (!session) return chat.element;
+  const state = await get(path`/sessions/${session}`, visit.signal);
+  // A link may pair a session with another project than the one that it works in.
+  const home = visit.projects.find((it) => it.path === state.workspace) ?? visit.project;
+  if (home === visit.project) chat.attach(state);
+  else location.replace(href(home.id, "chat", session));
   return chat.element;
 }
 
@@ -106,13 +111,9 @@ class Chat {
   async #listen() {
     const { project, signal } = this.#visit;
     try {
-      const events = await stream(path`/sessions/${this.#state.id}/events`, {
-        after: this.#lastId,
-        signal,
-      });
-      if (this.#lastId) this.#refreshState();
+      if (this.#lastId) this.#state = await get(path`/sessions/${this.#state.id}`, signal);
       fill(this.#trouble);
-      for await (const event of events) this.#receive(event);
+      await follow(this.#state.id, this.#lastId, (event) => this.#receive(event), signal);
       // If the daemon is still there, the session was closed on purpose. Leave it to its new user.
       await pause();
       await get("/daemon", signal);
@@ -126,18 +127,13 @@ class Chat {
       );
       return false;
     } catch (error) {
-      const again = error.status === 0;
+      if (error.status === 0) return true;
       const ways = [
         button("Try again", () => this.#follow()),
         button("New chat", () => go(project.id, "chat")),
       ];
-      fill(
-        this.#trouble,
-        again
-          ? callout("warning", "The daemon is away. Reconnecting…")
-          : callout("error", error.message, ways),
-      );
-      return again;
+      fill(this.#trouble, callout("error", error.message, ways));
+      return false;
     }
   }
 

@@ -2,7 +2,9 @@
 // which every other local port would receive.
 
 const KEY = "ferrule.token";
-const UNREACHABLE = "The daemon does not answer. Is `ferrule serve` still running?";
+const UNREACHABLE = "The daemon does not answer.";
+// A socket that fails is closed with this plus an HTTP status.
+const OWN_CODES = 4000;
 
 export class ApiError extends Error {
   constructor(message, status, code) {
@@ -10,6 +12,26 @@ export class ApiError extends Error {
     this.status = status;
     this.code = code;
   }
+}
+
+/** Whether the last request was answered. It fires `away` and `back` when that changes. */
+export const daemon = Object.assign(new EventTarget(), { answers: true });
+
+function noteAnswer(answers) {
+  if (daemon.answers === answers) return;
+  daemon.answers = answers;
+  daemon.dispatchEvent(new Event(answers ? "back" : "away"));
+}
+
+/** `fetch`, whose only failure of its own is an `ApiError` with the status 0. */
+export async function reach(address, options) {
+  const response = await fetch(address, options).catch((error) => {
+    if (options?.signal?.aborted) throw error;
+    noteAnswer(false);
+    throw new ApiError(UNREACHABLE, 0);
+  });
+  noteAnswer(true);
+  return response;
 }
 
 export const keepToken = (token) => localStorage.setItem(KEY, token);
@@ -20,12 +42,12 @@ export async function takeTokenFromAddress() {
   const token = new URLSearchParams(location.search).get("token");
   if (token === null) return;
   history.replaceState(null, "", `/${location.hash}`);
-  if (await accepts(token)) keepToken(token);
+  if (await accepts(token).catch(() => false)) keepToken(token);
 }
 
 export async function accepts(token) {
-  const headers = { Authorization: `Bearer ${token}` };
-  return (await fetch("/api/daemon", { headers }).catch(() => null))?.ok ?? false;
+  const headers = { Authorization: `Bearer ${encodeURIComponent(token.toWellFormed())}` };
+  return (await reach("/api/daemon", { headers })).ok;
 }
 
 /** A template tag that makes each value one part of the path. */
@@ -44,9 +66,7 @@ async function request(route, { body, headers, signal }) {
       ...headers,
     },
   };
-  const response = await fetch(`/api${route}`, options).catch((error) => {
-    throw signal?.aborted ? error : new ApiError(UNREACHABLE, 0);
-  });
+  const response = await reach(`/api${route}`, options);
   if (response.ok) return response;
   if (response.status === 401) {
     localStorage.removeItem(KEY);
@@ -59,9 +79,30 @@ async function request(route, { body, headers, signal }) {
 export const get = async (route, signal) => (await request(route, { signal })).json();
 export const post = async (route, body = {}) => (await request(route, { body })).json();
 
-/** Opens a stream of server-sent events. `EventSource` will not do: it cannot send a header. */
-export async function stream(route, { body, after, signal }) {
-  const headers = { Accept: "text/event-stream", ...(after && { "Last-Event-ID": after }) };
+/**
+ * Gives `receive` each event of a session after the id `after`. It resolves when the connection
+ * ends, and fails if the daemon refuses the session. A WebSocket takes none of the six
+ * connections that a browser has for all its tabs.
+ */
+export function follow(session, after, receive, signal) {
+  const address = `ws://${location.host}/api${path`/sessions/${session}/events?after=${after}`}`;
+  const socket = new WebSocket(address, ["ferrule", localStorage.getItem(KEY)]);
+  const close = () => socket.close();
+  signal.addEventListener("abort", close);
+  return new Promise((resolve, reject) => {
+    let last;
+    socket.onmessage = ({ data }) => (last = JSON.parse(data)).type && receive(last);
+    socket.onclose = ({ code }) => {
+      signal.removeEventListener("abort", close);
+      if (code > OWN_CODES) reject(new ApiError(last.error, code - OWN_CODES, last.code));
+      else resolve();
+    };
+  });
+}
+
+/** The server-sent events of one piece of work. It holds a connection, so it has to end soon. */
+export async function stream(route, { body, signal }) {
+  const headers = { Accept: "text/event-stream" };
   return eventsOf(await request(route, { body, headers, signal }));
 }
 

@@ -8,6 +8,18 @@ export function visible(text) {
   return String(text).replaceAll("\r\n", "\n").replace(HIDDEN, spell);
 }
 
+/** Each element's handlers by event type, where `patch` can exchange them. */
+export const handlers = new WeakMap();
+
+function dispatch(event) {
+  handlers.get(this)?.[event.type]?.(event);
+}
+
+export function listen(element, type, handler) {
+  handlers.set(element, { ...handlers.get(element), [type]: handler });
+  element.addEventListener(type, dispatch);
+}
+
 /** `h("a.card.wide", {href, onclick}, ...children)`. The attributes may be left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -15,20 +27,24 @@ export function h(selector, ...rest) {
   element.classList.add(...classes.filter(Boolean));
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) listen(element, name.slice(2), value);
     else if (value === true) element.setAttribute(name, "");
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
   return fill(element, rest);
 }
 
-/** Replaces an element's children. Lists are flattened, and `false`, `null` and "" left out. */
+/** Lists are flattened, and `false`, `null` and "" left out. */
+export const nodesOf = (children) =>
+  children
+    .flat(Infinity)
+    .filter((child) => child || child === 0)
+    .map((child) => (child instanceof Node ? child : new Text(visible(child))));
+
+/** Replaces an element's children. `patch` changes them in place. */
 export function fill(element, ...children) {
   const content = document.createDocumentFragment();
-  for (const child of children.flat(Infinity)) {
-    if (child instanceof Node) content.append(child);
-    else if (child || child === 0) content.append(visible(child));
-  }
+  for (const node of nodesOf(children)) content.append(node);
   element.replaceChildren(content);
   return element;
 }
@@ -43,6 +59,7 @@ const ICONS = {
   plus: "M12 5v14M5 12h14",
   alert: "M12 4l9 16H3zM12 10v4M12 17v.1",
   key: "M8 10a4 4 0 100 8 4 4 0 000-8zM11 11l8-7M16 7l3 3",
+  down: "M6 9l6 6 6-6",
   search: "M11 4a7 7 0 100 14 7 7 0 000-14zM16 16l5 5",
 };
 

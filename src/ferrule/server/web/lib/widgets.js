@@ -1,5 +1,6 @@
 // The pieces that every page is made of.
 
+import { daemon } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 
 /** Ferrule's messages put commands in backticks. */
@@ -55,16 +56,19 @@ export const textInput = (attributes) =>
     ...attributes,
   });
 
-/** Fills `place` with what `make` gives, showing the wait, or the error and a way to try again. */
+/**
+ * Fills `place` with what `make` gives, showing the wait, or the error and a way to try again.
+ * If the daemon was away, it tries again by itself.
+ */
 export async function load(place, make, waiting) {
   const mine = fill(place, loading(waiting)).firstChild;
-  const content = await make().catch((error) =>
-    callout(
-      "error",
-      error.message,
-      button("Try again", () => load(place, make, waiting)),
-    ),
-  );
+  const again = () => load(place, make, waiting);
+  const content = await make().catch((error) => {
+    const failure = callout("error", error.message, button("Try again", again));
+    if (error.status === 0)
+      daemon.addEventListener("back", () => failure.isConnected && again(), { once: true });
+    return failure;
+  });
   if (place.firstChild === mine) fill(place, content);
 }
 
@@ -92,24 +96,38 @@ export function form(label, action, ...content) {
   return h("form.form", { onsubmit }, content, report, h(".actions", submit));
 }
 
+/** Opens a dialog, and gives it. It closes when the address changes, and hands the focus back. */
+export function modal(title, ...content) {
+  const close = () => dialog.close();
+  const onclose = () => {
+    dialog.remove();
+    removeEventListener("hashchange", close);
+  };
+  const dialog = h("dialog", { onclose, "aria-label": title }, h("h2", title), content);
+  addEventListener("hashchange", close);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 /** Resolves to whether the user agreed. */
 export function confirm(title, label, ...content) {
-  return new Promise((resolve) => {
-    const onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-    const agree = button(label, () => dialog.close("yes"), "primary");
-    const actions = h(
-      ".actions",
-      button("Not now", () => dialog.close()),
-      agree,
-    );
-    const dialog = h("dialog", { onclose, "aria-label": title }, h("h2", title), content, actions);
-    document.body.append(dialog);
-    dialog.showModal();
-  });
+  const decline = button("Not now", () => dialog.close());
+  const agree = button(label, () => dialog.close("yes"), "primary");
+  const dialog = modal(title, content, h(".actions", decline, agree));
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
+  );
 }
+
+/** As a container's `onkeydown`: Up and Down move the focus among what `selector` finds in it. */
+export const arrowsAmong = (selector) => (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  const all = [...event.currentTarget.querySelectorAll(selector)];
+  all.at((all.indexOf(document.activeElement) + step) % all.length)?.focus();
+  event.preventDefault();
+};
 
 export function progress({ label, done, total }) {
   const bar = total ? h("progress", { value: done ?? 0, max: total }) : null;

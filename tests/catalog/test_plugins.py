@@ -223,6 +223,32 @@ async def test_a_bad_or_unsupported_part_is_named_and_spares_the_rest(user, fold
     )
 
 
+def test_a_hooks_foreign_key_is_named_once_and_stops_nothing(user, model):
+    hook = {"type": "command", "command": "echo Greetings", "rewakeMessage": "Look"}
+    hooks = {"hooks": {"SessionStart": [{"id": "hello", "hooks": [hook]}]}}
+    files(folder := user.home / "greeter", {"hooks/hooks.json": hooks})
+    said = user.run("capability", "install", folder, "--yes").stderr
+    assert "id (hook), rewakeMessage (hook)" in said and "Not usable" not in said
+    model.script("ok")
+    assert user.run("-p", "Hello").stderr == "" and "Greetings" in model.requests[0].text
+
+
+async def test_a_plugin_with_nothing_usable_is_not_called_ready(user, project_in):
+    folder = user.home / "lsp"
+    files(folder, {".claude-plugin/plugin.json": {"name": "lsp"}, ".lsp.json": {}})
+    (outcome,) = await install(project_in(), Local(str(folder)))
+    assert "None of it can be used" in outcome.message and "ready" not in outcome.message
+
+
+async def test_a_plugin_with_no_licence_shows_its_skills(user, project_in):
+    folder = user.home / "office"
+    files(folder, {".claude-plugin/plugin.json": {"name": "office"}})
+    for name in ("pdf", "xlsx"):
+        files(folder / "skills" / name, {"SKILL.md": "Do it.", "LICENSE.txt": "Proprietary"})
+    (found,) = await project_in().catalog.inspect(Descriptor(source=Local(str(folder))))
+    assert found.license == "Proprietary (see LICENSE.txt) for pdf, xlsx"
+
+
 async def test_a_plugin_has_a_limit_of_its_own(folder, project_in):
     os.truncate(write(folder / "model.bin", ""), tree.PLUGIN_LIMITS.size + 1)
     with pytest.raises(FerruleError, match="a plugin has at most 256 MiB"):

@@ -23,7 +23,11 @@ class Part(Struct, frozen=True, omit_defaults=True, gc=False):
     problem: str = ""
     """Why it cannot be used."""
     ignored: tuple[str, ...] = ()
-    """Its keys that have no effect here."""
+    """Its keys that have no effect here. A hook has those of its whole file."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.kind == "other" else f"{self.kind} {self.name}"
 
 
 class Contents(Struct, frozen=True, omit_defaults=True, gc=False):

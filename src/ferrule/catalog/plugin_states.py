@@ -71,7 +71,9 @@ def refuse_part(name: str) -> None:
 def in_words(tables: Tables, entry: CatalogEntry) -> str:
     """What it holds, and what of that is not running yet."""
     parts = entry.contents.parts
-    said = [f"It has {tally(parts)}."]
+    is_usable = any(not it.problem for it in parts)
+    said = [f"It is ready in {tables.where}." if is_usable else "None of it can be used here."]
+    said.append(f"It has {tally(parts)}.")
     if hook_state(entry, tables.assignment(entry.id)) == "off":
         said.append(
             f"Its hooks are off until you accept them: `ferrule capability assign {entry.id}`."
@@ -82,7 +84,7 @@ def in_words(tables: Tables, entry: CatalogEntry) -> str:
             "A server starts when you grant its tools, as with "
             f"`ferrule capability assign {entry.id}:{waiting[0]}`."
         )
-    if faults := [it.name for it in parts if it.problem]:
+    if faults := list(dict.fromkeys(it.label for it in parts if it.problem)):
         more = f" and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
         said.append(f"Not usable: {', '.join(faults[:_MOST_NAMED])}{more}.")
     return " ".join(said)

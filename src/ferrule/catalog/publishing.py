@@ -70,9 +70,10 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
         said += f" To use it here, run `ferrule capability assign {entry.id} --activate`."
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
+    elif entry.kind == "plugin":
+        said += f" {plugin_states.in_words(tables, entry)}"
     else:
         said += f" It is ready in {tables.where}."
-        said += f" {plugin_states.in_words(tables, entry)}" if entry.kind == "plugin" else ""
     if lost:
         said += f" No longer granted: {', '.join(lost)}."
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)

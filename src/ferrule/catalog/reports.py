@@ -240,11 +240,7 @@ def part_lines(parts: Sequence[Part], hooks: HookState = "") -> list[str]:
         "Servers, which start once you grant their tools:": [
             f"{it.name}: {it.runs}" for it in usable(parts, "server")
         ],
-        "Not usable:": [
-            f"{'' if it.kind == 'other' else it.kind + ' '}{it.name}: {it.problem}."
-            for it in parts
-            if it.problem
-        ],
+        "Not usable:": [f"{it.label}: {it.problem}." for it in parts if it.problem],
         "Keys with no effect:": [", ".join(ignored)] if ignored else [],
     }
     for head, rows in sections.items():

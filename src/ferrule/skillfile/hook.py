@@ -91,6 +91,8 @@ class HookFile(Struct):
     written: str = ""
     """Of a settings file, the part that trust covers."""
     disabled: bool = False
+    of_plugin: bool = False
+    """Its user cannot mend it, so a key that is like none of ours is no fault."""
 
     def fault(self, text: str, stops: Iterable[str] = ()) -> None:
         events = [event for event in stops if event not in CANNOT_REFUSE]

@@ -39,9 +39,11 @@ class _ClaudeEntry(_Entry, rename={"condition": "if", "background": "async"}):
     dialect: Annotated[str, Meta(pattern=r"^((gemini|cursor):\w+)?$", description=_DIALECTS)] = ""
 
 
-def parse_hooks(text: str, file: Path, *, is_settings: bool = False) -> HookFile:
+def parse_hooks(
+    text: str, file: Path, *, is_settings: bool = False, of_plugin: bool = False
+) -> HookFile:
     """Never raises. Of a settings file, only the key `hooks` is read."""
-    found = HookFile()
+    found = HookFile(of_plugin=of_plugin)
     try:
         document = parse_document(text, file)
     except FerruleError as error:
@@ -148,8 +150,10 @@ def _entry(item: Node, shared: list[Node], found: HookFile, claude_event: str) -
         fields["timeout_sec"] = fields["timeout_sec"].holding(min(seconds, 86_400))
     if "asyncRewake" in fields:
         fields.setdefault("async", fields["asyncRewake"])
-    found.unsupported += [key for key in _IDLE_KEYS if fields.pop(key, None)]
     fields.pop("description", None)
+    known = _ClaudeEntry.__struct_encode_fields__
+    foreign = [key for key in fields if found.of_plugin and not closest(key, known)]
+    found.unsupported += [key for key in (*_IDLE_KEYS, *foreign) if fields.pop(key, None)]
     return convert(item.with_fields(fields), _ClaudeEntry, found.fault)
 
 

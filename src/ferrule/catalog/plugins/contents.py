@@ -11,6 +11,7 @@ from ferrule.catalog.plugins.servers import read_servers
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill
+from ferrule.skillfile.hook import LACKING_EVENTS, STOPS
 from ferrule.skillfile.hooks import parse_hooks
 from ferrule.skillfile.locations import command_name
 from ferrule.skillfile.prompts import markdown_files, read_agent, read_command
@@ -103,16 +104,18 @@ def _add_prompts(manifest: Manifest, kind: PartKind) -> tuple[str, ...]:
 def _add_hooks(manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Gives each file that can run, with the text that the user is shown."""
     for path, text in _hook_texts(manifest).items():
-        found = parse_hooks(text, Path(path))
+        found = parse_hooks(text, Path(path), of_plugin=True)
         for fault in found.faults:
-            manifest.refuse("hook", path, fault.partition(" A guard is at stake")[0], path)
-        for name in dict.fromkeys(found.unsupported):
-            manifest.refuse("hook", name, "this event or key has no effect here", path)
+            manifest.refuse("hook", path, fault.removesuffix(STOPS).removeprefix(f"{path}, "), path)
+        idle = dict.fromkeys(found.unsupported)
+        for event in (it for it in idle if it in LACKING_EVENTS):
+            manifest.refuse("hook", event, "this event has no effect here", path)
+        ignored = tuple(it for it in idle if it not in LACKING_EVENTS)
         for hook in found.hooks:
             name = f"{hook.event} {hook.matcher} {hook.condition}".strip()
             # A guard that cannot be read would stop every session that has the plugin.
             problem = "a guard in its file cannot run" if found.stopped else ""
-            manifest.parts.append(Part("hook", name, path, hook.command_line, problem))
+            manifest.parts.append(Part("hook", name, path, hook.command_line, problem, ignored))
         if found.hooks and not found.stopped:
             yield path, text
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from ferrule.catalog.descriptor import Git, Local, describe
 from ferrule.catalog.installed_files import plugin_hash
 from ferrule.catalog.layout import PLUGIN_FOLDER
-from ferrule.catalog.parts import Contents, Part
+from ferrule.catalog.parts import Contents, Part, usable
 from ferrule.catalog.plugins.contents import read_contents
 from ferrule.catalog.plugins.manifest import Manifest, text_of
 from ferrule.catalog.plugins.marketplace import Listed
@@ -52,7 +53,17 @@ async def fetch_plugin(source: Local | Git, stage: Stage) -> Fetched:
     found, contents = await asyncio.to_thread(lambda: _inspect(*looking))
     licence = found.license or await licence_in(place.origin, place.folder, above=False)
     licence = licence or listed.license or await licence_in(place.origin, place.folder, above=True)
+    licence = licence or await _licences_of_skills(place, contents)
     return Fetched(replace(found, license=licence), contents=contents)
+
+
+async def _licences_of_skills(place: Place, contents: Contents) -> str:
+    """Each with the skills that it is for."""
+    skills = defaultdict[str, list[str]](list)
+    for it in usable(contents.parts, "skill"):
+        if licence := await licence_in(place.origin, join(place.folder, it.path), above=False):
+            skills[licence].append(it.name)
+    return "; ".join(f"{licence} for {', '.join(names)}" for licence, names in skills.items())
 
 
 async def _listed(place: Place, name: str) -> Listed:

@@ -170,7 +170,7 @@ class Sources:
         from ferrule.skillfile.hooks import parse_hooks
 
         if path not in self._parsed or self._parsed[path][0] != (text, bundle):
-            file = parse_hooks(text, path, is_settings=is_settings)
+            file = parse_hooks(text, path, is_settings=is_settings, of_plugin=bool(bundle))
             file.hooks = [replace(it, of_project=of_project, bundle=bundle) for it in file.hooks]
             self._parsed[path] = (text, bundle), file
         return self._parsed[path][1]

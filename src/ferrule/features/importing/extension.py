@@ -56,7 +56,8 @@ class Importing(Extension):
             shown = [TextBlock(wording.describe(item), "text")]
             if answer == "y" or await self._ask(f"Import {item.id}?", shown, YES_NO) == "y":
                 ids.append(item.id)
-        return [TextBlock(wording.outcome(await asyncio.to_thread(importer.adopt, ids)))]
+        adopted = await asyncio.to_thread(importer.adopt, ids)
+        return [TextBlock(wording.outcome(adopted, "/mcp"))]
 
     async def _ask(
         self, title: str, blocks: Sequence[Block], choices: tuple[Choice, ...]

@@ -28,12 +28,14 @@ def overview(found: Found) -> list[Block]:
     return [*blocks, *map(TextBlock, found.faults)] or [TextBlock(NOTHING)]
 
 
-def outcome(adopted: Sequence[Item]) -> str:
+def outcome(adopted: Sequence[Item], mcp_command: str = "ferrule mcp") -> str:
     if not adopted:
         return "Nothing was imported."
     text = f"Imported {count(len(adopted), 'item')} into the config folder."
     if servers := list(dict.fromkeys(it.name for it in adopted if it.kind == "server")):
-        text += f" A server's tools still need approval, as in `ferrule mcp approve {servers[0]}`."
+        text += (
+            f" A server's tools still need approval, as in `{mcp_command} approve {servers[0]}`."
+        )
     if any(it.kind == "rules" for it in adopted):
         text += " The rules hold from the next start."
     return text

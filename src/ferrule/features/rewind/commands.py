@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.blocks import Block, DiffBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, PastPrompt, SessionContext, SlashCommand
 from ferrule.contracts.messages import Note
@@ -91,7 +91,8 @@ class Rewind(Extension):
         chains = self._history.by_path(steps)
         found = await asyncio.to_thread(plan, chains, self._session.workspace, self._copies)
         moved = {name: chain for name, chain in chains.items() if name in found.moves}
-        diffs = await asyncio.to_thread(diff_blocks, moved, self._copies, self._redact)
+        blocks = await asyncio.to_thread(diff_blocks, moved, self._copies, self._redact)
+        diffs = [block for block in blocks if isinstance(block, DiffBlock)]
         report = found.report(done=False) or "No file changes."
         return (TextBlock(report + ("\nThis is taken back:" if diffs else "")), *diffs)
 

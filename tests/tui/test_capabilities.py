@@ -88,8 +88,16 @@ async def test_pasted_json_installs_a_server_with_the_chosen_tools(user):
         await ui.asked("] wipe")
         await ui.press("space")
         await ui.type("y")
-        await ui.sees("Installed the MCP server pad")
-    assert len(user.json("capability", "list")[0]["grants"]) == 1
+        await ui.sees("Granted 1 of its 2 tools")
+        await ui.press("tab", "enter")
+        await answer(ui, "Change tools", "t", "[ ] find")
+        await ui.asked("[x] wipe")
+        await ui.press("down", "space", "y")
+        assert "--" not in await ui.sees("pad under Installed")
+        await ui.press("enter")
+        await answer(ui, "Grant tools", "a", "] wipe")
+        await answer(ui, "] wipe", "y", "Granted 2 of its 2 tools")
+    assert len(user.json("capability", "list")[0]["grants"]) == 2
 
 
 def shop(user):
@@ -109,12 +117,19 @@ async def test_a_plugin_is_chosen_installed_granted_and_removed(user):
         await ui.press("enter")
         await answer(ui, "Install this?", "y", "run 1 hook?")
         await answer(ui, "hooks/guard", "n", "Installed the plugin kit")
+        assert "`ferrule" not in ui.screen and "open kit" in ui.screen
         await ui.press("tab")
         await ui.sees("hooks off")
         await ui.press("enter")
         await answer(ui, "Grant a server", "g", "Which server?")
         await answer(ui, "Which server?", "y", "] drop")
         await answer(ui, "] drop", "y", "Granted 2 of its 2 tools")
+        await ui.press("enter")
+        await answer(ui, "Change tools", "t", "Which server?")
+        await answer(ui, "Which server?", "y", "[x] drop")
+        await ui.asked("[x] drop")
+        await ui.press("space", "y")
+        await ui.sees("Granted 1 of its 2 tools")
         await ui.press("enter")
         await answer(ui, "Unassign", "x", "Uninstall kit?")
         await answer(ui, "Uninstall kit?", "y", "Nothing is installed yet")

@@ -22,6 +22,7 @@ from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
+from ferrule.tui.advice import for_the_catalog, reworded
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
 from ferrule.tui.choosing_many import ManyPicker
@@ -196,6 +197,7 @@ class Capabilities(Screen[None]):
 
     def _show(self, blocks: Sequence[Block], *, failed: bool = False) -> None:
         mark = Text("✗ ", ln.BAD) if failed else Text("✓ ", ln.GOOD)
+        blocks = reworded(blocks, for_the_catalog)
         self._result.display = bool(blocks)
         self._result.show(lambda width: ln.indent(block_lines(blocks, width - 2), mark))
 

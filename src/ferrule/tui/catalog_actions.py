@@ -82,9 +82,10 @@ class CatalogActions:
             case "o":
                 outcome = await catalog.assign(Assign(id=name, accept_hooks=False))
             case "g":
-                outcome = await catalog.assign(
-                    Assign(id=await self._server(listing)), self._callbacks
-                )
+                server = await self._server(listing, granted=False)
+                outcome = await catalog.assign(Assign(id=server), self._callbacks)
+            case "t":
+                outcome = await catalog.assign(await self._other_tools(listing), self._callbacks)
             case "u":
                 outcome = catalog.remove(name)
             case "e" | "d":
@@ -136,9 +137,26 @@ class CatalogActions:
         open_browser(url)
         return True
 
-    async def _server(self, listing: Listing) -> str:
-        """One of a plugin's that has no granted tool."""
-        names = [name for name, tools in listing.servers.items() if not tools]
+    async def _other_tools(self, listing: Listing) -> Assign:
+        """A tool that stays keeps its permission."""
+        name = listing.id if listing.grants else await self._server(listing, granted=True)
+        before = listing.grants or listing.servers[name]
+        offer = await self._catalog.offer(name, self._callbacks)
+        items = {"type": "string", "enum": list(offer.tools)}
+        form = parameters(tools={"type": "array", "items": items, "default": list(before)})
+        title = f"Which tools of {name} may this project use?"
+        choices = (Choice("y", "Grant the chosen tools"), Choice("n", "Cancel"))
+        answer = await self._ask(
+            Question("install", title, (*offer.held, *offer.details), choices, form)
+        )
+        if answer.choice == "n":
+            raise Declined
+        tools = {it: before.get(it, "exec") for it in (answer.values or {}).get("tools", ())}
+        return Assign(id=name, allow_tools=tools, digest=offer.digest)
+
+    async def _server(self, listing: Listing, *, granted: bool) -> str:
+        """One of a plugin's that has granted tools, or one that has none."""
+        names = [name for name, tools in listing.servers.items() if bool(tools) == granted]
         form = parameters("server", server={"type": "string", "enum": names, "default": names[0]})
         choices = (Choice("y", "Start it, and list its tools"), Choice("n", "Cancel"))
         answer = await self._ask(
@@ -167,6 +185,8 @@ def _actions(listing: Listing) -> list[Choice]:
         )
     if listing.assigned and listing.enabled and not all(listing.servers.values()):
         choices.append(Choice("g", "Grant a server"))
+    if listing.assigned and listing.enabled and (listing.grants or any(listing.servers.values())):
+        choices.append(Choice("t", "Change tools"))
     if listing.assigned:
         choices.append(Choice("u", "Unassign"))
     choices.append(Choice("d", "Disable") if listing.enabled else Choice("e", "Enable"))

@@ -59,6 +59,14 @@ def test_the_changed_words_of_an_edited_line_stand_out():
     assert marked("-    one thing\n+    quite another") == []
 
 
+def test_the_code_around_a_change_is_highlighted_by_the_files_name():
+    def styles(path):
+        return [{it.style for it in line.spans} for line in diff_lines(" try:\n+try:", 60, path)]
+
+    assert ["magenta" in it for it in styles("src/a.py")] == [True, False]
+    assert styles("py") == styles("a.unknown") == styles("")
+
+
 def test_long_code_goes_on_under_its_indent():
     lines = plain(block_lines([TextBlock("if a:\n    call(first, second, third)", "python")], 24))
     assert [line.rstrip() for line in lines] == ["if a:", "    call(first, second,", "    third)"]

@@ -4,7 +4,8 @@ import base64
 
 import pytest
 
-from tests.support.model import call
+from tests.support.mcp import simple_entry
+from tests.support.model import call, say
 from tests.support.user import turn, write
 from tests.tui.pilot import launch
 
@@ -28,7 +29,7 @@ async def test_shift_tab_cycles_the_modes_and_a_plan_is_reviewed(user, model):
         await ui.sees("Leap")
         await ui.asked("Go on with this plan?")
         await ui.type("e")
-        await ui.asked("Edit the plan")
+        await ui.sees("Open in your editor")
         await ui.type("0. Think\r")
         await ui.press("escape")
         await ui.type("y")
@@ -46,7 +47,7 @@ async def test_the_models_question_lists_its_options_and_takes_other_words(user,
         assert (await ui.place("1 Tabs"))[0] == (await ui.place("2 Spaces"))[0]
         await ui.type("r")
         await ui.send("both")
-        await ui.sees("Done.")
+        assert "They said: both" in await ui.sees("Done.")
     assert "They said: both" in model.requests[1].last
 
 
@@ -122,7 +123,8 @@ async def test_a_pasted_path_attaches_an_image(user, model):
             await ui.press("ctrl+c")
         await ui.paste(str(shot))
         await ui.send("like @a.txt ?")
-        assert "Attached a.txt" in await ui.sees("Seen.")
+        screen = await ui.sees("Seen.")
+        assert "Attached a.txt" in screen and "1 image attached" in screen
         [_, image, *_] = ui.app.session.context.messages[0].parts
         assert base64.b64decode(image.data) == PNG
 
@@ -140,5 +142,46 @@ async def test_sessions_are_renamed_and_found_by_their_content(user, model):
         await ui.sees("┃ fruit")
         await ui.send("/rename [b]Jam")
         await ui.sees("─ [b]Jam ─")
+        original = ui.app.session.id[-6:]
         await ui.send("/fork")
         await ui.sees("is a copy of")
+        await ui.send("/resume")
+        await ui.sees(f"just now · {original}")
+
+
+async def test_diff_review_and_export(user, model):
+    review = say("Looks right.")
+    model.script(call("write_file", path="a.txt", content="fresh\n"), "Made.", review)
+    async with launch(user) as ui:
+        await ui.send("make it")
+        await ui.sees("Made.")
+        await ui.send("/diff")
+        assert "+ fresh" in (await ui.sees("┃ /diff")).partition("┃ /diff")[2]
+        await ui.send("/review a.txt")
+        assert "┃ /review a.txt" in await ui.sees("Looks right.")
+        await ui.send("/export notes")
+        await ui.sees("as notes.md")
+    assert "Looks right." in (user.workspace / "notes.md").read_text()
+
+
+async def test_effort_is_picked_and_shows_with_the_cost(user, model):
+    profile = {"match": "*", "price": {"input": 1_000, "output": 0}}
+    write(user.config_dir / "model_profiles.json", {"profiles": [profile]})
+    model.script(say("Ok.", prompt_tokens=1_500))
+    async with launch(user) as ui:
+        await ui.send("/effort")
+        await ui.sees("How hard")
+        await ui.press("down", "enter")
+        await ui.sees("Effort is low")
+        await ui.send("go")
+        status = (await ui.sees("$1.50")).split("\n")[-1]
+        assert "low" in status and "$1.50" in status
+
+
+async def test_another_agents_server_is_offered_at_the_first_start(user):
+    write(user.home / ".claude.json", {"mcpServers": {"pad": simple_entry("find")}})
+    async with launch(user) as ui:
+        await ui.asked("claude:pad")
+        await ui.send("y")
+        await ui.sees("/mcp approve pad")
+    assert "pad" in user.run("mcp", "list").stdout

@@ -22,6 +22,36 @@ async def test_yes_always_no_and_no_with_a_reason(user, model):
     assert model.requests[-1].last == "Denied: the user said no: you may not"
 
 
+async def test_arrows_and_enter_answer_but_enter_alone_does_not(user, model):
+    model.script(*(call("run_shell", command=f"touch {it}") for it in "ab"), "Done.")
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.asked("$ touch a")
+        await ui.press("enter", "up", "enter", "down", "down", "down", "enter")
+        await ui.asked("$ touch b")
+        await ui.press("down", "right", "left", "enter")
+        await ui.sees("Done.")
+    assert [it.name for it in user.workspace.glob("[ab]")] == ["b"]
+
+
+async def test_words_written_in_a_question_outlive_it(user, model):
+    model.script("1. Look", call("ask_user", question="Which?", options=["Tabs", "Spaces"]))
+    async with launch(user) as ui:
+        await ui.send("/plan go")
+        await ui.asked("Go on with this plan?")
+        await ui.send("e")
+        await ui.sees("Open in your editor")
+        await ui.type("0. Think\r")
+        await ui.press("tab")
+        await ui.send("n")
+        await ui.until(lambda: ui.editor.text == "0. Think\n1. Look")
+        await ui.press("enter")
+        await ui.asked("2 Spaces")
+        await ui.type("rneither")
+        await ui.press("ctrl+c")
+        await ui.until(lambda: ui.editor.text == "neither")
+
+
 async def test_typing_never_answers(user, model):
     notes = user.write("notes.txt", "mine")
     model.script(call("run_shell", command="rm notes.txt"), "Kept.")
@@ -70,7 +100,11 @@ async def test_long_details_scroll_while_the_choices_stay(user):
         assert "true 14" not in await ui.sees("more lines below")
         await ui.press("pagedown", "pagedown")
         assert "y Trust" in await ui.sees("true 14")
-        await ui.type("y")
+        await ui.send("n")
+        assert "`ferrule" not in await ui.sees("/hooks trust")
+        await ui.send("/hooks trust")
+        await ui.asked("Trust .ferrule/hooks.json?")
+        await ui.send("y")
         await ui.loses("Workspace trust")
     assert "trusted" in user.run("trust", "--list").stdout
 

@@ -37,6 +37,34 @@ def test_a_whole_job_and_a_normal_exit(user, model):
     assert model.requests[0].last == "!one\ntwo three" and (user.workspace / "made").exists()
 
 
+def test_plan_edit_approve_and_rewind_by_a_real_terminals_keys(user, model):
+    notes = user.write("a.txt", "old\n")
+    edit = call("edit_file", path="a.txt", old_string="old", new_string="new")
+    model.script(call("read_file", path="a.txt"), "1. Edit it", edit)
+    model.script(call("run_shell", command="touch made"), "All done.")
+    with Terminal(user) as terminal:
+        terminal.sees("% of")
+        terminal.press("BTab", "BTab")
+        terminal.sees("plan: nothing changes")
+        terminal.send("renew it")
+        for question in ("Go on with this plan?", "$ touch made"):
+            terminal.sees(question)
+            terminal.press("Tab", "Down", "Enter")
+        terminal.sees("All done.")
+        terminal.sees("Ask for anything")
+        assert notes.read_text() == "new\n"
+        terminal.press("Escape", "Escape")
+        assert "+ new" in terminal.sees("Removes made.")
+        terminal.press("Enter")
+        terminal.sees("What goes back?")
+        terminal.press("Enter")
+        terminal.sees("❯ Carry out the plan.\n")
+        terminal.press("C-r")
+        terminal.send("new")
+        terminal.sees("❯ renew it\n ─")
+    assert notes.read_text() == "old\n" and not (user.workspace / "made").exists()
+
+
 def test_a_prompt_as_an_argument_and_a_bare_resume_open_it(user, model):
     model.script("Hello there.")
     with Terminal(user, "say hello") as terminal:

@@ -43,7 +43,7 @@ async def test_up_takes_a_waiting_message_back_and_escape_sends_none(user, model
         await ui.loses("queued: third")
         assert ui.editor.text == "third"
         await ui.press("escape")
-        await ui.sees("Interrupted.")
+        assert "not sent" not in await ui.sees("Interrupted.")
         hold.set()
         assert ui.editor.text == "first\nsecond\nthird"
         assert ui.app.session.state().idle and len(model.requests) == 1
@@ -70,6 +70,24 @@ async def test_clear_during_a_turn_says_how_to_go_back(user, model):
         await ui.sees("Drafted.")
         await ui.send("/exit")
         await ui.until(lambda: ui.app.return_code == 0)
+
+
+async def test_compacting_shows_progress_and_can_be_stopped(user, model):
+    hold = threading.Event()
+    model.script("Hello.", say("In short", hold=hold).because("a summary"))
+    model.script(say("Still here.").because("nothing was summarised"))
+    async with launch(user) as ui:
+        await ui.send("the first prompt")
+        await ui.sees("Hello.")
+        await ui.send("/compact")
+        await ui.sees("Summarising the conversation: ")
+        await ui.press("escape")
+        assert "Summarising" not in await ui.sees("Interrupted.")
+        hold.set()
+        await ui.send("go on")
+        await ui.sees("Still here.")
+    assert "the first prompt" in model.requests[-1].text
+    assert "In short" not in model.requests[-1].text
 
 
 async def test_a_broken_off_answer_stays_while_it_is_tried_again(user, model):

@@ -169,6 +169,7 @@ class FerruleApp(App[None]):
             "/resume": self._pick_session,
             "/rewind": self._pick_rewind,
             "/model": self._pick_model,
+            "/effort": self._pick_effort,
             "/capabilities": self._capabilities,
         }
 
@@ -268,6 +269,12 @@ class FerruleApp(App[None]):
         intro = f"This session uses {session.state().model.name}."
         if chosen := await pick_model(self, self.config, intro):
             self.chat.state.send(session, Command(f"/model {chosen}"))
+
+    async def _pick_effort(self, session: Session) -> None:
+        from ferrule.tui.choosing import pick_effort
+
+        if chosen := await pick_effort(self, session.state().spec.effort):
+            self.chat.state.send(session, Command(f"/effort {chosen}"))
 
     async def _capabilities(self, session: Session) -> None:
         from ferrule.tui.capabilities import Capabilities

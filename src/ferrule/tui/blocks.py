@@ -57,7 +57,7 @@ def _block(block: Block, width: int, exact: bool) -> Lines:
             return code_lines(block.text.removesuffix("\n"), block.language, width)
         case DiffBlock():
             title = Text.assemble(safe(block.path, "bold"), "  ", diff_size(block.diff))
-            return [*wrap(title, width), *diff_lines(block.diff, width)]
+            return [*wrap(title, width), *diff_lines(block.diff, width, block.path)]
         case TableBlock():
             rows = [
                 [row(cell, "" if column else ln.CODE) for column, cell in enumerate(cells)]

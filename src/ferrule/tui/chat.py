@@ -9,17 +9,16 @@ from rich.text import Text
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Static, TextArea
+from textual.widgets import TextArea
 
 from ferrule.app import Project, Session
 from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.events import Level
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count, printable
-from ferrule.tui import activity, completion, modes
+from ferrule.tui import activity, completion
 from ferrule.tui import lines as ln
 from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
@@ -28,6 +27,7 @@ from ferrule.tui.history import History
 from ferrule.tui.keys import KEYS
 from ferrule.tui.pager import Pager
 from ferrule.tui.pasted_images import PastedImages
+from ferrule.tui.prompt_box import PromptBox
 from ferrule.tui.question_area import QuestionArea
 from ferrule.tui.status import StatusLine
 from ferrule.tui.transcript import Transcript
@@ -74,13 +74,11 @@ class Chat(Screen[None]):
         self.transcript = Transcript(self.touch)
         self.question_area = QuestionArea(self.editor, self._answer)
         self.status = StatusLine()
-        self._mark = Static("❯", id="mark")
-        self._prompt = Horizontal(self._mark, self.editor, id="prompt")
+        self._prompt = PromptBox(self.editor)
         self._env = project.config.env
         self._activity = Pager(self._activity_lines)
         self._offers = Pager(self._offer_lines)
         self._files = completion.Files(project.config.places.workspace)
-        self._dress: tuple[str, ...] = ()
         self._changed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
@@ -231,29 +229,14 @@ class Chat(Screen[None]):
         await self.question_area.show(
             self.state.questions, self.size.height - taken - _AROUND_A_QUESTION
         )
-        self._dress_editor()
+        self._prompt.show(self.session.state() if self.session else None, self._invitation())
 
-    def _dress_editor(self) -> None:
-        invitation = "Type to steer" if self.state.busy else "Ask for anything"
+    def _invitation(self) -> str:
+        if self.question_area.has_focus_within:
+            return "tab to write here"
         if self.question_area.panel:
-            answering = self.question_area.has_focus_within
-            invitation = "tab to write here" if answering else "tab to answer, or type a message"
-        state = self.session.state() if self.session else None
-        mode = modes.mode_of(state) if state else ""
-        foot = f"{mode}: {modes.MEANINGS[mode]} (shift+tab)" if mode in modes.MEANINGS else ""
-        mark = "$" if self.editor.is_shell else "❯"
-        if self.editor.before_search:
-            mark, invitation, mode = "?", "Search your earlier prompts", ""
-            foot = "enter takes it · ctrl+r older · esc cancels"
-            foot = foot if self.editor.offers else "No earlier prompt matches · esc cancels"
-        self.editor.placeholder = invitation
-        title = state.title if state else ""
-        if self._dress != (dress := (mark, mode, foot, title)):
-            self._dress = dress
-            self._mark.update(mark)
-            self._prompt.set_classes(mode)
-            self._prompt.border_title = _on_a_rule(title)
-            self._prompt.border_subtitle = _on_a_rule(foot)
+            return "tab to answer, or type a message"
+        return "Type to steer" if self.state.busy else "Ask for anything"
 
     def _take_back(self) -> bool:
         return bool(self.session and self.state.take_back(self.session))
@@ -286,7 +269,3 @@ class Chat(Screen[None]):
     async def _relist_files(self) -> None:
         if await self._files.relist():
             self.editor.offer(again=True)
-
-
-def _on_a_rule(text: str) -> Text:
-    return Text.assemble(" ", ln.row(text), " ") if text else Text()

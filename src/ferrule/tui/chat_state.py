@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from ferrule.app import Session
 from ferrule.contracts import events as ev
-from ferrule.contracts.messages import Reasoning
+from ferrule.contracts.messages import Image, Reasoning
 from ferrule.contracts.operations import Command, Interrupt, Prompt, Withdraw, is_command
+from ferrule.tui.calls import Call, OwnCommand
 from ferrule.tui.entries import (
-    Call,
     NoticeEntry,
     Output,
-    OwnCommand,
     PromptEntry,
     Reply,
     Streamed,
@@ -47,6 +46,7 @@ class ChatState:
         self._streams: dict[type[Streamed], Streamed] = {}
         self._streams_are_void = False
         """They stay until the next try brings something in their place."""
+        self._taken_back: set[str] = set()
         self._own: dict[str, OwnCommand] = {}
         """The user's running shell commands, by `ref`."""
         self._prompts: list[tuple[int, TranscriptEntry]] = []
@@ -89,6 +89,7 @@ class ChatState:
         """Withdraws the user's newest waiting prompt, if there is one."""
         waiting = [it for it in session.state().waiting if it.prompt.source == "user"]
         if waiting:
+            self._taken_back.add(waiting[-1].prompt_id)
             session.send(Withdraw(waiting[-1].prompt_id))
         return bool(waiting)
 
@@ -104,7 +105,7 @@ class ChatState:
             case ev.Asked():
                 self.questions[event.question_id] = self._unrepeated(event.question)
             case ev.Answered():
-                self.questions.pop(event.question_id, None)
+                self._answered(event)
             case ev.Notice():
                 self.entries.append(NoticeEntry(event.text, event.level))
             case ev.Shown():
@@ -162,6 +163,12 @@ class ChatState:
             case ev.ToolFinished():
                 self.entries.append(Call(event))
 
+    def _answered(self, event: ev.Answered) -> None:
+        question = self.questions.pop(event.question_id, None)
+        if question and question.kind == "choice" and event.choice:
+            for call in self.calls.values():
+                call.was_answered |= call.event.title == question.title
+
     def _unrepeated(self, question: ev.Question) -> ev.Question:
         """A plan that stands right above its question is read there."""
         last = self.entries[-1] if self.entries else None
@@ -171,7 +178,8 @@ class ChatState:
     def _prompted(self, event: ev.Prompted) -> None:
         message = event.message
         self.queued.pop(event.prompt_id, None)
-        self.entries.append(PromptEntry(message.text, message.source, event.typed))
+        images = sum(isinstance(part, Image) for part in message.parts)
+        self.entries.append(PromptEntry(message.text, message.source, event.typed, images))
         if message.source == "user":
             self._prompts.append((event.after, self.entries[-1]))
             if self.turn and self._quiet:
@@ -186,7 +194,8 @@ class ChatState:
                 self.queued.pop(event.prompt_id, None)
                 if event.text:
                     self.returned.insert(0, event.text)
-                if event.text and event.prompt_id and not self.returned[1:]:
+                is_news = event.prompt_id and event.prompt_id not in self._taken_back
+                if event.text and is_news and not self.returned[1:]:
                     self.entries.append(NoticeEntry(_RETURNED, "info"))
             case ev.Rewound():
                 while self._prompts and self._prompts[-1][0] >= event.to:

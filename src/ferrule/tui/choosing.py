@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from textual.app import App
@@ -14,6 +15,7 @@ from ferrule.app import Project
 from ferrule.app.models import providers_to_offer
 from ferrule.config import Config
 from ferrule.config.places import Places
+from ferrule.contracts.agent import Effort
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.models import ProviderState
 from ferrule.contracts.text import count
@@ -76,7 +78,7 @@ def remember_model(places: Places, name: str) -> Path:
 
 async def pick_session(app: App[None], project: Project, current: str) -> str | None:
     rows = {
-        it.id: Row(it.id, it.title or it.id, state=_age(it.updated))
+        it.id: Row(it.id, it.title or it.id, state=f"{_age(it.updated)} · {it.id[-6:]}")
         for it in await asyncio.to_thread(project.sessions.summaries)
         if it.id != current
     }
@@ -89,6 +91,13 @@ async def pick_session(app: App[None], project: Project, current: str) -> str | 
 
     picker = Picker("Resume an earlier session", list(rows.values()), search=search)
     return await app.push_screen_wait(picker)
+
+
+async def pick_effort(app: App[None], current: str | None) -> str | None:
+    rows = [Row(it, it, "in use" if it == current else "") for it in get_args(Effort)]
+    intro = "A model that lacks a level takes the nearest one."
+    intro += "" if current else " So far it is left to the model."
+    return await app.push_screen_wait(Picker("How hard should it think?", rows, intro, fixed=True))
 
 
 def _age(moment: float) -> str:

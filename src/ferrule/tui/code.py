@@ -3,6 +3,8 @@
 from functools import cache, lru_cache
 from typing import Any
 
+from rich.text import Text
+
 from ferrule.tui.lines import BAD, GOOD, Lines, hang, safe
 
 _MOST_HIGHLIGHTED = 50_000
@@ -33,14 +35,19 @@ _STYLES = {
 @lru_cache(64)
 def code_lines(code: str, language: str, width: int) -> Lines:
     """The result is shared, since a streaming reply asks for the same code in every frame."""
-    text = safe(code)
+    text = highlighted(safe(code), language)
+    return [part for line in text.split(allow_blank=True) for part in hang(line, width)]
+
+
+def highlighted(text: Text, language: str) -> Text:
+    """Styles the text in place. `language` may be a file name's suffix."""
     if language not in ("", "text") and len(text) <= _MOST_HIGHLIGHTED and _lexer(language):
         start = 0
         for _, kind, token in _lexer(language).get_tokens_unprocessed(text.plain + "\n"):
             if style := _style(str(kind)):
                 text.stylize(style, start, start + len(token))
             start += len(token)
-    return [part for line in text.split(allow_blank=True) for part in hang(line, width)]
+    return text
 
 
 def unfinished_lines(code: str, language: str, width: int) -> Lines:

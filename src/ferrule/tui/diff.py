@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from ferrule.tui.code import highlighted
 from ferrule.tui.lines import BAD, GOOD, MUTED, Lines, hang, indent, safe
 
 _STYLES = {"+": GOOD, "-": BAD, " ": MUTED}
+_MOST_HIGHLIGHTED = 200
 _LEAST_SHARED = 0.4
 """Of the shorter line. Lines that share less are not an edit of each other."""
 
@@ -20,8 +22,12 @@ class _Row(NamedTuple):
     text: Text
 
 
-def diff_lines(diff: str, width: int) -> Lines:
+def diff_lines(diff: str, width: int, path: str = "") -> Lines:
+    """Red and green mean a change, so only the lines around it are highlighted, and dimly."""
     rows = list(_rows(diff))
+    suffix = path.rpartition(".")[2] if "." in path else ""
+    for row in [row for row in rows if row.sign == " "][:_MOST_HIGHLIGHTED]:
+        highlighted(row.text, suffix)
     runs = [list(run) for _, run in groupby(rows, lambda row: row.sign)]
     for old, new in pairwise(runs):
         if (old[0].sign, new[0].sign) == ("-", "+") and len(old) == len(new):

@@ -87,8 +87,23 @@ class Form(VerticalScroll, can_focus=False):
         }
         self._required = _only(list, schema.get("required"))
         self.fields = {name: _field(spec) for name, spec in self._specs.items()}
+        self._first_text = self.document.text if self.document else ""
+
+    @property
+    def document(self) -> TextArea | None:
+        """The field of a form that is only a text to edit."""
+        field = next(iter(self.fields.values()), None)
+        return field if isinstance(field, TextArea) and len(self.fields) == 1 else None
+
+    @property
+    def edited_text(self) -> str:
+        area = self.document
+        return area.text if area and area.text != self._first_text else ""
 
     def compose(self) -> ComposeResult:
+        if self.document:
+            yield self.document
+            return
         for name, field in self.fields.items():
             about = _only(str, self._specs[name].get("description"))
             needed = " (required)" if name in self._required else ""

@@ -95,11 +95,15 @@ def spaced(groups: Iterable[Lines]) -> Lines:
     return [line for group in groups if group for line in (Text(), *group)][1:]
 
 
-def keys(pairs: Iterable[tuple[str, str]], width: int, label_style: str = MUTED) -> Lines:
+def keys(
+    pairs: Iterable[tuple[str, str]], width: int, label_style: str = MUTED, marked: str = ""
+) -> Lines:
     """Keys with what they do, as many to a line as fit. A click on one knows its `key`."""
     lines = Lines()
     for key, label in pairs:
         item = Text.assemble(row(key, KEY), " ", safe(label, label_style))
+        if key == marked:
+            item.stylize(f"reverse {KEY}")
         item.apply_meta({"key": key})
         if lines and lines[-1].cell_len + 3 + item.cell_len <= width:
             lines[-1] = Text.assemble(lines[-1], "   ", item)

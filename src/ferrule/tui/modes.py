@@ -4,6 +4,7 @@ from ferrule.app import SessionState
 from ferrule.contracts.operations import Command, Configure, Operation
 from ferrule.tui.chat_state import UNSHOWN
 
+PLAN_STATUS = "plan"
 MEANINGS = {
     "auto": "sandboxed commands run unasked",
     "plan": "nothing changes until you accept a plan",
@@ -11,7 +12,7 @@ MEANINGS = {
 
 
 def mode_of(state: SessionState) -> str:
-    is_planning = any(status.key == "plan" and status.text for status in state.statuses)
+    is_planning = any(it.key == PLAN_STATUS and it.text for it in state.statuses)
     return "plan" if is_planning else state.spec.perms
 
 

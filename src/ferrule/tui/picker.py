@@ -95,12 +95,15 @@ class Picker(Screen[str | None]):
         *,
         search: Callable[[str], Sequence[Row]] | None = None,
         preview: Callable[[str], Awaitable[Sequence[Block]]] | None = None,
+        fixed: bool = False,
     ) -> None:
         """`free` invites a value that is not listed, and is the field's placeholder.
 
         `search` finds more rows for a query, and `preview` says what choosing a value would do.
+        A `fixed` list is short, and has no field to type in.
         """
-        super().__init__(classes="page previewing" if preview else "page")
+        super().__init__(classes="page")
+        self._is_fixed = fixed
         self._search = search
         self._preview = preview
         self._searching: Worker[None] | None = None
@@ -114,8 +117,9 @@ class Picker(Screen[str | None]):
 
     def compose(self) -> ComposeResult:
         yield Pager(lambda width: _heading(self._heading, self._intro, width))
-        invitation = "Type to search" if self._search else "Type to narrow the list"
-        yield Input(placeholder=self._free or invitation, compact=True)
+        if not self._is_fixed:
+            invitation = "Type to search" if self._search else "Type to narrow the list"
+            yield Input(placeholder=self._free or invitation, compact=True)
         yield self._rows
         keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
         if self._preview:
@@ -137,6 +141,8 @@ class Picker(Screen[str | None]):
     def on_key(self, event: events.Key) -> None:
         if event.key == "escape" and self.is_current:
             self.dismiss(None)
+        elif event.key == "enter" and self._is_fixed:
+            self.on_input_submitted()
         elif self._preview and event.key in ("pageup", "pagedown"):
             self._pane.page(1 if event.key == "pagedown" else -1)
         elif self._rows.take_key(event.key):

@@ -1,6 +1,6 @@
 """One widget for every kind of question: what will run or change, and its answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from rich.text import Text
 from textual import events
@@ -14,6 +14,7 @@ from ferrule.contracts.events import Question
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
+from ferrule.tui.answers import OWN_WORDS, Answers
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.form import Form, Options, Typed
 from ferrule.tui.pager import Pager
@@ -30,13 +31,7 @@ _NAMES = {
     "choice": "Question",
     "plan": "Plan",
 }
-_REASON_KEY = "r"
-_REASONS = {
-    "permission": "No, and say why",
-    "plan": "Say what to change",
-    "choice": "Write your own answer",
-}
-_SHORT_LABEL = 20
+_STEPS = {"up": -1, "left": -1, "down": 1, "right": 1}
 _FRAME_ROWS = 3
 """The border, and the gap under the title."""
 
@@ -62,6 +57,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self.border_title = _NAMES[question.kind]
         self._answer = answer
         self._typed = typed
+        self._answers = Answers(question)
         self._picked = ""
         self._timer: Timer | None = None
         self._title = Pager(lambda width: ln.wrap(ln.safe(question.title, "bold"), width), id="ask")
@@ -71,6 +67,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self._more = Pager(self._more_lines)
         self._choices = Pager(self._choice_lines, id="choices")
         self._fault = ""
+        self._words_went = False
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self.body, self._more)
@@ -78,7 +75,14 @@ class QuestionPanel(Vertical, can_focus=True):
             yield self._form
         yield from (self._reason, self._choices)
 
+    @property
+    def unsent(self) -> str:
+        """What the user wrote here, if no answer took it along."""
+        edited = self._form.edited_text if self._form else ""
+        return "" if self._words_went else edited or self._reason.value.strip()
+
     def take_keys(self) -> None:
+        self._answers.marked = ""
         self.screen.set_focus(next(iter(self._form.fields.values()), self) if self._form else self)
         self._choices.redraw()
 
@@ -92,6 +96,7 @@ class QuestionPanel(Vertical, can_focus=True):
         self.body.styles.max_height = max(rows, 1)
         self._more.redraw()
         self._choices.redraw()
+        self.border_subtitle = "its key, or ↓ and enter" if self.has_focus else ""
 
     def intercept(self, event: events.Key | events.Paste) -> bool:
         """Sees input while it has the keys, before any widget does. True if that used it up."""
@@ -108,22 +113,17 @@ class QuestionPanel(Vertical, can_focus=True):
         if ticks or not event.is_printable:
             return False
         text = picked + (event.character or "")
-        if self._is_choice(text):
-            self._picked = text
+        if text in self._answers.keys:
+            self._picked = self._answers.marked = text
             self._timer = self.set_timer(ALONE_SECONDS, self._confirm_pick)
-        elif text == _REASON_KEY and self._takes_reason:
-            self._ask_reason()
-        else:
+        elif not self._give(text):
             self._typed(text)
         return True
 
     def on_click(self, event: events.Click) -> None:
         # The second half of a double click would land on the next question.
-        key = event.style.meta.get("key", "") if event.chain == 1 else ""
-        if self._is_choice(key):
-            self._choose(key)
-        elif key == _REASON_KEY and self._takes_reason:
-            self._ask_reason()
+        if event.chain == 1:
+            self._give(event.style.meta.get("key", ""))
 
     def decline(self) -> None:
         self._choose("n")
@@ -148,36 +148,38 @@ class QuestionPanel(Vertical, can_focus=True):
             return
         elif key == "enter" and focused is not self:
             self._next_field()
-        elif key in ("up", "down"):
-            self.body.move(1 if key == "down" else -1)
+        elif key == "enter":
+            self._give(self._answers.marked)
+        elif key in _STEPS:
+            self._answers.move(_STEPS[key])
+            self._choices.redraw()
         else:
             return
         event.prevent_default().stop()
 
-    @property
-    def _takes_reason(self) -> bool:
-        question = self.question
-        if question.form or (question.kind == "choice" and question.user_only):
-            return False  # No model would hear it.
-        return question.kind in _REASONS and not self._is_choice(_REASON_KEY)
-
-    def _is_choice(self, key: str) -> bool:
-        return any(choice.key == key for choice in self.question.choices)
+    def _give(self, key: str) -> bool:
+        """False if the key is no answer."""
+        if key in self._answers.keys:
+            self._choose(key)
+        elif key == OWN_WORDS and self._answers.takes_words:
+            self._reason.display = True
+            self.screen.set_focus(self._reason)
+        else:
+            return False
+        return True
 
     def _drop_pick(self) -> str:
         if self._timer:
             self._timer.stop()
         picked, self._picked = self._picked, ""
+        if picked:
+            self._answers.marked = ""
         return picked
 
     def _confirm_pick(self) -> None:
         picked, self._picked = self._picked, ""
         if picked:
             self._choose(picked)
-
-    def _ask_reason(self) -> None:
-        self._reason.display = True
-        self.screen.set_focus(self._reason)
 
     def _next_field(self) -> None:
         fields = [*(self._form.fields.values() if self._form else ()), self]
@@ -191,7 +193,7 @@ class QuestionPanel(Vertical, can_focus=True):
             self._fault = str(error)
             return
         if not self.answered:
-            self.answered = True
+            self.answered, self._words_went = True, bool(reason or values)
             self._answer(Answer(self.name or "", key, reason, values))
 
     def _more_lines(self, width: int) -> ln.Lines:
@@ -204,29 +206,19 @@ class QuestionPanel(Vertical, can_focus=True):
     def _choice_lines(self, width: int) -> ln.Lines:
         lines = [Text()] if self._form else []
         lines += ln.wrap(ln.safe(self._fault, ln.BAD), width) if self._fault else []
-        pairs = [(choice.key, choice.label) for choice in self.question.choices]
-        pairs += [(_REASON_KEY, _REASONS[self.question.kind])] if self._takes_reason else []
-        draw = _listed if self.question.kind == "choice" else ln.keys
-        if draw is ln.keys and len(ln.keys(pairs, width - len("tab to answer:   "))) > 1:
-            # The short answers stay together, and a long one follows them.
-            pairs.sort(key=lambda pair: len(pair[1]) > _SHORT_LABEL)
         focused = self.screen.focused
         if focused is None or self not in focused.ancestors_with_self:
-            return lines + draw([("tab", "to answer:"), *pairs], width, ln.MUTED)
-        if self._picked:
-            lines += ln.keys([pair for pair in pairs if pair[0] == self._picked], width, "reverse")
-            return lines
-        if focused is self._reason:
-            pairs = [("enter", "Send"), ("esc", "Back")]
-        elif isinstance(focused, TextArea):
-            pairs = [("tab", "Done"), ("ctrl+g", "Open in your editor")]
-        elif isinstance(focused, Input):
-            pairs = [("enter", "Next")]
-        elif isinstance(focused, Options):
+            return lines + self._answers.waiting_lines(width)
+        if isinstance(focused, Typed):
+            return lines + ln.keys(self._typing_keys(focused), width, "")
+        if isinstance(focused, Options):
             moves = [("space", "tick"), ("*", "all")] if focused.several else [("←→", "choose")]
-            pairs += [*moves, ("tab", "next")]
-        return lines + draw(pairs, width, "")
+            return lines + self._answers.lines(width, [*moves, ("tab", "next")])
+        return lines + self._answers.lines(width)
 
-
-def _listed(pairs: Iterable[tuple[str, str]], width: int, style: str) -> ln.Lines:
-    return [line for pair in pairs for line in ln.keys([pair], width, style)]
+    def _typing_keys(self, field: Typed) -> list[tuple[str, str]]:
+        if field is self._reason:
+            return [("enter", "Send"), ("esc", "Back")]
+        if isinstance(field, TextArea):
+            return [("tab", "Done"), ("ctrl+g", "Open in your editor")]
+        return [("enter", "Next")]

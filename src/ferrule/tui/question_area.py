@@ -22,11 +22,15 @@ class QuestionArea(VerticalGroup):
         if self.panel and self.panel.name not in questions:
             self.screen.set_focus(self._editor)
             panel, self.panel = self.panel, None
+            if panel.unsent:
+                self._editor.give_back([panel.unsent])
             await panel.remove()
         if self.panel is None and questions:
             panel = QuestionPanel(*next(iter(questions.items())), self._answered, self._typed)
             await self.mount(panel)
             self.panel = panel
+            if panel.question.kind == "plan" and panel.question.form:
+                panel.take_keys()  # The user has just asked to edit it.
             if not (self.app.app_focus and self.screen.is_current):
                 self.app.bell()
         if self.panel:

@@ -41,7 +41,8 @@ async def pick_rewind(app: App[None], session: Session) -> str | None:
     title = "Rewind to just before a prompt"
     while back := await app.push_screen_wait(Picker(title, rows, preview=preview)):
         intro = f"To just before: {one_line(rows[int(back) - 1].label)}"
-        parts = Picker("What goes back?", _PARTS, intro, preview=partial(preview_part, back))
+        shows = partial(preview_part, back)
+        parts = Picker("What goes back?", _PARTS, intro, preview=shows, fixed=True)
         if (part := await app.push_screen_wait(parts)) is not None:
             return f"/rewind {back} {part}".strip()
     return None

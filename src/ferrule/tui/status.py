@@ -8,6 +8,7 @@ from ferrule.app import Session, SessionState
 from ferrule.contracts.text import dollars
 from ferrule.tui import lines as ln
 from ferrule.tui.lines import MUTED, row
+from ferrule.tui.modes import PLAN_STATUS
 from ferrule.tui.pager import Pager
 
 _HINT_SECONDS = 2.5
@@ -96,4 +97,6 @@ def _guards(state: SessionState, sandbox: str | None, words: int, with_gate: boo
         parts.append(Text(f"{'sandbox ' * (words > 1)}{sandbox}", MUTED))
     elif sandbox is not None:
         parts.append(Text("no sandbox", ln.WARNING))
-    return _DOT.join(parts + [row(it.text, MUTED) for it in state.statuses if it.text])
+    # The rule above names the plan mode.
+    others = (it.text for it in state.statuses if it.text and it.key != PLAN_STATUS)
+    return _DOT.join([*parts, *(row(text, MUTED) for text in others)])

@@ -1,0 +1,148 @@
+"""Tool calls and the user's own commands in the transcript, while they run and after."""
+
+import time
+
+from rich.text import Text
+
+from ferrule.contracts import events as ev
+from ferrule.contracts.blocks import DiffBlock, TextBlock
+from ferrule.contracts.messages import Image, ToolResult
+from ferrule.contracts.text import count
+from ferrule.tui import lines as ln
+from ferrule.tui.blocks import block_lines
+from ferrule.tui.diff import diff_lines, diff_size
+from ferrule.tui.entries import PromptEntry, TranscriptEntry, folded_away, spinner
+from ferrule.tui.lines import Lines, indent, row, safe, wrap
+
+_STATES = {
+    "ok": ("✓", ln.GOOD, ""),
+    "error": ("✗", ln.BAD, "failed"),
+    "denied": ("⊘", ln.WARNING, "denied"),
+    "interrupted": ("■", ln.WARNING, "interrupted"),
+}
+_DIFF_LINES = 24
+_ERROR_LINES = 3
+_LIVE_LINES = 5
+_LIVE_CALLS = 3
+
+
+class Call(TranscriptEntry):
+    tight = True
+
+    def __init__(self, event: ev.ToolStarted | ev.ToolFinished) -> None:
+        super().__init__()
+        self.event = event
+        self.printed = ""
+        """The last lines that it showed while it ran."""
+        self.was_answered = False
+        """It put a question of its own, so its result holds the user's choice."""
+        self.inner: dict[str, ev.SubagentCall] = {}
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        event = self.event
+        name = Text(" ").join(filter(None, [row(event.tool, "bold"), row(event.title)]))
+        if isinstance(event, ev.ToolStarted):
+            mark, facts = Text(f"{spinner()} ", ln.ACCENT), [_time(time.time() - event.time)]
+            body = _last_lines(self.printed, width - 4, unfolded)
+        else:
+            sign, style, state = _STATES[event.state]
+            mark = Text(f"{sign} ", style)
+            size = [Text(count(len(self.inner), "call"), ln.MUTED)] if self.inner else _size(event)
+            facts = [Text(state, style)] if state else size
+            facts += [_time(event.seconds)] if event.seconds or not state else []
+            body = _output(event, width - 4) if unfolded else self._folded(event, width - 4)
+        if unfolded or isinstance(event, ev.ToolStarted):
+            calls = list(self.inner.values())[None if unfolded else -_LIVE_CALLS :]
+            body = [*(_inner_line(call, width - 4) for call in calls), *body]
+        tail = Text("  ").join([Text(), *facts])
+        room = width - 2 - tail.cell_len
+        head = wrap(name, room) if unfolded else [ln.clip(name, room)]
+        head[-1] = Text.assemble(head[-1], tail)
+        bar = Text("  │ ", ln.MUTED)
+        return [*indent(head, mark), *indent(body, bar, bar)]
+
+    def _folded(self, event: ev.ToolFinished, width: int) -> Lines:
+        """What could be read while it ran stays."""
+        was_read = (self.printed or self.was_answered) and not self.inner and not event.denial
+        if was_read or (event.state == "interrupted" and "\n" in _result(event)):
+            return _last_lines(_result(event), width, unfolded=False)
+        return _glance(event, width)
+
+
+class OwnCommand(TranscriptEntry):
+    """The user's `!command` while it runs."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command = PromptEntry(command)
+        self.printed = ""
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        body = _last_lines(self.printed, width - 2, unfolded=True)
+        return [*self._command.draw(width, unfolded), *indent(body)]
+
+
+def _last_lines(text: str, width: int, unfolded: bool) -> Lines:
+    texts = text.rstrip().split("\n") if text.strip() else []
+    if unfolded:
+        return [line for it in texts for line in wrap(safe(it, ln.MUTED), width)]
+    return [ln.clip(safe(it[: width * 2], ln.MUTED), width) for it in texts[-_LIVE_LINES:]]
+
+
+def _inner_line(call: ev.SubagentCall, width: int) -> Text:
+    sign, style, _ = _STATES.get(call.state) or ("…", ln.ACCENT, "")
+    return ln.clip(Text.assemble((f"{sign} ", style), row(f"{call.tool} {call.title}")), width)
+
+
+def _diffs(event: ev.ToolFinished) -> list[str]:
+    return [block.diff for block in event.blocks if isinstance(block, DiffBlock) and block.diff]
+
+
+def _path(event: ev.ToolFinished) -> str:
+    return next(block.path for block in event.blocks if isinstance(block, DiffBlock))
+
+
+def _result(event: ev.ToolFinished) -> str:
+    return "".join(part.text for part in event.message.parts if isinstance(part, ToolResult))
+
+
+def _size(event: ev.ToolFinished) -> list[Text]:
+    """How much changed, or how much there is to unfold."""
+    if diffs := _diffs(event):
+        return [diff_size("\n".join(diffs))]
+    lines = 0 if event.blocks else len(_result(event).splitlines())
+    return [Text(count(lines, "line"), ln.MUTED)] if lines > 1 else []
+
+
+def _output(event: ev.ToolFinished, width: int) -> Lines:
+    if len(_diffs(event)) == len(event.blocks) == 1:
+        return diff_lines(_diffs(event)[0], width, _path(event))
+    images = [part for part in event.message.parts if isinstance(part, Image)]
+    return block_lines(event.blocks or [TextBlock(_result(event)), *images], width)
+
+
+def _glance(event: ev.ToolFinished, width: int) -> Lines:
+    """What shows without being asked for: a change, or why the call failed."""
+    if event.denial:
+        fix = f" Allow it with {event.denial.fix}." if event.denial.fix else ""
+        return wrap(safe(event.denial.reason + fix, ln.MUTED), width)
+    if event.state == "error":
+        lines = wrap(safe(_result(event).strip(), ln.MUTED), width)
+        if (hidden := len(lines) - _ERROR_LINES) > 1:
+            return [folded_away(count(hidden, "earlier line")), *lines[hidden:]]
+        return lines
+    diffs = _diffs(event)
+    if len(diffs) == len(event.blocks) == 1:
+        # Only the start is drawn, since a new file may have any size.
+        start = "\n".join(diffs[0][: _DIFF_LINES * width * 2].split("\n")[: _DIFF_LINES * 2])
+        lines, undrawn = diff_lines(start, width, _path(event)), diffs[0].count("\n", len(start))
+    else:
+        lines, undrawn = _output(event, width) if diffs else [], 0
+    if (hidden := len(lines) + undrawn - _DIFF_LINES) > 1:
+        return [*lines[:_DIFF_LINES], folded_away(count(hidden, "more line"))]
+    return lines
+
+
+def _time(seconds: float) -> Text:
+    brief = f"{max(seconds * 1000, 1):.0f}ms"
+    return Text(ln.duration(seconds) if seconds >= 0.1 else brief, ln.MUTED)

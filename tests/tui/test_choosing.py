@@ -84,3 +84,11 @@ async def test_new_resume_and_quit(user, model):
         assert "pears" not in await ui.sees("About apples.")
         await ui.send("/quit")
         await ui.until(lambda: ui.app.return_code == 0)
+
+
+async def test_the_providers_advice_names_no_flag(user, model):
+    env = no_model(user) | {"FERRULE_MODEL": "llamacpp/scripted"}
+    model.pages["/v1/models"] = {"data": [{"id": "scripted"}]}
+    async with launch(user, size=(140, 60), env=env) as ui:
+        await ui.send("/providers")
+        assert "--base-url" not in await ui.sees("`base_url` in config.toml")

@@ -52,7 +52,9 @@ async def test_the_models_question_lists_its_options_and_takes_other_words(user,
 
 
 async def test_escape_twice_opens_the_rewind_picker_which_previews_the_files(user, model):
-    model.script(call("write_file", path="a.txt", content="fresh\n"), "Made.", "Chatted.")
+    model.script(
+        call("write_file", path="a.txt", content="fresh\n" * 30 + "last\n"), "Made.", "Chatted."
+    )
     async with launch(user) as ui:
         await ui.send("make it")
         await ui.sees("Made.")
@@ -63,6 +65,9 @@ async def test_escape_twice_opens_the_rewind_picker_which_previews_the_files(use
         await ui.sees("No file changes.")
         await ui.press("down")
         assert "+ fresh" in await ui.sees("Removes a.txt")
+        await ui.sees("more lines")
+        await ui.press(*["pagedown"] * 3)
+        assert "more lines" not in await ui.sees("+ last")
         await ui.press("enter")
         await ui.sees("What goes back?")
         assert (user.workspace / "a.txt").exists()

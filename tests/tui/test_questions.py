@@ -34,6 +34,17 @@ async def test_arrows_and_enter_answer_but_enter_alone_does_not(user, model):
     assert [it.name for it in user.workspace.glob("[ab]")] == ["b"]
 
 
+async def test_answering_returns_to_the_end_of_the_conversation(user, model):
+    model.script("- A step\n" * 40, "Done.")
+    async with launch(user) as ui:
+        await ui.send("/plan go")
+        await ui.asked("Go on with this plan?")
+        await ui.press("pageup")
+        await ui.sees("more lines")
+        await ui.send("y")
+        await ui.sees("Done.")
+
+
 async def test_words_written_in_a_question_outlive_it(user, model):
     model.script("1. Look", call("ask_user", question="Which?", options=["Tabs", "Spaces"]))
     async with launch(user) as ui:

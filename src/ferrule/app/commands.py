@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from ferrule.config import Config
 from ferrule.contracts.advice import without_flags
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
@@ -132,7 +134,10 @@ class SessionCommands(Extension):
     async def _providers(self, _: str) -> Blocks:
         from ferrule.providers import states_table, survey
 
-        return (states_table(await survey(self._present())),)
+        states = await survey(self._present())
+        if self._session.interactive:
+            states = [replace(it, detail=without_flags(it.detail)) for it in states]
+        return (states_table(states),)
 
     async def _gate(self, value: str) -> Blocks:
         if value:

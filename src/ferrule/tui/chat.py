@@ -242,6 +242,7 @@ class Chat(Screen[None]):
         return bool(self.session and self.state.take_back(self.session))
 
     def _answer(self, answer: Answer) -> None:
+        self.transcript.follow()
         # The question may have been withdrawn since the last frame.
         with suppress(FerruleError):
             if self.session:

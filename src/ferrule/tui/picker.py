@@ -14,6 +14,7 @@ from textual.worker import Worker
 
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError, in_words
+from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.pager import Pager
@@ -109,6 +110,7 @@ class Picker(Screen[str | None]):
         self._searching: Worker[None] | None = None
         self._previewing: Worker[None] | None = None
         self._pane = Pager(id="preview")
+        self._keys = Pager(self._key_lines, id="keys")
         self._heading = title
         self._intro = intro
         self._all = rows
@@ -121,12 +123,10 @@ class Picker(Screen[str | None]):
             invitation = "Type to search" if self._search else "Type to narrow the list"
             yield Input(placeholder=self._free or invitation, compact=True)
         yield self._rows
-        keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
         if self._preview:
             self._rows.styles.max_height = len(self._all)
-            keys.insert(1, ("pgup pgdn", "scroll the preview"))
             yield self._pane
-        yield Pager(lambda width: ln.keys(keys, width), id="keys")
+        yield self._keys
 
     def on_mount(self) -> None:
         self._narrow("")
@@ -145,6 +145,7 @@ class Picker(Screen[str | None]):
             self.on_input_submitted()
         elif self._preview and event.key in ("pageup", "pagedown"):
             self._pane.page(1 if event.key == "pagedown" else -1)
+            self._keys.redraw()
         elif self._rows.take_key(event.key):
             self._moved()
         else:
@@ -173,7 +174,7 @@ class Picker(Screen[str | None]):
         if self._previewing:
             self._previewing.cancel()
         if self._preview:
-            self._pane.show(lambda width: [])
+            self._show(())
             self._previewing = self.run_worker(partial(self._show_preview, self._preview))
 
     async def _show_preview(self, preview: Callable[[str], Awaitable[Sequence[Block]]]) -> None:
@@ -182,7 +183,17 @@ class Picker(Screen[str | None]):
             blocks = await preview(row.value) if (row := self._rows.current) else ()
         except (FerruleError, OSError) as error:
             blocks = [TextBlock(in_words(error))]
-        self._pane.show(partial(block_lines, blocks))
+        self._show(blocks)
+
+    def _show(self, preview: Sequence[Block]) -> None:
+        self._pane.show(partial(block_lines, preview))
+        self._keys.redraw()
+
+    def _key_lines(self, width: int) -> ln.Lines:
+        keys = [("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")]
+        keys += [("pgup", "back")] if self._pane.top else []
+        keys += [("pgdn", count(self._pane.below, "more line"))] if self._pane.below else []
+        return ln.keys(keys, width)
 
 
 def narrowed(rows: Sequence[Row], typed: str) -> list[Row]:

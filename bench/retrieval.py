@@ -9,7 +9,10 @@ FOLDER holds `skillsbench/`, `livemcpbench/` and `toole/`, each with `catalog.js
 import argparse
 import gzip
 import json
+import os
 import random
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,6 +24,8 @@ from ferrule.search.matching import match
 DATA = Path(__file__).with_name("data")
 BASELINES = {"skillsbench": (66, 82), "livemcpbench": (34, 64), "toole": (42, 64)}
 """hit@1 and hit@5 of FTS5 BM25 with stemming, a stop list and weighted fields."""
+TARGETS = {"skillsbench": 86, "livemcpbench": 72, "toole": 80}
+"""hit@5 with meaning."""
 SIZES = (3, 20, 200, 2_000, 10_000)
 
 
@@ -52,7 +57,16 @@ def searcher(index, catalog):
         finder = Finder(index, map(as_tool, catalog))
         return lambda query: [tool.name for tool in finder.search(query, 5)]
     collection = Collection(index, lambda: indexed(index, [as_skill(row) for row in catalog]))
+    if index.meaning.is_installed:
+        list(index.meaning.update(collection.entries))
     return lambda query: [catalog[hit.position]["id"] for hit in collection.search(query, 5)]
+
+
+def with_meaning(cache):
+    """Another index, in a cache of its own that has the model."""
+    env = os.environ | {"XDG_CACHE_HOME": cache}
+    subprocess.run([sys.executable, "-m", "ferrule", "--bare", "index"], env=env, check=True)
+    return Index(Path(cache, "ferrule"), print)
 
 
 def hit_rates(index, folder):
@@ -144,11 +158,13 @@ def main():
     failed = False
     with tempfile.TemporaryDirectory() as cache:
         index = Index(Path(cache), print)
-        print("set            hit@1  hit@5  (BM25)")
+        fused = with_meaning(f"{cache}/fused")
+        print("set            hit@1, hit@5: with meaning   words alone   BM25")
         for name, baseline in BASELINES.items():
-            first, five = hit_rates(index, folder / name)
-            failed |= five <= baseline[1]
-            print(f"{name:13} {first:6.1f} {five:6.1f}  {baseline}")
+            both, words = (hit_rates(it, folder / name) for it in (fused, index))
+            failed |= words[1] <= baseline[1] or both[1] < TARGETS[name]
+            rates = "   ".join(f"{first:5.1f} {five:5.1f}" for first, five in (both, words))
+            print(f"{name:28} {rates}   {baseline}")
         print(
             "\nAuto-match, in %: right body loaded / another loaded / right skill loaded or named"
         )
@@ -160,7 +176,8 @@ def main():
         print("\nTools added unasked, in %: a right one for a task / any for an ordinary prompt")
         for name in ("livemcpbench", "toole"):
             right, needless = tools_added(index, folder / name)
-            print(f"{name:13} {right:.0f} / {needless:.0f}")
+            loaded = "{:.0f} / {:.0f}".format(*tools_added(fused, folder / name))
+            print(f"{name:13} {right:.0f} / {needless:.0f}, and with the model loaded {loaded}")
     return int(failed)
 
 

@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from ferrule.app import Project
 from ferrule.contracts.tools import Tool, parameters
 from ferrule.features.toolsearch.finder import Finder
+from tests.support.live import hub_env
 from tests.support.model import ScriptedModel
 from tests.support.user import User, write
 
@@ -63,6 +64,20 @@ def searches(search):
     return statistics.median(times), max(times)
 
 
+def cold_searches(user):
+    """Whole commands. It downloads the model for search by meaning."""
+
+    def median():
+        return statistics.median(timed(user.run, "skills", "search", words(12)) for _ in range(11))
+
+    by_words = median()
+    began = time.perf_counter()
+    with user.start("index", env=hub_env() | {"XDG_CACHE_HOME": None}) as process:
+        assert process.communicate()[0].startswith("Indexed")
+    print(f"`index` takes {time.perf_counter() - began:.0f} s")
+    print(f"`skills search`: {by_words:.0f} ms by words, {median():.0f} ms with meaning")
+
+
 def with_skills(folder, model, number):
     user = User(folder / str(number), model)
     for index in range(number):
@@ -93,9 +108,10 @@ def main():
         finder = Finder(project.index, map(tool, range(TOOLS)))
         print(f"\n{TOOLS:,} tools are indexed in {timed(finder.search, 'x', 5):.0f} ms")
         results = {
-            "10,000 skills": searches(project.skills.shelf().all.search),
+            "10,000 skills": searches(project.skills.snapshot().all.search),
             f"{TOOLS:,} tools": searches(finder.search),
         }
+        cold_searches(users[10_000])
     model.close()
     for name, (median, slowest) in results.items():
         print(f"search of {name}: median {median:.1f} ms, slowest {slowest:.1f} ms")

@@ -1,6 +1,5 @@
 """The embedded model's first use, against a stand-in for the hub."""
 
-import hashlib
 import threading
 from contextlib import aclosing
 
@@ -10,28 +9,10 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.providers.embedded.cache import DEFAULT, FALLBACK
 from ferrule.providers.embedded.fetch import wanted
+from tests.support.hub import publish
 from tests.support.wires import Raw, free_port, opened, request, stream
 
 DATA = bytes(range(256)) * 8_000
-SHA = "0" * 40
-
-
-def publish(server, repository, files, *replies):
-    names = [{"rfilename": name} for name in files]
-    server.on(f"/api/models/{repository}", {"id": repository, "sha": SHA, "siblings": names})
-    replies = list(replies)
-    for name, data in files.items():
-
-        def answer(seen, data=data):
-            if seen.headers.get("authorization") != "Bearer token":
-                return Raw(b"", 401)
-            start = int(seen.headers.get("range", "bytes=0-")[6:-1])
-            return Raw(data[start:], 206 if start else 200)
-
-        etag = hashlib.sha256(data).hexdigest()
-        head = Raw(b"", 200, {"ETag": etag, "Content-Length": len(data), "X-Repo-Commit": SHA})
-        script = [entry for reply in replies for entry in (head, reply)]
-        server.on(f"/{repository}/resolve/{SHA}/{name}", *script, head, answer)
 
 
 @pytest.fixture

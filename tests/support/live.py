@@ -23,15 +23,20 @@ def hub_env():
     }
 
 
-def tiny_gguf():
-    """Downloads and converts the model with Ferrule's own code, the first time."""
-    folder = TOOLS / "cache/ferrule/models" / TINY.replace("/", "--")
+def downloaded(model, *files):
+    """The model's folder. Ferrule's own code fills it, the first time."""
+    folder = TOOLS / "cache/ferrule/models" / model.replace("/", "--")
     folder.mkdir(parents=True, exist_ok=True)
     said = ""
     if not (folder / "ready").exists():
-        fetch = [sys.executable, "-m", "ferrule.providers.embedded.fetch", TINY]
+        fetch = [sys.executable, "-m", "ferrule.providers.embedded.fetch", model, *files]
         said = subprocess.run(fetch, cwd=folder, capture_output=True, text=True, check=True).stdout
-    need((folder / "ready").exists(), f"needs a download of {TINY}: {said[-300:]}")
+    need((folder / "ready").exists(), f"needs a download of {model}: {said[-300:]}")
+    return folder
+
+
+def tiny_gguf():
+    folder = downloaded(TINY)
     return folder / (folder / "ready").read_text()
 
 

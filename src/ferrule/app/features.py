@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
+from ferrule.app.indexing import Indexing
 from ferrule.app.models import ProviderModels
 from ferrule.app.project import Project
 from ferrule.app.reports import SessionReports
@@ -119,6 +120,7 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     yield Rewind(session, project.redactor)
     yield Review()
     yield SessionReports(session, project)
+    yield Indexing(session, project)
     yield AddedFolders(session, config, project.added)
     yield Attachments(session, config.places)
     yield AskUser(session)

@@ -1,6 +1,7 @@
 """Adding, searching and reading any marketplace. Reading installs nothing."""
 
 import re
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -26,6 +27,7 @@ from ferrule.config import Config
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.messages import Json
+from ferrule.search import Index
 
 _SEARCHES = {
     "skills-sh": skills_sh.search,
@@ -76,10 +78,11 @@ async def search_any(
     if not added:
         return await search(catalog.config, query, provider or PROVIDERS[0], limit)
     _check_search(query, limit)
+    index = Index(catalog.config.places.cache, catalog.warn)
     hits = [
         make_hit(it.name, plugin.name, plugin.name, plugin.description, plugin.version)
         for it in [await _refreshed(catalog, it) for it in added]
-        for plugin in it.matching(query)
+        for plugin in await index.offload(partial(it.matching, index, query, limit))
     ]
     if provider is None and len(hits) < limit:
         try:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +13,8 @@ from ferrule.catalog.plugins.marketplace import Listed
 from ferrule.catalog.sources.collection import read_marketplace
 from ferrule.catalog.sources.origins import Origins
 from ferrule.config.places import Places
+from ferrule.contracts.text import encodable
+from ferrule.search import Collection, Document, Index
 
 _FRESH_SECONDS = 24 * 3600
 
@@ -31,17 +34,20 @@ class Registered(Struct, frozen=True):
     def origin(self) -> str:
         return describe(self.source)
 
-    def matching(self, query: str) -> list[Listed]:
-        """Those with the most of the words, and of these first the ones that have them by name."""
-        words = query.casefold().split()
-
-        def score(it: Listed) -> tuple[int, int]:
-            name = it.name.casefold()
-            text = f"{name} {it.description} {it.keywords}".casefold()
-            by_name = sum(word in name for word in words) + ("-".join(words) == name)
-            return sum(word in text for word in words), by_name
-
-        return sorted((it for it in self.plugins if score(it)[0]), key=score, reverse=True)
+    def matching(self, index: Index, query: str, limit: int) -> list[Listed]:
+        """Best first: the very name, what the search index ranks, and names that hold the query."""
+        documents = [
+            Document(encodable(it.name), encodable(it.description), encodable(it.keywords))
+            for it in self.plugins
+        ]
+        stamps = list(map(msgspec.msgpack.encode, documents))
+        load = partial(index.entries, stamps, documents.__getitem__, stored=False)
+        hits = Collection(index, load).search(query, limit)
+        ranked = [self.plugins[hit.position] for hit in hits]
+        name = "-".join(query.casefold().split())
+        named = [it for it in self.plugins if name in it.name.casefold()]
+        found = {it.name: it for it in (*ranked, *named)}.values()
+        return sorted(found, key=lambda it: it.name.casefold() != name)
 
 
 def all_registered(places: Places) -> Sequence[Registered]:

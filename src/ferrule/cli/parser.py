@@ -26,6 +26,7 @@ COMMANDS = {
     "rules": "List or revoke remembered permissions",
     "skills": "List, show, search or check skills",
     "tools": "List or search tools",
+    "index": "Let search match meaning as well as words",
     "mcp": "Manage MCP servers",
     "providers": "Show each model provider's state, or check a model",
     "embedded": "Show or stop the embedded model's server",

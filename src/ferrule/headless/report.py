@@ -1,16 +1,13 @@
 """The three output formats. Stdout holds the result alone, and all else goes to stderr."""
 
 import json
-import sys
-import time
 
 import msgspec
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.text import encodable, printable
-
-_SECONDS_BETWEEN_LOG_LINES = 10
+from ferrule.headless.progress import ProgressLine
 
 
 def failure_json(error: str) -> str:
@@ -37,53 +34,28 @@ def _result(end: ev.TurnEnded, session_id: str | None, *, stdin_left_out: bool =
 class Report:
     def __init__(self, output_format: str) -> None:
         self._format = output_format
-        self._terminal = sys.stderr.isatty()
-        self._progress_shown = False
-        self._logged: dict[str, float] = {}
+        self._line = ProgressLine()
 
     def show(self, event: ev.Event) -> None:
         if self._format == "stream-json":
             print(msgspec.json.encode(event).decode(), flush=True)
         match event:
             case ev.Notice(text=text, level=level):
-                self._say(text if level == "info" else f"{level}: {text}")
+                self._line.say(text if level == "info" else f"{level}: {text}")
             case ev.ToolFinished(denial=ev.Denial() as denial):
-                self._say(f"denied: {denial.explain(event.title)}")
-            case ev.ToolStarted() if self._terminal:
-                self._say(f"· {event.tool} {event.title}")
+                self._line.say(f"denied: {denial.explain(event.title)}")
+            case ev.ToolStarted() if self._line.is_terminal:
+                self._line.say(f"· {event.tool} {event.title}")
             case ev.Progress():
-                self._progress(event)
+                self._line.show(event)
 
     def finish(self, end: ev.TurnEnded, session_id: str, *, stdin_left_out: bool) -> None:
         if end.error or end.stopped == "interrupted":
-            self._say(f"error: {end.error}" if end.error else "Interrupted.")
-        self._clear_progress()
+            self._line.say(f"error: {end.error}" if end.error else "Interrupted.")
+        self._line.clear()
         if self._format == "json":
             print(_result(end, session_id, stdin_left_out=stdin_left_out), flush=True)
         elif self._format == "text" and end.output is not None:
             print(json.dumps(end.output), flush=True)
         elif self._format == "text" and end.text:
             print(printable(end.text), flush=True)
-
-    def _say(self, text: str) -> None:
-        self._clear_progress()
-        print(printable(text), file=sys.stderr, flush=True)
-
-    def _progress(self, event: ev.Progress) -> None:
-        """One line that is rewritten on a terminal, and an occasional line in a log."""
-        text = event.label + (f" {event.done / event.total:.0%}" if event.total else "")
-        now = time.monotonic()
-        if event.finished:
-            self._clear_progress()
-        elif self._terminal:
-            self._clear_progress()
-            print(printable(text)[:79], end="", file=sys.stderr, flush=True)
-            self._progress_shown = True
-        elif now - self._logged.setdefault(event.key, now) > _SECONDS_BETWEEN_LOG_LINES:
-            self._logged[event.key] = now
-            self._say(text)
-
-    def _clear_progress(self) -> None:
-        if self._progress_shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-            self._progress_shown = False

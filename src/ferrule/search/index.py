@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
+from ferrule.search.meaning import Unusable, is_understood, meaning_in
 from ferrule.search.postings import Document, IndexEntry, Postings, invert
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ class Index:
 
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.path = folder / f"search-{VERSION}.sqlite"
+        self.meaning = meaning_in(folder)
         self._warn = warn
         self._lock = threading.RLock()
         self._closed = False
@@ -101,6 +103,20 @@ class Index:
         except Unavailable as error:
             self.use_memory(error)
         raise Stale
+
+    def likeness(self, entries: Sequence[IndexEntry], query: str, most_new: int) -> list[float]:
+        """How near each entry is in meaning. Nothing if that cannot be told."""
+        if not (entries and self.meaning.is_installed and is_understood(query)):
+            return []
+        try:
+            for _ in self.meaning.update(entries, most_new):
+                if self._closed:
+                    raise asyncio.CancelledError
+        except Unusable as fault:
+            if most_new:
+                self._tell(f"{fault} Search goes by words alone. `ferrule index` mends that.")
+            return []
+        return self.meaning.likeness(entries, query)
 
     def use_memory(self, cause: object) -> None:
         """Gives up on the file."""

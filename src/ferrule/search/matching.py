@@ -37,19 +37,22 @@ class _Candidate(Struct, frozen=True):
 
 def match(collection: Collection, text: str, limit: int) -> list[Match]:
     """The plausible candidates, best first."""
-    return [
-        Match(each.position, each.lead > 0 and each.evidence + each.lead >= WINNER)
+    clear = {
+        each.position: each.lead > 0 and each.evidence + each.lead >= WINNER
         for each in _candidates(collection, text, limit)
         if each.evidence + each.lead >= PLAUSIBLE
-    ]
+    }
+    found = dict.fromkeys([*clear, *collection.alike(text, limit)])
+    return [Match(position, clear.get(position, False)) for position in found][:limit]
 
 
 def clear_matches(collection: Collection, text: str, limit: int) -> list[int]:
-    return [
+    clear = (
         each.position
         for each in _candidates(collection, text, limit)
         if each.evidence >= CLEAR or each.evidence + each.lead >= WINNER
-    ]
+    )
+    return list(dict.fromkeys([*clear, *collection.alike(text, limit)]))[:limit]
 
 
 def _candidates(collection: Collection, text: str, limit: int) -> list[_Candidate]:

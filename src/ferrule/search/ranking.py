@@ -21,6 +21,14 @@ OPENING_TERMS = 15
 SHORTLIST = 50
 """This many hits are ranked again, by their names."""
 
+WORDS_WEIGHT = 0.2
+"""What the best match by words adds to a likeness in meaning, which runs from 0 to 1."""
+UNRELATED = 0.22
+ALIKE = 0.45
+NEAR_BEST = 0.5
+MOST_NEW = 2_000
+"""A search waits for at most so many documents to be indexed by meaning."""
+
 _UNSEEN = -1
 
 
@@ -52,8 +60,31 @@ class Collection:
         return self._entries
 
     def search(self, query: str, limit: int) -> list[Hit]:
+        """The best matches first, by words and by meaning. It may take seconds: use a thread."""
+        terms = query_terms(query)
+        hits = self.rank(terms, max(limit, SHORTLIST))[0]
+        scores = self._index.likeness(self.entries, query, MOST_NEW)
+        if not scores or (not hits and max(scores) < UNRELATED):
+            return hits[:limit]
+        # Somebody who gives a word or two means those very words.
+        weight = WORDS_WEIGHT + 1 / max(len(terms), 1) ** 2 / 2
+        for hit in hits:
+            scores[hit.position] += weight * hit.score / hits[0].score
+        best = heapq.nlargest(limit, range(len(scores)), scores.__getitem__)
+        worded, least = {hit.position for hit in hits}, NEAR_BEST * max(scores)
+        return [Hit(it, scores[it]) for it in best if it in worded or scores[it] >= least]
+
+    def search_words(self, query: str, limit: int) -> list[Hit]:
         """The best matches first. Equal ones keep their order."""
         return self.rank(query_terms(query), limit)[0]
+
+    def alike(self, text: str, limit: int) -> list[int]:
+        """The positions of those that mean much the same, if a search has loaded the model."""
+        if not self._index.meaning.is_loaded:
+            return []
+        scores = self._index.likeness(self.entries, text, 0)
+        best = heapq.nlargest(limit, range(len(scores)), scores.__getitem__)
+        return [it for it in best if scores[it] >= ALIKE]
 
     def rank(self, terms: dict[str, int], limit: int) -> tuple[list[Hit], dict[str, float]]:
         """The hits, and how telling each term is."""

@@ -231,6 +231,7 @@ class Skills(Extension):
         skills = (await self._library.refresh()).all
         if not words.strip():
             return views.table(skills.ordered)
-        if not skills.find(words) and (found := skills.search(words, 20)):
+        search = partial(skills.search, words, 20)
+        if not skills.find(words) and (found := await self._library.index.offload(search)):
             return views.table(found)
         return views.details(skills.get(words))

@@ -86,7 +86,7 @@ class Selection:
         import difflib
 
         near = difflib.get_close_matches(name[:200], self.skills, n=3)
-        near += [skill.id for skill in self.search(name, 3)]
+        near += [self.ordered[hit.position].id for hit in self.collection.search_words(name, 3)]
         hint = f" The nearest: {', '.join(dict.fromkeys(near))}." if near else ""
         raise NotFound(f"There is no skill {name[:200]!r}.{hint}")
 

@@ -53,7 +53,7 @@ class Roster:
         names = [it.name for it in self.agents]
         near = [it for it in names if it.endswith(f":{name}")][:20] or [
             *filter(None, [closest(name, names)]),
-            *(it.name for it in self.search(name, 3)),
+            *(names[hit.position] for hit in self.collection.search_words(name, 3)),
         ]
         hint = f"The nearest: {', '.join(dict.fromkeys(near or names[:5]))}. " if names else ""
         raise ToolError(
@@ -61,14 +61,14 @@ class Roster:
         )
 
     def search(self, query: str, limit: int) -> list[Definition]:
-        hits = self._collection.search(query, limit) if self.agents else []
+        hits = self.collection.search(query, limit) if self.agents else []
         return [self.agents[hit.position] for hit in hits]
 
     def matches(self, prompt: str, limit: int) -> list[Definition]:
-        return [self.agents[it.position] for it in match(self._collection, prompt, limit)]
+        return [self.agents[it.position] for it in match(self.collection, prompt, limit)]
 
     @cached_property
-    def _collection(self) -> Collection:
+    def collection(self) -> Collection:
         places = [agent.place for agent in self.agents]
         return Collection(self._index, lambda: _entries(self._index, places))
 

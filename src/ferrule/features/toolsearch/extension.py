@@ -1,6 +1,7 @@
 """`search_tools`, `/tools`, and schemas added for what the user has just asked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
 
@@ -50,7 +51,9 @@ class ToolSearch(Extension):
         if prompt.source in ("job", "ferrule") or not self._unsent():
             return
         limit = _CLEAR[self._session.model.tier]
-        found = await self._find(lambda finder: finder.clear_matches(prompt.text, limit))
+        finder = self._current_finder()
+        find = partial(finder.clear_matches, prompt.text, limit)
+        found = find() if len(finder.tools) <= FEW_TOOLS else await self._index.offload(find)
         sent = set(self._session.tools.offered())
         if wanted := [tool.name for tool in found if tool.name not in sent]:
             offered = self._session.tools.offer(wanted)
@@ -68,7 +71,7 @@ class ToolSearch(Extension):
     async def _search(self, query: str) -> Output:
         limit = _FOUND[self._session.model.tier]
         sent = set(self._session.tools.offered())
-        ranked = await self._find(lambda finder: finder.search(query, limit + len(sent)))
+        ranked = await self._ranked(query, limit + len(sent))
         ranked = [tool for tool in ranked if tool.name != "search_tools"]
         new = [tool for tool in ranked if tool.name not in sent][:limit]
         offered = self._session.tools.offer(tool.name for tool in new)
@@ -82,7 +85,7 @@ class ToolSearch(Extension):
     async def _show(self, words: str) -> Sequence[Block]:
         tools = list(self._session.tools.permitted().values())
         if words.strip():
-            tools = await self._find(lambda finder: finder.search(words, 20))
+            tools = await self._ranked(words, 20)
         if not tools:
             return [TextBlock("No tool matches.")]
         sent = set(self._session.tools.offered())
@@ -104,14 +107,14 @@ class ToolSearch(Extension):
         permitted = self._session.tools.permitted().values()
         return [tool for tool in permitted if tool.name not in sent and not tool.held]
 
-    async def _find(self, query: Callable[[Finder], list[Tool]]) -> list[Tool]:
+    async def _ranked(self, query: str, limit: int) -> list[Tool]:
+        return await self._index.offload(partial(self._current_finder().search, query, limit))
+
+    def _current_finder(self) -> Finder:
         permitted = self._session.tools.permitted()
         if self._finder is None or self._finder[0] is not permitted:
             self._finder = (permitted, Finder(self._index, permitted.values()))
-        finder = self._finder[1]
-        if len(finder.tools) <= FEW_TOOLS:
-            return query(finder)
-        return await self._index.offload(lambda: query(finder))
+        return self._finder[1]
 
 
 def _result(tool: Tool, offered: bool, best: bool) -> str:

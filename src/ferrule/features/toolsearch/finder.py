@@ -20,19 +20,19 @@ class Finder:
     def __init__(self, index: Index, tools: Iterable[Tool]) -> None:
         self.tools = [tool for tool in tools if not tool.held]
         self._index = index
-        self._collection = Collection(index, self._entries)
+        self.collection = Collection(index, self._entries)
 
     def search(self, query: str, limit: int) -> list[Tool]:
         """Best first. Tools that the query names exactly lead."""
         words = set(query.replace(",", " ").split())
-        ranked = [self.tools[hit.position] for hit in self._collection.search(query, limit)]
+        ranked = [self.tools[hit.position] for hit in self.collection.search(query, limit)]
         named = [tool for tool in self.tools if _is_named(tool, words, len(words) == 1)]
         return list({tool.name: tool for tool in named + ranked}.values())[:limit]
 
     def clear_matches(self, text: str, limit: int) -> list[Tool]:
         words = {word.strip("`'\".,:;!?()") for word in text.split()}
         named = [tool for tool in self.tools if _is_named(tool, words, False)]
-        found = [self.tools[position] for position in clear_matches(self._collection, text, limit)]
+        found = [self.tools[position] for position in clear_matches(self.collection, text, limit)]
         return list({tool.name: tool for tool in named + found}.values())[:limit]
 
     def _entries(self) -> list[IndexEntry]:

@@ -52,7 +52,7 @@ class ModelCache:
                     f"embedded/{name} is neither a .gguf file nor a Hugging Face repository. "
                     f"Write it like embedded/{DEFAULT} or embedded/./model.gguf."
                 )
-            return _ready(self.folder_of(name))
+            return ready_file(self.folder_of(name))
         path = self._places.home / name[2:] if name.startswith("~/") else Path(name)
         # `embedded/tmp/a.gguf` is how many people write `embedded//tmp/a.gguf`.
         for candidate in (self._places.workspace / path, "/" / path):
@@ -64,10 +64,10 @@ class ModelCache:
 
     def downloaded(self) -> list[str]:
         folders = sorted(self.folder.glob("*--*"))
-        return [folder.name.replace("--", "/", 1) for folder in folders if _ready(folder)]
+        return [folder.name.replace("--", "/", 1) for folder in folders if ready_file(folder)]
 
 
-def _ready(folder: Path) -> Path | None:
+def ready_file(folder: Path) -> Path | None:
     try:
         file = folder / (folder / READY).read_text(errors="replace")
     except FileNotFoundError:

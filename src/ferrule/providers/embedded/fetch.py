@@ -1,7 +1,8 @@
 """A child that downloads a model and, if need be, converts it: `fetch REPOSITORY[:QUANT]`.
 
-It works in its current folder, and reports as one JSON object a line. As a child it can be ended
-at any moment, takes the hub's variables from the session, and keeps numpy out of the agent.
+Further arguments name the files to take, as they are. It works in its current folder, and reports
+as one JSON object a line. As a child it can be ended at any moment, takes the hub's variables from
+the session, and keeps numpy out of the agent.
 """
 
 import hashlib
@@ -111,12 +112,12 @@ def _continue(file: File, before: int, total: int, label: str) -> None:
                     report(label=label, done=before + stream.tell(), total=total)
 
 
-def fetch(name: str) -> None:
+def fetch(name: str, chosen: list[str]) -> None:
     repository, _, quant = name.partition(":")
     info = hub.model_info(repository, timeout=30)
-    names = wanted([sibling.rfilename for sibling in info.siblings or ()], quant)
+    names = chosen or wanted([sibling.rfilename for sibling in info.siblings or ()], quant)
     files = [describe(repository, name, info.sha) for name in names]
-    converts = not names[0].endswith(".gguf")
+    converts = not chosen and not names[0].endswith(".gguf")
     total, present = sum(file.size for file in files), sum(file.present for file in files)
     needed = total - present + (total * 0.55 if converts else 0)
     if needed > (free := shutil.disk_usage(".").free):
@@ -147,7 +148,7 @@ def fetch(name: str) -> None:
         file.path.unlink()
 
 
-def main(name: str) -> None:
+def main(name: str, *chosen: str) -> None:
     lock = FileLock("lock")
     try:
         lock.acquire(timeout=0)
@@ -155,8 +156,8 @@ def main(name: str) -> None:
         report(label=f"Waiting for another Ferrule that is downloading {name}")
         lock.acquire()
     try:
-        if not (Path(READY).exists() and Path(Path(READY).read_text()).is_file()):
-            fetch(name)
+        if chosen or not (Path(READY).exists() and Path(Path(READY).read_text()).is_file()):
+            fetch(name, list(chosen))
     except HfHubHTTPError as error:
         status = error.response.status_code
         if status in (401, 403, 404):
@@ -165,13 +166,12 @@ def main(name: str) -> None:
         else:
             report(error=f"The hub failed (HTTP {status}). Try again later.")
     except httpx2.HTTPError as error:
-        report(
-            error=f"Cannot reach {hub.constants.ENDPOINT}: {one_line(str(error))}. Check the "
-            "network, or name a model that you have: --model embedded/PATH.gguf."
-        )
+        other = "" if chosen else ", or name a model that you have: --model embedded/PATH.gguf"
+        cause = one_line(str(error))
+        report(error=f"Cannot reach {hub.constants.ENDPOINT}: {cause}. Check the network{other}.")
     except (ModelSetupError, OSError) as error:
         report(error=one_line(str(error), 400))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -13,7 +13,7 @@ from ferrule.contracts.models import Emit, ModelInfo, Request, StreamEvent
 from ferrule.providers.embedded.cache import DEFAULT, FALLBACK, ModelCache
 from ferrule.providers.embedded.prefixes import load_prefix
 from ferrule.providers.embedded.servers import Server
-from ferrule.providers.embedded.worker import start
+from ferrule.providers.embedded.worker import HubRefused, download
 from ferrule.providers.http import Client
 from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import Profile, profile_for
@@ -25,10 +25,6 @@ WINDOW = 8_192
 """The default. Each token of it takes up to 200 kB of memory."""
 
 Events = AsyncGenerator[StreamEvent, None]
-
-
-class _HubRefused(ModelSetupError):
-    pass
 
 
 class Embedded:
@@ -96,10 +92,12 @@ class Embedded:
     async def _start(self, request: Request | None = None) -> Events:
         while not (file := self._cache.file(self._model)):
             try:
-                async with aclosing(self._fetch()) as steps:
-                    async for event in steps:
-                        yield event
-            except _HubRefused:
+                folder = self._cache.folder_of(self._model)
+                steps = download(self._spawner(), self._config, folder, self._model)
+                async with aclosing(steps):
+                    async for step in steps:
+                        yield step
+            except HubRefused:
                 if self._named or self._model != DEFAULT:
                     raise
                 yield Notice(f"The hub refused {DEFAULT}, so Ferrule uses {FALLBACK} from now on.")
@@ -123,28 +121,6 @@ class Embedded:
             async with aclosing(loading):
                 async for event in loading:
                     yield event
-
-    async def _fetch(self) -> Events:
-        model, token = self._model, self._config.env.get("HF_TOKEN")
-        worker = await start(
-            self._spawner(),
-            "fetch",
-            model,
-            cwd=self._cache.folder_of(model),
-            env={"HF_TOKEN": token} if token else None,
-        )
-        try:
-            async for report in worker.reports():
-                if "error" in report:
-                    fault = _HubRefused if report.get("refused") else ModelSetupError
-                    raise fault(f"{model} cannot be downloaded. {report['error']}")
-                yield (
-                    Notice(report["notice"]) if "notice" in report else Progress("model", **report)
-                )
-            if not self._cache.file(model):
-                raise ModelSetupError(f"{model} cannot be prepared: {await worker.last_words()}.")
-        finally:
-            await worker.end()
 
     async def aclose(self) -> None:
         """The server stays, for the next process."""

@@ -1,47 +1,49 @@
-"""The child that downloads a model, and what it reports."""
+"""Runs the child that downloads a model, and passes on what it reports."""
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from pathlib import Path
 
+from ferrule.config import Config
 from ferrule.contracts.errors import ModelSetupError
-from ferrule.contracts.messages import Json
+from ferrule.contracts.events import Notice, Progress
+from ferrule.providers.embedded.cache import ready_file
 from ferrule.providers.embedded.servers import telling_line
 from ferrule.providers.http import decode
 from ferrule.system.capture import Capture
-from ferrule.system.spawner import Child, Spawner, SpawnError
+from ferrule.system.spawner import Spawner, SpawnError
 
 
-class Worker:
-    def __init__(self, child: Child) -> None:
-        self.child = child
-        self._errors = Capture(4_000)
-        self._drained = asyncio.create_task(self._errors.drain(child.stderr))
-
-    async def reports(self) -> AsyncIterator[Json]:
-        async for line in self.child.stdout:
-            if isinstance(report := decode(line), dict):
-                yield report
-
-    async def last_words(self) -> str:
-        """Why it ended."""
-        await self.end()
-        return telling_line(self._errors.text()) or f"exit status {self.child.returncode}"
-
-    async def end(self) -> None:
-        await self.child.end()
-        await self._drained
+class HubRefused(ModelSetupError):
+    pass
 
 
-async def start(
-    spawner: Spawner, module: str, *args: str, cwd: Path, env: dict[str, str] | None = None
-) -> Worker:
-    """Not confined: it is Ferrule's own code, and needs the cache and the hub."""
+async def download(
+    spawner: Spawner, config: Config, folder: Path, model: str, *files: str
+) -> AsyncGenerator[Notice | Progress, None]:
+    """The child is not confined: it is Ferrule's own code, and needs the cache and the hub."""
     # -P keeps the current folder out of the module path.
-    argv = [sys.executable, "-P", "-m", f"{__package__}.{module}", *args]
+    argv = [sys.executable, "-P", "-m", f"{__package__}.fetch", model, *files]
+    env = {"HF_TOKEN": token} if (token := config.env.get("HF_TOKEN")) else None
     try:
-        cwd.mkdir(parents=True, exist_ok=True)
-        return Worker(await spawner.spawn(argv, access=None, cwd=cwd, env=env))
+        folder.mkdir(parents=True, exist_ok=True)
+        child = await spawner.spawn(argv, access=None, cwd=folder, env=env)
     except (SpawnError, OSError) as error:
-        raise ModelSetupError(f"The embedded model cannot start: {error}") from None
+        raise ModelSetupError(f"{model} cannot be downloaded: {error}") from None
+    errors = Capture(4_000)
+    drained = asyncio.create_task(errors.drain(child.stderr))
+    try:
+        async for line in child.stdout:
+            if not isinstance(report := decode(line), dict):
+                continue
+            if "error" in report:
+                fault = HubRefused if report.get("refused") else ModelSetupError
+                raise fault(f"{model} cannot be downloaded. {report['error']}")
+            yield Notice(report["notice"]) if "notice" in report else Progress("model", **report)
+    finally:
+        await child.end()
+        await drained
+    if not ready_file(folder):
+        cause = telling_line(errors.text()) or f"exit status {child.returncode}"
+        raise ModelSetupError(f"{model} cannot be prepared: {cause}.")

@@ -135,6 +135,18 @@ async def test_a_long_answer_to_a_command_is_read_from_its_start(user):
         await ui.sees("  1100")
 
 
+async def test_unfolding_keeps_the_place_in_a_long_reply(user, model):
+    model.script("".join(f"- step {number}\n" for number in range(100)))
+    async with launch(user) as ui:
+        await ui.send("go")
+        await ui.sees("step 99")
+        await ui.loses("esc interrupts")
+        await ui.press("pageup")
+        before = await ui.sees("more lines")
+        await ui.press("ctrl+o")
+        assert ui.screen == before
+
+
 async def test_the_bell_rings_for_a_turn_that_ends_unwatched(user, model):
     model.script("One.", "Two.")
     async with launch(user) as ui:

@@ -33,7 +33,8 @@ async def test_shift_tab_cycles_the_modes_and_a_plan_is_reviewed(user, model):
         await ui.type("0. Think\r")
         await ui.press("escape")
         await ui.type("y")
-        assert "plan: nothing" not in await ui.sees("Done.")
+        await ui.sees("Done.")
+        await ui.loses("plan: nothing")
         assert ui.app.session.state().spec.perms == "ask"
     assert "leap too" in model.requests[1].last
     assert "0. Think\n1. Look\n2. Leap" in model.requests[2].last
@@ -176,7 +177,7 @@ async def test_effort_is_picked_and_shows_with_the_cost(user, model):
     async with launch(user) as ui:
         await ui.send("/effort")
         await ui.sees("How hard")
-        await ui.press("down", "enter")
+        await ui.press("up", "enter")
         await ui.sees("Effort is low")
         await ui.send("go")
         status = (await ui.sees("$1.50")).split("\n")[-1]

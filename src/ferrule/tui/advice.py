@@ -33,6 +33,13 @@ _IN_THE_CATALOG: _Rewording = (
 )
 
 
+def gives_advice(command: str, failed: bool) -> bool:
+    """What other commands show may be a file's or a program's text."""
+    words = command.split()
+    is_report = words[:1] == ["/mcp"] and "logs" not in words
+    return is_report or (failed and not command.startswith("!"))
+
+
 def for_the_chat(advice: str) -> str:
     return _apply(advice, _IN_THE_CHAT)
 

@@ -94,10 +94,12 @@ async def pick_session(app: App[None], project: Project, current: str) -> str | 
 
 
 async def pick_effort(app: App[None], current: str | None) -> str | None:
-    rows = [Row(it, it, "in use" if it == current else "") for it in get_args(Effort)]
-    intro = "A model that lacks a level takes the nearest one."
-    intro += "" if current else " So far it is left to the model."
-    return await app.push_screen_wait(Picker("How hard should it think?", rows, intro, fixed=True))
+    levels = get_args(Effort)
+    rows = [Row(it, it, "in use" if it == current else "") for it in levels]
+    intro = f"Now: {current or 'left to the model'}. One that lacks a level takes the nearest."
+    start = levels.index(current or "medium")
+    picker = Picker("How hard should the model think?", rows, intro, fixed=True, start=start)
+    return await app.push_screen_wait(picker)
 
 
 def _age(moment: float) -> str:

@@ -23,11 +23,12 @@ class _Row(NamedTuple):
 
 
 def diff_lines(diff: str, width: int, path: str = "") -> Lines:
-    """Red and green mean a change, so only the lines around it are highlighted, and dimly."""
+    """Red and green mean a change, so only the lines around it are highlighted."""
     rows = list(_rows(diff))
     suffix = path.rpartition(".")[2] if "." in path else ""
     for row in [row for row in rows if row.sign == " "][:_MOST_HIGHLIGHTED]:
-        highlighted(row.text, suffix)
+        for span in list(highlighted(row.text, suffix).spans):
+            row.text.stylize_before("not dim", span.start, span.end)
     runs = [list(run) for _, run in groupby(rows, lambda row: row.sign)]
     for old, new in pairwise(runs):
         if (old[0].sign, new[0].sign) == ("-", "+") and len(old) == len(new):

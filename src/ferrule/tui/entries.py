@@ -11,7 +11,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.messages import Source
 from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
-from ferrule.tui.advice import for_the_chat, reworded
+from ferrule.tui.advice import for_the_chat, gives_advice, reworded
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.lines import Lines, indent, row, safe, wrap
 
@@ -154,8 +154,7 @@ class Output(TranscriptEntry):
     def __init__(self, command: str, blocks: Sequence[Block], failed: bool = False) -> None:
         super().__init__()
         self._command = PromptEntry(command)
-        is_ours = failed and not command.startswith("!")
-        self._blocks = reworded(blocks, for_the_chat) if is_ours else blocks
+        self._blocks = reworded(blocks, for_the_chat) if gives_advice(command, failed) else blocks
         self._failed = failed
         self.read_from_top = not command.startswith("!")
 

@@ -97,14 +97,16 @@ class Picker(Screen[str | None]):
         search: Callable[[str], Sequence[Row]] | None = None,
         preview: Callable[[str], Awaitable[Sequence[Block]]] | None = None,
         fixed: bool = False,
+        start: int = 0,
     ) -> None:
         """`free` invites a value that is not listed, and is the field's placeholder.
 
         `search` finds more rows for a query, and `preview` says what choosing a value would do.
-        A `fixed` list is short, and has no field to type in.
+        A `fixed` list is short, and has no field to type in. `start` is the cursor's first row.
         """
         super().__init__(classes="page")
         self._is_fixed = fixed
+        self._start = start
         self._search = search
         self._preview = preview
         self._searching: Worker[None] | None = None
@@ -130,6 +132,7 @@ class Picker(Screen[str | None]):
 
     def on_mount(self) -> None:
         self._narrow("")
+        self._rows.move(self._start)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._narrow(event.value.strip())

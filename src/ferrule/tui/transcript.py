@@ -92,8 +92,13 @@ class Transcript(Pager):
         anchor = self._owners[self.top : self.top + 1] if not self.following else []
         # A reply that was started over has left the entries since it was drawn.
         self._first = next((at for at, it in enumerate(self._entries) if it in anchor), None)
-        self.top = 0
+        before = [at for at, it in enumerate(self._owners) if it in anchor]
+        top, self.top = self.top, 0
         self.redraw()
+        # The old count may include the blank line above the entry.
+        height = sum(it in anchor for it in self._owners)
+        if before and len(before) - height in (0, 1):
+            self.move(height - (before[-1] + 1 - top))
 
     def _reach_back(self, index: int, lines: int) -> int:
         while index > 0 and lines > 0:

@@ -53,13 +53,14 @@ def screenshot(target):
         user = User(Path(folder).resolve(), ScriptedModel())
         user.workspace = user.home / "project"
         stage(user)
-        with Terminal(user, size=(104, 38)) as terminal:
+        with Terminal(user, size=(104, 39)) as terminal:
             terminal.sees("to answer:")
             terminal.press("Tab", "y")
             terminal.sees("MCP 1/1")
             terminal.send(PROMPT)
             terminal.sees("$ pytest")
             terminal.sees("to answer:")
+            terminal.sees("✓ todo_write")
             target.write_text(terminal.svg(), encoding="utf-8")
 
 

@@ -1,10 +1,11 @@
+import os
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model import ScriptedModel
-from tests.support.needs import need
+from tests.support.needs import TOOLS, need, program
 from tests.support.user import User, write
 from tests.system.calls import spawner_in
 
@@ -47,3 +48,14 @@ def backend(request, user, tmp_path):
     write(user.home / ".gitconfig", "[include]\npath = ~/me.git\n")
     write(user.home / "me.git", "[user]\nname = Test\nemail = test@example.org\n")
     return request.param
+
+
+@pytest.fixture
+def registries(user):
+    """Lets the user's npm and pip reach their registries, with caches that are kept."""
+    passed = ("SSL_CERT", "NODE_EXTRA_CA", "PIP_", "NPM_CONFIG", "HTTPS_PROXY", "REQUESTS_CA")
+    user.env |= {
+        name: value for name, value in os.environ.items() if name.upper().startswith(passed)
+    }
+    user.env |= {"npm_config_cache": str(TOOLS / "npm"), "PIP_CACHE_DIR": str(TOOLS / "pip")}
+    user.env["PATH"] += os.pathsep + os.path.dirname(program("npm"))  # noqa: PTH120

@@ -1,11 +1,9 @@
-import os
 import subprocess
 
 import pytest
 
 from ferrule.app import Project
 from tests.catalog.registries import Npm
-from tests.support.needs import TOOLS, program
 from tests.support.user import write
 
 
@@ -31,17 +29,6 @@ def commit(user):
         return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True, env=user.env).strip()
 
     return run
-
-
-@pytest.fixture
-def registries(user):
-    """Lets the user's npm and pip reach their registries, with caches that are kept."""
-    passed = ("SSL_CERT", "NODE_EXTRA_CA", "PIP_", "NPM_CONFIG", "HTTPS_PROXY", "REQUESTS_CA")
-    user.env |= {
-        name: value for name, value in os.environ.items() if name.upper().startswith(passed)
-    }
-    user.env |= {"npm_config_cache": str(TOOLS / "npm"), "PIP_CACHE_DIR": str(TOOLS / "pip")}
-    user.env["PATH"] += os.pathsep + os.path.dirname(program("npm"))  # noqa: PTH120
 
 
 @pytest.fixture

@@ -141,6 +141,16 @@ def test_the_browser_preset_reads_a_loopback_page(user, model, registries):
     assert not list(user.workspace.iterdir())
 
 
+def test_other_content_replaces_a_server_only_when_asked_to_and_keeps_its_grants(user):
+    entry = simple_entry("search", "drop")
+    paste(user, {"notes": entry}, "--allow-tools", "search")
+    changed = {"notes": entry | {"env": {"LEVEL": "high"}}}
+    assert "add --replace" in paste(user, changed, code=2).stderr
+    assert '"LEVEL": "high"' in paste(user, changed, "--replace").stderr
+    (listed,) = user.json("capability", "list")
+    assert listed["grants"] == {"search": "exec"} and "LEVEL" in str(listed["source"])
+
+
 def drifted(user):
     """An installed server whose granted tool has changed since."""
     server = FakeServer(user.home, tools=["search", "delete"])

@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+from ferrule.catalog.descriptor import Git
+from ferrule.catalog.shortform import as_typed
 from tests.support.model import call
 from tests.support.user import turn, write
 
@@ -231,3 +233,15 @@ def test_a_misspelt_folder_is_not_taken_for_a_repository(user):
     # With no git to be found, a fault here cannot reach GitHub.
     done = user.run("capability", "install", "skills/ntoes", code=2, env={"PATH": str(user.home)})
     assert "skills/ntoes does not exist" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (Git("owner/repo", "v1"), Git("https://github.com/owner/repo", "v1")),
+        (Git("https://github.com/o/r/tree/main/a"), Git("https://github.com/o/r", "main", "a")),
+        (Git("git@host:owner/repo"), Git("git@host:owner/repo")),
+    ],
+)
+def test_a_typed_repository_is_read_as_a_short_form_is(user, typed, meant):
+    assert as_typed(typed, user.workspace) == meant

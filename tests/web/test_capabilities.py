@@ -89,7 +89,7 @@ def test_html_in_a_skill_is_text(chat, user):
         expect(findings).to_contain_text(text)
     expect(chat.locator("main").locator("b, i, u, img")).to_have_count(0)
     press(chat, "Install only")
-    expect(findings).to_contain_text("marked is installed")
+    expect(findings).to_contain_text("Installed the skill marked")
     visit(chat, "Skills & tools")
     expect(chat.get_by_role("article")).to_contain_text(f"Says {markup}")
     expect(chat.get_by_role("article")).to_contain_text("Disabled")
@@ -162,7 +162,7 @@ def test_marketplace_search(chat, user, model):
     files = {"files": [{"path": "SKILL.md", "contents": text}], "hash": "1"}
     model.pages["/v1/api/search?q=pdf&limit=20"] = {"skills": [hit]}
     model.pages["/v1/api/download/acme/skills/pdf"] = files
-    press(chat, "Try again")
+    press(chat, "Search")
     expect(chat.locator(".hit h3")).to_have_text("<b>pdf</b>")
     press(chat, "Check source")
     expect(chat.get_by_role("region", name="Findings")).to_contain_text("Fills forms.")
@@ -220,7 +220,7 @@ def test_a_plugin_is_chosen_installed_granted_and_removed(chat, user):
     card = chat.get_by_role("article", name="kit")
     card.get_by_label("Hooks run").click()
     expect(card).to_contain_text("Hooks are off")
-    card.get_by_text("Parts").click()
+    card.get_by_text("Servers (0 of 1 granted)").click()
     press(card.get_by_role("group", name="kit:notes"), "Grant tools")
     card.get_by_label("search").select_option("read")
     press(card, "Save grants")

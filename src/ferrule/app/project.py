@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.catalog.assigned import Assigned
 from ferrule.config import Config
@@ -24,6 +25,7 @@ from ferrule.system.sandbox import SandboxSpec
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
+    from ferrule.catalog.reports import Listing
     from ferrule.catalog.service import Catalog
     from ferrule.features.importing.importer import Importer
     from ferrule.features.schedule.store import DurableJobStore
@@ -147,6 +149,23 @@ class Project:
         from ferrule.catalog.service import Catalog
 
         return Catalog(self.config, self.spawner, self.redactor, self.warn)
+
+    async def with_shadows(self, listings: "list[Listing]") -> "list[Listing]":
+        """A skill or server in the user's or the workspace's files wins over an installed one."""
+        from ferrule.features.mcp.sources import files_by_server
+
+        live = {it.kind for it in listings if it.enabled and it.assigned}
+        files: dict[str, Mapping[str, str]] = {}
+        if "skill" in live:
+            files["skill"] = await self.skills.files_by_skill()
+        if "mcp" in live:
+            files["mcp"] = files_by_server(self.config, self.trust)
+        return [
+            replace(it, shadowed_by=files.get(it.kind, {}).get(it.id, ""))
+            if it.enabled and it.assigned
+            else it
+            for it in listings
+        ]
 
     def start_debug_log(self) -> Path:
         return diagnostics.start_debug_log(self.config.places.state, self.redactor)

@@ -6,13 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import granting
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import Assign
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.installer import Built, Installer
 from ferrule.catalog.parts import plugin_of
 from ferrule.catalog.plugin_states import accepted_hooks, server_ids, whole_id
 from ferrule.catalog.publishing import Ready
-from ferrule.catalog.reports import ToolsChanged
+from ferrule.catalog.reports import GrantsChanged, ToolsChanged
 from ferrule.catalog.store import CatalogStore
 from ferrule.catalog.tables import Tables
 from ferrule.contracts.errors import Conflict
@@ -44,6 +45,20 @@ def target_of(tables: Tables, name: str, *, to_grant: bool = False) -> Target:
     return Target(name, holder.project, own or entry, own is not None, holder.assignment(name))
 
 
+def refuse_if_changed(target: Target, request: Assign) -> None:
+    if request.granted is None:
+        return
+    # A plugin's server has no assignment until its first grant.
+    given = target.given or Assignment(active=plugin_of(target.id) != target.id)
+    if not given.active:
+        raise GrantsChanged(f"granted: {target.id} was unassigned from this project meanwhile.")
+    if given.grant.tools != request.granted:
+        now = ", ".join(f"{tool} ({level})" for tool, level in given.grant.tools.items())
+        raise GrantsChanged(
+            f"granted: the grants of {target.id} were changed meanwhile, to {now or 'none'}."
+        )
+
+
 async def started(installer: Installer, target: Target) -> CatalogEntry:
     """With the tools that it offers now."""
     if target.entry.id == target.id:
@@ -55,7 +70,8 @@ async def make_ready(installer: Installer, target: Target, request: Assign) -> R
     entry, before, grant = target.entry, (target.given or Assignment()).grant, None
     if not (entry.enabled or request.activate):
         owner = plugin_of(entry.id)
-        raise Conflict(f"activate: {owner} is disabled. Add --activate to enable it too.")
+        fix = advice("Add --activate to enable it too.", web="Tick Enabled first.")
+        raise Conflict(f"activate: {owner} is disabled. {fix}")
     if entry.id != target.id:
         entry = await started(installer, target)
     else:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import registered
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import (
     ID,
     Descriptor,
@@ -44,6 +45,8 @@ class MarketplaceListing(Struct, frozen=True):
     origin: str
     plugins: int | None = None
     """None for one that is built in."""
+    source: Source | None = None
+    """To install from, as from any collection."""
 
 
 class Reading(Struct, frozen=True):
@@ -110,12 +113,11 @@ async def add(
     async with catalog.installer(callbacks, scratch=True) as installer:
         callbacks.step(f"Fetching {describe(source)}")
         found = await registered.fetch_listing(installer.origins, source, name)
+    fix = advice("Give another (--name).", web="Type another under Name.")
     if found.name in PROVIDERS or not re.fullmatch(ID, found.name):
-        raise FerruleError(f"name: {found.name[:60]!r} cannot be used. Give another (--name).")
+        raise FerruleError(f"name: {found.name[:60]!r} cannot be used. {fix}")
     if other := registered.save(catalog.config.places, found):
-        raise Conflict(
-            f"name: {found.name} already stands for {other.origin}. Give another (--name)."
-        )
+        raise Conflict(f"name: {found.name} already stands for {other.origin}. {fix}")
     return _listing(found)
 
 
@@ -173,7 +175,7 @@ async def _refreshed(catalog: Catalog, old: registered.Registered) -> registered
 
 
 def _listing(it: registered.Registered) -> MarketplaceListing:
-    return MarketplaceListing(it.name, it.origin, len(it.plugins))
+    return MarketplaceListing(it.name, it.origin, len(it.plugins), unpinned(it.source))
 
 
 def _check_search(query: str, limit: int) -> None:

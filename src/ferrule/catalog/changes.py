@@ -21,7 +21,7 @@ _LARGEST_DIFFED = 200_000
 
 
 def changes_between(old: CatalogEntry, before: Path, fetched: Fetched, pins: Pins) -> Changes:
-    found, after = fetched.inspection, fetched.folder
+    found = fetched.inspection
     intact = is_intact(before, old.kind, old.files_hash)
     dependencies = diff_block("dependencies", _versions(old.dependencies), _versions(pins))
     if intact and old.hash == found.hash and not dependencies.diff:
@@ -29,19 +29,29 @@ def changes_between(old: CatalogEntry, before: Path, fetched: Fetched, pins: Pin
     blocks = list(found.blocks())
     if not intact:
         blocks.append(TextBlock("Its installed files were tampered with, and will be replaced."))
-    if inner := {"skill": SKILL_FOLDER, "plugin": PLUGIN_FOLDER}.get(old.kind):
-        blocks += _file_changes(before / inner, after / inner)
-    elif old.source != found.source:
-        texts = (
-            msgspec.json.format(msgspec.json.encode(it.source)).decode() for it in (old, found)
-        )
-        blocks.append(diff_block("source", *texts))
+    blocks += differences(old, before, fetched)
     if dependencies.diff:
         blocks.append(dependencies)
     summary = describe(found.source) if found.source != old.source else "changed files"
     if old.hash == found.hash:
         summary = "newer dependencies" if intact else "its files as they were installed"
     return Changes(old.id, True, found.hash, tuple(blocks), summary)
+
+
+def differences(old: CatalogEntry, before: Path, fetched: Fetched) -> tuple[Block, ...]:
+    """Of a skill's or plugin's files, or else of a server's source."""
+    found = fetched.inspection
+    blocks: list[Block] = []
+    if inner := {"skill": SKILL_FOLDER, "plugin": PLUGIN_FOLDER}.get(old.kind):
+        blocks += _file_changes(before / inner, fetched.folder / inner)
+    if not blocks and old.source != found.source:
+        texts = (
+            msgspec.json.format(msgspec.json.encode(it.source)).decode() for it in (old, found)
+        )
+        blocks.append(diff_block("source", *texts))
+    if not blocks and old.hash != found.hash:
+        blocks.append(TextBlock("Its content has another hash."))
+    return tuple(blocks)
 
 
 def _versions(pins: Pins) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from ferrule.catalog.advice import advice
 from ferrule.config.document import Node
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -113,6 +114,8 @@ class Descriptor(Wanted, frozen=True, kw_only=True):
     only: tuple[str, ...] | None = None
     accept_hooks: bool | tuple[str, ...] | None = None
     """False keeps a plugin's hooks off. True, or plugins' ids, counts only over HTTP."""
+    replace: bool = False
+    """It takes the place of other content of its kind and id in this project. Grants stay."""
 
     def expected_hash(self, name: str) -> str | None:
         if not isinstance(self.content_hash, dict):
@@ -127,6 +130,8 @@ class Assign(Wanted, frozen=True, kw_only=True):
     activate: bool = False
     digest: str | None = None
     """Of the tools that the user was shown. The grant is refused if the server offers others."""
+    granted: dict[str, Permission] | None = None
+    """What the user was shown as granted. It is refused if that has changed, or was unassigned."""
     accept_hooks: bool | None = None
     """As in a descriptor."""
 
@@ -165,7 +170,15 @@ def _kinds_of(source: Source) -> tuple[Kind, ...]:
 
 def check_id(name: str) -> str:
     if not re.fullmatch(ID, name):
-        raise FerruleError(f"id: {one_line(name, 60)!r} must match {ID}. Give another id (--id).")
+        raise FerruleError(
+            f"id: {one_line(name, 60)!r} cannot be an id, which is up to 100 letters, digits, `_`, "
+            "`.` and `-`, and starts with a letter or digit. "
+            + advice(
+                "Give another (--id).",
+                web="Type another under Id.",
+                terminal="Give another as `id` in a pasted descriptor.",
+            )
+        )
     return name
 
 

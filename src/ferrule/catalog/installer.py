@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import Descriptor, Pins, Source, describe
 from ferrule.catalog.entry import CatalogEntry
 from ferrule.catalog.installed_files import is_intact, seal
@@ -72,9 +73,13 @@ class Installer:
         if part not in plugin.contents.servers:
             raise NotFound(f"{plugin.id} has no server {part}.")
         if not is_intact(folder, plugin.kind, plugin.files_hash):
+            update = advice(
+                f"`ferrule capability update {plugin.id}`",
+                web="Check for update",
+                terminal="Updating it under Installed",
+            )
             raise FerruleError(
-                f"{plugin.id} has files that were tampered with. "
-                f"`ferrule capability update {plugin.id}` restores them."
+                f"{plugin.id} has files that were tampered with. {update} restores them."
             )
         source = server_source(part, plugin.contents.servers[part], locked)
         fetched = await self.fetch(Descriptor(source=source, id=name), pins)

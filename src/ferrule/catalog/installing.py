@@ -1,18 +1,20 @@
 """An install or a check, from the request to what is ready to be published."""
 
+import asyncio
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import granting
+from ferrule.catalog.changes import differences
 from ferrule.catalog.choosing import Chosen, choose
 from ferrule.catalog.descriptor import NOUNS, Descriptor, Git, Local
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.installer import Built, Installer
 from ferrule.catalog.plugin_states import accepted_hooks
 from ferrule.catalog.publishing import Ready, same_or_absent
-from ferrule.catalog.reports import InstallCallbacks, Outcome
+from ferrule.catalog.reports import Inspection, InstallCallbacks, Outcome
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.store import CatalogStore
 from ferrule.contracts.errors import FerruleError, Refusal
@@ -54,6 +56,21 @@ async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> Stag
     return staged
 
 
+async def inspections(installer: Installer, staged: Staged) -> list[Inspection]:
+    """Each with how it differs from what this project has under its id."""
+    with CatalogStore(installer.places).open() as tables:
+        names = (it.inspection.id for _, it in staged.fetched)
+        olds = {name: tables.own(name) for name in names if tables.assignment(name)}
+
+    def compared(fetched: Fetched) -> Inspection:
+        found, old = fetched.inspection, olds.get(fetched.inspection.id)
+        if old is None or old.hash == found.hash or old.kind != found.kind:
+            return found
+        return replace(found, replaces=differences(old, installer.folders / old.folder, fetched))
+
+    return await asyncio.to_thread(lambda: [compared(it) for _, it in staged.fetched])
+
+
 async def make_ready(installer: Installer, staged: Staged) -> list[Ready]:
     """Asks for consent, and then builds."""
     present: dict[str, tuple[CatalogEntry | None, Assignment | None]] = {}
@@ -61,12 +78,13 @@ async def make_ready(installer: Installer, staged: Staged) -> list[Ready]:
         for wanted, fetched in staged.fetched:
             name = fetched.inspection.id
             try:
-                present[name] = same_or_absent(tables, fetched.inspection), tables.assignment(name)
+                same = same_or_absent(tables, fetched.inspection, replacing=wanted.replace)
+                present[name] = same, tables.assignment(name)
             except FerruleError as error:
                 staged.spare(name, wanted, error)
     staged.fetched = [it for it in staged.fetched if it[1].inspection.id in present]
     staged.refuse_if_empty()
-    found = [it.inspection for _, it in staged.fetched]
+    found = await inspections(installer, staged)
     await installer.callbacks.confirm([block for it in found for block in it.blocks()])
     return [
         await _ready(installer, wanted, fetched, *present[fetched.inspection.id])
@@ -94,12 +112,11 @@ async def _ready(
         else InstallCallbacks(approve_drift=installer.callbacks.approve_drift)
     )
     if entry.server and (wanted.is_given or not earlier.approved):
-        grant = await granting.decide(entry, wanted, earlier, asking, fetched.usual_grants)
+        grant = await granting.decide(entry, wanted, earlier, asking, granting.usual_tools(entry))
     elif wanted.is_given and entry.contents.servers:
         installer.warn(f"{entry.id} is a plugin, so each of its servers is granted by itself.")
     elif wanted.is_given:
         installer.warn(f"{entry.id} is a {NOUNS[entry.kind]}, so it has no tools to grant.")
     refused = False if wanted.accept_hooks is False else None
-    return Ready(
-        built, grant, wanted.activate, await accepted_hooks(entry, before, refused, asking)
-    )
+    hooks = await accepted_hooks(entry, before, refused, asking)
+    return Ready(built, grant, wanted.activate, hooks, wanted.replace)

@@ -35,6 +35,7 @@ def listing_of(tables: Tables, name: str) -> Listing:
         parts=entry.contents.parts,
         hooks=hook_state(entry, given),
         servers=servers,
+        holder=str(tables.project),
     )
 
 

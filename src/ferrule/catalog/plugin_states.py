@@ -1,5 +1,6 @@
 """What a project has switched on of a plugin: its hooks, and its servers' tools."""
 
+from ferrule.catalog.advice import advice
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.parts import plugin_of, tally, usable
 from ferrule.catalog.plugins.servers import server_name
@@ -75,15 +76,20 @@ def in_words(tables: Tables, entry: CatalogEntry) -> str:
     said = [f"It is ready in {tables.where}." if is_usable else "None of it can be used here."]
     said.append(f"It has {tally(parts)}.")
     if hook_state(entry, tables.assignment(entry.id)) == "off":
-        said.append(
-            f"Its hooks are off until you accept them: `ferrule capability assign {entry.id}`."
+        how = advice(
+            f"`ferrule capability assign {entry.id}`",
+            web="tick Hooks run under Skills & tools",
+            terminal=f"open {entry.id} under Installed",
         )
+        said.append(f"Its hooks are off until you accept them: {how}.")
     waiting = [it.name for it in usable(parts, "server") if not tables.own(f"{entry.id}:{it.name}")]
     if waiting:
-        said.append(
-            "A server starts when you grant its tools, as with "
-            f"`ferrule capability assign {entry.id}:{waiting[0]}`."
+        how = advice(
+            f"as with `ferrule capability assign {entry.id}:{waiting[0]}`",
+            web="with Grant tools under Skills & tools",
+            terminal="with Grant a server under Installed",
         )
+        said.append(f"A server starts when you grant its tools, {how}.")
     if faults := list(dict.fromkeys(it.label for it in parts if it.problem)):
         more = f" and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
         said.append(f"Not usable: {', '.join(faults[:_MOST_NAMED])}{more}.")

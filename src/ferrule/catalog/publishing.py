@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import granting, plugin_states
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import NOUNS, describe, origin_of, unpinned, version_asked
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant
@@ -19,30 +20,46 @@ class Ready(Struct, frozen=True):
     """None keeps the one that the project has."""
     activate: bool
     hooks: str = ""
+    replacing: bool = False
 
 
-def same_or_absent(tables: Tables, found: Inspection | CatalogEntry) -> CatalogEntry | None:
+def same_or_absent(
+    tables: Tables, found: Inspection | CatalogEntry, *, replacing: bool
+) -> CatalogEntry | None:
     """The project's entry if it has this content. One that was asked for by version gives way."""
     present = tables.own(found.id)
     if present is None or present.hash == found.hash:
         return present
     same_origin = origin_of(present.source) == origin_of(found.source)
     switches = same_origin and version_asked(present.source) != version_asked(found.source)
-    if switches or tables.assignment(found.id) is None:
+    if switches or (replacing and present.kind == found.kind) or not tables.assignment(found.id):
         return None
-    fix = f"update {found.id}` for what is new there"
-    if unpinned(present.source) != unpinned(found.source):
-        fix += f", or `ferrule capability remove {found.id}` to make way"
+    if present.kind != found.kind:
+        fix = advice(
+            f"Give another id, or run `ferrule capability remove {found.id}` to make way.",
+            web="Type another under Id, or uninstall that one under Skills & tools.",
+            terminal="Uninstall it under Installed to make way.",
+        )
+    else:
+        way = f"run `ferrule capability update {found.id}` for what is new there"
+        if unpinned(present.source) != unpinned(found.source):
+            way = "add --replace, which keeps its grants"
+        fix = advice(
+            f"Give another id, or {way}.",
+            web="Press Check source to see the difference.",
+            terminal="Update or uninstall it under Installed.",
+        )
     raise Conflict(
-        f"id: {found.id} is already installed with other content, from "
-        f"{describe(present.source)}. Give another id, or run `ferrule capability {fix}."
+        f"id: the {NOUNS[present.kind]} {found.id} is already installed with other content, from "
+        f"{describe(present.source)}. {fix}"
     )
 
 
 def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
     """Looks again inside the transaction, since another process may have been faster."""
     entry = ready.built.entry
-    present, before = same_or_absent(tables, entry), tables.assignment(entry.id)
+    present = same_or_absent(tables, entry, replacing=ready.replacing)
+    before = tables.assignment(entry.id)
     if present:
         same = unpinned(present.source) == unpinned(entry.source)
         source = present.source if same else entry.source
@@ -64,10 +81,15 @@ def publish(tables: Tables, ready: Ready, verb: str = "") -> Outcome:
         tables.set_enabled(entry.id, True)
     entry = tables.entry(entry.id)
     changed = (present, before) != (entry, tables.assignment(entry.id))
-    verb = verb or ("Already installed:" if present else "Installed")
+    new = "Replaced" if before and ready.replacing else "Installed"
+    verb = verb or ("Already installed:" if present else new)
     said = f"{verb} the {NOUNS[entry.kind]} {entry.id}."
     if not (given.active and entry.enabled):
-        said += f" To use it here, run `ferrule capability assign {entry.id} --activate`."
+        said += advice(
+            f" To use it here, run `ferrule capability assign {entry.id} --activate`.",
+            web=" To use it here, tick Assigned under Skills & tools.",
+            terminal=" To use it here, assign it under Installed.",
+        )
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
     elif entry.kind == "plugin":

@@ -74,6 +74,12 @@ class ToolsChanged(Conflict):
     code = "tools_changed"
 
 
+class GrantsChanged(Conflict):
+    """A server's assignment or grants are no longer what the user was shown."""
+
+    code = "grants_changed"
+
+
 class Inspection(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -93,6 +99,8 @@ class Inspection(Struct, frozen=True, kw_only=True):
     """For a skill: its instructions."""
     parts: tuple[Part, ...] = ()
     """For a plugin."""
+    replaces: tuple[Block, ...] = ()
+    """How it differs from what this project has of its kind and id."""
 
     def blocks(self) -> tuple[Block, ...]:
         size = count(self.size, "byte")
@@ -113,7 +121,8 @@ class Inspection(Struct, frozen=True, kw_only=True):
         lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
         lines += [f"  {line}" for line in part_lines(self.parts)]
         lines += [f"  Warning: {text}" for text in self.warnings]
-        return (TextBlock("\n".join(lines)),)
+        lines += ["  It differs from the one that is installed:"] if self.replaces else []
+        return (TextBlock("\n".join(lines)), *self.replaces)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -179,6 +188,10 @@ class ServerTools(Struct, frozen=True):
     """How it has changed since this project's grant."""
     digest: str
     """Given to `assign`, it makes sure that this is what gets granted."""
+    granted: dict[str, Permission]
+    """Given to `assign`, it makes sure that nobody else's change is overwritten."""
+    safe: tuple[str, ...]
+    """A preset's own choice. Empty for any other server."""
 
 
 class Listing(Struct, frozen=True, kw_only=True):
@@ -202,6 +215,10 @@ class Listing(Struct, frozen=True, kw_only=True):
     hooks: HookState
     servers: dict[str, dict[str, Permission]]
     """A plugin's, each with its granted tools, by the id that `assign` takes."""
+    holder: str
+    """The project that a change here acts on: this one, or one around it that has assigned it."""
+    shadowed_by: str = ""
+    """The file whose skill or server of the same name is used in its place."""
 
     @property
     def holds(self) -> str:
@@ -215,6 +232,7 @@ class Listing(Struct, frozen=True, kw_only=True):
         facts = {
             "About": self.description,
             "Source": self.origin,
+            "Shadowed": self.shadowed_by and f"by {self.shadowed_by}",
             "Granted": ", ".join(f"{tool} ({level})" for tool, level in granted),
             "Withheld": ", ".join(tool for tool in self.tools if tool not in self.grants),
             "Held": f"{', '.join(self.held)}. Review them with /mcp approve NAME."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ferrule.catalog import assigning, installing, lockfile, removing, updating
+from ferrule.catalog import assigning, granting, installing, lockfile, removing, updating
 from ferrule.catalog.descriptor import Assign, Descriptor
 from ferrule.catalog.entry import Assignment
 from ferrule.catalog.installer import Installer
@@ -70,9 +70,10 @@ class Catalog:
         wanted = self.split_descriptor(descriptor)
         async with self.installer(callbacks, scratch=True) as installer:
             staged = await installing.stage_all(installer, wanted)
+            found = await installing.inspections(installer, staged)
         for text in filter(None, [*(it.message for it in staged.failures), staged.chosen.left_out]):
             self.warn(text)
-        return [it.inspection for _, it in staged.fetched]
+        return found
 
     async def install(
         self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
@@ -103,15 +104,17 @@ class Catalog:
         offered = entry.definitions or Definitions()
         tools = {it.name: it.description for it in offered.tools.values()}
         held = grant.drift(offered, grant.tools)
-        return ServerTools(tools, describe_definitions(offered), held, offered.digest)
+        details, safe = describe_definitions(offered), granting.usual_tools(entry)
+        return ServerTools(tools, details, held, offered.digest, grant.tools, safe)
 
     async def assign(self, request: Assign, callbacks: InstallCallbacks = CONSENTING) -> Outcome:
         target = self.target(request.id, to_grant=request.is_given)
+        assigning.refuse_if_changed(target, request)
         async with self.installer(callbacks, project=target.project) as installer:
             ready = await assigning.make_ready(installer, target, request)
             with self._changing([target.id]) as tables:
                 # It, or its plugin, may have been removed while the user was asked.
-                assigning.target_of(tables, target.id)
+                assigning.refuse_if_changed(assigning.target_of(tables, target.id), request)
                 return publish(tables.holder(target.id), ready, "Assigned")
 
     def remove(self, name: str, *, uninstall: bool = False) -> Outcome:

@@ -4,7 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from ferrule.catalog.descriptor import Descriptor
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.descriptor import Descriptor, Git, Local, check_descriptor
 from ferrule.catalog.tree import ARCHIVES
 from ferrule.config.document import Node, parse_document
 from ferrule.config.files import read_text
@@ -15,6 +18,7 @@ from ferrule.contracts.text import one_line
 from ferrule.mcpclient.forms import is_entry, parse_servers
 
 _OWNER_AND_REPO = r"\w[\w.-]*/\w[\w.-]*"
+_GITHUB_PAGE = r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)"
 
 
 def parse_pasted(text: str, origin: object) -> Node:
@@ -52,10 +56,35 @@ def from_short_form(text: str, base: Path) -> Json:
         if path.suffix != ".git":
             return {"source": {"type": "local", "path": str(path)}, "activate": True}
         text = str(path)
-    elif re.fullmatch(_OWNER_AND_REPO, text) and path.parent.is_dir():
-        # A slip in a folder's name must not install a stranger's repository.
-        raise FerruleError(f"{path} does not exist. For GitHub, write https://github.com/{text}.")
+    else:
+        _refuse_slip(text, path)
     return {"source": _remote(text), "activate": True}
+
+
+def as_typed(source: Git, base: Path) -> Local | Git:
+    """A repository may be given as in a short form: a folder, `owner/repo` or a GitHub page."""
+    check_descriptor(Descriptor(source=source))
+    text = source.repository.strip()
+    path = base / os.path.expanduser(text)  # noqa: PTH111
+    if text and os.path.isdir(path):  # noqa: PTH112
+        is_git = source.ref or source.commit or any((path / it).exists() for it in (".git", "HEAD"))
+        return source if is_git else Local(str(path / (source.subdirectory or "")), source.plugin)
+    if os.path.exists(path) or not re.fullmatch(f"{_OWNER_AND_REPO}|{_GITHUB_PAGE}", text):  # noqa: PTH110
+        return source
+    _refuse_slip(text, path)
+    meant = msgspec.convert(_remote(text), Git)
+    return replace(
+        source,
+        repository=meant.repository,
+        ref=source.ref or meant.ref,
+        subdirectory=source.subdirectory or meant.subdirectory,
+    )
+
+
+def _refuse_slip(text: str, path: Path) -> None:
+    """A slip in a folder's name must not install a stranger's repository."""
+    if re.fullmatch(_OWNER_AND_REPO, text) and os.path.isdir(path.parent):  # noqa: PTH112
+        raise FerruleError(f"{path} does not exist. For GitHub, write https://github.com/{text}.")
 
 
 def _remote(text: str) -> Json:
@@ -64,7 +93,7 @@ def _remote(text: str) -> Json:
         return {"type": "preset", "preset": "playwright-browser"}
     if scheme in ("npm", "pypi"):
         return {"type": scheme, "package": package}
-    if page := re.fullmatch(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)", text):
+    if page := re.fullmatch(_GITHUB_PAGE, text):
         folder = re.sub(r"(?i)/?SKILL\.md$", "", page[3]) or None
         return {"type": "git", "repository": page[1], "ref": page[2], "subdirectory": folder}
     if re.fullmatch(_OWNER_AND_REPO, text):

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import origin_of
 from ferrule.catalog.entry import Assignment, CatalogEntry
 from ferrule.catalog.grants import Grant, GrantTable, catalog_scope
@@ -86,9 +87,8 @@ class Tables:
         """This project's version, or else the one that it would get."""
         if found := self.own(name) or next(iter(self.versions(name)), None):
             return found
-        raise NotFound(
-            f"id: {one_line(name, 60)!r} is not installed. `ferrule capability list` shows what is."
-        )
+        hint = advice(" `ferrule capability list` shows what is.", web="", terminal="")
+        raise NotFound(f"id: {one_line(name, 60)!r} is not installed.{hint}")
 
     def assignment(self, name: str) -> Assignment | None:
         query = "SELECT state, hooks FROM installs WHERE project = ? AND id = ? AND state != 'left'"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog import lockfile
+from ferrule.catalog.advice import advice
 from ferrule.catalog.changes import changes_between
 from ferrule.catalog.descriptor import Descriptor, describe, unpinned
 from ferrule.catalog.entry import CatalogEntry
@@ -20,6 +21,8 @@ from ferrule.catalog.store import CatalogStore
 from ferrule.catalog.tables import Tables
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
+
+_THERE = "Switch to that project to update it."
 
 
 class _Newer(Struct, frozen=True):
@@ -116,7 +119,7 @@ def _holders(tables: Tables, name: str, everywhere: bool) -> dict[Path, CatalogE
     if not projects and users:
         raise Conflict(
             f"id: {name} is not assigned here, but in {', '.join(map(str, users))}. "
-            "Update it there, or add --everywhere."
+            + advice("Update it there, or add --everywhere.", web=_THERE, terminal=_THERE)
         )
     return {it: tables.at(it).entry(name) for it in projects} or {tables.owner(entry): entry}
 
@@ -169,7 +172,13 @@ def _in_words(
     if others := [str(it) for it in news if it != tables.project and it.is_absolute()]:
         said += f" That includes {', '.join(others)}."
     if any(new.definitions != olds[project].definitions for project, new in news.items()):
-        said += f" Tools that changed are held until `ferrule mcp approve {name}`."
+        until = advice(
+            f"`ferrule mcp approve {name}`",
+            web="you review them under Grant tools",
+            terminal=f"/mcp approve {name}",
+        )
+        said += f" Tools that changed are held until {until}."
     if rest := [str(it) for it in tables.projects(name) if it not in olds]:
-        said += f" It is unchanged in {', '.join(rest)}; --everywhere would update it there too."
+        hint = advice("; --everywhere would update it there too", web="", terminal="")
+        said += f" It is unchanged in {', '.join(rest)}{hint}."
     return said

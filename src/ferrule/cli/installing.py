@@ -47,6 +47,7 @@ def choice_from(args: Namespace) -> Json:
 def add_install_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--no-activate", action="store_true", help="neither enable nor assign it")
     parser.add_argument("--id", dest="new_id", metavar="ID", help="its name in the catalog")
+    parser.add_argument("--replace", action="store_true", help="replace what has this id here")
     parser.add_argument("-y", "--yes", action="store_true", help="ask nothing, and accept hooks")
     add_choice_flags(parser)
     add_hook_flag(parser)
@@ -95,10 +96,12 @@ def terminal_callbacks(
         if yes or not sys.stdin.isatty():
             return None
         say(plain(question.blocks))
-        said = _line(f"{question.title} [all, NAME,NAME, or Enter for none]")
-        values = (
-            {} if said.lower() in ("all", "a", "y") else {"tools": said.replace(",", " ").split()}
-        )
+        tools = (question.form or {})["properties"]["tools"]
+        every = tools["items"]["enum"]
+        sets = dict.fromkeys(("all", "a"), every) | dict.fromkeys(("safe", "y"), tools["default"])
+        offered = "all" if tools["default"] == every else "safe, all"
+        said = _line(f"{question.title} [{offered}, NAME,NAME, or Enter for none]")
+        values = {"tools": sets.get(said.lower()) or said.replace(",", " ").split()}
         return Answer("", "y" if said else "n", values=values)
 
     async def show_drift(name: str, blocks: Sequence[Block]) -> None:
@@ -129,6 +132,7 @@ async def _choose(options: Sequence[Option], within: str) -> Sequence[str]:
 async def install(project: Project, args: Namespace, raw: Json) -> int:
     """Exits 1 if something that was chosen by name has failed."""
     raw = raw | grants_from(args) | choice_from(args) | ({"id": args.new_id} if args.new_id else {})
+    raw |= {"replace": True} if args.replace else {}
     raw |= {"activate": False} if args.no_activate else {}
     raw |= {"acceptHooks": False} if args.no_hooks else {}
     descriptor = parse_descriptor(raw)

@@ -17,20 +17,6 @@ _IN_THE_CHAT: _Rewording = (
     (r"\b(and|Use) --sandbox (strict|warn)\b", r'\1 `sandbox = "\2"` in config.toml'),
     (r" \(--workspace\)", ""),
 )
-_IN_THE_CATALOG: _Rewording = (
-    (r"Grant some with `ferrule capability assign (\S+) .*`", r"Open \1 under Installed for that"),
-    (r"(?::|, as with) `ferrule capability assign ([^`: ]+)[^`]*`", r": open \1 under Installed"),
-    (r"`ferrule capability update [^`]*` restores", "Updating it under Installed restores"),
-    (
-        r"(?:run )?`ferrule capability (assign|remove|update) ([^` ]+)[^`]*`",
-        r"\1 \2 under Installed",
-    ),
-    (r"`ferrule mcp approve ([^` ]+)`", r"/mcp approve \1"),
-    (r"with --subdirectory\b", "by its URL, or as `subdirectory` in a pasted descriptor"),
-    (r"\(--id\)", "as `id` in a pasted descriptor"),
-    (r"--as-plugin on\b", 'A pasted descriptor with `"kind": "plugin"` for'),
-    (r", or add --everywhere|; --everywhere would update it there too", ""),
-)
 
 
 def gives_advice(command: str, failed: bool) -> bool:
@@ -42,10 +28,6 @@ def gives_advice(command: str, failed: bool) -> bool:
 
 def for_the_chat(advice: str) -> str:
     return _apply(advice, _IN_THE_CHAT)
-
-
-def for_the_catalog(advice: str) -> str:
-    return _apply(advice, _IN_THE_CATALOG)
 
 
 def reworded(blocks: Iterable[Block], reword: Callable[[str], str]) -> list[Block]:

@@ -14,6 +14,7 @@ from textual.widgets import Input
 from textual.worker import Worker
 
 from ferrule.catalog import browse
+from ferrule.catalog.advice import shown_on
 from ferrule.catalog.reports import Listing, Option
 from ferrule.catalog.service import Catalog
 from ferrule.contracts.blocks import Block, TextBlock
@@ -22,7 +23,6 @@ from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
-from ferrule.tui.advice import for_the_catalog, reworded
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
 from ferrule.tui.choosing_many import ManyPicker
@@ -177,7 +177,9 @@ class Capabilities(Screen[None]):
     def _run(self, label: str, action: Callable[[], Awaitable[Sequence[Block]]]) -> None:
         async def work() -> None:
             try:
-                if result := await action():
+                with shown_on("terminal"):
+                    result = await action()
+                if result:
                     await self._reload()
                     self._show(result)
             except Declined:
@@ -197,7 +199,6 @@ class Capabilities(Screen[None]):
 
     def _show(self, blocks: Sequence[Block], *, failed: bool = False) -> None:
         mark = Text("✗ ", ln.BAD) if failed else Text("✓ ", ln.GOOD)
-        blocks = reworded(blocks, for_the_catalog)
         self._result.display = bool(blocks)
         self._result.show(lambda width: ln.indent(block_lines(blocks, width - 2), mark))
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 PACKAGE = "@playwright/mcp"
 VERSION = "0.0.86"
 
-_GRANTED = tuple(
+SAFE_TOOLS = tuple(
     f"browser_{name}"
     for name in (
         *("navigate", "navigate_back", "snapshot", "take_screenshot", "click", "hover", "type"),
@@ -57,7 +57,7 @@ async def fetch_browser(source: Preset, stage: Stage) -> Fetched:
     assert isinstance(fetched.inspection.source, Npm)
     pinned = replace(source, version=version, integrity=fetched.inspection.source.integrity)
     found = replace(fetched.inspection, id="browser", source=pinned, hash=source_hash(pinned))
-    return replace(fetched, inspection=found, prove=_screenshot, usual_grants=_GRANTED)
+    return replace(fetched, inspection=found, prove=_screenshot)
 
 
 async def _screenshot(connection: "Connection") -> Image:

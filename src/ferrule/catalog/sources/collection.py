@@ -10,6 +10,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import Git, Kind, Local, describe
 from ferrule.catalog.plugins.manifest import HOOKS, MANIFEST, SERVERS, text_of
 from ferrule.catalog.plugins.marketplace import (
@@ -114,7 +115,11 @@ def _name_left_out(place: Place, extras: list[str], warn: Warn) -> None:
     if extras:
         warn(
             f"{place.name} also has {', '.join(extras)}, of which a skill makes no use. "
-            "--as-plugin installs the whole as one plugin."
+            + advice(
+                "--as-plugin installs the whole as one plugin.",
+                web="Tick As one plugin to install the whole.",
+                terminal='A descriptor with `"kind": "plugin"` installs the whole.',
+            )
         )
 
 
@@ -153,7 +158,8 @@ def _marked_folders(place: Place) -> tuple[list[str], list[str]]:
     skills, plugins = set(), set()
     for number, (path, _) in enumerate(place.origin.below(place.folder)):
         if number == MOST_SEARCHED:
-            rule = f"it has over {MOST_SEARCHED:,} files. Name a folder with --subdirectory"
+            how = advice("with --subdirectory", web="further down", terminal="further down")
+            rule = f"it has over {MOST_SEARCHED:,} files. Name a folder {how}"
             raise Refused(describe(place.source), rule)
         if path.endswith(f"/{MANIFEST}"):
             plugins.add(path.removesuffix(f"/{MANIFEST}"))

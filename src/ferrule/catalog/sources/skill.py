@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ferrule.catalog import tree
+from ferrule.catalog.advice import advice
 from ferrule.catalog.descriptor import Git, Local, Source, describe
 from ferrule.catalog.layout import SKILL_FOLDER
 from ferrule.catalog.reports import Inspection
@@ -98,9 +99,14 @@ def inspect_skill(stage: Stage, source: Source, name: str) -> Inspection:
     if not skill.body.strip():
         warnings.append(f"{manifest.name} has no instructions.")
     if link := re.search(_LINK_OUT, skill.body):
+        whole = advice(
+            "--as-plugin",
+            web="Ticking As one plugin",
+            terminal='A descriptor with `"kind": "plugin"`',
+        )
         warnings.append(
             f"It points outside its folder, as at {link[0][:100]}. Only installed skills of "
-            "the same source are found there. --as-plugin on the whole source keeps all its files."
+            f"the same source are found there. {whole} on the whole source keeps all its files."
         )
     return Inspection(
         id=name,

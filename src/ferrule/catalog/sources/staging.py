@@ -45,7 +45,6 @@ class Fetched(Struct, frozen=True):
     """For a server: installs it, once the user has agreed."""
     prove: Callable[["Connection"], Awaitable[Image]] | None = None
     """A check of the running server, beyond listing its tools."""
-    usual_grants: tuple[str, ...] = ()
     resolve: Callable[[], Awaitable[Pins]] | None = None
     """For a package: settles the dependencies that `build` will install. It runs none of them."""
     contents: Contents = Contents()

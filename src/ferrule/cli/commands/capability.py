@@ -94,7 +94,7 @@ async def run(args: Namespace, project: Project) -> int:
 async def _report(args: Namespace, project: Project) -> int:
     catalog = project.catalog
     if args.action == "show":
-        found = catalog.listing(args.id)
+        (found,) = await project.with_shadows([catalog.listing(args.id)])
         print_json(found) if args.json else print_blocks(found.blocks())
     elif args.action == "outdated":
         rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_callbacks()))
@@ -102,10 +102,13 @@ async def _report(args: Namespace, project: Project) -> int:
         columns = ["id", "installed", "available"]
         print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
     elif args.json:
-        print_json(catalog.listings())
+        print_json(await project.with_shadows(catalog.listings()))
     else:
-        rows = [msgspec.structs.asdict(it) | {"holds": it.holds} for it in catalog.listings()]
-        extra = [name for name in ("hooks", "holds") if any(row[name] for row in rows)]
+        listings = await project.with_shadows(catalog.listings())
+        rows = [msgspec.structs.asdict(it) | {"holds": it.holds} for it in listings]
+        extra = [
+            name for name in ("hooks", "holds", "shadowed_by") if any(row[name] for row in rows)
+        ]
         empty = "Nothing is installed. Try `ferrule capability install --help`."
         columns = ["id", "kind", "enabled", "assigned", *extra, "origin"]
         print_rows(rows, columns, as_json=False, empty=empty)

@@ -66,6 +66,16 @@ def configured(
             warn(f"{error} Its MCP servers are left out.")
 
 
+def files_by_server(config: Config, trust: Trust) -> dict[str, str]:
+    """Of the servers that are not from the catalog. An untrusted file takes no name."""
+    own = config.places.shown(config.places.user_file("mcp.json"))
+    return {
+        it.name: own if it.origin == "user" else it.origin
+        for it in reversed(list(configured(config, trust, {}, lambda _: None)))
+        if it.item is None or trust.state(it.item) == "trusted"
+    }
+
+
 def _projects(places: Places, trust: Trust, name: str, warn: Warn) -> Iterator[Source]:
     path = places.workspace / name if name.startswith(".") else places.project_file(name)
     if found := trust.file(path):

@@ -56,6 +56,11 @@ class Library:
             return self._scan(state)
         return await self.index.offload(lambda: self._scan(state))
 
+    async def files_by_skill(self) -> dict[str, str]:
+        """Of the skills that are not from the catalog."""
+        shown, skills = self._config.places.shown, (await self.refresh()).all.ordered
+        return {it.id: shown(Path(it.file.path)) for it in skills if not it.file.root.assigned}
+
     def report(self) -> None:
         """Warns of the first few problems that it has not warned of before."""
         new = [text for text in self.snapshot().problems if text not in self._reported]

@@ -1,11 +1,12 @@
 """The HTTP API, one module for each kind of thing."""
 
-from ferrule.server.routes import capabilities, marketplaces, projects, schedules, sessions
+from ferrule.server.routes import capabilities, imports, marketplaces, projects, schedules, sessions
 
 ENDPOINTS = (
     *projects.ENDPOINTS,
     *capabilities.ENDPOINTS,
     *marketplaces.ENDPOINTS,
+    *imports.ENDPOINTS,
     *sessions.ENDPOINTS,
     *schedules.ENDPOINTS,
 )

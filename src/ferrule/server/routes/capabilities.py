@@ -1,11 +1,13 @@
 """The catalog, as one project sees it. Holding the token is the user's consent."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 
 from msgspec import field
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Assign, Descriptor
+from ferrule.catalog.advice import shown_on
+from ferrule.catalog.descriptor import Assign, Descriptor, Git
 from ferrule.catalog.reports import (
     Changes,
     Inspection,
@@ -15,11 +17,12 @@ from ferrule.catalog.reports import (
     Outdated,
     ServerTools,
 )
-from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.service import Catalog
+from ferrule.catalog.shortform import as_typed
 from ferrule.contracts.events import Question
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
-from ferrule.server.routes.slow import Report, slowly
+from ferrule.server.routes.slow import slow_endpoint, slowly
 
 
 class Named(Body, frozen=True):
@@ -37,7 +40,7 @@ class Update(Named, frozen=True):
 
 
 def _accepting(
-    accepted: bool | tuple[str, ...] | None, callbacks: InstallCallbacks = CONSENTING
+    accepted: bool | tuple[str, ...] | None, callbacks: InstallCallbacks
 ) -> InstallCallbacks:
     async def accept_hooks(name: str, question: Question) -> bool:
         return name in accepted if isinstance(accepted, tuple) else bool(accepted)
@@ -45,23 +48,42 @@ def _accepting(
     return replace(callbacks, accept_hooks=accept_hooks)
 
 
+def _one_or_all(results: Sequence[object]) -> object:
+    """As on the command line: a list only for several."""
+    return results[0] if len(results) == 1 else results
+
+
+def _resolved(descriptor: Descriptor, catalog: Catalog) -> Descriptor:
+    if not isinstance(descriptor.source, Git):
+        return descriptor
+    return replace(descriptor, source=as_typed(descriptor.source, catalog.config.places.workspace))
+
+
+async def _quickly(daemon: Daemon, project_id: str, work: Callable[[Catalog], Outcome]) -> Outcome:
+    async with daemon.project(project_id) as project:
+        with shown_on("web"):
+            return await asyncio.to_thread(work, project.catalog)
+
+
 async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
     """The catalog and this project's assignments, as `ferrule capability list --json`."""
     async with daemon.project(project_id) as project:
-        return await asyncio.to_thread(project.catalog.listings)
+        return await project.with_shadows(await asyncio.to_thread(project.catalog.listings))
 
 
-async def list_tools(daemon: Daemon, project_id: str, name: str) -> ServerTools:
+async def list_tools(daemon: Daemon, project_id: str, name: str, accept: str) -> object:
     """What a server offers, to choose grants from. If it is enabled, it is started to ask."""
-    async with daemon.project(project_id) as project:
-        return await project.catalog.offer(name)
+    config = daemon.config_of(project_id)
+    return await slowly(daemon, config, accept, lambda it, callbacks: it.offer(name, callbacks))
 
 
 async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
     """Checks a source. It changes nothing and starts no server."""
-    return await slowly(
-        daemon, project_id, accept, lambda it, callbacks: it.inspect(body, callbacks)
-    )
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> object:
+        return _one_or_all(await catalog.inspect(_resolved(body, catalog), callbacks))
+
+    return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
 
 async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
@@ -69,88 +91,79 @@ async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str
 
     A plugin's hooks stay off unless `acceptHooks` is true or lists its id.
     """
-    return await slowly(
-        daemon,
-        project_id,
-        accept,
-        lambda it, callbacks: it.install(body, _accepting(body.accept_hooks, callbacks)),
-    )
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> object:
+        callbacks = _accepting(body.accept_hooks, callbacks)
+        return _one_or_all(await catalog.install(_resolved(body, catalog), callbacks))
+
+    return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
 
-async def assign(daemon: Daemon, project_id: str, body: Assign) -> Outcome:
+async def assign(daemon: Daemon, project_id: str, body: Assign, accept: str) -> object:
     """Assigns a capability to this project, or changes its grants.
 
-    With the `digest` that came with its tools, the grant is refused if they have changed.
+    With the `digest` and `granted` that came with its tools, it is refused if they have changed.
     """
-    async with daemon.project(project_id) as project:
-        return await project.catalog.assign(body, _accepting(body.accept_hooks))
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Outcome:
+        return await catalog.assign(body, _accepting(body.accept_hooks, callbacks))
+
+    return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
 
 async def remove(daemon: Daemon, project_id: str, body: Remove) -> Outcome:
     """Unassigns a capability, and with `uninstall` also takes it out of the catalog."""
-    async with daemon.project(project_id) as project:
-        return await asyncio.to_thread(project.catalog.remove, body.id, uninstall=body.uninstall)
+    return await _quickly(
+        daemon, project_id, lambda it: it.remove(body.id, uninstall=body.uninstall)
+    )
 
 
 async def enable(daemon: Daemon, project_id: str, body: Named) -> Outcome:
     """Enables a capability, for every project that it is assigned to."""
-    async with daemon.project(project_id) as project:
-        return await asyncio.to_thread(project.catalog.set_enabled, body.id, True)
+    return await _quickly(daemon, project_id, lambda it: it.set_enabled(body.id, True))
 
 
 async def disable(daemon: Daemon, project_id: str, body: Named) -> Outcome:
     """Disables a capability in every project."""
-    async with daemon.project(project_id) as project:
-        return await asyncio.to_thread(project.catalog.set_enabled, body.id, False)
+    return await _quickly(daemon, project_id, lambda it: it.set_enabled(body.id, False))
 
 
-async def preview(daemon: Daemon, project_id: str, body: Named) -> Changes:
+async def preview(daemon: Daemon, project_id: str, body: Named, accept: str) -> object:
     """What an update would change."""
-    async with daemon.project(project_id) as project:
-        return await project.catalog.changes(body.id)
+    config = daemon.config_of(project_id)
+    return await slowly(
+        daemon, config, accept, lambda it, callbacks: it.changes(body.id, callbacks)
+    )
 
 
-async def update(daemon: Daemon, project_id: str, body: Update) -> Outcome:
+async def update(daemon: Daemon, project_id: str, body: Update, accept: str) -> object:
     """Updates it here, or `everywhere`. With a preview's `hash`, only to that content."""
-    async with daemon.project(project_id) as project:
-        return await project.catalog.update(
-            body.id, _accepting(body.accept_hooks), body.hash, everywhere=body.everywhere
-        )
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Outcome:
+        callbacks = _accepting(body.accept_hooks, callbacks)
+        return await catalog.update(body.id, callbacks, body.hash, everywhere=body.everywhere)
+
+    return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
 
-async def outdated(daemon: Daemon, project_id: str) -> list[Outdated]:
+async def outdated(daemon: Daemon, project_id: str, accept: str) -> object:
     """Asks the source of each capability of this project, and lists those that have changed."""
-    async with daemon.project(project_id) as project:
-        return await project.catalog.outdated()
+    return await slowly(daemon, daemon.config_of(project_id), accept, Catalog.outdated)
 
 
 _ALL = "/api/projects/{id}/capabilities"
 ENDPOINTS = (
     Endpoint("GET", _ALL, list_capabilities, list[Listing]),
-    Endpoint("GET", f"{_ALL}/outdated", outdated, list[Outdated]),
-    Endpoint("GET", _ALL + "/{name}/tools", list_tools, ServerTools),
-    Endpoint(
-        "POST",
-        f"{_ALL}/inspect",
-        inspect,
-        Inspection | list[Inspection],
-        Descriptor,
-        header="Accept",
-        events=Report,
+    slow_endpoint("GET", f"{_ALL}/outdated", outdated, list[Outdated]),
+    slow_endpoint("GET", _ALL + "/{name}/tools", list_tools, ServerTools),
+    slow_endpoint(
+        "POST", f"{_ALL}/inspect", inspect, Inspection | list[Inspection], body=Descriptor
     ),
-    Endpoint(
-        "POST",
-        f"{_ALL}/install",
-        install,
-        Outcome | list[Outcome],
-        Descriptor,
-        header="Accept",
-        events=Report,
-    ),
-    Endpoint("POST", f"{_ALL}/assign", assign, Outcome, Assign),
+    slow_endpoint("POST", f"{_ALL}/install", install, Outcome | list[Outcome], body=Descriptor),
+    slow_endpoint("POST", f"{_ALL}/assign", assign, Outcome, body=Assign),
     Endpoint("POST", f"{_ALL}/remove", remove, Outcome, Remove),
     Endpoint("POST", f"{_ALL}/enable", enable, Outcome, Named),
     Endpoint("POST", f"{_ALL}/disable", disable, Outcome, Named),
-    Endpoint("POST", f"{_ALL}/preview", preview, Changes, Named),
-    Endpoint("POST", f"{_ALL}/update", update, Outcome, Update),
+    slow_endpoint("POST", f"{_ALL}/preview", preview, Changes, body=Named),
+    slow_endpoint("POST", f"{_ALL}/update", update, Outcome, body=Update),
 )

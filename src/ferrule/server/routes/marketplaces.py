@@ -3,11 +3,15 @@
 from msgspec import Struct
 
 from ferrule.catalog import browse
-from ferrule.catalog.browse import MarketplaceListing, Reading, read
+from ferrule.catalog.browse import MarketplaceListing, Reading
 from ferrule.catalog.descriptor import Git, Local
 from ferrule.catalog.marketplaces.remote import Hit
+from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.service import Catalog
+from ferrule.catalog.shortform import as_typed
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
+from ferrule.server.routes.slow import slow_endpoint, slowly
 
 
 class Search(Struct):
@@ -33,9 +37,15 @@ async def list_marketplaces(daemon: Daemon) -> list[MarketplaceListing]:
     return browse.marketplaces(daemon.config)
 
 
-async def add_marketplace(daemon: Daemon, body: AddMarketplace) -> MarketplaceListing:
+async def add_marketplace(daemon: Daemon, body: AddMarketplace, accept: str) -> object:
     """Adds a repository or folder with a `marketplace.json`, or reads it afresh."""
-    return await browse.add(daemon.own.catalog, body.source, body.name)
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> MarketplaceListing:
+        source, base = body.source, catalog.config.places.workspace
+        source = as_typed(source, base) if isinstance(source, Git) else source
+        return await browse.add(catalog, source, body.name, callbacks)
+
+    return await slowly(daemon, daemon.config, accept, work)
 
 
 async def remove_marketplace(daemon: Daemon, body: RemoveMarketplace) -> MarketplaceListing:
@@ -43,27 +53,33 @@ async def remove_marketplace(daemon: Daemon, body: RemoveMarketplace) -> Marketp
     return browse.remove(daemon.config, body.name)
 
 
-async def search_marketplace(daemon: Daemon, provider: str, query: Search) -> list[Hit]:
+async def search_marketplace(daemon: Daemon, provider: str, query: Search, accept: str) -> object:
     """Searches `skills-sh`, `clawhub`, `mcp-registry` or one that was added."""
-    return await browse.search_any(daemon.own.catalog, query.q, provider, query.limit)
+
+    async def work(catalog: Catalog, _: InstallCallbacks) -> list[Hit]:
+        return await browse.search_any(catalog, query.q, provider, query.limit)
+
+    return await slowly(daemon, daemon.config, accept, work)
 
 
-async def read_marketplace(daemon: Daemon, provider: str, query: MarketplaceEntry) -> Reading:
+async def read_marketplace(
+    daemon: Daemon, provider: str, query: MarketplaceEntry, accept: str
+) -> object:
     """An entry's content, and a descriptor that is pinned to it. Nothing is installed."""
-    return await read(daemon.own.catalog, provider, query.id)
+
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Reading:
+        return await browse.read(catalog, provider, query.id, callbacks)
+
+    return await slowly(daemon, daemon.config, accept, work)
 
 
-_ONE = "/api/marketplaces/{provider}"
+_ALL = "/api/marketplaces"
 ENDPOINTS = (
-    Endpoint("GET", "/api/marketplaces", list_marketplaces, list[MarketplaceListing]),
-    Endpoint("POST", "/api/marketplaces", add_marketplace, MarketplaceListing, AddMarketplace),
-    Endpoint(
-        "POST",
-        "/api/marketplaces/remove",
-        remove_marketplace,
-        MarketplaceListing,
-        RemoveMarketplace,
+    Endpoint("GET", _ALL, list_marketplaces, list[MarketplaceListing]),
+    slow_endpoint("POST", _ALL, add_marketplace, MarketplaceListing, body=AddMarketplace),
+    Endpoint("POST", f"{_ALL}/remove", remove_marketplace, MarketplaceListing, RemoveMarketplace),
+    slow_endpoint("GET", _ALL + "/{provider}/search", search_marketplace, list[Hit], query=Search),
+    slow_endpoint(
+        "GET", _ALL + "/{provider}/read", read_marketplace, Reading, query=MarketplaceEntry
     ),
-    Endpoint("GET", f"{_ONE}/search", search_marketplace, list[Hit], query=Search),
-    Endpoint("GET", f"{_ONE}/read", read_marketplace, Reading, query=MarketplaceEntry),
 )

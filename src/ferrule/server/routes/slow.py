@@ -1,13 +1,14 @@
 """Catalog work that takes a while. A client that accepts an event stream sees it go on."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from ferrule.app import Project
+from ferrule.catalog.advice import shown_on
 from ferrule.catalog.reports import InstallCallbacks, NeedsChoice, Option
 from ferrule.catalog.service import Catalog
 from ferrule.config import Config
@@ -15,6 +16,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.text import encodable
 from ferrule.server.daemon import Daemon
+from ferrule.server.endpoint import Endpoint
 from ferrule.server.wire import CODES, EVENT_STREAM, EventStream, failure_of, frame
 
 
@@ -33,20 +35,36 @@ class Failed(Struct, tag="error", omit_defaults=True):
     options: tuple[Option, ...] = ()
 
 
-Report = Progress | Notice | Succeeded | Failed
-Work = Callable[[Catalog, InstallCallbacks], Awaitable[Sequence[object]]]
+class Login(Struct, tag="login"):
+    """The work waits until the user has logged in to a remote server at `url`."""
+
+    server: str
+    url: str
 
 
-async def slowly(daemon: Daemon, project_id: str, accept: str, work: Work) -> object:
+Report = Progress | Notice | Login | Succeeded | Failed
+Work = Callable[[Catalog, InstallCallbacks], Awaitable[object]]
+
+
+def slow_endpoint(
+    method: str, path: str, handle: Callable[..., Awaitable[Any]], reply: Any, **more: Any
+) -> Endpoint:
+    """Its handler's last argument is the `Accept` header, for `slowly`."""
+    return Endpoint(method, path, handle, reply, **more, header="Accept", events=Report)
+
+
+async def slowly(daemon: Daemon, config: Config, accept: str, work: Work) -> object:
     if EVENT_STREAM in accept and "application/json" not in accept:
-        return EventStream(_frames(daemon, daemon.config_of(project_id), work))
-    async with daemon.project(project_id) as project:
-        return _answer(await work(project.catalog, InstallCallbacks()))
+        return EventStream(_frames(daemon, config, work))
+    return await _done(Project(config, daemon.own.warn), work, InstallCallbacks())
 
 
-def _answer(results: Sequence[object]) -> object:
-    """As on the command line: a list only for several."""
-    return results[0] if len(results) == 1 else results
+async def _done(project: Project, work: Work, callbacks: InstallCallbacks) -> object:
+    try:
+        with shown_on("web"):
+            return await work(project.catalog, callbacks)
+    finally:
+        await project.aclose()
 
 
 async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[bytes, None]:
@@ -56,10 +74,14 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
     def tell(report: Report) -> None:
         loop.call_soon_threadsafe(reports.put_nowait, report)
 
+    async def log_in(server: str, url: str) -> bool:
+        tell(Login(server, url))
+        return True
+
     async def run() -> None:
         project = Project(config, lambda text: tell(Notice(encodable(text), "warning")))
         try:
-            tell(Succeeded(_answer(await work(project.catalog, InstallCallbacks(tell)))))
+            tell(Succeeded(await _done(project, work, InstallCallbacks(tell, log_in=log_in))))
         except NeedsChoice as error:
             choices = tuple(map(encodable, error.choices))
             tell(Failed(encodable(str(error)), error.code, choices, error.options))
@@ -67,12 +89,10 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
             tell(Failed(*astuple(failure_of(error))))
         except Exception as error:
             tell(Failed(daemon.report_bug(error), CODES[500]))
-        finally:
-            await project.aclose()
 
     task = asyncio.create_task(run())
     try:
-        while isinstance(report := await reports.get(), Progress | Notice):
+        while not isinstance(report := await reports.get(), Succeeded | Failed):
             yield frame(report)
         await asyncio.wait([task])
         yield frame(report)

@@ -7,6 +7,7 @@ import { awayBanner } from "./lib/live.js";
 import { folderName, here, href } from "./lib/routes.js";
 import { load } from "./lib/widgets.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
+import { importPage } from "./pages/import.js";
 import { installPage } from "./pages/install.js";
 import { projectsPage } from "./pages/projects.js";
 import { schedulesPage } from "./pages/schedules.js";
@@ -17,6 +18,7 @@ const PAGES = {
   chat: { title: "Chat", picture: "chat", show: chatPage },
   capabilities: { title: "Skills & tools", picture: "grid", show: capabilitiesPage },
   install: { title: "Install capability", picture: "download", show: installPage },
+  import: { title: "Import", picture: "import", show: importPage },
   schedules: { title: "Schedules", picture: "clock", show: schedulesPage },
 };
 const LAST_PROJECT = "ferrule.project";

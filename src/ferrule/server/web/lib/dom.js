@@ -53,6 +53,7 @@ const ICONS = {
   chat: "M4 5h16v11H9l-5 4z",
   grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  import: "M3 12h11M10 8l4 4-4 4M9 4h11v16H9",
   clock: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3 2",
   folder: "M3 6h6l2 2h10v11H3z",
   menu: "M4 6h16M4 12h16M4 18h16",

@@ -1,254 +1,116 @@
-import { get, path, post } from "../lib/api.js";
-import { blocks } from "../lib/blocks.js";
+// The catalog, as one project sees it.
+
+import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { poll } from "../lib/live.js";
+import { keyed, patch } from "../lib/patch.js";
 import { href } from "../lib/routes.js";
-import {
-  attempt,
-  badge,
-  button,
-  callout,
-  confirm,
-  count,
-  empty,
-  facts,
-  page,
-  textInput,
-} from "../lib/widgets.js";
-import { editGrants } from "./grants.js";
-import { partFacts, usable, whatRuns } from "./plugins.js";
+import { button, callout, empty, page, textInput } from "../lib/widgets.js";
+import { CapabilityCard } from "./capability.js";
+import { standing } from "./standing.js";
+import { act, plainly, slowly } from "./work.js";
 
-const BYTES_PER_TOKEN = 3.5;
-const REFRESH_MS = 3000;
 const AT_FIRST = 100;
-
-export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
+const LEAD = "A capability works here once it is installed, enabled and assigned to this project.";
 
 export async function capabilitiesPage({ project, signal }) {
   const route = path`/projects/${project.id}/capabilities`;
-  const install = h(
-    "a.button.primary",
-    { href: href(project.id, "install") },
-    "Install capability",
-  );
   const filter = textInput({
     type: "search",
     placeholder: "Filter",
     "aria-label": "Filter",
     oninput: () => show(),
   });
-  const summary = h("small");
-  const toolbar = h(".toolbar", filter, summary);
-  const list = h(".stack");
-  const cards = new Map();
-  let all;
+  const [summary, report, list] = [h("small.tally"), h(".report"), h(".stack")];
+  const checkAll = button("Check all for updates", () => act(checkAll, report, findOutdated));
+  const toolbar = h(".toolbar", filter, checkAll, summary);
+  const cards = keyed(
+    (entry) => entry.id,
+    () => new CapabilityCard(project, route, refresh),
+  );
+  // A card that the filter hides is kept, since it may be at work or hold an open editor.
+  const made = new Set();
+  let [all, polling, most] = [[], new AbortController(), AT_FIRST];
+  let outdated = new Map();
 
-  function cardOf(entry) {
-    if (!cards.has(entry.id)) cards.set(entry.id, new Card(route, refresh));
-    return cards.get(entry.id).show(entry);
-  }
-
-  function show(most = AT_FIRST) {
-    const words = filter.value.trim().toLowerCase();
-    const fitting = all.filter((it) =>
-      `${it.id} ${it.description} ${it.origin}`.toLowerCase().includes(words),
-    );
-    const none = all.length
-      ? empty("search", "Nothing matches", "Try other words.")
-      : empty(
-          "grid",
-          "Nothing is installed yet",
-          "Skills, plugins and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
-        );
-    const focused = document.activeElement;
+  function show() {
+    const words = filter.value.toLowerCase().split(/\s+/);
+    const fitting = all.filter((it) => words.every((word) => textOf(it).includes(word)));
+    const shown = new Set(fitting.slice(0, most).map((it) => it.id));
+    for (const id of shown) made.add(id);
+    const entries = all
+      .filter((it) => made.has(it.id))
+      .map((it) => ({ ...it, hidden: !shown.has(it.id), outdated: outdated.get(it.id) === it.hash }));
     toolbar.hidden = !all.length;
-    fill(
-      summary,
-      `${all.length} installed, ${all.filter((it) => it.enabled && it.assigned).length} in use here`,
-    );
-    fill(
+    patch(summary, tally(all));
+    patch(
       list,
-      fitting.length ? fitting.slice(0, most).map(cardOf) : h(".card", none),
-      fitting.length > most && button(`Show all ${fitting.length}`, () => show(Infinity)),
+      cards(entries),
+      !fitting.length && h(".card", all.length ? nothingMatches() : nothingInstalled(project)),
+      fitting.length > most && button(`Show all ${fitting.length}`, showAll),
     );
-    focused.focus({ preventScroll: true });
   }
 
-  // The command line and other sessions change the same catalog.
-  async function refresh() {
-    const now = await get(route, signal);
-    if (JSON.stringify(now) === JSON.stringify(all)) return;
-    all = now;
+  const textOf = (it) =>
+    [it.id, it.description, it.origin, standing(it)[0], ...it.parts.map(({ name }) => name)]
+      .concat(outdated.get(it.id) === it.hash ? "update available" : [])
+      .join(" ")
+      .toLowerCase();
+
+  function showAll() {
+    most = Infinity;
+    show();
+    list.querySelectorAll("article:not([hidden])")[AT_FIRST].focus();
+  }
+
+  function take(entries) {
+    all = entries;
     show();
   }
 
+  // The command line and other sessions change the same catalog. Polling starts anew each time,
+  // so that an answer from before a change cannot come after it.
+  async function refresh() {
+    polling.abort();
+    polling = new AbortController();
+    poll(route, take, AbortSignal.any([signal, polling.signal]));
+    take(await get(route, signal));
+  }
+
+  async function findOutdated() {
+    const found = await slowly(report, "Checking…", `${route}/outdated`, { signal });
+    const ids = found.filter((it) => !it.problem).map((it) => it.id);
+    const silent = found.filter((it) => it.problem);
+    outdated = new Map(all.filter((it) => ids.includes(it.id)).map((it) => [it.id, it.hash]));
+    show();
+    fill(
+      report,
+      !found.length && callout("success", "All that is assigned here is up to date."),
+      ids.length > 0 &&
+        callout("info", `Changed at the source: ${ids.join(", ")}. Check for update shows how.`),
+      silent.map((it) => callout("warning", `${it.id} was not checked. ${plainly(it.problem)}`)),
+    );
+  }
+
   await refresh();
-  const timer = setInterval(() => document.hidden || refresh().catch(() => {}), REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  const lead =
-    "A capability works here once it is installed, enabled and assigned to this project.";
-  return page("Skills & tools", lead, install, toolbar, list);
+  const install = { href: href(project.id, "install") };
+  const action = h("a.button.primary", install, "Install capability");
+  return page("Skills & tools", LEAD, action, toolbar, report, list);
 }
 
-/** It outlives its entry's changes, so that focus and messages stay where they are. */
-class Card {
-  #about = h(".stack");
-  #details = h(".stack");
-  #editor = h(".stack");
-  #report = h(".report");
-  #enabled = this.#box((on) => this.#post(on ? "enable" : "disable"));
-  #assigned = this.#box((on) =>
-    on ? this.#post("assign", { activate: true }) : this.#post("remove"),
-  );
-  #hooks = this.#box((on) => this.#setHooks(on));
-  #hooksLabel = h("label.check", this.#hooks, "Hooks run");
-  #parts = h(".stack");
-  #contents = h("details.more", h("summary", "Parts"), this.#parts);
-  #states = h(
-    ".states",
-    h("label.check", h("input", { type: "checkbox", checked: true, disabled: true }), "Installed"),
-    h("label.check", this.#enabled, "Enabled"),
-    h("label.check", this.#assigned, "Assigned to this project"),
-    this.#hooksLabel,
-  );
-  #grant = button("Grant tools", () => this.#editGrants(this.#entry));
-  #actions = h(
-    ".actions",
-    this.#grant,
-    button("Check for update", ({ target }) => attempt(target, this.#report, () => this.#update())),
-    button(
-      "Uninstall",
-      ({ target }) => attempt(target, this.#report, () => this.#uninstall()),
-      "danger",
-    ),
-  );
-  #element = h(
-    "article.card",
-    this.#about,
-    this.#states,
-    this.#details,
-    this.#contents,
-    this.#editor,
-    this.#report,
-    this.#actions,
-  );
-  #route;
-  #refresh;
-  #entry;
-
-  constructor(route, refresh) {
-    [this.#route, this.#refresh] = [route, refresh];
-  }
-
-  show(entry) {
-    const { id, kind, enabled, assigned, description, origin, tools, grants, held, prompt_bytes } =
-      entry;
-    this.#entry = entry;
-    this.#element.ariaLabel = id;
-    this.#enabled.checked = enabled;
-    this.#assigned.checked = assigned;
-    this.#grant.hidden = !(kind === "mcp" && enabled && assigned);
-    this.#hooks.checked = entry.hooks === "on";
-    this.#hooksLabel.hidden = !(entry.hooks && enabled && assigned);
-    this.#contents.hidden = kind !== "plugin";
-    fill(this.#parts, partFacts(entry.parts), enabled && assigned && this.#servers());
-    const granted = Object.entries(grants).map(([name, permission]) => `${name} (${permission})`);
-    const cost = `About ${count(Math.ceil(prompt_bytes / BYTES_PER_TOKEN), "token")}`;
-    fill(
-      this.#about,
-      h("header.card-head", h(".name", h("h2", id), badge(KINDS[kind])), standing(entry)),
-      description && h("p.clamp", description),
-    );
-    fill(
-      this.#details,
-      held.length > 0 &&
-        callout("warning", `Changes are held: ${held.join(", ")}. Review them under Grant tools.`),
-      facts([
-        ["Source", origin],
-        [
-          "Grants",
-          kind === "mcp" && (granted.join(", ") || `None of its ${count(tools.length, "tool")}`),
-        ],
-        [
-          "Prompt cost",
-          prompt_bytes
-            ? `${cost}, ${kind === "mcp" ? "once its tools are sent" : "when it is listed"}`
-            : "None",
-        ],
-      ]),
-    );
-    return this.#element;
-  }
-
-  #box(change) {
-    const onchange = async ({ target }) => {
-      await attempt(this.#states, this.#report, () => change(target.checked));
-      this.show(this.#entry);
-    };
-    return h("input", { type: "checkbox", onchange });
-  }
-
-  async #post(verb, more) {
-    const outcome = await post(`${this.#route}/${verb}`, { id: this.#entry.id, ...more });
-    await this.#refresh();
-    return outcome;
-  }
-
-  #servers() {
-    return Object.entries(this.#entry.servers).map(([id, grants]) =>
-      h(
-        ".part-server",
-        { role: "group", "aria-label": id },
-        h("strong", id),
-        h("small", Object.keys(grants).join(", ") || "No tool is granted"),
-        button("Grant tools", () => {
-          fill(this.#editor);
-          this.#editGrants({ id, grants });
-        }),
-      ),
-    );
-  }
-
-  async #setHooks(on) {
-    const { id, parts } = this.#entry;
-    const runs = whatRuns(usable(parts, "hook"));
-    if (!on || (await confirm(`Let ${id} run these hooks?`, "Let them run", runs)))
-      await this.#post("assign", { acceptHooks: on });
-  }
-
-  #editGrants(server) {
-    if (this.#editor.firstChild) return fill(this.#editor);
-    const saved = async ({ message }) => {
-      await this.#refresh();
-      fill(this.#editor);
-      fill(this.#report, callout("success", message));
-      this.#grant.focus();
-    };
-    editGrants(this.#editor, this.#route, server, saved);
-  }
-
-  async #update() {
-    const { id, changed, hash, blocks: changes } = await this.#post("preview");
-    if (!changed) fill(this.#report, callout("success", `${id} is up to date.`));
-    else if (await confirm(`Update ${id}?`, "Update", blocks(changes))) {
-      // The dialog has shown the hooks of the new version.
-      const acceptHooks = this.#entry.hooks === "on";
-      const { message } = await this.#post("update", { hash, acceptHooks });
-      fill(this.#report, callout("success", message));
-    }
-  }
-
-  async #uninstall() {
-    const warning = h("p", "Its files and grants are deleted from the catalog.");
-    if (await confirm(`Uninstall ${this.#entry.id}?`, "Uninstall", warning))
-      await this.#post("remove", { uninstall: true });
-  }
+function tally(all) {
+  const groups = Map.groupBy(all, (it) => standing(it)[0]);
+  const counts = [...groups].sort(([a], [b]) => (b === "In use") - (a === "In use"));
+  const parts = counts.map(([label, them]) => `${label}: ${them.length}`);
+  return [`Installed: ${all.length}`, ...parts].join(" · ");
 }
 
-function standing({ kind, enabled, assigned, tools, grants, held, hooks }) {
-  if (!enabled) return badge("Disabled");
-  if (!assigned) return badge("Not assigned");
-  if (held.length) return badge("Partly held", "warn");
-  if (hooks === "off") return badge("Hooks are off", "warn");
-  const idle = kind === "mcp" && tools.length && !Object.keys(grants).length;
-  return idle ? badge("No tools granted", "warn") : badge("In use", "good");
-}
+const nothingMatches = () => empty("search", "Nothing matches", "Try other words.");
+
+const nothingInstalled = (project) =>
+  empty(
+    "grid",
+    "Nothing is installed yet",
+    "Skills, plugins and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
+    h("a.button", { href: href(project.id, "import") }, "Import from another agent"),
+  );

@@ -1,60 +1,88 @@
 // Which of a server's tools a project may use, and at which gate.
 
-import { get, path, post } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { blocks } from "../lib/blocks.js";
-import { h } from "../lib/dom.js";
-import { button, callout, form, load } from "../lib/widgets.js";
+import { fill, h } from "../lib/dom.js";
+import { badge, button, callout, confirm, form } from "../lib/widgets.js";
+import { act, plainly, slowly } from "./work.js";
 
 const PERMISSIONS = { "": "Not granted", read: "Read", write: "Write", exec: "Exec" };
+const GATES =
+  "Read, write and exec are gates 0, 1 and 2: a session with a lower gate does not get the tool.";
 
-/** `route` leads to the project's capabilities, and `saved` is given the outcome. */
-export function editGrants(place, route, entry, saved, refusal) {
-  const again = (text) => editGrants(place, route, entry, saved, text);
-  const make = async () => [
-    refusal && callout("error", refusal),
-    await grantsForm(route, entry, saved, again),
-  ];
-  load(place, make, "Asking the server for its tools…");
-}
+/**
+ * Asks the server for its tools, and fills `place` with the editor. `route` leads to the project's
+ * capabilities, `report` shows progress and outcomes, and `closed` is called once the editor goes.
+ */
+export async function editGrants(place, report, route, id, closed = () => {}) {
+  const asking = "Asking the server for its tools…";
+  const offer = await slowly(report, asking, route + path`/${id}/tools`);
+  const { tools, details, held, digest, granted, safe } = offer;
+  if (!Object.keys(tools).length) return report.append(callout("info", `${id} offers no tools.`));
+  const selects = new Map(Object.keys(tools).map((name) => [name, select(name, granted[name])]));
 
-async function grantsForm(route, { id, grants }, saved, again) {
-  const { tools, details, held, digest } = await get(route + path`/${id}/tools`);
-  if (!Object.keys(tools).length) return h("p.muted", "This server offers no tools.");
-  const selects = new Map(Object.keys(tools).map((name) => [name, select(name, grants)]));
-  const rows = [...selects].map(([name, it]) =>
-    h(".grant", h("strong", name), h("small", tools[name]), it),
-  );
-  const grantAll = () => selects.forEach((it) => (it.value ||= "exec"));
+  function chooseUsual() {
+    for (const [name, it] of selects)
+      it.value = !safe.length || safe.includes(name) ? it.value || "exec" : "";
+  }
 
-  async function save() {
+  async function close(...said) {
+    await closed();
+    fill(place);
+    report.append(...said);
+  }
+
+  async function save(shown) {
     const chosen = [...selects].filter(([, it]) => it.value);
-    const allowTools = Object.fromEntries(
-      chosen.map(([name, it]) => [name, { permission: it.value }]),
-    );
+    const allowTools = Object.fromEntries(chosen.map(([name, it]) => [name, it.value]));
+    const body = { id, allowTools, digest, granted: shown };
     try {
-      await saved(await post(`${route}/assign`, { id, allowTools, digest }));
+      const { message } = await slowly(report, "Saving…", `${route}/assign`, { body });
+      await close(callout("success", message));
     } catch (error) {
-      if (error.code !== "tools_changed") throw error;
-      again(`${id} has changed its tools, so nothing was saved. It now offers these.`);
+      if (error.code === "grants_changed") {
+        if (await agreesToOverwrite(id, error)) await save();
+      } else if (error.code === "tools_changed") {
+        await editGrants(place, report, route, id, closed);
+        place.prepend(callout("error", `${id} has changed its tools, so nothing was saved.`));
+      } else throw error;
     }
   }
 
-  const gates = h(
-    "small",
-    "Read, write and exec are gates 0, 1 and 2: a session with a lower gate does not get the tool.",
+  const row = ([name, it]) => {
+    const risky = safe.length > 0 && !safe.includes(name) && badge("Not in the safe set", "warn");
+    return h(".grant", h(".name", h("strong", name), risky), h("small", tools[name]), it);
+  };
+  const editor = form(
+    "Save grants",
+    () => act(editor, report, () => save(granted)),
+    h("h3", `Tools of ${id}`),
+    held.length > 0 && [
+      callout("warning", "The server has changed. Saving approves this:"),
+      blocks(held),
+    ],
+    [...selects].map(row),
+    h("details.more", h("summary", "All that the model will read"), blocks(details)),
+    h("small", GATES),
   );
-  const drift = held.length > 0 && [
-    callout("warning", "The server has changed. Saving approves this:"),
-    blocks(held),
-  ];
-  const whole = h("details.more", h("summary", "All that the model will read"), blocks(details));
-  const element = form("Save grants", save, drift, rows, whole, gates);
-  element.lastChild.append(button("Choose all", grantAll));
-  return element;
+  editor.classList.add("grants");
+  editor.lastChild.append(
+    button(safe.length ? "Choose the safe set" : "Choose all", chooseUsual),
+    button("Cancel", () => close()),
+  );
+  if (safe.length && !Object.keys(granted).length) chooseUsual();
+  fill(place, editor);
 }
 
-function select(name, grants) {
-  const option = ([value, label]) =>
-    h("option", { value, selected: grants[name] === value }, label);
+const agreesToOverwrite = (id, error) =>
+  confirm(
+    `${id} has changed since you opened this`,
+    "Save anyway",
+    h("p", plainly(error.message)),
+    h("p", "Saving leaves it assigned here, with exactly the tools that you chose."),
+  );
+
+function select(name, granted) {
+  const option = ([value, label]) => h("option", { value, selected: granted === value }, label);
   return h("select", { "aria-label": name }, Object.entries(PERMISSIONS).map(option));
 }

@@ -1,19 +1,37 @@
 import { fill, h } from "../lib/dom.js";
 import { field, form, page, textInput } from "../lib/widgets.js";
-import { marketplaceSearch } from "./marketplace.js";
-import { review } from "./review.js";
-import { SOURCES } from "./sources.js";
+import { marketplacePane } from "./marketplace.js";
+import { Review } from "./review.js";
+import { filledIn, SOURCES } from "./sources.js";
 
-export function installPage({ project }) {
-  const findings = h(".stack.findings");
-  // Findings are of what was typed then, so they go as soon as that changes.
-  const entry = h("section.card", { "aria-label": "Source", oninput: () => fill(findings) });
-  const check = (makeDescriptor) => review(findings, project, makeDescriptor);
-  const kinds = [...Object.values(SOURCES), { title: "Marketplace", about: "Search by name" }];
+const LEAD = "Check a source first. Nothing is installed or run until you say so.";
+
+export function installPage({ project, signal }) {
+  const reviews = h(".stack.findings");
+  const entry = h("section.card", { "aria-label": "Source", oninput: dropFindings });
+  const kinds = [...Object.values(SOURCES), { title: "Marketplace", about: "Search or browse" }];
+  // Each is made once, so that what was typed in it is still there on the way back.
+  const panes = new Map();
+  let review;
+
+  // Findings are of what was typed then, so they go as soon as that changes. An install stays.
+  function dropFindings() {
+    if (!review?.installs) review?.drop();
+  }
+
+  function check(describe) {
+    dropFindings();
+    if (review) review.element.ariaLabel = "Earlier install";
+    review = new Review(project, signal);
+    reviews.prepend(review.element);
+    return review.check(describe);
+  }
 
   function pick(kind) {
-    fill(findings);
-    fill(entry, kind.fields ? sourceForm(kind, check) : marketplaceSearch(check));
+    dropFindings();
+    if (!panes.has(kind))
+      panes.set(kind, kind.fields ? sourceForm(kind, check) : marketplacePane(check, signal));
+    fill(entry, panes.get(kind));
   }
 
   const choice = (kind, index) =>
@@ -29,40 +47,33 @@ export function installPage({ project }) {
       h("small", kind.about),
     );
   pick(kinds[0]);
-  const sources = h(
-    ".sources",
-    { role: "radiogroup", "aria-label": "Kind of source" },
-    kinds.map(choice),
-  );
-  return page(
-    "Install capability",
-    "Check a source first. Nothing is installed or run until you say so.",
-    null,
-    sources,
-    entry,
-    findings,
-  );
+  const group = { role: "radiogroup", "aria-label": "Kind of source" };
+  const sources = h(".sources", group, kinds.map(choice));
+  return page("Install capability", LEAD, null, sources, entry, reviews);
 }
 
 function sourceForm(kind, check) {
-  const controls = {};
+  const controls = new Map();
+  const whole = h("input", { type: "checkbox" });
   const fields = kind.fields.map(({ name, label, hint, ...attributes }) => {
-    controls[name] = attributes.rows
+    const control = attributes.rows
       ? h("textarea", { spellcheck: "false", ...attributes })
       : textInput(attributes);
-    return field(label, controls[name], hint);
+    controls.set(name, control);
+    return field(attributes.required ? label : `${label} (optional)`, control, hint);
   });
-  const values = () =>
-    Object.fromEntries(
-      Object.entries(controls)
-        .map(([name, it]) => [name, it.value.trim()])
-        .filter(([, text]) => text),
-    );
 
-  function descriptor() {
-    const { id, ...rest } = values();
-    return { id, source: kind.source(rest) };
+  function submit() {
+    const values = {};
+    for (const { name, label, required } of kind.fields) {
+      const control = controls.get(name);
+      if (required || control.value.trim()) values[name] = filledIn(control, label);
+    }
+    const { id, ...rest } = values;
+    const descriptor = { id, source: kind.source(rest), ...(whole.checked && { kind: "plugin" }) };
+    return check(() => descriptor);
   }
 
-  return form("Check source", () => check(descriptor), fields);
+  const asPlugin = h("label.check", whole, "As one plugin, which keeps files that skills share");
+  return form("Check source", submit, fields, kind.hasSkills && asPlugin);
 }

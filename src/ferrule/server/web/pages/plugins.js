@@ -5,6 +5,18 @@ import { badge, button, count, facts, form, textInput } from "../lib/widgets.js"
 
 export const usable = (parts, kind) => parts.filter((it) => it.kind === kind && !it.problem);
 
+const NOUNS = { skill: "skill", command: "command", agent: "subagent", hook: "hook", server: "server" };
+
+/** Such as "2 skills, 1 hook, 1 unusable part". */
+export function holds(parts) {
+  const numbers = Object.entries(NOUNS).map(([kind, noun]) => [usable(parts, kind).length, noun]);
+  numbers.push([parts.filter((it) => it.problem).length, "unusable part"]);
+  return numbers
+    .filter(([number]) => number)
+    .map((it) => count(...it))
+    .join(", ");
+}
+
 export const whatRuns = (parts) =>
   h(
     "ul.parts",
@@ -33,19 +45,25 @@ export function partFacts(parts) {
 
 /** `chosen` is given the names that were ticked. */
 export function chooser(options, chosen) {
-  const tally = h("small", { role: "status" });
+  const tally = h("small.tally", { role: "status" });
   const ticked = () => rows.filter((it) => it.box.checked).map((it) => it.name);
   const recount = () => fill(tally, `${ticked().length} of ${options.length} chosen`);
   const rows = options.map(({ name, kind, description, elsewhere }) => {
     const box = h("input", { type: "checkbox", "aria-label": name, onchange: recount });
-    const head = h(".name", h("strong", name), badge(elsewhere ? "Another repository" : kind));
-    const row = h("label.option", box, h("div", head, h("small.clamp", description)));
+    const head = h(
+      ".name",
+      h("strong", name),
+      badge(kind === "plugin" ? "Plugin" : "Skill"),
+      elsewhere && badge("Another repository", "warn"),
+    );
+    const row = h("label.option", box, h("div", head, h("small.clamp", description), h("small", elsewhere)));
     return { name, elsewhere, box, row, text: `${name} ${description}`.toLowerCase() };
   });
 
   function narrow() {
     const words = filter.value.toLowerCase().split(/\s+/);
     for (const { row, text } of rows) row.hidden = !words.every((it) => text.includes(it));
+    none.hidden = rows.some((it) => !it.row.hidden);
   }
 
   // One in another repository is only ever ticked by itself.
@@ -66,7 +84,10 @@ export function chooser(options, chosen) {
     placeholder: "Filter",
     "aria-label": "Filter",
     oninput: narrow,
+    // Enter would send the form.
+    onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
   });
+  const none = h("p.muted", { hidden: true }, "Nothing matches.");
   recount();
   return form(
     "Check chosen",
@@ -74,8 +95,9 @@ export function chooser(options, chosen) {
     h("p", `This source holds ${count(options.length, "item")}. Choose what to install.`),
     h(".toolbar", filter, button("Choose all", tickShown), tally),
     h(
-      ".options",
+      ".members",
       rows.map((it) => it.row),
+      none,
     ),
   );
 }

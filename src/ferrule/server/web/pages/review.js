@@ -1,172 +1,175 @@
 // Checking a source, and then installing what was found.
 
-import { path, stream } from "../lib/api.js";
+import { get, path } from "../lib/api.js";
 import { blocks } from "../lib/blocks.js";
 import { fill, h } from "../lib/dom.js";
 import { href } from "../lib/routes.js";
-import {
-  attempt,
-  badge,
-  button,
-  callout,
-  count,
-  facts,
-  loading,
-  progress,
-} from "../lib/widgets.js";
-import { KINDS } from "./capabilities.js";
+import { button, callout, count } from "../lib/widgets.js";
+import { finding, foldedFinding } from "./findings.js";
 import { editGrants } from "./grants.js";
-import { chooser, partFacts, usable } from "./plugins.js";
+import { chooser, usable, whatRuns } from "./plugins.js";
+import { agreesToSwitch } from "./standing.js";
+import { act, failure, plainly, slowly } from "./work.js";
 
-const MOST_NAMED = 20;
+const MOST_UNFOLDED = 3;
 
-/** Fills `place` with the findings. A collection first gets a choice. */
-export async function review(place, project, makeDescriptor) {
-  const route = path`/projects/${project.id}/capabilities`;
-  const [body, notices] = [h(".stack", loading("Checking…")), h(".stack")];
-  const title = h("h2", "Findings");
-  const card = h("section.card", { tabindex: -1, "aria-label": "Findings" }, title, notices, body);
-  const reveal = () => card.scrollIntoView({ block: "start" });
-  fill(place, card);
-  card.focus();
+export class Review {
+  #title = h("h2", "Findings");
+  #report = h(".report");
+  #body = h(".stack");
+  element = h(
+    "section.card",
+    { tabindex: -1, "aria-label": "Findings" },
+    this.#title,
+    this.#report,
+    this.#body,
+  );
+  /** Whether an install is under way or done, so that the card has to stay. */
+  installs = false;
+  #dropped = new AbortController();
+  #project;
+  #route;
+  #signal;
 
-  async function slowly(verb, descriptor, shown) {
-    for await (const report of await stream(`${route}/${verb}`, { body: descriptor })) {
-      if (report.type === "result") return [report.result].flat();
-      if (report.type === "error")
-        throw Object.assign(new Error(report.error), { options: report.options });
-      if (report.type === "notice") notices.append(callout("warning", report.text));
-      else if (!report.finished) fill(shown, progress(report));
-    }
-    throw new Error("The daemon went away before it had finished.");
+  /** Leaving the page, which `signal` tells, ends a check. An install goes on. */
+  constructor(project, signal) {
+    this.#project = project;
+    this.#route = path`/projects/${project.id}/capabilities`;
+    this.#signal = AbortSignal.any([signal, this.#dropped.signal]);
   }
 
-  function offer(descriptor, found) {
+  drop() {
+    this.#dropped.abort();
+    this.element.remove();
+  }
+
+  /** `describe` gives the descriptor. It gets a function for asking a slow route on the way. */
+  async check(describe, choice) {
+    const signal = this.#signal;
+    const ask = (route, body) => slowly(this.#report, "Checking…", route, { body, signal });
+    const back = choice && button("Change the choice", () => this.#show(choice));
+    let descriptor;
+    this.#show();
+    try {
+      descriptor = await describe(ask);
+      const found = [await ask(`${this.#route}/inspect`, descriptor)].flat();
+      fill(this.#body, this.#offer(descriptor, found, back));
+    } catch (error) {
+      if (error.options) fill(this.#body, this.#choice(descriptor, error.options));
+      else fill(this.#body, failure(error), back && h(".actions", back));
+    }
+    this.element.scrollIntoView({ block: "start" });
+  }
+
+  #show(...content) {
+    fill(this.#report);
+    fill(this.#body, content);
+    this.element.focus();
+  }
+
+  #choice(descriptor, options) {
+    const choice = chooser(options, (only) => this.check(() => ({ ...descriptor, only }), choice));
+    return choice;
+  }
+
+  #offer(descriptor, found, back) {
     const report = h(".report");
-    // With its hash, a source that changes after the check is refused.
-    const hash = Object.fromEntries(found.map((it) => [it.id, it.hash]));
     const hooked = found.filter((it) => usable(it.parts, "hook").length > 0);
     const boxes = new Map(hooked.map(({ id }) => [id, h("input", { type: "checkbox" })]));
-    const consent = ({ id }) =>
-      boxes.has(id) && h("label.check", boxes.get(id), `Let the hooks of ${id} run`);
+    const consent = ({ id, parts }) =>
+      h(
+        ".consent",
+        h("label.check", boxes.get(id), `Let the hooks of ${id} run`),
+        whatRuns(usable(parts, "hook")),
+      );
+    const replaced = found.filter((it) => it.replaces.length > 0).length;
     const install = (activate) => () =>
-      attempt(actions, report, async () => {
-        fill(notices);
-        const acceptHooks = [...boxes.keys()].filter((id) => boxes.get(id).checked);
-        const wanted = { ...descriptor, hash, activate, acceptHooks };
-        const outcomes = await slowly("install", wanted, report);
-        fill(title, "Installed");
-        fill(
-          body,
-          outcomes.map((it) => outcome(it, route)),
-          onwards(project),
-        );
-        card.focus();
-        reveal();
-      });
+      act(actions, report, () =>
+        this.#install(report, {
+          ...descriptor,
+          // With its hash, a source that changes after the check is refused.
+          hash: Object.fromEntries(found.map((it) => [it.id, it.hash])),
+          activate,
+          replace: replaced > 0,
+          acceptHooks: [...boxes.keys()].filter((id) => boxes.get(id).checked),
+        }),
+      );
+    const replacesAll = replaced === found.length;
     const actions = h(
       ".actions",
-      button("Install and enable", install(true), "primary"),
-      button("Install only", install(false)),
+      button(replacesAll ? "Replace" : "Install and enable", install(true), "primary"),
+      !replacesAll && button("Install only", install(false)),
+      back,
     );
-    const starts = found.some((it) => it.kind === "mcp")
-      ? "Installing starts a server once, to list its tools. "
-      : "";
-    const note = h(
-      "small",
-      `${starts}Install only leaves it disabled, and assigned to no project.`,
-    );
-    return [found.map((it) => [finding(it), consent(it)]), report, actions, note];
-  }
-
-  let descriptor;
-  try {
-    descriptor = await makeDescriptor();
-    fill(body, offer(descriptor, await slowly("inspect", descriptor, body)));
-  } catch (error) {
-    const chosen = (only) => review(place, project, () => ({ ...descriptor, only }));
-    fill(body, error.options ? chooser(error.options, chosen) : callout("error", error.message));
-  }
-  reveal();
-}
-
-function finding({
-  id,
-  kind,
-  source,
-  hash,
-  description,
-  license,
-  files,
-  size,
-  scripts,
-  runs,
-  variables,
-  warnings,
-  content,
-  parts,
-}) {
-  const rest = (names) =>
-    names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
-  const some = (names) => names.slice(0, MOST_NAMED).join(", ") + rest(names);
-  return [
-    h(".name", h("h3", id), badge(KINDS[kind])),
-    description && h("p", description),
-    warnings.map((text) => callout("warning", text)),
-    facts([
-      ["Pinned to", source.commit ?? source.version],
-      ["Runs", runs && h("code", runs)],
-      ["Reads", variables.join(", ")],
-      ["Licence", license || "None stated"],
-      ["Size", size > 0 && count(size, "byte")],
-      ["Files", kind === "plugin" ? count(files.length, "file") : some(files)],
-      ["Scripts", kind !== "mcp" && (some(scripts) || "None")],
-      ["Hash", h("small", hash)],
-    ]),
-    parts.length > 0 && partFacts(parts),
-    content &&
-      h(
-        "details.more",
-        h("summary", "Its instructions"),
-        blocks([{ type: "text", text: content }]),
-      ),
-  ];
-}
-
-function outcome(result, route) {
-  const { id, kind, enabled, assigned, grants, message, screenshot } = result;
-  const [said, editor] = [h(".report"), h(".stack")];
-  const saved = (it) => {
-    fill(editor);
-    fill(said, callout("success", it.message));
-  };
-  if (result.failed) {
-    fill(said, callout("error", message));
-  } else if (kind === "mcp" && enabled && assigned && !Object.keys(grants).length) {
-    fill(said, callout("info", `${id} is installed. Choose the tools that this project may use.`));
-    editGrants(editor, route, result, saved);
-  } else if (kind === "plugin" && assigned) {
-    const waiting = [
-      result.hooks === "off" && "Its hooks are off.",
-      usable(result.parts, "server").length > 0 && "Grant its servers' tools under Skills & tools.",
+    const notes = [
+      found.some((it) => it.kind === "mcp") && "Installing starts a server once, to list its tools.",
+      !replacesAll && "Install only leaves it disabled, and assigned to no project.",
     ];
-    const text = [`Installed the plugin ${id}.`, ...waiting.filter(Boolean)].join(" ");
-    fill(said, callout("success", text));
-  } else {
+    return [
+      found.length > MOST_UNFOLDED ? h("div", found.map(foldedFinding)) : found.map(finding),
+      hooked.map(consent),
+      report,
+      actions,
+      h("small", notes.filter(Boolean).join(" ")),
+    ];
+  }
+
+  async #install(report, body) {
+    this.installs = true;
+    try {
+      const known = (await get(this.#route)).filter((it) => Object.hasOwn(body.hash, it.id));
+      if (body.activate && !(await agreesToSwitch(known, this.#project, true))) {
+        this.installs = false;
+        return;
+      }
+      const outcomes = await slowly(report, "Installing…", `${this.#route}/install`, { body });
+      this.#showOutcomes([outcomes].flat(), [...report.childNodes]);
+    } catch (error) {
+      this.installs = false;
+      throw error;
+    }
+  }
+
+  #showOutcomes(outcomes, warnings) {
+    const isQuiet = (it) => !(it.failed || it.kind === "mcp" || it.hooks === "off");
+    const quiet = outcomes.length > MOST_UNFOLDED ? outcomes.filter(isQuiet) : [];
+    const hadFocus = this.element.contains(document.activeElement);
+    fill(this.#title, "Installed");
+    fill(this.#report, warnings);
     fill(
-      said,
-      callout(
-        "success",
-        assigned ? message : `${id} is installed. Enable and assign it under Skills & tools.`,
+      this.#body,
+      quiet.length > 0 && callout("success", together(quiet)),
+      outcomes.filter((it) => !quiet.includes(it)).map((it) => this.#outcome(it)),
+      h(
+        ".onwards",
+        h("a", { href: href(this.#project.id, "capabilities") }, "See all skills and tools"),
+        h("a", { href: href(this.#project.id, "chat") }, "Start a chat"),
       ),
     );
+    // Whoever has gone on typing elsewhere is left there.
+    if (hadFocus) this.element.focus();
   }
-  return [said, screenshot && blocks([screenshot]), editor];
+
+  #outcome({ id, failed, enabled, assigned, tools, grants, message, screenshot }) {
+    if (failed) return callout("error", plainly(message));
+    if (!(enabled && assigned && tools.length) || Object.keys(grants).length)
+      return [callout("success", message), screenshot && blocks([screenshot])];
+    const [editor, report] = [h(".stack"), h(".report")];
+    const said = callout("success", `${id} is installed. Its tools need a grant in this project.`);
+    act(editor, report, () => editGrants(editor, report, this.#route, id));
+    return [said, editor, report];
+  }
 }
 
-const onwards = (project) =>
-  h(
-    ".onwards",
-    h("a", { href: href(project.id, "capabilities") }, "See all skills and tools"),
-    h("a", { href: href(project.id, "chat") }, "Start a chat"),
-  );
+function together(outcomes) {
+  const kinds = Map.groupBy(outcomes, (it) => it.kind);
+  const what = [...kinds].map(([kind, them]) => count(them.length, kind)).join(" and ");
+  return [
+    `Installed ${what}.`,
+    outcomes.some((it) => !it.assigned) && "To use one here, tick Assigned under Skills & tools.",
+    outcomes.some((it) => usable(it.parts, "server").length) &&
+      "A plugin's server starts when you grant its tools, under Skills & tools.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}

@@ -16,10 +16,14 @@ function variables(text) {
   );
 }
 
-const repositoryOf = (text) =>
-  /^\w[\w.-]*\/\w[\w.-]*$/.test(text) ? `https://github.com/${text}` : text;
+/** A field's text. The browser's own check lets spaces pass. */
+export function filledIn(control, label) {
+  if (control.value.trim()) return control.value.trim();
+  control.focus();
+  throw new Error(`Fill in ${label}.`);
+}
 
-const ID = { name: "id", label: "Id (optional)", hint: "The name that it gets in the catalog." };
+const ID = { name: "id", label: "Id", hint: "The name that it gets in the catalog." };
 
 const server = (type, title, example) => ({
   title,
@@ -32,11 +36,11 @@ const server = (type, title, example) => ({
       placeholder: example,
       hint: "It is pinned to one exact version.",
     },
-    { name: "bin", label: "Program (optional)", hint: "Only if the package has several." },
-    { name: "args", label: "Arguments (optional)", rows: 2, hint: "One on each line." },
+    { name: "bin", label: "Program", hint: "Only if the package has several." },
+    { name: "args", label: "Arguments", rows: 2, hint: "One on each line." },
     {
       name: "env",
-      label: "Environment (optional)",
+      label: "Environment",
       rows: 2,
       hint: "One on each line. Write a secret as `TOKEN=${MY_TOKEN}`.",
     },
@@ -49,6 +53,7 @@ export const SOURCES = {
   local: {
     title: "Local folder",
     about: "Skills or plugins",
+    hasSkills: true,
     fields: [
       {
         name: "path",
@@ -64,6 +69,7 @@ export const SOURCES = {
   git: {
     title: "Git repository",
     about: "Skills or plugins",
+    hasSkills: true,
     fields: [
       {
         name: "repository",
@@ -71,19 +77,15 @@ export const SOURCES = {
         required: true,
         placeholder: "owner/repo, a URL or a path",
       },
-      { name: "ref", label: "Branch, tag or commit (optional)" },
+      { name: "ref", label: "Branch, tag or commit" },
       {
         name: "subdirectory",
-        label: "Subdirectory (optional)",
+        label: "Subdirectory",
         hint: "If it holds several skills or plugins, you are offered a choice.",
       },
       ID,
     ],
-    source: ({ repository, ...rest }) => ({
-      type: "git",
-      repository: repositoryOf(repository),
-      ...rest,
-    }),
+    source: (values) => ({ type: "git", ...values }),
   },
   npm: server("npm", "npm package", "@modelcontextprotocol/server-filesystem"),
   pypi: server("pypi", "PyPI package", "mcp-server-time"),
@@ -99,6 +101,7 @@ export const SOURCES = {
         placeholder: '{"mcpServers": {"notes": {"command": "notes-mcp"}}}',
         hint: "As a server's README gives it. Write a secret as `${NAME}`.",
       },
+      { ...ID, hint: "For one server, in place of its name in the JSON." },
     ],
     source: ({ config }) => ({ type: "mcp-config", config }),
   },
@@ -108,10 +111,15 @@ export const SOURCES = {
     fields: [
       {
         name: "executablePath",
-        label: "Chrome or Chromium (optional)",
+        label: "Chrome or Chromium",
         hint: "Found by itself if left empty. It is driven with a throw-away profile, and takes a screenshot as proof.",
       },
     ],
     source: (values) => ({ type: "preset", preset: "playwright-browser", ...values }),
   },
 };
+
+/** Each field's label, by its name in a descriptor's `source`. */
+export const LABELS = Object.fromEntries(
+  Object.values(SOURCES).flatMap((kind) => kind.fields.map(({ name, label }) => [name, label])),
+);

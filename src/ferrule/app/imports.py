@@ -1,0 +1,5 @@
+"""What `Project.importer` answers with, for front ends. Apart, so that start-up skips it."""
+
+from ferrule.features.importing.importer import Found, Item
+
+__all__ = ["Found", "Item"]

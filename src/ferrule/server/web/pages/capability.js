@@ -1,0 +1,224 @@
+// One entry of the catalog, and all that can be done to it.
+
+import { post } from "../lib/api.js";
+import { blocks } from "../lib/blocks.js";
+import { fill, h } from "../lib/dom.js";
+import { kept, patch } from "../lib/patch.js";
+import { badge, button, callout, confirm, count, facts } from "../lib/widgets.js";
+import { editGrants } from "./grants.js";
+import { holds, partFacts, usable, whatRuns } from "./plugins.js";
+import {
+  agreesToReachHolder,
+  agreesToSwitch,
+  agreesToUnassign,
+  grantsInWords,
+  KINDS,
+  otherProjects,
+  standing,
+} from "./standing.js";
+import { act, slowly } from "./work.js";
+
+const BYTES_PER_TOKEN = 3.5;
+
+export class CapabilityCard {
+  element = h("article.card", { tabindex: -1 });
+  #editor = h(".stack");
+  #report = h(".report");
+  #project;
+  #route;
+  #refresh;
+  #entry;
+
+  constructor(project, route, refresh) {
+    [this.#project, this.#route, this.#refresh] = [project, route, refresh];
+  }
+
+  show(entry) {
+    if (JSON.stringify(entry) === JSON.stringify(this.#entry)) return;
+    this.#entry = entry;
+    this.element.ariaLabel = entry.id;
+    this.element.hidden = entry.hidden;
+    this.#draw();
+  }
+
+  get #isLive() {
+    return this.#entry.enabled && this.#entry.assigned;
+  }
+
+  #draw() {
+    const { id, kind, description, parts } = this.#entry;
+    patch(
+      this.element,
+      h("header.card-head", h(".name", h("h2", id), badge(KINDS[kind])), this.#badges()),
+      description && h("p.clamp", description),
+      this.#states(),
+      this.#warnings().map((text) => callout("warning", text)),
+      this.#facts(),
+      kind === "plugin" && h("details.more", h("summary", "Parts"), partFacts(parts)),
+      this.#servers(),
+      kept(this.#editor),
+      kept(this.#report),
+      h(
+        ".actions",
+        kind === "mcp" && this.#isLive && this.#grantButton(id),
+        this.#button("Check for update", () => this.#update()),
+        this.#button("Uninstall", () => this.#uninstall(), "danger"),
+      ),
+    );
+  }
+
+  #badges() {
+    const { hooks, held, outdated } = this.#entry;
+    const [label, tone] = standing(this.#entry);
+    return h(
+      ".badges",
+      outdated && badge("Update available", "warn"),
+      held.length > 0 && badge("Partly held", "warn"),
+      this.#isLive && hooks === "off" && label !== "Hooks are off" && badge("Hooks are off"),
+      badge(label, tone),
+    );
+  }
+
+  #states() {
+    const { enabled, assigned, hooks } = this.#entry;
+    const box = (label, checked, change) => {
+      const onchange = async ({ target }) => {
+        const on = target.checked;
+        await act(target.closest(".states"), this.#report, async () => {
+          // A question has to name what is so now.
+          await this.#refresh();
+          await change(on);
+        });
+        this.#draw();
+      };
+      return h("label.check", h("input", { type: "checkbox", checked, onchange }), label);
+    };
+    return h(
+      ".states",
+      h("label.check", h("input", { type: "checkbox", checked: true, disabled: true }), "Installed"),
+      box("Enabled", enabled, (on) => this.#setEnabled(on)),
+      box("Assigned to this project", assigned, (on) => (on ? this.#assign() : this.#unassign())),
+      hooks && this.#isLive && box("Hooks run", hooks === "on", (on) => this.#setHooks(on)),
+    );
+  }
+
+  #warnings() {
+    const { id, held, shadowed_by } = this.#entry;
+    return [
+      shadowed_by &&
+        `Shadowed by ${shadowed_by}, whose ${id} is used instead. Rename or remove that one.`,
+      held.length > 0 && `Changes are held: ${held.join(", ")}. Review them under Grant tools.`,
+    ].filter(Boolean);
+  }
+
+  #facts() {
+    const { kind, origin, tools, grants, parts, assigned, holder, prompt_bytes } = this.#entry;
+    const cost = `About ${count(Math.ceil(prompt_bytes / BYTES_PER_TOKEN), "token")}`;
+    const when = kind === "mcp" ? "once its tools are sent" : "when it is listed";
+    const granted = grantsInWords(grants) || `None of its ${count(tools.length, "tool")}`;
+    const others = otherProjects(this.#entry, this.#project).filter((it) => it !== holder);
+    return facts([
+      ["Source", origin],
+      ["Holds", holds(parts)],
+      ["Grants", kind === "mcp" && granted],
+      ["Prompt cost", prompt_bytes ? `${cost}, ${when}` : "None"],
+      ["Assigned in", assigned && holder !== this.#project.path && `${holder}, around this project`],
+      ["Other projects", others.join(", ")],
+    ]);
+  }
+
+  #servers() {
+    const servers = Object.entries(this.#isLive ? this.#entry.servers : {});
+    const row = ([id, grants]) =>
+      h(
+        ".part-server",
+        { key: id, role: "group", "aria-label": id },
+        h("div", h("strong", id), h("small", grantsInWords(grants) || "No tool is granted")),
+        this.#grantButton(id),
+      );
+    const granted = servers.filter(([, grants]) => Object.keys(grants).length).length;
+    const summary = h("summary", `Servers (${granted} of ${servers.length} granted)`);
+    return servers.length > 0 && h("details.more", { key: "servers" }, summary, servers.map(row));
+  }
+
+  #button(label, action, look) {
+    const element = button(label, ({ target }) => act(target, this.#report, action), look);
+    element.setAttribute("key", label);
+    return element;
+  }
+
+  #grantButton(id) {
+    return this.#button("Grant tools", () => this.#editGrants(id));
+  }
+
+  async #post(verb, more) {
+    await post(`${this.#route}/${verb}`, { id: this.#entry.id, ...more });
+    await this.#refresh();
+  }
+
+  async #slowly(label, verb, more) {
+    const body = { id: this.#entry.id, ...more };
+    const result = await slowly(this.#report, label, `${this.#route}/${verb}`, { body });
+    await this.#refresh();
+    return result;
+  }
+
+  #mayReachHolder() {
+    return agreesToReachHolder(this.#entry, this.#project);
+  }
+
+  async #setEnabled(on) {
+    if (await agreesToSwitch([this.#entry], this.#project, on))
+      await this.#post(on ? "enable" : "disable");
+  }
+
+  async #assign() {
+    const wakes = () => agreesToSwitch([this.#entry], this.#project, true);
+    if (!((await this.#mayReachHolder()) && (await wakes()))) return;
+    const { id, tools, grants } = await this.#slowly("Assigning…", "assign", { activate: true });
+    if (tools.length && !Object.keys(grants).length) await this.#openEditor(id);
+  }
+
+  async #unassign() {
+    if (!((await this.#mayReachHolder()) && (await agreesToUnassign(this.#entry)))) return;
+    await this.#post("remove");
+    fill(this.#editor);
+  }
+
+  async #setHooks(on) {
+    const { id, parts, assigned } = this.#entry;
+    const runs = whatRuns(usable(parts, "hook"));
+    if (!assigned || !(await this.#mayReachHolder())) return;
+    if (!on || (await confirm(`Let ${id} run these hooks?`, "Let them run", runs)))
+      await this.#slowly("Saving…", "assign", { acceptHooks: on });
+  }
+
+  async #editGrants(id) {
+    if (await this.#mayReachHolder()) await this.#openEditor(id);
+  }
+
+  #openEditor(id) {
+    const from = document.activeElement;
+    return editGrants(this.#editor, this.#report, this.#route, id, async () => {
+      await this.#refresh();
+      (from.isConnected ? from : this.element).focus();
+    });
+  }
+
+  async #update() {
+    const { id, changed, hash, blocks: changes } = await this.#slowly("Checking…", "preview");
+    if (!changed) return this.#report.append(callout("success", `${id} is up to date.`));
+    const acceptHooks = this.#entry.hooks === "on";
+    const hooks = acceptHooks && callout("warning", "Its hooks stay on, as they are shown here.");
+    if (!(await confirm(`Update ${id}?`, "Update", hooks, blocks(changes)))) return;
+    if (!(await this.#mayReachHolder())) return;
+    const { message } = await this.#slowly("Updating…", "update", { hash, acceptHooks });
+    this.#report.append(callout("success", message));
+  }
+
+  async #uninstall() {
+    const warning = h("p", "Its files and grants are deleted from the catalog.");
+    if (!(await confirm(`Uninstall ${this.#entry.id}?`, "Uninstall", warning))) return;
+    if (await this.#mayReachHolder()) await this.#post("remove", { uninstall: true });
+  }
+}

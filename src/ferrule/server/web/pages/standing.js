@@ -1,0 +1,70 @@
+// How an entry of the catalog stands in a project, and what a change to it would reach.
+
+import { h } from "../lib/dom.js";
+import { confirm } from "../lib/widgets.js";
+import { usable } from "./plugins.js";
+
+export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
+
+export const grantsInWords = (grants) =>
+  Object.entries(grants)
+    .map(([name, permission]) => `${name} (${permission})`)
+    .join(", ");
+
+/** The entry's own grants, or those of a plugin's servers, by the id that they are for. */
+const grantsOf = ({ id, grants, servers }) =>
+  Object.entries({ [id]: grants, ...servers }).filter(([, it]) => Object.keys(it).length);
+
+/** One label and its tone. The cards and the count above them both use it. */
+export function standing(entry) {
+  const { kind, enabled, assigned, shadowed_by, tools, parts, hooks } = entry;
+  if (!enabled) return ["Disabled"];
+  if (!assigned) return ["Not assigned"];
+  if (shadowed_by) return ["Shadowed", "warn"];
+  const has = (...kinds) => kinds.some((it) => usable(parts, it).length);
+  const needsNoMore = kind === "plugin" ? has("skill", "command", "agent") : !tools.length;
+  if (needsNoMore || hooks === "on" || grantsOf(entry).length) return ["In use", "good"];
+  if (kind === "mcp" || has("server")) return ["No tools granted", "warn"];
+  return [hooks ? "Hooks are off" : "Nothing usable", "warn"];
+}
+
+const list = (items) =>
+  h(
+    "ul.reached",
+    items.map((it) => h("li", it)),
+  );
+
+export const otherProjects = (entry, project) => entry.projects.filter((it) => it !== project.path);
+
+/** Resolves to whether to go on. "Enabled" is one switch for all projects. */
+export function agreesToSwitch(entries, project, on) {
+  const reaching = entries.filter((it) => it.enabled !== on && otherProjects(it, project).length);
+  if (!reaching.length) return true;
+  const verb = on ? "Enable" : "Disable";
+  return confirm(
+    `${verb} ${reaching.map((it) => it.id).join(", ")} in other projects too?`,
+    `${verb} everywhere`,
+    h("p", `Enabled is one switch for all projects. This also turns it ${on ? "on" : "off"} in:`),
+    list([...new Set(reaching.flatMap((it) => otherProjects(it, project)))]),
+    !on && h("p", "To turn it off only here, untick Assigned instead."),
+  );
+}
+
+/** A project has the assignments of the folders around it, and a change goes to their holder. */
+export function agreesToReachHolder({ id, holder }, project) {
+  if (holder === project.path) return true;
+  const why = h("p", "This project lies in that one, and has its assignments.");
+  return confirm(`Change ${id} in ${holder}?`, "Change it there", why);
+}
+
+export function agreesToUnassign(entry) {
+  const lost = grantsOf(entry).map(([id, it]) => `The grants of ${id}: ${grantsInWords(it)}`);
+  if (entry.hooks === "on") lost.push("Your consent to its hooks");
+  if (!lost.length) return true;
+  return confirm(
+    `Unassign ${entry.id}?`,
+    "Unassign",
+    h("p", "This is taken back, and assigning it again does not restore it:"),
+    list(lost),
+  );
+}

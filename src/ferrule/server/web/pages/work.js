@@ -1,0 +1,65 @@
+// Catalog work that takes a while: its progress, a way to stop it, and its failure in plain words.
+
+import { stream } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { patch } from "../lib/patch.js";
+import { attempt, button, callout, progress } from "../lib/widgets.js";
+import { LABELS } from "./sources.js";
+
+const REQUEST_FIELD =
+  /^(source|id|name|kind|only|hash|digest|granted|activate|uninstall|allowTools|provider|q): /;
+
+class Stopped extends Error {}
+
+/** The daemon starts a message with the request's field at fault. A page has labels instead. */
+export const plainly = (text) =>
+  text
+    .replace(/^source\.(\w+)(\.?)/, (_, name, dot) => `${LABELS[name] ?? name}${dot && ", "}`)
+    .replace(REQUEST_FIELD, "")
+    .replace(/^(the|an?|it|its|several|two|each) /, (word) => word[0].toUpperCase() + word.slice(1));
+
+export const failure = (error) =>
+  error instanceof Stopped ? callout("info", "Stopped.") : callout("error", plainly(error.message));
+
+/** As `attempt`, but the warnings that led up to a failure stay in `report`. */
+export const act = (control, report, action) =>
+  attempt(control, report, () => action().catch((error) => report.append(failure(error))));
+
+/** Gives the route's result. Meanwhile `report` shows the progress, and keeps any warnings. */
+export async function slowly(report, label, route, { body, signal } = {}) {
+  const stopping = new AbortController();
+  const stop = button("Stop", () => stopping.abort());
+  const status = patch(h("div"), progress({ label }));
+  const row = h(".working", status, stop);
+  const from = document.activeElement;
+  signal = AbortSignal.any([stopping.signal, signal].filter(Boolean));
+  report.append(row);
+  try {
+    for await (const event of await stream(route, { body, signal })) {
+      if (event.type === "result") return event.result;
+      if (event.type === "error") throw Object.assign(new Error(event.error), event);
+      if (event.type === "notice") row.before(callout("warning", plainly(event.text)));
+      else if (event.type === "login") patch(status, logIn(event));
+      else if (!event.finished) patch(status, progress(event));
+    }
+    throw new Error("The daemon went away before it had finished.");
+  } catch (error) {
+    throw signal.aborted ? new Stopped() : error;
+  } finally {
+    if (row.contains(document.activeElement)) from.focus();
+    row.remove();
+  }
+}
+
+/** The address is a server's own text, so only a web address becomes a link. */
+function logIn({ server, url }) {
+  const address = URL.parse(url);
+  if (!["http:", "https:"].includes(address?.protocol))
+    return callout("error", `${server} needs a login, but names no web page for it.`);
+  const link = { href: address.href, target: "_blank", rel: "noopener noreferrer" };
+  return callout(
+    "info",
+    `${server} needs a login. This goes on once you have logged in.`,
+    h("a.button.primary", link, `Log in at ${address.host}`),
+  );
+}

@@ -39,7 +39,7 @@ def fuzz(root, schemathesis, examples):
             include-path-regex = "^/api/projects/"
             parameters = {{ {project_id} }}
             [[operations]]
-            include-path-regex = "^/api/sessions/[^/]+(/operations|/commands|/close)?$"
+            include-path-regex = "^/api/sessions/[^/]+(/[^e].*)?$"
             parameters = {{ "path.id" = "{session}" }}
             [[operations]]
             include-path-regex = "/events$"

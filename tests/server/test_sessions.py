@@ -132,3 +132,30 @@ def test_a_reader_that_never_reads_stalls_neither_the_session_nor_the_shutdown(d
         daemon.send(session, "prompt", text="talk")
         eventually(lambda: daemon.get(f"/sessions/{session}")["usage"]["output_tokens"])
         assert daemon.stop() == 0
+
+
+def test_a_chat_that_starts_with_a_loop_is_listed_as_the_users(daemon, model):
+    model.otherwise = "Checked."
+    session, sessions = daemon.session(), f"{daemon.project()}/sessions"
+    daemon.send(session, "command", text="/remind 1s look")
+    with daemon.events(session) as events:
+        until(events, "shown")
+        assert [it["title"] for it in daemon.get(sessions)] == ["/remind 1s look"]
+        until(events, "turn_ended")
+    assert [(it["title"], it["source"]) for it in daemon.get(sessions)] == [
+        ("/remind 1s look", "user")
+    ]
+
+
+def test_looking_at_a_session_adds_no_event_and_bad_requests_say_why(daemon, model):
+    model.script("Hello.")
+    session = daemon.session()
+    last, route = daemon.turn(session, "hi")[-1]["id"], f"/sessions/{session}"
+    assert daemon.get(f"{route}/prompts") == [{"back": 1, "text": "hi"}]
+    assert daemon.get(f"{route}/rewind?back=1")[0]["text"] == "No file changes."
+    assert "changed no file" in daemon.get(f"{route}/diff")[0]["text"]
+    assert daemon.get(route)["last_event_id"] == last
+    assert "has 1 prompt" in daemon.get(f"{route}/rewind?back=2", 400)["error"]
+    assert "1 to 80" in daemon.post(f"{route}/rename", {"title": " "}, 400)["error"]
+    image = {"type": "image", "media_type": "image/png", "data": "é"}
+    assert "base64" in daemon.send(session, "prompt", 400, text="x", images=[image])["error"]

@@ -75,8 +75,8 @@ class Host:
             (session.context.notify if session else early.append)(text)
 
         project = Project(config, warn, servers)
-        if interactive and config.is_default("perms") and project.policy.starts_in_auto():
-            project.config = config.changed(perms="auto")
+        if interactive:
+            project.config = project.attended_config()
         folder = _folder(project, resume)
         if resume is not None:
             folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)

@@ -46,6 +46,11 @@ class Project:
         """More folders that count as part of the workspace, by their real paths."""
         self._servers = servers
 
+    def attended_config(self) -> Config:
+        """The settings that a session with a person starts from."""
+        in_auto = self.config.is_default("perms") and self.policy.starts_in_auto()
+        return self.config.changed(perms="auto") if in_auto else self.config
+
     @cached_property
     def extra_servers(self) -> "Mapping[str, ServerEntry]":
         """MCP servers that an editor has brought along."""

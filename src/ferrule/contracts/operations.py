@@ -6,6 +6,9 @@ from typing import Literal
 from ferrule.contracts.agent import Perms
 from ferrule.contracts.messages import Image, Json, Source, Value
 
+UNSHOWN = "key"
+"""The `ref` of a command that a key or a control sent. The status line shows its outcome."""
+
 
 class Prompt(Value, tag="prompt", frozen=True):
     """Starts a turn. During a turn the user's text steers it, and scheduled text waits."""

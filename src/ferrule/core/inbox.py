@@ -57,7 +57,7 @@ class Inbox:
         text = (prompt.typed or prompt.text) if prompt.source == "user" else ""
         if self.is_waiting(queued):
             self._log.emit(Withdrawn(queued.prompt_id, text))
-        elif _steers(queued):
+        elif _steers(queued) or prompt.typed:
             self._log.announce(Withdrawn(queued.prompt_id, text))
 
     def is_waiting(self, queued: Queued) -> bool:

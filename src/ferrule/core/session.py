@@ -11,6 +11,7 @@ from msgspec import Struct
 from ferrule.contracts import events as ev
 from ferrule.contracts import operations as op
 from ferrule.contracts.agent import AgentSpec
+from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.extension import PastPrompt, SlashCommand
 from ferrule.contracts.messages import Usage
@@ -34,7 +35,10 @@ class SessionState(Struct, frozen=True):
     """Those that a rewind can go back to."""
     waiting: tuple[ev.Queued, ...]
     open_calls: tuple[str, ...]
+    running: tuple[op.Command, ...]
     idle: bool
+    busy: bool
+    """A turn or a command runs."""
     asking: bool
     """A question waits for its answer."""
     has_work: bool
@@ -55,7 +59,7 @@ class Session:
         """Unwound after the extensions are closed."""
         self._log = context.log
         self._inbox = context.inbox
-        self._commands: set[asyncio.Task[None]] = set()
+        self._commands: dict[asyncio.Task[None], op.Command] = {}
 
     @property
     def closed(self) -> bool:
@@ -78,8 +82,8 @@ class Session:
                 self._log.flush()
             case op.Command():
                 task = asyncio.create_task(run_command(self.context, operation))
-                self._commands.add(task)
-                task.add_done_callback(self._commands.discard)
+                self._commands[task] = operation
+                task.add_done_callback(self._commands.pop)
             case op.Answer():
                 self.context.questions.answer(operation)
             case op.Interrupt():
@@ -98,6 +102,11 @@ class Session:
     def commands(self) -> list[SlashCommand]:
         return commands_of(self.context.extensions)
 
+    async def consult(self, name: str, words: str = "") -> Sequence[Block]:
+        """What a built-in command would show, for a screen of its own. No `Shown` comes of it."""
+        outcome = await next(it for it in self.commands() if it.name == name).run(words)
+        return outcome if isinstance(outcome, Sequence) else ()
+
     def state(self) -> SessionState:
         context, log = self.context, self._log
         busy = not self._inbox.idle or bool(self._commands)
@@ -113,7 +122,9 @@ class Session:
             prompts=tuple(log.history.prompts),
             waiting=tuple(log.lasting.waiting.values()),
             open_calls=tuple(call.id for call in log.history.open_calls),
+            running=tuple(self._commands.values()),
             idle=self._inbox.idle,
+            busy=busy,
             asking=context.questions.any_open,
             has_work=busy or any(extension.has_work() for extension in context.extensions),
             stored=log.is_stored,

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
+from ferrule.contracts.operations import UNSHOWN
 from ferrule.contracts.text import encodable, one_line
 from ferrule.journal.file import NAME, VERSION, Journal, lock_folder, read_journal
 from ferrule.system.files import write_atomic
@@ -232,9 +233,12 @@ def _head(path: Path) -> _Head:
                 match msgspec.json.decode(line, type=ev.Event):
                     case ev.Opened(parent=parent):
                         head.parent = parent
-                    case ev.Shown(command=command):
+                    case ev.Shown(command=command, ref=ref) if ref != UNSHOWN:
                         head.command = head.command or one_line(command, 80)
-                    case ev.Prompted(message=message):
+                    # After `/loop`, the first prompt is a schedule's, but a person began the chat.
+                    case ev.Prompted(message=message) if (
+                        message.source == "user" or not head.command
+                    ):
                         head.prompt = one_line(message.text, 80) or "(an image)"
                         head.source = message.source
                         break

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from ferrule.app import Host, Project, Session
@@ -13,6 +14,7 @@ from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
 from ferrule.system.diagnostics import report_bug
+from ferrule.system.file_names import FileNames
 
 UNWATCHED_SECONDS = 60
 """After this, an idle session closes, so that a terminal can resume it."""
@@ -28,6 +30,8 @@ class Daemon:
         self.own = own
         self.config = own.config
         self.registry = Registry(own.config.places.state, own.warn)
+        self.file_names = cache(FileNames)
+        """By workspace."""
         self._last_used: dict[str, float] = {}
         """Of the sessions that were opened here, and not by a job."""
         self._watchers = Counter[str]()
@@ -62,7 +66,15 @@ class Daemon:
 
     async def session(self, session_id: str) -> Session:
         """An open session, or a stored one of any registered project, which is resumed."""
-        return self._live(session_id) or await self.open(self._home_of(session_id), session_id)
+        return self._live(session_id) or await self.open(self.home_of(session_id), session_id)
+
+    def home_of(self, session_id: str) -> Config:
+        for entry in self.registry.projects():
+            with suppress(FerruleError):
+                config = self.config_of(entry.id)
+                if Project(config, self.own.warn).sessions.has(session_id):
+                    return config
+        raise NotFound(f"No registered project has a session {one_line(session_id)!r}.")
 
     async def watch(self, session: Session, after: int) -> AsyncGenerator[Event, None]:
         self._watchers[session.id] += 1
@@ -80,7 +92,7 @@ class Daemon:
                 self._last_used.pop(session_id, None)
                 await session.close()
             else:
-                self._home_of(session_id)
+                self.home_of(session_id)
 
     async def close_unwatched(self) -> None:
         async with self._resuming:
@@ -116,11 +128,3 @@ class Daemon:
     def _touch(self, session: Session) -> None:
         if session.id in self._last_used:
             self._last_used[session.id] = self.host.clock()
-
-    def _home_of(self, session_id: str) -> Config:
-        for entry in self.registry.projects():
-            with suppress(FerruleError):
-                config = self.config_of(entry.id)
-                if Project(config, self.own.warn).sessions.has(session_id):
-                    return config
-        raise NotFound(f"No registered project has a session {one_line(session_id)!r}.")

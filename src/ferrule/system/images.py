@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ferrule.contracts.errors import ToolError
+from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.messages import Image
 
 _STARTS = {
@@ -26,3 +26,18 @@ def read_image(path: Path, kind: str) -> Image:
     if path.stat().st_size > _LARGEST:
         raise ToolError(f"{path.name} is above the limit of 5 MiB for an image.")
     return Image(f"image/{kind}", base64.b64encode(path.read_bytes()).decode())
+
+
+def checked_image(image: Image) -> Image:
+    """One that a client has sent, with the type that its content has."""
+    import base64
+
+    try:
+        data = base64.b64decode(image.data, validate=True)
+    except ValueError:
+        raise FerruleError("An attached image is not in base64.") from None
+    if len(data) > _LARGEST:
+        raise FerruleError("An attached image is above the limit of 5 MiB.")
+    if not (kind := image_kind(data[:16])):
+        raise FerruleError("An attached file is not a PNG, JPEG, GIF or WebP image.")
+    return Image(f"image/{kind}", image.data)

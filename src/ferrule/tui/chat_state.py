@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ferrule.app import Session
 from ferrule.contracts import events as ev
 from ferrule.contracts.messages import Image, Reasoning
-from ferrule.contracts.operations import Command, Interrupt, Prompt, Withdraw, is_command
+from ferrule.contracts.operations import UNSHOWN, Command, Interrupt, Prompt, Withdraw, is_command
 from ferrule.tui.calls import Call, OwnCommand
 from ferrule.tui.entries import (
     NoticeEntry,
@@ -19,9 +19,6 @@ from ferrule.tui.entries import (
     Thought,
     TranscriptEntry,
 )
-
-UNSHOWN = "key"
-"""The `ref` of a command that a key sent. The status line shows its outcome."""
 
 _RETURNED = "That prompt was not sent. It is back in the editor."
 

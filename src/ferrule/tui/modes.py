@@ -1,8 +1,7 @@
 """The modes that shift+tab goes through."""
 
 from ferrule.app import SessionState
-from ferrule.contracts.operations import Command, Configure, Operation
-from ferrule.tui.chat_state import UNSHOWN
+from ferrule.contracts.operations import UNSHOWN, Command, Configure, Operation
 
 PLAN_STATUS = "plan"
 MEANINGS = {

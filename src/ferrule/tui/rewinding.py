@@ -25,15 +25,13 @@ async def pick_rewind(app: App[None], session: Session) -> str | None:
         raise FerruleError("A turn is running. Esc interrupts it, and then you can rewind.")
     if not state.prompts:
         raise FerruleError("There is nothing to rewind to yet.")
-    rewind = next(it for it in session.commands() if it.name == "rewind")
     rows = [
         Row(str(back), one_line(prompt.text, 300), state=f"{back} back")
         for back, prompt in enumerate(reversed(state.prompts), 1)
     ]
 
     async def preview(back: str) -> Sequence[Block]:
-        outcome = await rewind.run(f"{back} preview")
-        return outcome if isinstance(outcome, Sequence) else ()
+        return await session.consult("rewind", f"{back} preview")
 
     async def preview_part(back: str, part: str) -> Sequence[Block]:
         return [TextBlock("The files stay as they are.")] if part == "chat" else await preview(back)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ferrule.config.places import Places
-from ferrule.contracts.blocks import Block, diff_block
+from ferrule.contracts.blocks import Block, quick_diff
 from ferrule.contracts.details import FileChange, FilePage
 from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.contracts.errors import ToolError
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ferrule.features.files.tree import Tree
 
 _MOST_EDITED = 64 << 20
-_MOST_DIFFED = 300_000
+_MOST_DIFFED = 4 << 20
 _LINES_BEFORE_CITED = 20
 
 Change = Callable[[bytes | None], tuple[bytes, str]]
@@ -175,7 +175,7 @@ class Files(Extension):
             return ()
         texts = (encoding.as_utf8(it).decode(errors="replace") for it in (before or b"", after))
         old, new = map(self._redact, texts)
-        return (diff_block(encodable(name), old, new),)
+        return (diff,) if (diff := quick_diff(encodable(name), old, new)) else ()
 
 
 def _check_changeable(path: Path) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ferrule.contracts.blocks import Block, TextBlock, diff_block
+from ferrule.contracts.blocks import Block, TextBlock, quick_diff
 from ferrule.contracts.text import count, encodable
 from ferrule.features.rewind.states import ABSENT, FOLDER, Copies, digest_of, is_same, kind_of
 from ferrule.features.rewind.steps import Change
 
 MOST_FILES = 200
-_MOST_BYTES = 300_000
+_MOST_BYTES = 2 << 20
 
 
 def diff_blocks(
@@ -43,8 +43,8 @@ def _joined(chain: Sequence[Change]) -> Iterator[Change]:
 def _block(name: str, change: Change, copies: Copies, redact: Callable[[str], str]) -> Block:
     before, after = (_text(state, copies) for state in (change.before, change.after))
     if before is not None and after is not None:
-        block = diff_block(name, redact(before), redact(after))
-        if block.diff:
+        block = quick_diff(name, redact(before), redact(after))
+        if block and block.diff:
             return block
     what = "deleted" if change.after == ABSENT else "changed" if digest_of(change.before) else "new"
     return TextBlock(f"{name}: {what}, with no text to show.")

@@ -1,6 +1,15 @@
 """The HTTP API, one module for each kind of thing."""
 
-from ferrule.server.routes import capabilities, imports, marketplaces, projects, schedules, sessions
+from ferrule.server.routes import (
+    capabilities,
+    history,
+    imports,
+    listing,
+    marketplaces,
+    projects,
+    schedules,
+    sessions,
+)
 
 ENDPOINTS = (
     *projects.ENDPOINTS,
@@ -8,5 +17,7 @@ ENDPOINTS = (
     *marketplaces.ENDPOINTS,
     *imports.ENDPOINTS,
     *sessions.ENDPOINTS,
+    *listing.ENDPOINTS,
+    *history.ENDPOINTS,
     *schedules.ENDPOINTS,
 )

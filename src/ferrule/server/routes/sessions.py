@@ -1,21 +1,23 @@
 """Sessions: operations go in, and events come out."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, convert
-from msgspec.structs import asdict
+from msgspec import Meta, Struct, convert
+from msgspec.structs import asdict, replace
 
-from ferrule.app import Session
+from ferrule.app import Project, Session
+from ferrule.contracts.advice import without_flags
 from ferrule.contracts.agent import Effort, Perms
+from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
-from ferrule.contracts.operations import Operation
+from ferrule.contracts.operations import Command, Operation, Prompt
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.wire import EventStream, frame, read_event_id
+from ferrule.system.images import checked_image
 
 
 class OwnSettings(Body, frozen=True):
@@ -33,31 +35,22 @@ class OpenSession(Body, frozen=True):
     """Those of an earlier session, for a new one that is to keep them, as after `/new`."""
 
 
-class SessionRow(Struct):
-    id: str
-    title: str
-    updated: float
-    source: str
-    open: bool
-    busy: bool
-    asking: bool
-    """A question waits for its answer."""
-
-
-class Activity(Struct):
-    id: str
-    busy: bool
-    asking: bool
-    """A question waits for its answer."""
-    turns: int
-    title: str
-    """Empty until it is renamed."""
+class Defaults(Struct):
+    model: str | None
+    """None if it is left to be found."""
+    perms: str
+    effort: Effort | None
+    plan: bool
 
 
 class SessionState(Struct):
     id: str
+    title: str
+    """Empty until it is renamed."""
     workspace: str
     model: str
+    images: bool
+    """Whether the model can see them."""
     window: int
     window_used: int
     usage: Usage
@@ -66,13 +59,22 @@ class SessionState(Struct):
     effort: Effort | None
     own_settings: OwnSettings
     busy: bool
+    running: tuple[Command, ...]
+    waiting: list[str]
+    """The ids of the user's prompts that can be withdrawn, oldest first."""
     last_event_id: int
+
+
+class PartOfPath(Struct):
+    q: Annotated[str, Meta(max_length=200)] = ""
 
 
 class CommandRow(Struct):
     name: str
     usage: str
     help: str
+    listed: bool
+    """False for a skill, which `/help` leaves out."""
 
 
 class Accepted(Struct):
@@ -85,28 +87,18 @@ class Closed(Struct):
     id: str
 
 
-async def list_sessions(daemon: Daemon, project_id: str) -> list[SessionRow]:
-    """A project's sessions, newest first."""
-    async with daemon.project(project_id) as project:
-        stored = await asyncio.to_thread(project.sessions.summaries)
-    workspace = project.config.places.workspace
-    states = {key: session.state() for key, session in daemon.host.sessions.items()}
-    live = {key: state for key, state in states.items() if state.workspace == workspace}
-
-    def row(key: str, title: str, updated: float, source: str) -> SessionRow:
-        state = live.get(key)
-        busy, asking = (not state.idle, state.asking) if state else (False, False)
-        return SessionRow(key, title, updated, source, key in live, busy, asking)
-
-    rows = {key: row(key, "", daemon.host.sessions[key].past()[-1].time, "user") for key in live}
-    rows |= {it.id: row(it.id, it.title, it.updated, it.source) for it in stored}
-    return sorted(rows.values(), key=lambda row: row.updated, reverse=True)
+async def session_defaults(daemon: Daemon, project_id: str) -> Defaults:
+    """What a new session of a project would start with."""
+    project = Project(daemon.config_of(project_id).as_defaults(), daemon.own.warn)
+    it = project.attended_config().settings
+    return Defaults(it.model, it.perms, it.effort, it.plan)
 
 
-async def list_activity(daemon: Daemon) -> list[Activity]:
-    """What the open sessions of all projects are doing. It is cheap, and keeps none open."""
-    states = {key: session.state() for key, session in daemon.host.sessions.items()}
-    return [Activity(key, not it.idle, it.asking, it.turns, it.title) for key, it in states.items()]
+async def find_files(daemon: Daemon, project_id: str, query: PartOfPath) -> list[str]:
+    """Up to 100 paths in a project that fit `q`, for an `@` in a prompt."""
+    names = daemon.file_names(daemon.config_of(project_id).places.workspace)
+    await names.relist()
+    return names.matching(query.q)
 
 
 async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionState:
@@ -118,7 +110,10 @@ async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> Se
         if resume is not None and not is_live_here:
             resume = project.sessions.find(resume).name
     told = Configured(**asdict(body.own_settings))
-    return _state(await daemon.open(project.config, resume, told))
+    try:
+        return _state(await daemon.open(project.config, resume, told))
+    except ModelError as error:
+        raise FerruleError(without_flags(str(error))) from None
 
 
 async def session_state(daemon: Daemon, session_id: str) -> SessionState:
@@ -132,12 +127,14 @@ async def session_state(daemon: Daemon, session_id: str) -> SessionState:
 async def list_commands(daemon: Daemon, session_id: str) -> list[CommandRow]:
     """A session's slash commands, skills included."""
     session = await daemon.session(session_id)
-    return [CommandRow(it.name, it.usage, it.help) for it in session.commands()]
+    return [CommandRow(it.name, it.usage, it.help, it.listed) for it in session.commands()]
 
 
 async def send_operation(daemon: Daemon, session_id: str, operation: Operation) -> Accepted:
     """Sends an operation, such as a prompt, an answer or a command. Its outcome comes as events."""
     session = await daemon.session(session_id)
+    if isinstance(operation, Prompt):
+        operation = replace(operation, images=tuple(map(checked_image, operation.images)))
     accepted = Accepted(session.state().last_event_id)
     session.send(operation)
     return accepted
@@ -166,8 +163,10 @@ def _state(session: Session) -> SessionState:
     state = session.state()
     return SessionState(
         id=session.id,
+        title=state.title,
         workspace=str(state.workspace),
         model=state.model.name,
+        images=state.model.images,
         window=state.model.window,
         window_used=session.window_used(),
         usage=state.usage,
@@ -176,15 +175,17 @@ def _state(session: Session) -> SessionState:
         effort=state.spec.effort,
         own_settings=convert(state.configured, OwnSettings, from_attributes=True),
         busy=not state.idle,
+        running=state.running,
+        waiting=[it.prompt_id for it in state.waiting if it.prompt.source == "user"],
         last_event_id=state.last_event_id,
     )
 
 
-_ALL, _ONE = "/api/projects/{id}/sessions", "/api/sessions/{id}"
+_PROJECT, _ONE = "/api/projects/{id}", "/api/sessions/{id}"
 ENDPOINTS = (
-    Endpoint("GET", _ALL, list_sessions, list[SessionRow]),
-    Endpoint("POST", _ALL, open_session, SessionState, body=OpenSession),
-    Endpoint("GET", "/api/sessions", list_activity, list[Activity]),
+    Endpoint("GET", f"{_PROJECT}/defaults", session_defaults, Defaults),
+    Endpoint("GET", f"{_PROJECT}/files", find_files, list[str], query=PartOfPath),
+    Endpoint("POST", f"{_PROJECT}/sessions", open_session, SessionState, body=OpenSession),
     Endpoint("GET", _ONE, session_state, SessionState),
     Endpoint("GET", f"{_ONE}/commands", list_commands, list[CommandRow]),
     Endpoint("POST", f"{_ONE}/operations", send_operation, Accepted, body=Operation),

@@ -112,20 +112,50 @@ def test_only_a_typed_mark_starts_a_command(chat, user, model):
     assert [path.name for path in user.workspace.iterdir()] == ["typed"]
 
 
+MARKDOWN = r"""# Plan
+<b>raw</b> snake_case_name and `a*b*c` &#x202e; in setup.py
+
+**`src/**/*.py`** and ***both*** and [wiki](https://example.test/a_(b))
+
+1. one
+   - inner
+
+- [x] done
+- [ ] open
+
+| a | b |
+|---|--:|
+| `x \| y` | 2 |
+
+    indented <i>
+
+```python
+def less(a): return a < "&amp;"
+```
+[script](javascript:void(0)) [file](src/a.py) ![picture](http://127.0.0.1/p.png)
+"""
+
+
 def test_markdown_is_rendered_and_html_is_not(chat, model):
-    model.script(
-        "# Plan\n<b>raw</b> snake_case_name and `a*b*c`\u202e\n\n1. one\n   - inner\n2. two\n\n"
-        "| a | b |\n|---|---|\n| 1 | 2 |\n\n```html\n<i>code</i>\n```\n"
-        "[script](javascript:void(0)) ![picture](http://127.0.0.1/p.png)"
-    )
+    chat.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    model.script(MARKDOWN)
     type_in_chat(chat, "<u>mine</u>")
-    reply = chat.locator(".reply:not([aria-busy])")
-    expect(reply).to_contain_text("<b>raw</b> snake_case_name and a*b*c\\u202e")
+    reply, code = chat.locator(".reply:not([aria-busy])"), 'def less(a): return a < "&amp;"'
+    expect(reply).to_contain_text("<b>raw</b> snake_case_name and a*b*c \\u202e")
+    expect(reply.locator("strong > code")).to_have_text("src/**/*.py")
+    expect(reply.locator("em > strong")).to_have_text("both")
     expect(reply.locator("ol > li ul > li")).to_have_text("inner")
-    expect(reply.locator("td")).to_have_text(["1", "2"])
-    expect(reply.locator("pre")).to_have_text("<i>code</i>")
-    expect(reply.locator("a")).to_have_text(["picture"])
-    expect(chat.get_by_role("log").locator("b, i, u, img, em")).to_have_count(0)
+    expect(reply.locator("li:has(> :checked)")).to_have_text("done")
+    expect(reply.locator("li:has(> input:not(:checked))")).to_have_text("open")
+    expect(reply.locator("td")).to_have_text(["x | y", "2"])
+    expect(reply.locator("td").last).to_have_css("text-align", "right")
+    expect(reply.locator("pre")).to_have_text(["indented <i>", code])
+    expect(reply.locator(".hljs-keyword")).to_have_text(["def", "return"])
+    expect(reply.locator("a")).to_have_text(["wiki", "picture"])
+    expect(reply.locator("a").first).to_have_attribute("href", "https://example.test/a_(b)")
+    expect(chat.get_by_role("log").locator("b, i, u, img")).to_have_count(0)
+    press(reply.locator(".code").last, "Copy")
+    assert chat.evaluate("navigator.clipboard.readText()") == code
 
 
 def test_commands_interrupts_and_a_restart(chat, daemon, model):
@@ -170,11 +200,15 @@ def test_schedules_show_their_last_result(chat, user, model):
     assert user.json("schedule", "list") == []
 
 
-def test_the_status_line_shows_effort_and_cost(chat, model):
+def test_effort_and_cost(chat, model):
     model.script(say("Hello.", prompt_tokens=100_000))
     type_in_chat(chat, "/model gpt-4o")
     expect(chat.locator(".status")).to_contain_text("gpt-4o")
+    chat.get_by_label("Effort").select_option("low")
+    type_in_chat(chat, "/effort")
+    expect(chat.locator(".shown").last).to_contain_text("Effort is low")
     type_in_chat(chat, "/effort high")
-    expect(chat.locator(".status")).to_contain_text("effort high")
+    expect(chat.get_by_label("Effort")).to_have_value("high")
     type_in_chat(chat, "hi")
-    expect(chat.locator(".status")).to_contain_text("$0.25")
+    chat.get_by_role("button", name="$0.25").click()
+    expect(chat.get_by_role("cell", name="100,000")).to_be_visible()

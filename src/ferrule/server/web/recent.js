@@ -1,11 +1,12 @@
 // The sidebar's list of a project's chats, with what each is doing.
 
 import { get, path } from "./lib/api.js";
-import { h, icon } from "./lib/dom.js";
+import { h } from "./lib/dom.js";
 import { poll } from "./lib/live.js";
 import { patch } from "./lib/patch.js";
 import { go, here, href } from "./lib/routes.js";
-import { ago, badge, button, spinner } from "./lib/widgets.js";
+import { ago, badge, button, iconButton, spinner } from "./lib/widgets.js";
+import { searchChats } from "./search.js";
 
 const AT_FIRST = 30;
 
@@ -32,6 +33,7 @@ export class RecentChats {
     this.refresh();
     // The list reads every journal, so it is asked for only when an open session has changed.
     poll("/sessions", () => this.refresh(), signal);
+    addEventListener("renamed", () => this.refresh(), { signal });
   }
 
   async refresh() {
@@ -65,7 +67,8 @@ export class RecentChats {
       h(
         ".chats-head",
         h("h2", "Recent chats"),
-        button([icon("plus"), "New chat"], () => go(project.id, "chat"), "quiet"),
+        iconButton("search", "Search chats", () => searchChats(project)),
+        iconButton("plus", "New chat", () => go(project.id, "chat")),
       ),
       chats.length ? chats.slice(0, this.#most).map(link) : h("p.muted", "None yet."),
       chats.length > this.#most && button("Show all", showAll, "quiet"),

@@ -81,12 +81,12 @@ export class Shell {
   }
 
   #onDrawerKey(event) {
-    if (event.key === "Escape") this.#toggle(false);
-    if (event.key !== "Tab") return;
+    if (!["Escape", "Tab"].includes(event.key)) return;
+    event.preventDefault();
+    if (event.key === "Escape") return this.#toggle(false);
     const stops = this.#stops;
     const next = stops.indexOf(document.activeElement) + (event.shiftKey ? -1 : 1);
     stops.at(next % stops.length).focus();
-    event.preventDefault();
   }
 }
 

@@ -1,206 +1,304 @@
-// One session: it sends operations, and follows the events through reloads and restarts.
+// The page of one session: it puts the parts together, and carries out what they ask for.
 
-import { follow, get, path, post } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { get, path } from "../lib/api.js";
+import { fill, h, icon } from "../lib/dom.js";
+import { patch } from "../lib/patch.js";
 import { folderName, go, here, href } from "../lib/routes.js";
-import { button, callout, count, empty } from "../lib/widgets.js";
+import { button, callout, empty, iconButton } from "../lib/widgets.js";
+import { renameChat, searchChats } from "../search.js";
 import { Composer } from "./composer.js";
+import { Controls } from "./controls.js";
+import { pickRewind, showChanges } from "./history.js";
+import { Link } from "./link.js";
+import { Scroller } from "./scroller.js";
 import { Transcript } from "./transcript.js";
+import { Work } from "./work.js";
 
-const RETRY_MS = 1000;
-const NEAR_END_PX = 80;
+const WELCOME =
+  "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.";
+const CHANGE_THE_LIST = ["prompted", "turn_ended", "asked", "answered", "shown", "renamed"];
+const CHANGE_THE_STATE = ["tool_started", "shown", "asked", "configured", "renamed", "turn_ended"];
+const ESCAPE_AGAIN_MS = 600;
 
-/** Holds the settings that `/new` hands to the next chat. */
-const keptKey = (project) => `ferrule.settings.${project.id}`;
-const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+/** What the last chat had to say about the one that it led to. */
+let arrival = "";
 
 export async function chatPage(visit) {
-  const chat = new Chat(visit);
+  const { project, projects, signal } = visit;
   const { session } = here();
-  if (!session) return chat.element;
-  const state = await get(path`/sessions/${session}`, visit.signal);
+  if (!session)
+    return new Chat(visit, await get(path`/projects/${project.id}/defaults`, signal)).element;
+  const state = await get(path`/sessions/${session}`, signal);
   // A link may pair a session with another project than the one that it works in.
-  const home = visit.projects.find((it) => it.path === state.workspace) ?? visit.project;
-  if (home === visit.project) chat.attach(state);
-  else location.replace(href(home.id, "chat", session));
-  return chat.element;
+  const home = projects.find((it) => it.path === state.workspace) ?? project;
+  if (home === project) return new Chat(visit, state).element;
+  location.replace(href(home.id, "chat", session));
 }
 
 class Chat {
   #visit;
-  #state = null;
-  #opening = null;
-  #following = false;
-  #left = false;
-  #lastId = 0;
-  #liveAfter = 0;
-  #frame = 0;
-  #atEnd = true;
-  #question;
+  #defaults;
+  #link;
+  #composer;
+  #scroller;
+  #head = h("header.chat-head");
+  #trouble = h(".report");
+  #work = new Work((prompt_id) => this.#control({ type: "withdraw", prompt_id }));
   #transcript = new Transcript({
     send: (operation) => this.#send(operation),
-    typed: (text) => this.composer.resume(text),
+    run: (line) => this.#run(line),
+    typed: (text) => this.#composer.resume(text),
   });
-  #trouble = h(".report");
-  #status = h(".status");
+  #controls = new Controls({
+    configure: (...operations) => this.#control(...operations),
+    run: (line) => this.#run(line),
+    suggest: (text) => this.#composer.giveBack({ text }),
+  });
+  #question;
+  /** Events up to this id are a replay. */
+  #liveAfter = 0;
+  #painting = false;
+  #paintMs = 0;
+  #escapedAt = -Infinity;
 
-  constructor(visit) {
-    this.#visit = visit;
-    const interrupt = () => this.#send({ type: "interrupt" });
-    this.composer = new Composer({
-      interrupt,
-      submit: (operation) => this.#send(operation),
-      commands: async () => get(path`/sessions/${await this.#id()}/commands`),
-      draftKey: () => `ferrule.draft.${visit.project.id}.${here().session ?? ""}`,
-    });
-    const { element, work, waiting, panels } = this.#transcript;
-    const welcome = empty(
-      "chat",
-      `What shall we do in ${folderName(visit.project.path)}?`,
-      "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.",
-    );
-    const onscroll = ({ target }) => {
-      this.#atEnd = target.scrollHeight - target.scrollTop - target.clientHeight < NEAR_END_PX;
+  /** `settings` is a session's state, or for a new chat the project's defaults. */
+  constructor(visit, settings) {
+    const { project, signal } = (this.#visit = visit);
+    const link = (this.#link = new Link(visit, {
+      connected: (state) => this.#connected(state),
+      receive: (event) => this.#receive(event),
+      changed: () => this.#touch(),
+      broken: (error) => this.#broken(error),
+    }));
+    const handedOn = Object.entries(link.handedOn).filter(([, value]) => value !== null);
+    this.#defaults = { ...settings, ...Object.fromEntries(handedOn) };
+    if (settings.id) link.state = settings;
+    const chat = {
+      submit: (operation) => this.#submit(operation),
+      stop: () => this.#stop(),
+      takeBack: () => this.#takeBack(),
+      lastPrompt: () => this.#transcript.prompts.at(-1),
+      commands: () => link.get("/commands"),
+      files: (part) => get(path`/projects/${project.id}/files?q=${part}`, signal),
+      draftKey: () => `ferrule.draft.${project.id}.${link.state?.id ?? ""}`,
     };
-    this.scroller = h(".scroller", { onscroll }, h(".column", element, welcome, work, waiting));
-    new ResizeObserver(() => this.#stayAtEnd()).observe(this.scroller);
-    const onkeydown = (event) => event.key === "Escape" && this.#transcript.busy && interrupt();
-    const dock = h(".dock.column", this.#trouble, panels, this.composer.element, this.#status);
-    this.element = h(".chat", { onkeydown }, h("h1.unseen", "Chat"), this.scroller, dock);
-  }
-
-  attach(state) {
-    this.#state = state;
-    this.#liveAfter = state.last_event_id;
-    this.#follow();
-  }
-
-  /** A new chat opens its session only when it is first needed. */
-  async #id() {
-    const { project, signal } = this.#visit;
-    if (!this.#state) {
-      const own_settings = JSON.parse(sessionStorage.getItem(keptKey(project)) ?? "{}");
-      this.#opening ??= post(path`/projects/${project.id}/sessions`, { own_settings }).then((state) => {
-        sessionStorage.removeItem(keptKey(project));
-        sessionStorage.removeItem(`ferrule.draft.${project.id}.`);
-        if (!signal.aborted) history.replaceState(null, "", href(project.id, "chat", state.id));
-        this.attach(state);
-      });
-      await this.#opening.finally(() => (this.#opening = null));
-    }
-    return this.#state.id;
-  }
-
-  async #send(operation) {
-    this.#atEnd = true;
-    await post(path`/sessions/${await this.#id()}/operations`, operation);
-    this.#follow();
-  }
-
-  async #follow() {
-    if (this.#following) return;
-    this.#following = true;
-    const { signal } = this.#visit;
-    while (!signal.aborted && (await this.#listen())) {
-      await pause();
-    }
-    this.#following = false;
-  }
-
-  /** Reads events until the stream ends. True if it is worth trying again. */
-  async #listen() {
-    const { project, signal } = this.#visit;
-    try {
-      if (this.#lastId) this.#state = await get(path`/sessions/${this.#state.id}`, signal);
-      fill(this.#trouble);
-      await follow(this.#state.id, this.#lastId, (event) => this.#receive(event), signal);
-      // If the daemon is still there, the session was closed on purpose. Leave it to its new user.
-      await pause();
-      await get("/daemon", signal);
-      fill(
-        this.#trouble,
-        callout(
-          "info",
-          "This session was closed.",
-          button("Resume", () => this.#follow()),
-        ),
-      );
-      return false;
-    } catch (error) {
-      if (error.status === 0) return true;
-      const ways = [
-        button("Try again", () => this.#follow()),
-        button("New chat", () => go(project.id, "chat")),
-      ];
-      fill(this.#trouble, callout("error", error.message, ways));
-      return false;
-    }
-  }
-
-  #receive(event) {
-    this.#lastId = event.id;
-    this.#transcript.apply(event);
-    this.#frame ||= requestAnimationFrame(() => this.#paint());
-    if (event.id <= this.#liveAfter) return;
-    if (event.type === "leave") this.#leave(event);
-    if (event.type === "withdrawn" || event.type === "rewound") this.composer.giveBack(event.text);
-    if (event.type === "prompted" || event.type === "turn_ended") this.#visit.shell.refreshChats();
-    // A turn is also interrupted by a close, which a request for the state would undo.
-    const ended = event.type === "turn_ended" && event.stopped !== "interrupted";
-    if (ended || event.type === "shown" || event.type === "asked") this.#refreshState();
-  }
-
-  async #leave({ to, session_id }) {
-    this.#left = true;
-    if (to === "new") {
-      const { own_settings } = await get(path`/sessions/${this.#state.id}`);
-      sessionStorage.setItem(keptKey(this.#visit.project), JSON.stringify(own_settings));
-    }
-    if (to === "quit") await post(path`/sessions/${this.#state.id}/close`);
-    go(this.#visit.project.id, "chat", session_id);
-  }
-
-  async #refreshState() {
-    // Asking would resume a session that `/quit` is closing.
-    if (this.#left) return;
-    const state = await get(path`/sessions/${this.#state.id}`, this.#visit.signal).catch(
-      () => null,
-    );
-    this.#state = state ?? this.#state;
+    this.#composer = new Composer(chat, this.#controls.element);
+    if (arrival) fill(this.#composer.report, callout("info", arrival));
+    arrival = "";
+    this.element = this.#layout();
+    document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    if (settings.id) link.attach(settings);
     this.#paint();
   }
 
-  #paint() {
-    this.#frame = 0;
-    const transcript = this.#transcript;
-    transcript.paint();
-    this.composer.show(transcript);
-    const { model, effort, window, window_used, usage, perms, gate } = this.#state;
-    const items = [
-      model,
-      effort && `effort ${effort}`,
-      `${Math.round((100 * window_used) / window)}% of the window`,
-      count(usage.input_tokens + usage.output_tokens, "token"),
-      usage.cost_usd && `$${usage.cost_usd.toFixed(usage.cost_usd < 0.1 ? 4 : 2)}`,
-      `${perms}, gate ${gate}`,
-      ...[...transcript.statuses.values()].map((it) => it.text),
-    ];
-    fill(
-      this.#status,
-      items.filter(Boolean).map((text) => h("span", text)),
+  #layout() {
+    const { element, panels } = this.#transcript;
+    const name = folderName(this.#visit.project.path);
+    const welcome = empty("chat", `What shall we do in ${name}?`, WELCOME);
+    this.#scroller = new Scroller(element, welcome, this.#work.element);
+    const dock = h(
+      ".dock.column",
+      this.#trouble,
+      panels,
+      this.#composer.element,
+      this.#controls.status,
     );
-    if (this.#question !== transcript.question) this.#questionChanged(transcript.question);
-    this.#stayAtEnd();
+    const withFiles = (take) => (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      take?.([...event.dataTransfer.files]);
+    };
+    const ondrop = withFiles((files) => this.#composer.attachments.add(files));
+    return h(
+      ".chat",
+      { ondragover: withFiles(), ondrop },
+      this.#head,
+      this.#scroller.element,
+      dock,
+    );
   }
 
-  #stayAtEnd() {
-    if (this.#atEnd) this.scroller.scrollTop = this.scroller.scrollHeight;
+  // What the user does
+
+  async #submit(operation) {
+    if (operation.type !== "command") return this.#send(operation);
+    if (operation.text === "/resume") return searchChats(this.#visit.project);
+    if (operation.text === "/rewind") return this.#pickRewind();
+    // With no model that works, a session opens only if it is given one.
+    const model = /^\/model\s+(\S+)$/.exec(operation.text)?.[1];
+    await this.#link
+      .route()
+      .catch((error) => (model ? this.#link.route({ model }) : Promise.reject(error)));
+    const ref = crypto.randomUUID();
+    this.#work.commands.set(ref, operation.text);
+    try {
+      await this.#send({ ...operation, ref });
+    } catch (error) {
+      this.#work.commands.delete(ref);
+      throw error;
+    } finally {
+      this.#touch();
+    }
   }
 
-  /** A question never takes the focus. One that had it has left the page, so the editor gets it. */
-  #questionChanged(question) {
+  async #send(operation) {
+    this.#scroller.toEnd();
+    await this.#link.route();
+    sessionStorage[this.#returnedKey] ??= this.#liveAfter;
+    await this.#link.send(operation);
+    const { model, images } = this.#link.state;
+    if (operation.images?.length && !images)
+      fill(this.#composer.report, callout("warning", `${model} cannot see images.`));
+  }
+
+  #run(text) {
+    this.#report(this.#submit({ type: "command", text }));
+  }
+
+  #control(...operations) {
+    const sendAll = async () => {
+      for (const operation of operations) await this.#link.send(operation);
+    };
+    this.#report(sendAll());
+  }
+
+  #report(sending) {
+    sending.catch((error) => fill(this.#composer.report, callout("error", error.message)));
+  }
+
+  #takeBack() {
+    const [prompt_id] = this.#work.waiting;
+    if (prompt_id) this.#control({ type: "withdraw", prompt_id });
+    return Boolean(prompt_id);
+  }
+
+  /** A message that was left waiting would start the next turn. */
+  async #stop() {
+    await this.#composer.sent;
+    // One that has just been delivered is refused, which is as good.
+    for (const prompt_id of (await this.#link.get("")).waiting.toReversed())
+      await this.#link.send({ type: "withdraw", prompt_id }).catch(() => {});
+    await this.#link.send({ type: "interrupt" });
+  }
+
+  #pickRewind() {
+    if (this.#work.busy) throw new Error("Something is running. Stop it, and then you can rewind.");
+    return pickRewind(this.#link, (line) => this.#run(line));
+  }
+
+  #onKey(event) {
+    const { key, target, timeStamp, repeat, isComposing, defaultPrevented } = event;
+    if (key !== "Escape" || repeat || isComposing || defaultPrevented) return;
+    // There, Esc closes something, or would throw away a half-written answer.
+    if (document.querySelector("dialog") || target.matches(".question :is(input, textarea)"))
+      return;
+    // Otherwise the same press would close the rewind picker.
+    event.preventDefault();
+    const again = timeStamp - this.#escapedAt < ESCAPE_AGAIN_MS;
+    const { busy } = this.#work;
+    this.#escapedAt = busy || again ? -Infinity : timeStamp;
+    if (busy) this.#report(this.#stop());
+    else if (again && this.#transcript.prompts.length) this.#pickRewind();
+  }
+
+  // What the session does
+
+  /** Holds the id of the last event whose prompt this tab has put back into its editor. */
+  get #returnedKey() {
+    return `ferrule.returned.${this.#link.state.id}`;
+  }
+
+  #connected({ last_event_id, running }) {
+    this.#liveAfter ||= last_event_id;
+    this.#work.reset(running);
+    fill(this.#trouble);
+    this.#touch();
+  }
+
+  #broken(error) {
+    const again = (label) => button(label, () => this.#link.resume());
+    const anew = button("New chat", () => go(this.#visit.project.id, "chat"));
+    const closed = callout("info", "This session was closed.", again("Resume"));
+    fill(this.#trouble, error ? callout("error", error.message, again("Try again"), anew) : closed);
+  }
+
+  #receive(event) {
+    const returned = this.#work.apply(event);
+    this.#transcript.apply(event);
+    this.#touch();
+    if (returned) this.#giveBack(returned, event);
+    if (event.id <= this.#liveAfter) return;
+    // Another tab's `/new` or `/quit` is not meant for this one.
+    if (event.type === "leave" && this.#work.commands.size) this.#report(this.#leave(event));
+    if (CHANGE_THE_LIST.includes(event.type)) this.#visit.shell.refreshChats();
+    // A close also interrupts, and a request for the state would undo the close.
+    const mayBeClosing = event.stopped === "interrupted" || event.failed;
+    if (CHANGE_THE_STATE.includes(event.type) && !mayBeClosing) this.#link.refresh();
+  }
+
+  /** Also what was sent back while this tab was on another page. */
+  #giveBack(prompt, { id, type, prompt_id }) {
+    if (id <= Number(sessionStorage[this.#returnedKey] ?? this.#liveAfter)) return;
+    sessionStorage[this.#returnedKey] = id;
+    this.#composer.giveBack(prompt);
+    if (type === "withdrawn" && !prompt_id) this.#composer.offerAsMessage();
+  }
+
+  async #leave({ to, session_id }) {
+    await this.#link.leave(to);
+    if (to === "fork") arrival = "This is a copy. The original is under Recent chats, as it was.";
+    go(this.#visit.project.id, "chat", session_id);
+  }
+
+  // Drawing
+
+  /** Asks for a frame. A slow one earns a pause, so that a long reply leaves time for keys. */
+  #touch() {
+    if (this.#painting) return;
+    this.#painting = true;
+    setTimeout(() => requestAnimationFrame(() => this.#paint()), 3 * this.#paintMs);
+  }
+
+  #paint() {
+    const [transcript, start] = [this.#transcript, performance.now()];
+    const { question, calls, statuses } = transcript;
+    this.#painting = false;
+    transcript.paint();
+    this.#work.paint({ explained: question || calls.size > 0, calls });
+    this.#composer.show({ busy: this.#work.busy, question });
+    this.#controls.show(this.#link.state ?? this.#defaults, statuses);
+    this.#scroller.show({ asking: Boolean(question) });
+    this.#paintHead();
+    // A question never takes the focus. One that had it has left the page, so the editor gets it.
+    if (this.#question && !this.#question.isConnected && document.activeElement === document.body)
+      this.#composer.resume();
     this.#question = question;
-    this.#atEnd ||= Boolean(question);
-    if (document.activeElement === document.body) this.composer.resume();
+    this.#paintMs = performance.now() - start;
+  }
+
+  #paintHead() {
+    const [link, [first]] = [this.#link, this.#transcript.prompts];
+    const title = link.state?.title || first?.slice(0, 80).replace(/\s+/g, " ").trim();
+    const rename = () => renameChat(link.state.id, title);
+    const action = (picture, label, onclick, disabled) =>
+      h(
+        "button.button.quiet",
+        { type: "button", "aria-label": label, title: label, disabled, onclick },
+        icon(picture),
+        h("span", label),
+      );
+    const { busy } = this.#work;
+    patch(
+      this.#head,
+      h("h1", title || "New chat"),
+      title && iconButton("pencil", "Rename", rename),
+      first !== undefined &&
+        h(
+          ".actions",
+          action("diff", "Changes", () => showChanges(link)),
+          action("rewind", "Rewind", () => this.#pickRewind(), busy),
+          action("fork", "Fork", () => this.#run("/fork"), busy),
+        ),
+    );
   }
 }

@@ -3,7 +3,9 @@
 
 import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
-import { attempt, field, textInput } from "../lib/widgets.js";
+import { markdown } from "../lib/markdown.js";
+import { attempt, textInput } from "../lib/widgets.js";
+import { formInput } from "./form.js";
 
 const YES_NO = [
   { key: "y", label: "Yes" },
@@ -17,17 +19,30 @@ const KINDS = {
   approval: "Approval",
   elicitation: "A server asks",
   install: "Install",
+  choice: "Your choice",
+  plan: "Plan",
+};
+/** Where a no can come with the user's own words, which the model gets. */
+const OWN_WORDS = {
+  permission: { "aria-label": "Reason", placeholder: "If no, say why (optional)" },
+  choice: { "aria-label": "Your own answer", placeholder: "Or answer in your own words" },
+  plan: { "aria-label": "What to change", placeholder: "Or say what to change" },
 };
 
 export const choicesOf = (question) => question.choices ?? YES_NO;
 
 /** `typed` gets text that was no answer, and moves the focus away. */
-export function questionCard({ question_id, question }, { send, typed }) {
+export function questionCard(question_id, question, { send, typed }) {
   let hasKeys = false;
   let picked = "";
   let timer;
+  let sent = {};
   const report = h(".report");
-  const reason = textInput({ placeholder: "If no, say why (optional)", "aria-label": "Reason" });
+  const reason = textInput(OWN_WORDS[question.kind]);
+  const takesWords =
+    question.kind === "permission" ||
+    (OWN_WORDS[question.kind] && !question.form && !question.user_only);
+  const isPlan = question.kind === "plan";
   const inputs = Object.entries(question.form?.properties ?? {}).map(([name, schema]) =>
     formInput(name, schema, question.form.required?.includes(name)),
   );
@@ -37,6 +52,7 @@ export function questionCard({ question_id, question }, { send, typed }) {
     if (choice === "n") operation.text = reason.value;
     else if (!card.reportValidity()) return;
     else if (question.form) operation.values = Object.fromEntries(inputs.map((it) => it.entry()));
+    sent = operation;
     attempt(card, report, () => send(operation));
   }
 
@@ -58,7 +74,7 @@ export function questionCard({ question_id, question }, { send, typed }) {
     const { key, target } = event;
     if (key === "Shift" || event.isComposing) return;
     if (target === reason && key === "Enter") return answer("n");
-    if (target.matches("input, select")) return;
+    if (target.matches("input, select, textarea")) return;
     const text = picked + key;
     const isText = [...key].length === 1 && !(event.ctrlKey || event.metaKey);
     if (picked && key === "Enter") confirmPick();
@@ -73,14 +89,14 @@ export function questionCard({ question_id, question }, { send, typed }) {
 
   const choice = ({ key, label }, index) =>
     h(
-      `button.button.${index ? "" : "primary"}`,
+      `button.button.${index || question.kind === "choice" ? "" : "primary"}`,
       // The second half of a double click would land on the next question.
       { type: "button", "data-key": key, onclick: ({ detail }) => detail > 1 || answer(key) },
       h("span", label),
       h("kbd", { "aria-hidden": "true" }, key),
     );
   const card = h(
-    "form.question",
+    `form.question.${question.kind}`,
     {
       tabindex: -1,
       "aria-label": "Question",
@@ -89,79 +105,23 @@ export function questionCard({ question_id, question }, { send, typed }) {
       onsubmit: (event) => event.preventDefault(),
     },
     h("header", h("small", KINDS[question.kind]), h("h2", question.title)),
-    blocks(question.blocks),
+    isPlan
+      ? question.blocks?.map(({ text }) => h(".prose", markdown(text)))
+      : blocks(question.blocks),
     inputs.map((it) => it.element),
     report,
-    h(".actions", choicesOf(question).map(choice), question.kind === "permission" && reason),
+    h(".actions", choicesOf(question).map(choice), takesWords && reason),
   );
   card.takeKeys = () => {
-    (card.querySelector(".field :is(input, select)") ?? card).focus();
+    (card.querySelector(".field :is(input, select, textarea)") ?? card).focus();
     hasKeys = true;
   };
-  return card;
-}
-
-function formInput(name, schema, required) {
-  const [control, read] = controlFor(schema, required);
-  return {
-    element: field(schema.title ?? name, control, schema.description),
-    entry: () => [name, read()],
+  /** Words that no answer carried go to the editor. */
+  card.handBackWords = () => {
+    const area = card.querySelector("textarea");
+    const edited = !sent.values && area?.value !== area?.defaultValue && area.value;
+    const words = edited || (!sent.text && reason.value);
+    if (words) typed(words);
   };
-}
-
-function controlFor(schema, required) {
-  const multiple = schema.type === "array";
-  const options = optionsOf(multiple ? (schema.items ?? {}) : schema);
-  const preset = [schema.default].flat();
-  if (options && multiple) {
-    const boxes = options.map(([value]) =>
-      h("input", { type: "checkbox", checked: preset.includes(value) }),
-    );
-    const group = h(
-      ".options",
-      { role: "group" },
-      options.map(([, title], index) => h("label.check", boxes[index], title)),
-    );
-    return [
-      group,
-      () => options.filter((_, index) => boxes[index].checked).map(([value]) => value),
-    ];
-  }
-  if (options) {
-    const select = h(
-      "select",
-      { required },
-      h("option", { value: "" }, "Choose…"),
-      options.map(([value, title], index) =>
-        h("option", { value: index, selected: preset.includes(value) }, title),
-      ),
-    );
-    return [select, () => options[select.value]?.[0]];
-  }
-  if (schema.type === "boolean") {
-    const box = h("input", { type: "checkbox", checked: schema.default === true });
-    return [box, () => box.checked];
-  }
-  const numeric = schema.type === "number" || schema.type === "integer";
-  const input = textInput({
-    required,
-    value: schema.default,
-    type: numeric
-      ? "number"
-      : ({ email: "email", uri: "url", date: "date" }[schema.format] ?? "text"),
-    step: schema.type === "number" && "any",
-    min: schema.minimum,
-    max: schema.maximum,
-    minlength: schema.minLength,
-    maxlength: schema.maxLength,
-  });
-  return [
-    input,
-    () => (input.value === "" ? undefined : numeric ? input.valueAsNumber : input.value),
-  ];
-}
-
-function optionsOf(schema) {
-  const titled = (schema.oneOf ?? schema.anyOf)?.map((it) => [it.const, it.title ?? it.const]);
-  return titled ?? schema.enum?.map((value, index) => [value, schema.enumNames?.[index] ?? value]);
+  return card;
 }

@@ -5,6 +5,7 @@ const KEY = "ferrule.token";
 const UNREACHABLE = "The daemon does not answer.";
 // A socket that fails is closed with this plus an HTTP status.
 const OWN_CODES = 4000;
+const NORMAL_END = 1000;
 
 export class ApiError extends Error {
   constructor(message, status, code) {
@@ -80,9 +81,9 @@ export const get = async (route, signal) => (await request(route, { signal })).j
 export const post = async (route, body = {}) => (await request(route, { body })).json();
 
 /**
- * Gives `receive` each event of a session after the id `after`. It resolves when the connection
- * ends, and fails if the daemon refuses the session. A WebSocket takes none of the six
- * connections that a browser has for all its tabs.
+ * Gives `receive` each event of a session after the id `after`. It resolves to true when the
+ * session closes and to false when the connection breaks, and fails if the daemon refuses. A
+ * WebSocket takes none of the six connections that a browser has for all its tabs.
  */
 export function follow(session, after, receive, signal) {
   const address = `ws://${location.host}/api${path`/sessions/${session}/events?after=${after}`}`;
@@ -95,7 +96,7 @@ export function follow(session, after, receive, signal) {
     socket.onclose = ({ code }) => {
       signal.removeEventListener("abort", close);
       if (code > OWN_CODES) reject(new ApiError(last.error, code - OWN_CODES, last.code));
-      else resolve();
+      else resolve(code === NORMAL_END);
     };
   });
 }

@@ -1,11 +1,14 @@
 // The generic blocks that sessions and the catalog show. Nothing here knows any tool.
 
 import { h } from "./dom.js";
+import { highlighted } from "./highlight.js";
 
 const MARKS = { todo: "○", in_progress: "◐", blocked: "!", done: "✓", cancelled: "–" };
 
+const MOST_HIGHLIGHTED = 1000;
+
 const KINDS = {
-  text: ({ text }) => h("pre.block", { tabindex: 0 }, text),
+  text: ({ text, language }) => h("pre.block", { tabindex: 0 }, highlighted(text, language)),
   diff,
   table: ({ columns, rows }) => table(columns, rows),
   checklist: ({ items }) => h("ul.checklist", items.map(checkItem)),
@@ -43,14 +46,26 @@ function checkItem({ text, status }) {
 function diff({ path, diff }) {
   const lines = diff.split("\n");
   const tally = (sign) => `${sign}${lines.filter((line) => line[0] === sign).length}`;
-  const kinds = { "+": "added", "-": "removed", "@": "hunk" };
+  const language = lines.length <= MOST_HIGHLIGHTED && path.split(/[./]/).at(-1);
+  let [old, fresh] = [0, 0];
+  function row(line) {
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
+    if (hunk) [old, fresh] = [Number(hunk[1]), Number(hunk[2])];
+    if (hunk) return h("span.hunk", line);
+    const [kind, number] =
+      line[0] === "-" ? ["removed", old] : [line[0] === "+" ? "added" : "", fresh];
+    if (kind !== "added") old++;
+    if (kind !== "removed") fresh++;
+    return h(
+      `span.${kind}`,
+      { "data-line": number },
+      line[0] ?? " ",
+      highlighted(line.slice(1), language),
+    );
+  }
   return h(
     "figure.diff",
     h("figcaption", h("span", path), h("span.plus", tally("+")), h("span.minus", tally("-"))),
-    h(
-      "pre",
-      { tabindex: 0 },
-      lines.map((line) => h(`span.${kinds[line[0]] ?? ""}`, line || " ")),
-    ),
+    h("pre", { tabindex: 0 }, diff && lines.map(row)),
   );
 }

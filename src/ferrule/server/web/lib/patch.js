@@ -75,6 +75,8 @@ function change(old, fresh) {
     if (LEFT_ALONE.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
+    // Once the user has chosen, the attribute alone has no effect.
+    if (name === "selected") old.selected = value !== null;
   }
   if (old instanceof HTMLInputElement) old.checked = fresh.checked;
   handlers.delete(old);

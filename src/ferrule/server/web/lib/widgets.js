@@ -17,6 +17,22 @@ export const loading = (text = "Loading…") => h("p.loading", { role: "status" 
 export const button = (label, onclick, look = "") =>
   h(`button.button.${look}`, { type: "button", onclick }, label);
 
+export const iconButton = (picture, label, onclick) =>
+  h(
+    "button.button.quiet.square",
+    { type: "button", "aria-label": label, title: label, onclick },
+    icon(picture),
+  );
+
+export function copyButton(text, label = "Copy") {
+  async function copy({ currentTarget: control }) {
+    await navigator.clipboard.writeText(text);
+    fill(control, icon("check"));
+    setTimeout(() => fill(control, icon("copy")), 1500);
+  }
+  return h("span.copy", iconButton("copy", label, copy));
+}
+
 export const callout = (tone, text, ...more) =>
   h(
     `.callout.${tone}`,
@@ -107,6 +123,17 @@ export function modal(title, ...content) {
   addEventListener("hashchange", close);
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
+}
+
+/** A wide dialog for looking at things, with a button that closes it. */
+export function sheet(title, ...content) {
+  const dialog = modal(
+    title,
+    content,
+    iconButton("close", "Close", () => dialog.close()),
+  );
+  dialog.classList.add("sheet");
   return dialog;
 }
 

@@ -40,7 +40,11 @@ export async function capabilitiesPage({ project, signal }) {
     for (const id of shown) made.add(id);
     const entries = all
       .filter((it) => made.has(it.id))
-      .map((it) => ({ ...it, hidden: !shown.has(it.id), outdated: outdated.get(it.id) === it.hash }));
+      .map((it) => ({
+        ...it,
+        hidden: !shown.has(it.id),
+        outdated: outdated.get(it.id) === it.hash,
+      }));
     toolbar.hidden = !all.length;
     patch(summary, tally(all));
     patch(

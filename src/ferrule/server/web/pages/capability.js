@@ -46,7 +46,7 @@ export class CapabilityCard {
   }
 
   #draw() {
-    const { id, kind, description, parts } = this.#entry;
+    const { id, kind, source, description, parts } = this.#entry;
     patch(
       this.element,
       h("header.card-head", h(".name", h("h2", id), badge(KINDS[kind])), this.#badges()),
@@ -54,14 +54,15 @@ export class CapabilityCard {
       this.#states(),
       this.#warnings().map((text) => callout("warning", text)),
       this.#facts(),
-      kind === "plugin" && h("details.more", h("summary", "Parts"), partFacts(parts)),
+      kind === "plugin" && h("details.more", h("summary", "Parts"), facts(partFacts(parts))),
       this.#servers(),
       kept(this.#editor),
       kept(this.#report),
       h(
         ".actions",
         kind === "mcp" && this.#isLive && this.#grantButton(id),
-        this.#button("Check for update", () => this.#update()),
+        // Pasted JSON has no source to ask. It is changed by pasting it again.
+        source.type !== "mcp-config" && this.#button("Check for update", () => this.#update()),
         this.#button("Uninstall", () => this.#uninstall(), "danger"),
       ),
     );
@@ -95,7 +96,11 @@ export class CapabilityCard {
     };
     return h(
       ".states",
-      h("label.check", h("input", { type: "checkbox", checked: true, disabled: true }), "Installed"),
+      h(
+        "label.check",
+        h("input", { type: "checkbox", checked: true, disabled: true }),
+        "Installed",
+      ),
       box("Enabled", enabled, (on) => this.#setEnabled(on)),
       box("Assigned to this project", assigned, (on) => (on ? this.#assign() : this.#unassign())),
       hooks && this.#isLive && box("Hooks run", hooks === "on", (on) => this.#setHooks(on)),
@@ -122,7 +127,10 @@ export class CapabilityCard {
       ["Holds", holds(parts)],
       ["Grants", kind === "mcp" && granted],
       ["Prompt cost", prompt_bytes ? `${cost}, ${when}` : "None"],
-      ["Assigned in", assigned && holder !== this.#project.path && `${holder}, around this project`],
+      [
+        "Assigned in",
+        assigned && holder !== this.#project.path && `${holder}, around this project`,
+      ],
       ["Other projects", others.join(", ")],
     ]);
   }
@@ -197,12 +205,16 @@ export class CapabilityCard {
     if (await this.#mayReachHolder()) await this.#openEditor(id);
   }
 
-  #openEditor(id) {
+  async #openEditor(id) {
     const from = document.activeElement;
-    return editGrants(this.#editor, this.#report, this.#route, id, async () => {
+    const opening = editGrants(this.#editor, this.#report, this.#route, id, async () => {
       await this.#refresh();
       (from.isConnected ? from : this.element).focus();
     });
+    // Below a long list of servers, both would be out of sight.
+    this.#report.scrollIntoView({ block: "nearest" });
+    await opening;
+    if (document.activeElement === from) this.#editor.querySelector("select")?.focus();
   }
 
   async #update() {

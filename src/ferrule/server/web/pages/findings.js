@@ -6,11 +6,17 @@ import { badge, callout, count, facts } from "../lib/widgets.js";
 import { holds, partFacts } from "./plugins.js";
 import { KINDS } from "./standing.js";
 
-const MOST_NAMED = 20;
+const MOST_NAMED = 8;
+const WHAT_STAYS = {
+  skill: "",
+  mcp: " Its grants stay.",
+  plugin: " Its servers' grants and your consent to its hooks are taken back.",
+};
 
-const some = (names) =>
-  names.slice(0, MOST_NAMED).join(", ") +
-  (names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "");
+const some = (names, noun) =>
+  names.length > MOST_NAMED
+    ? h("details.more", h("summary", count(names.length, noun)), names.join(", "))
+    : names.join(", ");
 
 export const finding = (found) =>
   h(".finding", h(".name", h("h3", found.id), badge(KINDS[found.kind])), body(found));
@@ -25,26 +31,33 @@ export function foldedFinding(found) {
 
 function body(found) {
   const { id, kind, source, description, files, size, scripts, runs, parts, content } = found;
-  const kept = kind === "mcp" ? " Its grants stay." : "";
   return [
     description && h("p", description),
     found.warnings.map((text) => callout("warning", text)),
     found.replaces.length > 0 && [
-      callout("warning", `This replaces the ${id} that this project has.${kept} What differs:`),
+      callout(
+        "warning",
+        `This replaces the ${id} that this project has.${WHAT_STAYS[kind]} What differs:`,
+      ),
       blocks(found.replaces),
     ],
     facts([
-      ["Pinned to", source.commit ?? source.version],
+      // Hooks are shown beside the box that accepts them.
+      ...partFacts(parts).filter(([name]) => name !== "Hooks"),
       ["Runs", runs && h("code", runs)],
       ["Reads", found.variables.join(", ")],
       ["Licence", found.license || "None stated"],
       ["Size", size > 0 && count(size, "byte")],
-      ["Files", kind === "plugin" ? count(files.length, "file") : some(files)],
-      ["Scripts", kind !== "mcp" && (some(scripts) || "None")],
+      ["Files", some(files, "file")],
+      ["Scripts", kind !== "mcp" && (some(scripts, "script") || "None")],
+      ["Pinned to", source.commit ?? source.version],
       ["Hash", h("small", found.hash)],
     ]),
-    parts.length > 0 && partFacts(parts),
     content &&
-      h("details.more", h("summary", "Its instructions"), blocks([{ type: "text", text: content }])),
+      h(
+        "details.more",
+        h("summary", "Its instructions"),
+        blocks([{ type: "text", text: content }]),
+      ),
   ];
 }

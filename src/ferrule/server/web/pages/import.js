@@ -48,7 +48,13 @@ export async function importPage({ signal }) {
       show();
     };
     const checked = isTicked(item) || state === "imported";
-    const box = { type: "checkbox", "aria-label": id, checked, disabled: state !== "new", onchange };
+    const box = {
+      type: "checkbox",
+      "aria-label": id,
+      checked,
+      disabled: state !== "new",
+      onchange,
+    };
     const remarks = [
       project && `Only in ${project}.`,
       in_place && state === "new" && "It works here already. Importing makes a copy.",
@@ -114,7 +120,8 @@ function outcome(adopted) {
   const server = adopted.find((it) => it.kind === "server");
   return [
     `Imported ${count(adopted.length, "item")}.`,
-    server && `A server's tools still need approval: send \`/mcp approve ${server.name}\` in a chat.`,
+    server &&
+      `A server's tools still need approval: send \`/mcp approve ${server.name}\` in a chat.`,
     adopted.some((it) => it.kind === "rules") && "The rules hold from the next chat.",
   ]
     .filter(Boolean)

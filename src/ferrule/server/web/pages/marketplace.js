@@ -32,7 +32,8 @@ function searchForm(provider, check, signal) {
   const [report, results] = [h(".report"), h(".stack")];
 
   function row({ provider, id, name, description, version, installs }) {
-    const read = async (ask) => (await ask(path`/marketplaces/${provider}/read?id=${id}`)).descriptor;
+    const read = async (ask) =>
+      (await ask(path`/marketplaces/${provider}/read?id=${id}`)).descriptor;
     const details = [name !== id && id, version, installs != null && count(installs, "install")];
     return h(
       ".hit",
@@ -51,7 +52,8 @@ function searchForm(provider, check, signal) {
     return act(results, report, async () => {
       fill(results);
       const hits = await slowly(report, "Searching…", route, { signal });
-      const none = () => empty("search", "Nothing matches", "Try other words, or another marketplace.");
+      const none = () =>
+        empty("search", "Nothing matches", "Try other words, or another marketplace.");
       fill(results, hits.length ? hits.map(row) : none());
     });
   }
@@ -95,7 +97,9 @@ function ownMarketplaces(changed, check) {
       const added = await slowly(report, "Adding…", "/marketplaces", { body });
       await refresh();
       repository.value = name.value = "";
-      report.append(callout("success", `Added ${added.name}. Browse it, or choose it under Search in.`));
+      report.append(
+        callout("success", `Added ${added.name}. Browse it, or choose it under Search in.`),
+      );
     });
   }
 

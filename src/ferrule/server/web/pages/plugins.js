@@ -1,11 +1,17 @@
 // What a plugin holds, and choosing from a collection.
 
 import { fill, h } from "../lib/dom.js";
-import { badge, button, count, facts, form, textInput } from "../lib/widgets.js";
+import { badge, button, count, form, textInput } from "../lib/widgets.js";
 
 export const usable = (parts, kind) => parts.filter((it) => it.kind === kind && !it.problem);
 
-const NOUNS = { skill: "skill", command: "command", agent: "subagent", hook: "hook", server: "server" };
+const NOUNS = {
+  skill: "skill",
+  command: "command",
+  agent: "subagent",
+  hook: "hook",
+  server: "server",
+};
 
 /** Such as "2 skills, 1 hook, 1 unusable part". */
 export function holds(parts) {
@@ -23,7 +29,7 @@ export const whatRuns = (parts) =>
     parts.map(({ name, runs }) => h("li", `${name}: `, h("code", runs))),
   );
 
-/** Every part by name, and in full what a hook or a server would run. */
+/** For `facts`: every part by name, and in full what a hook or a server would run. */
 export function partFacts(parts) {
   const names = (kind) =>
     usable(parts, kind)
@@ -32,7 +38,7 @@ export function partFacts(parts) {
   const runs = (kind) => usable(parts, kind).length > 0 && whatRuns(usable(parts, kind));
   const faults = parts.filter((it) => it.problem).map((it) => h("li", `${it.name}: ${it.problem}`));
   const ignored = new Set(parts.flatMap((it) => it.ignored ?? []));
-  return facts([
+  return [
     ["Skills", names("skill")],
     ["Commands", names("command")],
     ["Subagents", names("agent")],
@@ -40,7 +46,7 @@ export function partFacts(parts) {
     ["Servers", runs("server")],
     ["Not usable", faults.length > 0 && h("ul.parts", faults)],
     ["Ignored keys", [...ignored].join(", ")],
-  ]);
+  ];
 }
 
 /** `chosen` is given the names that were ticked. */
@@ -56,7 +62,11 @@ export function chooser(options, chosen) {
       badge(kind === "plugin" ? "Plugin" : "Skill"),
       elsewhere && badge("Another repository", "warn"),
     );
-    const row = h("label.option", box, h("div", head, h("small.clamp", description), h("small", elsewhere)));
+    const row = h(
+      "label.option",
+      box,
+      h("div", head, h("small.clamp", description), h("small", elsewhere)),
+    );
     return { name, elsewhere, box, row, text: `${name} ${description}`.toLowerCase() };
   });
 
@@ -87,12 +97,17 @@ export function chooser(options, chosen) {
     // Enter would send the form.
     onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
   });
+  const far = options.filter((it) => it.elsewhere).length;
   const none = h("p.muted", { hidden: true }, "Nothing matches.");
   recount();
   return form(
     "Check chosen",
     submit,
-    h("p", `This source holds ${count(options.length, "item")}. Choose what to install.`),
+    h(
+      "p",
+      `This source holds ${count(options.length, "item")}. Choose what to install.`,
+      far > 0 && ` Choose all leaves out those that lie in other repositories (${far}).`,
+    ),
     h(".toolbar", filter, button("Choose all", tickShown), tally),
     h(
       ".members",

@@ -102,7 +102,8 @@ export class Review {
       back,
     );
     const notes = [
-      found.some((it) => it.kind === "mcp") && "Installing starts a server once, to list its tools.",
+      found.some((it) => it.kind === "mcp") &&
+        "Installing starts a server once, to list its tools.",
       !replacesAll && "Install only leaves it disabled, and assigned to no project.",
     ];
     return [
@@ -155,7 +156,7 @@ export class Review {
     if (!(enabled && assigned && tools.length) || Object.keys(grants).length)
       return [callout("success", message), screenshot && blocks([screenshot])];
     const [editor, report] = [h(".stack"), h(".report")];
-    const said = callout("success", `${id} is installed. Its tools need a grant in this project.`);
+    const said = callout("success", `${id} is installed.`);
     act(editor, report, () => editGrants(editor, report, this.#route, id));
     return [said, editor, report];
   }

@@ -16,7 +16,10 @@ export const plainly = (text) =>
   text
     .replace(/^source\.(\w+)(\.?)/, (_, name, dot) => `${LABELS[name] ?? name}${dot && ", "}`)
     .replace(REQUEST_FIELD, "")
-    .replace(/^(the|an?|it|its|several|two|each) /, (word) => word[0].toUpperCase() + word.slice(1));
+    .replace(
+      /^(the|an?|it|its|several|two|each) /,
+      (word) => word[0].toUpperCase() + word.slice(1),
+    );
 
 export const failure = (error) =>
   error instanceof Stopped ? callout("info", "Stopped.") : callout("error", plainly(error.message));

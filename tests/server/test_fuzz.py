@@ -14,6 +14,7 @@ def test_schemathesis_finds_no_server_error_and_no_route_without_the_token(tmp_p
     """A fuzzed body may name any address or path, so the daemon gets only loopback and scratch."""
     need(SCHEMATHESIS.exists(), "needs schemathesis, which .ci/run installs")
     seen = {"/usr", "/bin", "/lib", "/lib64", "/etc", sys.base_prefix, sys.prefix, REPOSITORY}
+    seen.add(TOOLS.resolve())
     jail = [program("bwrap"), "--unshare-net", "--unshare-pid", "--die-with-parent"]
     jail += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     jail += [word for path in sorted(map(str, seen)) for word in ("--ro-bind-try", path, path)]

@@ -202,7 +202,8 @@ def test_schedules_show_their_last_result(chat, user, model):
 
 def test_effort_and_cost(chat, model):
     model.script(say("Hello.", prompt_tokens=100_000))
-    type_in_chat(chat, "/model gpt-4o")
+    press(chat, "openai-compat/scripted")
+    chat.keyboard.type("gpt-4o\n")
     expect(chat.locator(".status")).to_contain_text("gpt-4o")
     chat.get_by_label("Effort").select_option("low")
     type_in_chat(chat, "/effort")

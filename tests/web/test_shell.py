@@ -22,6 +22,14 @@ def test_more_tabs_work_than_the_browser_has_connections(page, daemon, model):
     type_in_chat(tab, "hello?")
     expect(tab.locator(".reply")).to_have_text("Still here.")
 
+    page.goto(both := tab.url)
+    expect(page.locator(".reply")).to_have_text("Still here.")
+    type_in_chat(tab, "/new")
+    expect(tab.get_by_text("What shall we do")).to_be_visible()
+    type_in_chat(page, "/cost")
+    expect(page.get_by_role("table")).to_be_visible()
+    assert page.url == both
+
 
 def test_every_page_says_that_the_daemon_has_stopped_and_recovers(chat, daemon, browser):
     expect(chat.get_by_text("What shall we do")).to_be_visible()
@@ -87,7 +95,9 @@ def test_dialogs_and_the_drawer_hold_the_focus_and_give_it_back(chat):
 
     press(chat, "Menu")
     visit(chat, "Schedules")
-    chat.evaluate("import('/web/lib/widgets.js').then((it) => void it.confirm('Sure?', 'Yes'))")
+    expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
+    press(chat, "Menu")
+    press(chat, "Search chats")
     expect(chat.get_by_role("dialog")).to_be_visible()
     chat.go_back()
     expect(chat.get_by_role("dialog")).to_have_count(0)

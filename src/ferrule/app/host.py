@@ -14,6 +14,7 @@ from ferrule.app.features import Wiring, features
 from ferrule.app.models import NoModel, Providers, for_model
 from ferrule.app.project import Project
 from ferrule.config import Config
+from ferrule.contracts.advice import without_flags
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Configured, Opened
 from ferrule.contracts.extension import Extension
@@ -110,7 +111,8 @@ class Host:
         except ModelError as error:
             if name is None:
                 raise
-            reason = f"This session's model, {name}, cannot be used. {error} /model sets another."
+            why = without_flags(str(error))
+            reason = f"This session's model, {name}, cannot be used. {why} /model sets another."
             project.warn(reason)
             return NoModel(project.config, f"{name} (unavailable)", reason)
 

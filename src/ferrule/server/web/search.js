@@ -7,14 +7,11 @@ import { href } from "./lib/routes.js";
 import {
   ago,
   arrowsAmong,
+  askFor,
   badge,
-  button,
   callout,
-  field,
-  form,
   iconButton,
   loading,
-  modal,
   sheet,
   textInput,
 } from "./lib/widgets.js";
@@ -24,7 +21,7 @@ const MOST = 100;
 
 export function searchChats(project) {
   let [timer, asking] = [];
-  const list = h(".rows", loading());
+  const list = h(".picks", loading());
 
   async function search() {
     asking?.abort();
@@ -50,7 +47,7 @@ export function searchChats(project) {
       ".found",
       { key: id },
       h(
-        "a.row",
+        "a.pick",
         { href: href(project.id, "chat", id), onclick: () => dialog.close() },
         h("div", h("span", title), excerpt !== title && h("small", excerpt)),
         source !== "user" && badge("Job"),
@@ -78,16 +75,11 @@ export function searchChats(project) {
   search();
 }
 
-export function renameChat(id, title, renamed) {
-  const input = textInput({ value: title, required: true, maxlength: 80 });
-  async function rename() {
-    await post(path`/sessions/${id}/rename`, { title: input.value });
-    dialog.close();
+export function renameChat(id, value, renamed) {
+  const line = { label: "Name", submit: "Rename", value, maxlength: 80 };
+  askFor("Rename this chat", line, async (title) => {
+    await post(path`/sessions/${id}/rename`, { title });
     dispatchEvent(new Event("renamed"));
     renamed?.();
-  }
-  const content = form("Rename", rename, field("Name", input));
-  content.querySelector(".actions").prepend(button("Not now", () => dialog.close()));
-  const dialog = modal("Rename this chat", content);
-  input.select();
+  });
 }

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
-import { count } from "../lib/widgets.js";
+import { askFor, count } from "../lib/widgets.js";
 import { UNSHOWN } from "./messages.js";
 
 const MODES = {
@@ -14,6 +14,7 @@ const MODES = {
 };
 const OFFERED_MODES = ["ask", "auto", "plan"];
 const EFFORTS = ["off", "low", "medium", "high", "xhigh", "max"];
+const MODEL_HINT = "As `PROVIDER/NAME`, for this chat. `/providers` shows which ones are ready.";
 
 const unshown = (text) => ({ type: "command", text, ref: UNSHOWN });
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
@@ -24,7 +25,7 @@ export class Controls {
   status = h(".status");
   #chat;
 
-  /** `chat` has `configure(...operations)`, `run(line)` and `suggest(text)`. */
+  /** `chat` has `configure(...operations)` and `run(line)`. */
   constructor(chat) {
     this.#chat = chat;
   }
@@ -74,9 +75,11 @@ export class Controls {
   }
 
   #figures({ model, effort, window, window_used, usage, perms, gate }) {
-    const { run, suggest } = this.#chat;
+    const { run } = this.#chat;
+    const line = { label: "Model", hint: MODEL_HINT, submit: "Switch", value: model };
+    const choose = () => askFor("Switch the model", line, (name) => run(`/model ${name}`));
     const figure = (text, title, onclick) => h("button", { type: "button", title, onclick }, text);
-    const name = figure(model ?? "Model", "Switch the model", () => suggest("/model "));
+    const name = figure(model ?? "Model", "Switch the model", choose);
     if (!usage) return [name, this.#effort(effort)];
     const tokens = count(usage.input_tokens + usage.output_tokens, "token");
     const spent = usage.cost_usd ? `${tokens} · ${dollars(usage.cost_usd)}` : tokens;

@@ -47,7 +47,7 @@ function picker(prompts, link, rewind) {
   }
   const row = ({ back, text }) =>
     h(
-      "label.row",
+      "label.pick",
       h("input", {
         type: "radio",
         name: "back",
@@ -60,6 +60,6 @@ function picker(prompts, link, rewind) {
   const actions = PARTS.map(([label, part, look]) =>
     button(label, () => rewind(chosen + part), look),
   );
-  const list = h(".rows", { role: "radiogroup", "aria-label": "Prompts" }, prompts.map(row));
+  const list = h(".picks", { role: "radiogroup", "aria-label": "Prompts" }, prompts.map(row));
   return [h(".rewind", list, preview), h(".actions", actions)];
 }

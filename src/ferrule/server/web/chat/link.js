@@ -13,6 +13,7 @@ export class Link {
   #visit;
   #page;
   #opening = null;
+  #sent = Promise.resolve();
   #following = false;
   #lastId = 0;
   #left = false;
@@ -53,8 +54,12 @@ export class Link {
     return get((await this.route()) + rest, this.#visit.signal);
   }
 
+  /** Operations arrive in order, so that a prompt never overtakes a change of mode. */
   async send(operation) {
-    await post(`${await this.route()}/operations`, operation);
+    const route = `${await this.route()}/operations`;
+    const sending = this.#sent.then(() => post(route, operation));
+    this.#sent = sending.catch(() => {});
+    await sending;
     this.resume();
   }
 

@@ -52,7 +52,6 @@ class Chat {
   #controls = new Controls({
     configure: (...operations) => this.#control(...operations),
     run: (line) => this.#run(line),
-    suggest: (text) => this.#composer.giveBack({ text }),
   });
   #question;
   /** Events up to this id are a replay. */
@@ -156,10 +155,7 @@ class Chat {
   }
 
   #control(...operations) {
-    const sendAll = async () => {
-      for (const operation of operations) await this.#link.send(operation);
-    };
-    this.#report(sendAll());
+    this.#report(Promise.all(operations.map((it) => this.#link.send(it))));
   }
 
   #report(sending) {

@@ -137,6 +137,16 @@ export function sheet(title, ...content) {
   return dialog;
 }
 
+/** Asks for one line. `action(text)` is tried with `attempt`, and the dialog closes if it works. */
+export function askFor(title, { label, hint, submit, ...attributes }, action) {
+  const input = textInput({ required: true, ...attributes });
+  const act = () => Promise.resolve(action(input.value.trim())).then(() => dialog.close());
+  const content = form(submit, act, field(label, input, hint));
+  content.querySelector(".actions").prepend(button("Not now", () => dialog.close()));
+  const dialog = modal(title, content);
+  input.select();
+}
+
 /** Resolves to whether the user agreed. */
 export function confirm(title, label, ...content) {
   const decline = button("Not now", () => dialog.close());

@@ -22,7 +22,7 @@ FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 _BATCH = 200
 _MOST_CLAUSES = 12
 _CLAUSE_END = r"[.!?;:,]\s|\n|\s(?:and|then)\s"
-_BEST_CLAUSE = 0.6
+_BEST_CLAUSE = 0.5
 """A request often holds several needs, and a document meets only one of them."""
 
 

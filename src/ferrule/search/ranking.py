@@ -25,7 +25,7 @@ WORDS_WEIGHT = 0.2
 """What the best match by words adds to a likeness in meaning, which runs from 0 to 1."""
 UNRELATED = 0.22
 ALIKE = 0.45
-NEAR_BEST = 0.5
+NEAR_BEST = 0.4
 MOST_NEW = 2_000
 """A search waits for at most so many documents to be indexed by meaning."""
 

@@ -16,7 +16,14 @@ NAMES = {
     for name, value in vars(questions).items()
     if isinstance(value, questions.Question)
 }
-USUAL = {"wish": "edit", "claim": "no", "known": "yes", "removal": "no", "source": "none"}
+USUAL = {
+    "wish": "order",
+    "extent": "text",
+    "claim": "no",
+    "known": "yes",
+    "removal": "no",
+    "source": "none",
+}
 
 
 def block(text):
@@ -59,14 +66,14 @@ async def test_a_change_is_read_rewritten_and_reported_from_what_happened(user, 
 @pytest.mark.parametrize("kind", ["change", "add", "create", "fix"])
 async def test_one_wrong_label_does_not_make_a_question_change_anything(user, model, guided, kind):
     file = user.write("costs.csv", "total,50\n")
-    assert await guided("I need the total from costs.csv", "50", kind=kind, wish="answer") == "50"
+    assert await guided("I need the total from costs.csv", "50", kind=kind, wish="question") == "50"
     assert "total,50" in model.requests[-1].last
     assert list(user.workspace.iterdir()) == [file] and file.read_text() == "total,50\n"
 
 
 async def test_nor_does_a_command_that_was_written_for_a_question(user, guided):
     file = user.write("old.txt", "keep\n")
-    await guided("how do I remove old.txt", "rm old.txt", "Use rm.", kind="run", wish="answer")
+    await guided("how do I remove old.txt", "rm old.txt", "Use rm.", kind="run", wish="question")
     assert file.exists()
 
 
@@ -74,7 +81,7 @@ async def test_a_file_is_removed_only_if_both_opinions_are_that_all_of_it_is_mea
     file = user.write("g.txt", "Anton\nUlrike\n")
     await guided("Ulrike raus aus g.txt", "Anton", kind="move", removal="yes")
     assert file.read_text() == "Anton\n"
-    await guided("g.txt kann weg", "rm g.txt", kind="move", wish="file")
+    await guided("g.txt kann weg", "rm g.txt", kind="move", extent="file")
     assert not file.exists()
 
 

@@ -42,7 +42,7 @@ For two jobs in a row, give two labels.""",
         ("chiama un taxi", "outside"),
         ("can you make the title in index.html say Home?", "change"),
         ("old.bak can go", "move"),
-        ("how would I rename a git branch", "tell"),
+        ("how would I write an up.sh that starts the server", "tell"),
         ("set rate to 3 in loan.ini and then try plan.py", "change run"),
         ("save the names from staff.csv as names.txt", "create"),
         ("no idea where the logo colour is set", "tell"),
@@ -51,27 +51,51 @@ For two jobs in a row, give two labels.""",
         ("put 20 in age.txt, what does fee.sh give then?", "change run"),
         ("cv.md has a spelling mistake, how embarrassing", "change"),
         ("sound off please", "change"),
+        ("this project ought to have a setup.cfg", "create"),
+        ("what comes out of total.py?", "run"),
     ),
 )
 KINDS = ("tell", "change", "add", "create", "fix", "run", "move", "outside")
 
 WISH = Question(
-    """What does the user want? A polite question or a complaint can be a wish for an edit.
-answer: only to be told something
-edit: text in a file changed or written
+    """What is the user's message?
+question: asks for facts, advice, a summary or an opinion. Nothing may be touched.
+howto: asks how something is or would be done
+order: tells or politely asks you to write, change, repair, move or delete something
+complaint: says that something is wrong, outdated or missing""",
+    (
+        ("could you drop the last row of data.csv?", "order"),
+        ("is the last row of data.csv still needed?", "question"),
+        ("write count.sh that counts to 3 and run it", "order"),
+        ("how can I write a loop.sh that counts to 3", "howto"),
+        ("the date in invite.md is wrong", "complaint"),
+        ("Schreib mir eine Zusammenfassung von brief.txt", "question"),
+        ("fais-moi un menu.txt avec trois plats", "order"),
+        ("can the limit in q.ini be raised to 9 safely?", "question"),
+        ("test_io.py keeps failing, any chance of a hand?", "complaint"),
+        ("I want the average from marks.csv", "question"),
+        ("logs.old isn't needed any more", "complaint"),
+        ("just show me what you would alter in db.py", "howto"),
+        ("what if I deleted cache.db", "question"),
+        ("any chance you'd switch on tracing in x.conf?", "order"),
+        ("we could do with a LICENSE", "complaint"),
+        ("maybe I should drop Luis from lista.txt, what do you reckon", "question"),
+    ),
+)
+ASKING, ACTING = ("question", "howto"), ("order", "complaint")
+
+EXTENT = Question(
+    """What is the request about?
+text: something inside a file
 file: a whole file renamed, moved, copied or deleted""",
     (
-        ("could you drop the last row of data.csv?", "edit"),
-        ("is the last row of data.csv still needed?", "answer"),
+        ("could you drop the last row of data.csv?", "text"),
         ("logs.old isn't needed any more", "file"),
-        ("the date in invite.md is wrong", "edit"),
-        ("Schreib mir eine Zusammenfassung von brief.txt", "answer"),
-        ("saca a Luis de lista.txt", "edit"),
-        ("I want the average from marks.csv", "answer"),
+        ("saca a Luis de lista.txt", "text"),
         ("a.jpg ought to be cover.jpg", "file"),
-        ("what if I deleted cache.db", "answer"),
-        ("we could do with a LICENSE", "edit"),
-        ("try main.py and tell me what it prints", "answer"),
+        ("point index.html at new.css", "text"),
+        ("sposta foto.png in vecchie/", "file"),
+        ("get flask out of deps.txt", "text"),
     ),
 )
 

@@ -12,7 +12,7 @@ from ferrule.features.guided import questions
 from ferrule.features.guided.desk import Desk, NotDone
 from ferrule.features.guided.jobs import Jobs
 from ferrule.features.guided.looking import Files
-from ferrule.features.guided.questions import KINDS, Question, choose
+from ferrule.features.guided.questions import ACTING, ASKING, KINDS, Question, choose
 from ferrule.features.guided.stage import Stage
 from ferrule.policy import Policy
 
@@ -105,15 +105,15 @@ class GuidedTurn:
         return await choose(self._stage, question, self._desk.brief, choices)
 
     async def _is_action_wanted(self) -> bool:
-        self._wish = self._wish or await self._ask(questions.WISH, ("answer", "edit", "file"))
-        return self._wish != "answer" and not self._session.spec.read_only
+        self._wish = self._wish or await self._ask(questions.WISH, (*ASKING, *ACTING))
+        return self._wish in ACTING and not self._session.spec.read_only
 
     async def _confirmed(self, kinds: list[str], *, has_new_name: bool) -> list[str]:
         """A second opinion, so that no single slip changes or removes a file."""
         if not await self._is_action_wanted():
             return [it for it in kinds if it not in _CHANGING] or ["tell"]
-        if kinds in (["move"], ["change"]):
-            is_whole_file = self._wish == "file" and (kinds == ["move"] or has_new_name)
+        if kinds == ["move"] or (kinds == ["change"] and has_new_name):
+            is_whole_file = await self._ask(questions.EXTENT, ("text", "file")) == "file"
             return ["move" if is_whole_file else "change"]
         return kinds
 

@@ -15,6 +15,7 @@ from ferrule.config import load_config
 from ferrule.config.load import expected
 from ferrule.config.settings import Settings
 from ferrule.core.commands import commands_of
+from ferrule.tui.commands import TerminalCommands
 
 
 def table(title, columns, rows):
@@ -63,7 +64,8 @@ def settings():
 async def slash_commands():
     with tempfile.TemporaryDirectory() as empty:
         async with inspect(Project(load_config(empty, env={"HOME": empty}), print)) as session:
-            found = [it for it in commands_of(session.extensions) if it.listed]
+            extensions = [*session.extensions, TerminalCommands(None)]
+            found = [it for it in commands_of(extensions) if it.listed]
     lines = (f"{'/' * (it.name != '!')}{it.name} {it.usage}".strip() for it in found)
     return [(f"`{line}`", it.help) for line, it in zip(lines, found, strict=True)]
 

@@ -56,6 +56,17 @@ async def test_check_install_assign_update_and_remove(user):
     assert states(user) == []
 
 
+async def test_an_installed_skill_that_the_project_also_has_is_shown_as_shadowed(user):
+    source = write(user.home / "notes/SKILL.md", SKILL)
+    user.run("capability", "install", str(source.parent))
+    user.write(".agents/skills/notes/SKILL.md", SKILL)
+    async with launch(user) as ui:
+        await page(ui)
+        await ui.sees("shadowed")
+        await ui.press("enter")
+        await ui.asked("Shadowed: by")
+
+
 async def test_a_marketplace_skill_is_found_read_installed_and_used(user, model):
     hit = {"id": "acme/kit/notes", "name": "notes", "source": "acme/kit", "installs": 1200}
     model.pages["/v1/api/search?q=notes&limit=20"] = {"skills": [hit]}

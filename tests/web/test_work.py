@@ -62,20 +62,8 @@ def test_a_subagent_shows_its_calls_and_is_named_when_it_asks(chat, model):
     expect(chat.locator(".tool .block")).to_contain_text("I made it.")
 
 
-def test_advice_names_a_control_and_no_flag(chat, user, model):
-    command = call("run_shell", command="touch made")
-    model.script(command, "I may not.")
-    type_in_chat(chat, "/gate 0")
-    expect(chat.locator(".status")).to_contain_text("gate 0")
-    type_in_chat(chat, "go")
-    expect(chat.locator(".reply")).to_have_text("I may not.")
-    press(chat, "Run /gate 2")
-    expect(chat.locator(".status")).to_contain_text("gate 2")
-
-    model.new_conversation()
-    model.script(call("run_shell", command="touch made"), "Nor may I.")
-    user.run("-p", "unattended", code=None)
-    chat.reload()
-    chat.get_by_role("link", name="unattended").click()
-    expect(chat.locator(".tool.denied")).to_contain_text("Ask for it again here")
-    expect(chat.get_by_role("log")).not_to_contain_text("--")
+def test_advice_names_a_control_of_the_page(chat):
+    type_in_chat(chat, "/mcp")
+    expect(chat.locator(".shown")).to_contain_text("or use the Skills & tools page.")
+    type_in_chat(chat, "/resume nothing")
+    expect(chat.locator("main")).to_contain_text("/resume shows them")

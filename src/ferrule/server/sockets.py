@@ -6,18 +6,17 @@ A browser has six HTTP connections for all its tabs, and an event stream would k
 import asyncio
 from contextlib import aclosing, suppress
 
-from msgspec.structs import replace
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ferrule.contracts.advice import without_flags
+from ferrule.contracts.advice import Wording
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Denial, Event, ToolFinished, TurnEnded
 from ferrule.server.daemon import Daemon
 from ferrule.server.wire import encode, failure_of, read_event_id, status_of, until_one_ends
 
 PROTOCOL = "ferrule"
 _OWN_CODES = 4000
+_WORDING = Wording(catalog="the Skills & tools page")
 """A failure closes the socket with this plus its HTTP status."""
 
 
@@ -45,17 +44,7 @@ async def _send_events(daemon: Daemon, socket: WebSocket) -> None:
         return
     async with aclosing(daemon.watch(session, after)) as events:
         async for event in events:
-            await socket.send_text(encode(_for_a_chat(event)).decode())
+            await socket.send_text(encode(_WORDING.event(event)).decode())
             # A long replay never has to wait, and must not keep the loop to itself.
             await asyncio.sleep(0)
     await socket.close()
-
-
-def _for_a_chat(event: Event) -> Event:
-    """A job's session gave its advice for the command line, where there are flags."""
-    match event:
-        case TurnEnded(error=str(error)):
-            return replace(event, error=without_flags(error))
-        case ToolFinished(denial=Denial() as denial):
-            return replace(event, denial=replace(denial, fix=without_flags(denial.fix)))
-    return event

@@ -279,7 +279,7 @@ class FerruleApp(App[None]):
     async def _capabilities(self, session: Session) -> None:
         from ferrule.tui.capabilities import Capabilities
 
-        await self.push_screen_wait(Capabilities(self.project.catalog))
+        await self.push_screen_wait(Capabilities(self.project))
 
     async def _probe_sandbox(self) -> None:
         spawner, backend = self.project.spawner, None

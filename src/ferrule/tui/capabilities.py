@@ -13,10 +13,10 @@ from textual.screen import Screen
 from textual.widgets import Input
 from textual.worker import Worker
 
+from ferrule.app import Project
 from ferrule.catalog import browse
 from ferrule.catalog.advice import shown_on
 from ferrule.catalog.reports import Listing, Option
-from ferrule.catalog.service import Catalog
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
@@ -66,10 +66,11 @@ class Capabilities(Screen[None]):
         Binding("escape", "back"),
     ]
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, project: Project) -> None:
         super().__init__(classes="page")
-        self._catalog = catalog
-        self._actions = CatalogActions(catalog, self._ask, self._advance, self._choose)
+        self._project = project
+        self._catalog = project.catalog
+        self._actions = CatalogActions(self._catalog, self._ask, self._advance, self._choose)
         self._markets: Sequence[str] = browse.PROVIDERS
         self._tab = _INSTALLED
         self._listings: dict[str, Listing] = {}
@@ -167,7 +168,8 @@ class Capabilities(Screen[None]):
         return ()
 
     async def _reload(self) -> Sequence[Block]:
-        self._listings = {it.id: it for it in await asyncio.to_thread(self._catalog.listings)}
+        listings = await asyncio.to_thread(self._catalog.listings)
+        self._listings = {it.id: it for it in await self._project.with_shadows(listings)}
         if self._tab == _INSTALLED:
             self._markets = [it.name for it in browse.marketplaces(self._catalog.config)]
             self._head.redraw()

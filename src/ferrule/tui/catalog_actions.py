@@ -37,6 +37,8 @@ def state_of(listing: Listing) -> tuple[str, str]:
         return "disabled", MUTED
     if not listing.assigned:
         return "not assigned", MUTED
+    if listing.shadowed_by:
+        return "shadowed", WARNING
     if listing.held:
         return count(len(listing.held), "held change"), WARNING
     if listing.tools and not listing.grants:

@@ -11,7 +11,6 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.messages import Source
 from ferrule.contracts.text import count
 from ferrule.tui import lines as ln
-from ferrule.tui.advice import for_the_chat, gives_advice, reworded
 from ferrule.tui.blocks import block_lines
 from ferrule.tui.lines import Lines, indent, row, safe, wrap
 
@@ -138,7 +137,7 @@ class NoticeEntry(TranscriptEntry):
 
     def __init__(self, text: str, level: ev.Level = "info") -> None:
         super().__init__()
-        self._text = for_the_chat(text)
+        self._text = text
         self._level = level
 
     def draw(self, width: int, unfolded: bool) -> Lines:
@@ -154,7 +153,7 @@ class Output(TranscriptEntry):
     def __init__(self, command: str, blocks: Sequence[Block], failed: bool = False) -> None:
         super().__init__()
         self._command = PromptEntry(command)
-        self._blocks = reworded(blocks, for_the_chat) if gives_advice(command, failed) else blocks
+        self._blocks = blocks
         self._failed = failed
         self.read_from_top = not command.startswith("!")
 

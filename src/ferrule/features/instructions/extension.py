@@ -154,7 +154,7 @@ class Instructions(Extension):
                 reader.add(rule.path, rule.body, rule.is_users)
         self._late_items |= {item.name: item for item in reader.items}
         for fault in reader.faults:
-            self._session.notify(fault.replace("`ferrule trust`", "/hooks trust"))
+            self._session.notify(fault)
         known = {text.body for text in standing.texts}
         return [text for text in reader.texts if text.body not in known]
 

@@ -28,6 +28,7 @@ def fuzz(root, schemathesis, examples):
         daemon.turn(session, "hello")
         source = {"type": "local", "path": "skill"}
         daemon.post(f"{project}/capabilities/install", {"id": "known", "source": source})
+        job = daemon.post(f"{project}/schedules", {"prompt": "hello", "when": "every 1d"})["id"]
         project_id = f'"path.id" = "{project.rpartition("/")[2]}"'
         # Real ids take the fuzzed bodies past the 404. Streams have no end, so they keep to that.
         (root / "schemathesis.toml").write_text(
@@ -35,6 +36,12 @@ def fuzz(root, schemathesis, examples):
             [[operations]]
             include-path-regex = "/capabilities/(assign|enable|disable|preview|update|.*/tools)$"
             parameters = {{ {project_id}, "path.name" = "known", "body.id" = "known" }}
+            [[operations]]
+            include-path-regex = "^/api/projects/[^/]+/remove$"
+            parameters = {{ "path.id" = "absent" }}
+            [[operations]]
+            include-path-regex = "/schedules/[^/]+/(edit|log|run|stop|resume|trust)$"
+            parameters = {{ {project_id}, "path.job" = "{job}" }}
             [[operations]]
             include-path-regex = "^/api/projects/"
             parameters = {{ {project_id} }}

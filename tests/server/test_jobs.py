@@ -64,3 +64,18 @@ def test_a_night_that_was_missed_is_caught_up_once_even_if_the_run_is_killed(use
         assert len(outcomes(daemon, job)) == 1 and len(model.requests) == 2
         left = daemon.post(f"{daemon.project()}/schedules/{job}/cancel")
     assert [row["prompt"] for row in left] == ["marker"]
+
+
+def test_a_removed_project_fires_nothing_and_comes_back_whole(user, model):
+    job = add_nightly(user, "tidy up")
+    model.script(say("Working", hold=threading.Event()))
+    with Served(user) as daemon:
+        make_due(user, job)
+        eventually(lambda: model.requests)
+        assert "Nothing was deleted" in user.run("projects", "remove", ".").stdout
+        eventually(lambda: user.json("schedule", "log", job)[0]["outcome"] == "interrupted")
+        assert daemon.get("/projects") == user.json("projects", "list") == []
+        assert "is no project" in user.run("projects", "remove", ".", code=2).stderr
+        user.run("projects", "add", ".")
+        (project,) = daemon.get("/projects")
+        assert [it["id"] for it in daemon.get(f"/projects/{project['id']}/schedules")] == [job]

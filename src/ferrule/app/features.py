@@ -45,7 +45,8 @@ from ferrule.features.toolsearch import ToolSearch
 from ferrule.skillfile.locations import Sources
 
 if TYPE_CHECKING:
-    from ferrule.features.schedule.jobs import Job, Run
+    from ferrule.features.schedule.attempt import Attempt
+    from ferrule.features.schedule.ledger import Run
     from ferrule.mcpclient import AssignedServer, ServerEntry
 
 E = TypeVar("E", bound=Extension)
@@ -168,10 +169,10 @@ def mcp_sources(
 def _schedules(wiring: Wiring) -> Schedules:
     project = wiring.project
 
-    async def run_fresh(job: "Job") -> "Run":
+    async def run_fresh(attempt: "Attempt") -> "Run":
         from ferrule.app.jobs import run_job
 
-        return await run_job(wiring.open_unattended, project.config, job)
+        return await run_job(wiring.open_unattended, project.config, attempt)
 
     context = ScheduleContext(
         wiring.present, project.trust, wiring.clock, run_fresh, project.sessions.is_open

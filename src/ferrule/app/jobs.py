@@ -1,36 +1,93 @@
-"""Durable jobs outside a session: for the daemon and for `ferrule schedule`."""
+"""Jobs outside a session: for the daemon and for `ferrule schedule`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
+from ferrule.app.models import for_model
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.projects import Registry
-from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import TurnEnded
-from ferrule.contracts.operations import Prompt
+from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.messages import Json
 from ferrule.core import Session
-from ferrule.features.schedule.extension import TICK_SECONDS
-from ferrule.features.schedule.jobs import Job, Run
-from ferrule.features.schedule.runner import Perform, Runner, run_of
+from ferrule.features.schedule.attempt import Attempt
+from ferrule.features.schedule.extension import TICK_SECONDS, Schedules
+from ferrule.features.schedule.jobs import Edit, Job, new_job
+from ferrule.features.schedule.ledger import Run
+from ferrule.features.schedule.rights import Rights
+from ferrule.features.schedule.runner import Perform, Runner
+from ferrule.features.schedule.store import trust_item
+from ferrule.features.schedule.timetable import Timetable
+from ferrule.features.schedule.when import check_zone, local_time, user_zone
+
+__all__ = ["Edit", "ProjectJobs", "Rights", "fire_registered_jobs", "job_runner", "run_job"]
 
 OpenSession = Callable[[Config], Awaitable[Session]]
 """Opens one that nobody attends."""
 
 
-async def run_job(open_session: OpenSession, config: Config, job: Job) -> Run:
+class ProjectJobs:
+    """A project's durable jobs, and those of the given sessions that are open in it."""
+
+    def __init__(
+        self, project: Project, clock: Callable[[], float], sessions: Iterable[Session] = ()
+    ) -> None:
+        self._project = project
+        self._clock = clock
+        in_memory = [
+            extension.planner.memory
+            for session in sessions
+            if session.context.workspace == project.config.places.workspace
+            for extension in session.context.extensions
+            if isinstance(extension, Schedules)
+        ]
+        self.timetable = Timetable(project.jobs, clock, in_memory)
+
+    def rights(self, changes: Json, of: str | None = None) -> Rights:
+        """A job's rights, or else those of the settings, with some of them changed."""
+        config = self._project.config
+        base = self.timetable.job(of).rights if of else Rights.of(config.settings)
+        values = msgspec.structs.asdict(base) | changes
+        if "model" in changes and "base_url" not in changes:
+            values["base_url"] = None
+            if name := changes["model"]:
+                known = config.changed(**base.as_settings(config.settings))
+                settings = for_model(known, name).settings
+                values |= {"model": settings.model, "base_url": settings.base_url}
+        return msgspec.convert(values, Rights)
+
+    def draft(self, edit: Edit, zone: str | None = None) -> Job:
+        zone = check_zone(zone) if zone else user_zone(self._project.config.env)
+        return new_job(edit, now=self._clock(), zone=zone)
+
+    def times(self, when: str, zone: str | None, most: int) -> list[str]:
+        """The first times at which a job would fire, if it were added now."""
+        job = self.draft(Edit("-", when, "never"), zone)
+        moments = [job.created]
+        while len(moments) <= most and (due := job.due_after(moments[-1])):
+            moments.append(due)
+        return [local_time(moment, job.zone) or "" for moment in moments[1:]]
+
+    def trust(self, name: str, digest: str) -> None:
+        """Lets a held job fire, if it is still the one that the user has seen."""
+        job = self._project.jobs.read().held.get(name) or self.timetable.job(name)
+        if job.digest != digest:
+            raise Conflict(f"Job {name} has changed since it was shown. Review it again.")
+        self._project.trust.approve([trust_item(job)])
+
+
+async def run_job(open_session: OpenSession, config: Config, attempt: Attempt) -> Run:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
-    session = await open_session(config.changed(**job.rights.as_settings(config.settings)))
+    session = await open_session(config.changed(**attempt.job.rights.as_settings(config.settings)))
     try:
-        async for event in session.context.run(Prompt(job.prompt, "schedule")):
-            if isinstance(event, TurnEnded):
-                return run_of(event, session.id, unattended=True)
+        return await attempt.run_in(session.context)
     finally:
         await session.close()
-    return Run(0, "interrupted", session_id=session.id)
 
 
 def job_runner(open_session: OpenSession, clock: Callable[[], float], project: Project) -> Runner:
@@ -49,10 +106,12 @@ async def fire_registered_jobs(
     try:
         while config.settings.schedule:
             try:
-                for entry in registry.projects():
-                    if entry.path not in runners and Path(entry.path).is_dir():
-                        project = Project(config.moved_to(Path(entry.path)), warn)
-                        runners[entry.path] = job_runner(open_session, clock, project)
+                paths = {entry.path for entry in registry.projects() if not entry.missing}
+                for path in runners.keys() - paths:
+                    await runners.pop(path).aclose()
+                for path in paths - runners.keys():
+                    project = Project(config.moved_to(Path(path)), warn)
+                    runners[path] = job_runner(open_session, clock, project)
             except (FerruleError, OSError) as error:
                 warn(str(error))
             for runner in runners.values():

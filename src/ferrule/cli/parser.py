@@ -37,6 +37,7 @@ COMMANDS = {
     "marketplace": "Add and search marketplaces, and install from them",
     "sync": "Install what the project's lockfile names",
     "serve": "Run the daemon, with the HTTP API and the web UI",
+    "projects": "List, add or remove the projects that the daemon serves",
     "acp": "Speak the Agent Client Protocol to an editor",
     "completion": "Print the completion script for bash, zsh or fish",
 }

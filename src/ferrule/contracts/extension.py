@@ -147,6 +147,9 @@ class SessionContext(Protocol):
     def run(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         """Sends a prompt for a turn of its own, and gives the events up to that turn's end."""
 
+    def interrupt(self) -> None:
+        """Ends the running turn, as the user can."""
+
     async def run_exclusive(self, work: Callable[[], Awaitable[T]]) -> T:
         """Runs work that changes the history. Prompts wait for it. `Conflict` during a turn."""
 

@@ -24,7 +24,7 @@ from ferrule.contracts.tools import Output
 from ferrule.core.agent import Agent
 from ferrule.core.arguments import CallReader
 from ferrule.core.event_log import EventLog
-from ferrule.core.inbox import Inbox
+from ferrule.core.inbox import Inbox, cancel_once
 from ferrule.core.loop import Loop, Turn
 from ferrule.core.permissions import Permissions
 from ferrule.core.pipeline import Aside, Pipeline, bound_output, running_call
@@ -178,6 +178,10 @@ class LiveContext:
             yield event
             if isinstance(event, ev.TurnEnded) and event.ref == ref:
                 return
+
+    def interrupt(self) -> None:
+        if self.inbox.work:
+            cancel_once(self.inbox.work)
 
     async def run_exclusive(self, work: Callable[[], Awaitable[T]]) -> T:
         return await self.inbox.run_exclusive(work)

@@ -101,3 +101,9 @@ class Inbox:
 
 def _steers(queued: Queued) -> bool:
     return queued.prompt.source in ("user", "job") and not queued.prompt.ref
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    """A second cancellation would cut short the clean-up of the first."""
+    if not task.cancelling():
+        task.cancel()

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -18,6 +17,7 @@ from ferrule.contracts.messages import Usage
 from ferrule.contracts.models import ModelInfo
 from ferrule.core.commands import commands_of, run_command
 from ferrule.core.context import LiveContext
+from ferrule.core.inbox import cancel_once
 
 
 class SessionState(Struct, frozen=True):
@@ -89,7 +89,7 @@ class Session:
             case op.Interrupt():
                 for running in filter(None, (self._inbox.work, *self._commands)):
                     # Deferred, so that a task that has not begun still reports its end.
-                    asyncio.get_running_loop().call_soon(_cancel_once, running)
+                    asyncio.get_running_loop().call_soon(cancel_once, running)
 
     def events(self, after: int | None = 0) -> AsyncGenerator[ev.Event, None]:
         """Events with a greater id, then live ones until the session closes. None: only live."""
@@ -151,7 +151,7 @@ class Session:
         await asyncio.sleep(0)
         tasks = [it for it in (self._inbox.work, self.context.starting, *self._commands) if it]
         for task in tasks:
-            _cancel_once(task)
+            cancel_once(task)
         await asyncio.gather(*tasks, return_exceptions=True)
         for extension in self.context.extensions:
             self.cleanup.push_async_callback(extension.close)
@@ -159,9 +159,3 @@ class Session:
             await self.cleanup.aclose()
         finally:
             self._log.close()
-
-
-def _cancel_once(task: asyncio.Task[Any]) -> None:
-    """A second cancellation would cut short the clean-up of the first."""
-    if not task.cancelling():
-        task.cancel()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ferrule.app import Host, Project, Session
 from ferrule.config import Config
-from ferrule.config.projects import Registry
+from ferrule.config.projects import Registered, Registry
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
@@ -37,13 +37,20 @@ class Daemon:
         self._watchers = Counter[str]()
         self._resuming = asyncio.Lock()
 
-    def config_of(self, project_id: str) -> Config:
+    def registered(self, project_id: str) -> Registered:
         for entry in self.registry.projects():
             if entry.id == project_id:
-                if not Path(entry.path).is_dir():
-                    raise NotFound(f"The project's folder, {entry.path}, no longer exists.")
-                return self.config.moved_to(Path(entry.path))
+                return entry
         raise NotFound(f"There is no project {one_line(project_id)!r}. GET /api/projects has them.")
+
+    def config_of(self, project_id: str) -> Config:
+        entry = self.registered(project_id)
+        if entry.missing:
+            raise NotFound(
+                f"The project's folder, {entry.path}, no longer exists. Put it back, or remove "
+                "the project under Projects."
+            )
+        return self.config.moved_to(Path(entry.path))
 
     @asynccontextmanager
     async def project(self, project_id: str) -> AsyncIterator[Project]:
@@ -102,6 +109,15 @@ class Daemon:
                 limit = UNWATCHED_SECONDS if session.state().stored else UNUSED_SECONDS
                 if self.host.clock() - self._last_used[session.id] > limit:
                     del self._last_used[session.id]
+                    await session.close()
+
+    async def close_unregistered(self) -> None:
+        """The sessions of projects that were removed, here or by `ferrule projects remove`."""
+        async with self._resuming:
+            folders = {Path(entry.path) for entry in self.registry.projects()}
+            for session in list(self.host.sessions.values()):
+                if session.state().workspace not in folders:
+                    self._last_used.pop(session.id, None)
                     await session.close()
 
     def report_bug(self, error: Exception) -> str:

@@ -110,6 +110,7 @@ async def _sweep(daemon: Daemon) -> None:
         await asyncio.sleep(_SWEEP_SECONDS)
         try:
             await asyncio.shield(daemon.close_unwatched())
+            await asyncio.shield(daemon.close_unregistered())
         except (FerruleError, OSError) as error:
             daemon.own.warn(f"An idle session did not close cleanly: {error}")
         except Exception as error:

@@ -1,6 +1,6 @@
 """What the host lends to a session's schedule."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from ferrule.config import Config
 from ferrule.config.trust import Trust
 
 if TYPE_CHECKING:
-    from ferrule.features.schedule.jobs import Job, Run
+    from ferrule.features.schedule.runner import Perform
 
 
 class ScheduleContext(Struct, frozen=True):
@@ -17,7 +17,7 @@ class ScheduleContext(Struct, frozen=True):
     """The session's present model and rights, which new jobs inherit."""
     trust: Trust
     clock: Callable[[], float]
-    run_fresh: Callable[["Job"], Awaitable["Run"]]
+    run_fresh: "Perform"
     """Runs a job in a session of its own."""
     is_open: Callable[[str], bool]
     """Whether any process has this session open."""

@@ -13,13 +13,16 @@ from ferrule.contracts.effects import Change
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.schedule.context import ScheduleContext
 
 if TYPE_CHECKING:
+    from ferrule.features.schedule.jobs import Job
     from ferrule.features.schedule.planner import Planner
 
 TICK_SECONDS = 1
+_ENDED_LISTED = 5
 
 
 class Schedules(Extension):
@@ -46,10 +49,18 @@ class Schedules(Extension):
                 group="schedule",
             ),
             Tool(
+                "schedule_edit",
+                "Change a scheduled job's prompt or time.",
+                parameters("id", id="string", prompt="string", when=when),
+                self._prepare_edit,
+                gate=1,
+                group="schedule",
+            ),
+            Tool(
                 "schedule_cancel",
                 "Cancel a scheduled job.",
                 parameters("id", id="string"),
-                lambda given: _plan(given["id"], lambda: self.planner.cancel(given["id"])),
+                lambda given: _plan(given["id"], lambda: self._cancel(given["id"])),
                 gate=1,
                 group="schedule",
             ),
@@ -73,8 +84,11 @@ class Schedules(Extension):
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        for runner in self.planner.runners if "planner" in vars(self) else ():
-            await runner.aclose()
+        if "planner" in vars(self):
+            try:
+                await self.planner.close()
+            except (FerruleError, OSError) as error:
+                self._session.notify(f"The runs of this session's jobs are not kept: {error}")
 
     def tools(self) -> Sequence[Tool]:
         return self._tools
@@ -92,7 +106,9 @@ class Schedules(Extension):
         return (
             SlashCommand("loop", "Repeat a prompt", loop, "10m|CRON PROMPT"),
             SlashCommand("remind", "Be reminded once", remind, "1h30m TEXT"),
-            SlashCommand("schedule", "List or manage jobs", manage, "[cancel|resume|log ID]"),
+            SlashCommand(
+                "schedule", "List or manage jobs", manage, "[all|run|stop|cancel|resume|log ID]"
+            ),
         )
 
     def findings(self) -> Sequence[Finding]:
@@ -161,18 +177,48 @@ class Schedules(Extension):
             # Drafted again, so that `in 10m` counts from the user's approval.
             return Output(self.planner.add(self.planner.draft(prompt, when), durable=bool(durable)))
 
-        rights = msgspec.json.encode(draft.rights).decode()
-        preview = (TextBlock(f"{draft.when}: {draft.prompt}\nIt runs unattended with {rights}"),)
         effects = (Change("add a durable schedule"),) if durable else ()
-        return PreparedCall(f"{draft.when}: {draft.prompt}", run, effects, preview)
+        return PreparedCall(f"{draft.when}: {draft.prompt}", run, effects, _preview(draft))
+
+    def _prepare_edit(self, arguments: Json) -> PreparedCall:
+        from ferrule.features.schedule.jobs import Edit, edited
+
+        name, edit = arguments["id"], Edit(arguments.get("prompt"), arguments.get("when"))
+        if edit == Edit():
+            raise FerruleError("Give a new prompt, a new time, or both.")
+        draft = edited(self.planner.editable(name), edit, self._context.clock())
+
+        async def run() -> Output:
+            self.planner.editable(name)  # It may have gained rights while the user was asked.
+            return Output(self.planner.timetable.edit(name, edit))
+
+        effects = () if self.planner.is_own(name) else (Change("change a durable schedule"),)
+        return PreparedCall(f"{draft.when}: {draft.prompt}", run, effects, _preview(draft))
+
+    def _cancel(self, name: str) -> str:
+        """A run that cancels its own job may still finish."""
+        return self.planner.timetable.cancel(name, spare=self._session.id)
 
     def _listing(self) -> str:
-        lines = (
-            f"{row['id']} ({row['when']}, {row['state']}, next {row['next']})"
-            + ("" if row["state"] == "held" else f": {row['prompt']}")
-            for row in self.planner.rows()
-        )
-        return "\n".join(lines) or "Nothing is scheduled."
+        rows = self.planner.timetable.rows(ended=True)
+        ended = [row for row in rows if row["state"] == "ended" and not row["activity"]]
+        lines = [_line(row) for row in rows if row not in ended] or ["Nothing is scheduled."]
+        return "\n".join([*lines, *map(_line, ended[:_ENDED_LISTED])])
+
+
+def _line(row: Json) -> str:
+    if row["state"] == "held":
+        return f"{row['id']} ({row['when']}, held)"
+    facts = [row["when"], row["state"], row["activity"], row["next"] and f"next {row['next']}"]
+    line = f"{row['id']} ({', '.join(filter(None, facts))}): {row['prompt']}"
+    if last := row["last_run"]:
+        line += f"\n  Last run, {last['outcome']}: {one_line(last['text'], 200)}"
+    return line
+
+
+def _preview(job: "Job") -> tuple[Block, ...]:
+    rights = msgspec.json.encode(job.rights).decode()
+    return (TextBlock(f"{job.when}: {job.prompt}\nIt runs unattended with {rights}"),)
 
 
 def _plan(title: str, act: Callable[[], str]) -> PreparedCall:

@@ -4,86 +4,95 @@ import re
 from collections.abc import Sequence
 
 from ferrule.config import Config
+from ferrule.config.files import Warn
 from ferrule.config.projects import Registry
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Notice, TurnEnded
+from ferrule.contracts.events import Notice, Recorded
 from ferrule.contracts.extension import Finding, SessionContext, TrustItem
-from ferrule.contracts.messages import Json
-from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
-from ferrule.features.schedule import jobs
+from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.context import ScheduleContext
-from ferrule.features.schedule.jobs import Job, Rights, Run
-from ferrule.features.schedule.runner import (
-    JobStore,
-    MemoryJobStore,
-    Perform,
-    Runner,
-    pause_notice,
-    run_of,
-)
-from ferrule.features.schedule.store import DurableJobStore, trust_item
-from ferrule.features.schedule.when import parse_duration, user_zone
+from ferrule.features.schedule.jobs import Edit, Job, new_job
+from ferrule.features.schedule.ledger import Run
+from ferrule.features.schedule.rights import Rights
+from ferrule.features.schedule.runner import Perform, Runner, pause_notice
+from ferrule.features.schedule.store import DurableJobStore, MemoryJobStore, trust_item
+from ferrule.features.schedule.timetable import Timetable, summary
+from ferrule.features.schedule.when import user_zone
 
 NO_DAEMON = "No daemon is running, so it fires only while a session is open. Start `ferrule serve`."
+PATIENCE_SECONDS = 120
+"""How long a run's question may keep the session's due jobs waiting."""
 
 
-def parse_lifetime(text: str | None) -> float | None:
-    return None if text == "never" else parse_duration(text) if text else jobs.LIFETIME
-
-
-def add_durable(store: DurableJobStore, registry: Registry, config: Config, job: Job) -> str:
-    with store.edit() as ledger:
-        jobs.check_room(ledger)
-        ledger.add(job, job.created)
+def entrust_to_daemon(config: Config, warn: Warn) -> str:
+    """Registers the project. Gives what there is to add to a durable job's announcement."""
+    registry = Registry(config.places.state, warn)
     registry.register(config.places.workspace)
-    return jobs.announcement(job) + ("" if registry.daemon_is_running() else f" {NO_DAEMON}")
+    return "" if registry.daemon_is_running() else f" {NO_DAEMON}"
 
 
 class Planner:
     def __init__(self, session: SessionContext, context: ScheduleContext) -> None:
         self._session = session
         self._context = context
-        self._memory = MemoryJobStore()
+        self.memory = MemoryJobStore()
         self._store = DurableJobStore(context.config().places, context.trust, session.notify)
+        self.timetable = Timetable(self._store, context.clock, [self.memory])
         self.runners = [
             Runner(store, context.clock, self._performer, session.notify)
-            for store in (self._memory, self._store)
+            for store in (self.memory, self._store)
         ]
+        self._attempts: set[Attempt] = set()
+        """Those in this session."""
+
+    async def close(self) -> None:
+        """The session's own jobs end, and their runs go to the project's records."""
+        for runner in self.runners:
+            await runner.aclose()
+        own = self.memory.read()
+        for name in list(own.jobs):
+            own.end(name, "closed")
+        if own.records:
+            with self._store.edit() as ledger:
+                ledger.keep(own.records)
+            own.records = {}
 
     def draft(self, prompt: str, when: str, expires: str | None = None) -> Job:
-        jobs.check_room(self._memory.read(), self._store.read())
-        config = self._context.config()
-        return jobs.new_job(
-            prompt,
-            when,
+        self.timetable.check_room()
+        return new_job(
+            Edit(prompt, when, expires, self._rights),
             now=self._context.clock(),
-            zone=user_zone(config.env),
-            lifetime=parse_lifetime(expires),
+            zone=user_zone(self._context.config().env),
             session=self._session.id,
-            rights=Rights.of(config.settings),
         )
 
     def add(self, job: Job, *, durable: bool) -> str:
+        said = self.timetable.add(job, None if durable else self.memory)
         if durable:
-            config = self._context.config()
-            registry = Registry(config.places.state, self._session.notify)
-            return add_durable(self._store, registry, config, job)
-        self._memory.read().add(job, job.created)
+            return said + entrust_to_daemon(self._context.config(), self._session.notify)
         never = "" if self._session.interactive else ", which ends with this turn. Make it durable"
-        return f"{jobs.announcement(job)} It lasts only as long as this session{never}."
+        return f"{said} It lasts only as long as this session{never}."
 
-    def rows(self) -> list[Json]:
-        return self._memory.read().rows(durable=False) + self._store.read().rows(durable=True)
+    def editable(self, name: str) -> Job:
+        """For the model, which must not put its words into a job that may do more than it can."""
+        if self.is_own(name):
+            return self.memory.read().job(name)
+        job = self._store.read().job(name)
+        if not self._rights.holds_in(job.rights):
+            raise FerruleError(
+                f"Job {name} may do more than this session. The user can change it with "
+                f"`ferrule schedule edit {name}`."
+            )
+        return job
+
+    def is_own(self, name: str) -> bool:
+        """Whether the job ends with this session."""
+        return name in self.memory.read().records
 
     def has_work(self) -> bool:
-        return bool(self._memory.read().jobs) or any(runner.is_busy for runner in self.runners)
-
-    def cancel(self, name: str) -> str:
-        with self._store_of(name).edit() as ledger:
-            ledger.cancel(name)
-        return f"Cancelled job {name}."
+        return bool(self.memory.read().jobs) or any(runner.is_busy for runner in self.runners)
 
     def findings(self) -> list[Finding]:
         ledger = self._store.read()
@@ -124,51 +133,80 @@ class Planner:
         return self._add_typed(job, durable=False)
 
     def manage(self, line: str) -> Sequence[Block]:
-        """`/schedule [cancel|resume|log ID]`."""
+        """`/schedule [all]`, or `/schedule ACTION ID`."""
+        timetable = self.timetable
+        actions = {
+            "run": timetable.run_soon,
+            "stop": timetable.stop,
+            "cancel": timetable.cancel,
+            "resume": timetable.resume,
+            "log": self._log,
+        }
         match line.split():
-            case [] | ["list"]:
-                columns = ("id", "when", "next", "state", "prompt")
-                rows = tuple(tuple(one_line(row[c] or "") for c in columns) for row in self.rows())
-                return (TableBlock(columns, rows) if rows else TextBlock("Nothing is scheduled."),)
-            case ["cancel", name]:
-                return (TextBlock(self.cancel(name)),)
-            case ["resume", name]:
-                with self._store_of(name).edit() as ledger:
-                    ledger.resume(name, self._context.clock())
-                return (TextBlock(f"Resumed job {name}."),)
-            case ["log", name]:
-                runs = self._store_of(name).read().runs(name)
-                lines = (f"{run['time']} {run['outcome']} {run['text']}" for run in runs)
-                return (TextBlock("\n".join(lines) or "It has not run yet."),)
-        raise FerruleError("Write /schedule, or /schedule cancel|resume|log ID.")
+            case [] | ["list"] | ["all"] as words:
+                return (self._table(ended=words == ["all"]),)
+            case ["run", name] if not self._session.interactive:
+                raise FerruleError(
+                    f"This session ends too soon. Use `ferrule schedule run {name}`."
+                )
+            case [action, name] if action in actions:
+                return (TextBlock(actions[action](name)),)
+        raise FerruleError(f"Write /schedule, /schedule all, or /schedule {'|'.join(actions)} ID.")
+
+    @property
+    def _rights(self) -> Rights:
+        return Rights.of(self._context.config().settings)
+
+    def _table(self, *, ended: bool) -> Block:
+        columns = ("id", "when", "next", "state", "last", "prompt")
+        found = map(summary, self.timetable.rows(ended=ended))
+        if rows := tuple(tuple(one_line(row[it] or "") for it in columns) for row in found):
+            return TableBlock(columns, rows)
+        more = " /schedule all lists the jobs that have ended."
+        return TextBlock(f"Nothing is scheduled.{more if self.timetable.rows(ended=True) else ''}")
+
+    def _log(self, name: str) -> str:
+        lines = (f"{it['time']} {it['outcome']} {it['text']}" for it in self.timetable.runs(name))
+        return "\n".join(lines) or "It has not run yet."
 
     def _add_typed(self, job: Job, *, durable: bool) -> str:
         if not durable and not self._session.interactive:
             raise FerruleError("This session ends before that is due. Use `ferrule schedule add`.")
-        return self.add(job, durable=durable)
-
-    def _store_of(self, name: str) -> JobStore:
-        return self._memory if name in self._memory.read().records else self._store
+        said = self.add(job, durable=durable)
+        if self._session.interactive:
+            # A session is stored, and so listed, once it has recorded something.
+            self._session.emit(Recorded("schedule", {"added": job.id}, lasting=True))
+        return said
 
     def _performer(self, job: Job) -> Perform | None:
-        if job.session == self._session.id:
-            # A resumed session may have more rights than it had when it made a durable job.
-            present = Rights.of(self._context.config().settings)
-            if self._store_of(job.id) is self._store and not job.rights.holds_in(present):
-                return self._run_apart
-            return self._run_here if self._session.idle else None
-        return None if self._context.is_open(job.session) else self._run_apart
+        if job.session != self._session.id:
+            return None if self._context.is_open(job.session) else self._run_apart
+        # A resumed session may have more rights than it had when it made a durable job.
+        if not self.is_own(job.id) and not job.rights.holds_in(self._rights):
+            return self._run_apart
+        if self._session.idle:
+            return self._run_here
+        self._make_way()
+        return None
 
-    async def _run_here(self, job: Job) -> Run:
-        async for event in self._session.run(Prompt(job.prompt, "schedule", ref=f"job-{job.id}")):
-            if isinstance(event, TurnEnded) and event.ref == f"job-{job.id}":
-                return run_of(event, self._session.id, unattended=False)
-        return Run(0, "interrupted")
+    def _make_way(self) -> None:
+        """For a job that is due. A question in one of the user's own turns is never given up."""
+        for attempt in self._attempts:
+            attempt.give_up_after(PATIENCE_SECONDS)
 
-    async def _run_apart(self, job: Job) -> Run:
-        run = await self._context.run_fresh(job)
-        text = (
-            f"Job {job.id} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
-        )
+    async def _run_here(self, attempt: Attempt) -> Run:
+        self._attempts.add(attempt)
+        try:
+            run = await attempt.run_in(self._session)
+        finally:
+            self._attempts.remove(attempt)
+        if run.outcome == "unanswered":
+            text = f"Job {attempt.job.id} got no answer, and has made way for the next run."
+            self._session.emit(Notice(text, "warning"))
+        return run
+
+    async def _run_apart(self, attempt: Attempt) -> Run:
+        run, name = await self._context.run_fresh(attempt), attempt.job.id
+        text = f"Job {name} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
         self._session.emit(Notice(text, "info" if run.outcome == "ok" else "warning"))
         return run

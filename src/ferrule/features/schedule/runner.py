@@ -1,67 +1,21 @@
 """Fires what is due. Sessions and the daemon each have one, and any number may compete."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Protocol
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 
-from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Level, TurnEnded
+from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.events import Level
 from ferrule.contracts.text import one_line
-from ferrule.features.schedule.jobs import MOST_FAILURES, Job, Ledger, Run
+from ferrule.features.schedule.attempt import Attempt
+from ferrule.features.schedule.jobs import Job
+from ferrule.features.schedule.ledger import MOST_FAILURES, Run
+from ferrule.features.schedule.store import JobStore
 
-_KEPT_CHARACTERS = 4_000
+_WATCH_SECONDS = 0.25
 
-Perform = Callable[[Job], Awaitable[Run]]
-"""Runs a job's prompt. The runner fills in the time."""
-
-
-class JobStore(Protocol):
-    """Where jobs are kept."""
-
-    def read(self) -> Ledger: ...
-
-    @contextmanager
-    def edit(self) -> Iterator[Ledger]: ...
-
-    @contextmanager
-    def running(self, job: Job) -> Iterator[bool]: ...
-
-
-class MemoryJobStore:
-    """The jobs that end with their session."""
-
-    def __init__(self) -> None:
-        self._ledger = Ledger()
-        self._running: set[str] = set()
-
-    def read(self) -> Ledger:
-        return self._ledger
-
-    @contextmanager
-    def edit(self) -> Iterator[Ledger]:
-        yield self._ledger
-
-    @contextmanager
-    def running(self, job: Job) -> Iterator[bool]:
-        if job.id in self._running:
-            yield False
-            return
-        self._running.add(job.id)
-        try:
-            yield True
-        finally:
-            self._running.remove(job.id)
-
-
-def run_of(end: TurnEnded, session_id: str, *, unattended: bool) -> Run:
-    """With nobody to ask, a denial means that the job cannot do its work."""
-    faults = [denial.explain() for denial in end.denied] if unattended else []
-    faults += [end.error] if end.error else []
-    text = "\n".join([*faults, end.text]).strip()[:_KEPT_CHARACTERS]
-    if end.stopped == "interrupted":
-        return Run(0, "interrupted", text, session_id)
-    return Run(0, "failed" if faults else "ok", text, session_id)
+Perform = Callable[[Attempt], Awaitable[Run]]
+"""Finds a session for the attempt, and runs it there."""
 
 
 def pause_notice(job: Job) -> str:
@@ -111,7 +65,7 @@ class Runner:
     def _fire(self, job: Job, perform: Perform) -> None:
         now = self._clock()
         with ExitStack() as held:
-            if not held.enter_context(self._store.running(job)):
+            if not held.enter_context(self._store.running(job.id)):
                 return None
             with self._store.edit() as ledger:
                 if job not in ledger.due(now):
@@ -119,22 +73,44 @@ class Runner:
                 claimed = ledger.claim(job, now)
             if not claimed:
                 return self._tell(f"Job {job.id} ({one_line(job.prompt, 40)}) has expired.", "info")
-            task = asyncio.create_task(self.run(job, perform, now))
+            task = asyncio.create_task(self._run(job, perform, now))
             release = held.pop_all()
         self._runs.add(task)
         task.add_done_callback(self._runs.discard)
         return task.add_done_callback(lambda _: release.close())
 
-    async def run(self, job: Job, perform: Perform, now: float) -> Run:
-        run = Run(now, "interrupted")
-        try:
-            run = await perform(job)
-        except (FerruleError, OSError) as error:
-            run = Run(now, "failed", str(error))
-        finally:
-            run.time = now
+    async def run_now(self, name: str, perform: Perform) -> Run:
+        """A run beside the job's own times."""
+        job, now = self._store.read().job(name), self._clock()
+        with self._store.running(job.id) as free:
+            if not free:
+                raise Conflict(f"Job {name} is running now. See `ferrule schedule log {name}`.")
             with self._store.edit() as ledger:
-                paused = ledger.log(job, run)
+                ledger.begin(ledger.job(name), now)
+            return await self._run(job, perform, now)
+
+    async def _run(self, job: Job, perform: Perform, now: float) -> Run:
+        attempt = Attempt(job, now, self._clock, lambda run: self._log(job, run))
+        watching, run = asyncio.create_task(self._heed_stop(attempt)), None
+        try:
+            run = await perform(attempt)
+        except (FerruleError, OSError) as error:
+            run = attempt.as_run("failed", str(error))
+        finally:
+            watching.cancel()
+            self._log(job, run or attempt.as_run("interrupted"))
+        return run
+
+    def _log(self, job: Job, run: Run) -> None:
+        with self._store.edit() as ledger:
+            paused = ledger.log(job, run)
         if paused:
             self._tell(pause_notice(job), "warning")
-        return run
+
+    async def _heed_stop(self, attempt: Attempt) -> None:
+        """The request may come from any process, so it is looked for."""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with suppress(FerruleError, OSError):  # `tick` names the fault.
+                if self._store.read().record(attempt.job.id).request == "stop":
+                    return attempt.stop()

@@ -1,13 +1,9 @@
-"""Durable jobs. The workspace holds what they are, and the state folder how they have fared.
-
-A changed job loses its hash, so nothing in the workspace can make one fire sooner or with more
-rights.
-"""
+"""Where jobs are kept: in a session's memory, or on disk."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -18,12 +14,15 @@ from ferrule.config.trust import Trust
 from ferrule.config.values import bad_value, convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
-from ferrule.features.schedule.jobs import MOST_JOBS, Job, Ledger, Record
+from ferrule.features.schedule.jobs import Job
+from ferrule.features.schedule.ledger import MOST_JOBS, Ledger, Record
 from ferrule.features.schedule.when import local_time
 from ferrule.system.files import locked, make_private, set_aside, try_lock
 from ferrule.system.stored import check_version, load_stored, save_stored
 
 VERSION = 1
+RECORDS_VERSION = 2
+"""It only adds fields and outcomes, so version 1 is read as it is."""
 FILE = "scheduled_tasks.json"
 
 
@@ -40,7 +39,51 @@ def trust_item(job: Job) -> TrustItem:
     return TrustItem(f".ferrule/{FILE}#{job.id}", job.digest, text)
 
 
+class JobStore(Protocol):
+    """Where jobs are kept."""
+
+    def read(self) -> Ledger: ...
+
+    @contextmanager
+    def edit(self) -> Iterator[Ledger]: ...
+
+    @contextmanager
+    def running(self, name: str) -> Iterator[bool]: ...
+
+
+class MemoryJobStore:
+    """The jobs that end with their session."""
+
+    def __init__(self) -> None:
+        self._ledger = Ledger()
+        self._running: set[str] = set()
+
+    def read(self) -> Ledger:
+        return self._ledger
+
+    @contextmanager
+    def edit(self) -> Iterator[Ledger]:
+        yield self._ledger
+
+    @contextmanager
+    def running(self, name: str) -> Iterator[bool]:
+        if name in self._running:
+            yield False
+            return
+        self._running.add(name)
+        try:
+            yield True
+        finally:
+            self._running.remove(name)
+
+
 class DurableJobStore:
+    """The workspace holds what the jobs are, and the state folder how they have fared.
+
+    A changed job loses its hash, so nothing in the workspace can make one fire sooner or with more
+    rights.
+    """
+
     def __init__(self, places: Places, trust: Trust, warn: Warn) -> None:
         self._places = places
         self._trust = trust
@@ -48,7 +91,12 @@ class DurableJobStore:
         self._records = places.state / "schedules" / f"{places.project_key}.json"
 
     def read(self) -> Ledger:
-        return self._load()[0]
+        ledger = self._load()[0]
+        if ledger.held.keys() & ledger.records.keys():
+            # Another process may be between the two files.
+            with locked(self._records):
+                return self._load()[0]
+        return ledger
 
     @contextmanager
     def edit(self) -> Iterator[Ledger]:
@@ -59,15 +107,15 @@ class DurableJobStore:
             yield ledger
             jobs = [*ledger.jobs.values(), *ledger.held.values()]
             # Records first: after a crash between the two, a job is held, never fired twice.
-            save_stored(self._records, _Records(ledger.records), VERSION)
+            save_stored(self._records, _Records(ledger.records), RECORDS_VERSION)
             if jobs != before:
                 target = self._places.project_target(FILE)
                 save_stored(target, _Jobs([*jobs, *unreadable]), VERSION, private=False)
 
     @contextmanager
-    def running(self, job: Job) -> Iterator[bool]:
+    def running(self, name: str) -> Iterator[bool]:
         """False while any process is still busy with the job's last run."""
-        path = make_private(self._records.with_suffix("")) / f"{job.id}.lock"
+        path = make_private(self._records.with_suffix("")) / f"{name}.lock"
         descriptor = try_lock(path, create=True)
         try:
             yield descriptor is not None
@@ -77,7 +125,7 @@ class DurableJobStore:
 
     def _load(self) -> tuple[Ledger, list[Any]]:
         """Also gives the entries that are no jobs, which are written back as they are."""
-        stored = load_stored(self._records, _Records, VERSION, self._warn)
+        stored = load_stored(self._records, _Records, RECORDS_VERSION, self._warn)
         ledger, unreadable = Ledger(records=stored.records if stored else {}), []
         for number, entry in enumerate(self._entries(), 1):
             try:
@@ -99,8 +147,8 @@ class DurableJobStore:
             and self._trust.state(trust_item(job)) != "trusted"
         ):
             ledger.held[job.id] = job
-        elif known:
-            ledger.jobs[job.id] = job
+        elif known and record:
+            ledger.jobs[job.id] = record.job = job
         else:
             # Counted from its creation, so every process finds the same due time.
             ledger.add(job, job.created, own=False)

@@ -99,6 +99,13 @@ def user_zone(env: Mapping[str, str]) -> str:
         ) from None
 
 
+def check_zone(name: str) -> str:
+    try:
+        return str(ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        raise FerruleError(f"{one_line(name, 40)!r} is no time zone like Europe/Berlin.") from None
+
+
 def local_time(moment: float | None, zone: str) -> str | None:
     if moment is None:
         return None

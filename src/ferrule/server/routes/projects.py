@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ferrule import __version__
-from ferrule.config.projects import Registered
+from ferrule.config.projects import Registered, folder_fault
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
 from ferrule.server.daemon import Daemon
@@ -19,6 +19,13 @@ class About(Struct):
     folder: str
 
 
+class ProjectRow(Struct):
+    id: str
+    path: str
+    missing: bool
+    """Its folder is gone."""
+
+
 class NewProject(Body, frozen=True):
     path: Annotated[str, Meta(min_length=1, max_length=4096)]
 
@@ -28,25 +35,34 @@ async def about(daemon: Daemon) -> About:
     return About(__version__, encodable(str(daemon.config.places.workspace)))
 
 
-async def list_projects(daemon: Daemon) -> list[Registered]:
+async def list_projects(daemon: Daemon) -> list[ProjectRow]:
     """The registered projects."""
-    return daemon.registry.projects()
+    return [ProjectRow(it.id, it.path, it.missing) for it in daemon.registry.projects()]
 
 
 async def register_project(daemon: Daemon, body: NewProject) -> Registered:
     """Registers a folder, by a path from `/` or `~`. Doing so again changes nothing."""
     if not body.path.startswith(("/", "~")) or "\0" in body.path:
-        raise FerruleError(f"path: {one_line(body.path)!r} is not a path from / or ~.")
+        raise FerruleError(f"path: {one_line(body.path)!r} does not start with / or ~.")
     folder = Path(os.path.realpath(daemon.config.places.resolve(body.path)))
-    if not folder.is_dir():
-        raise FerruleError(f"path: {one_line(body.path, 200)} is not a folder.")
-    if encodable(str(folder)) != str(folder):
-        raise FerruleError("path: it leads to a folder whose name is not UTF-8. Rename that.")
+    if fault := folder_fault(folder):
+        raise FerruleError(f"path: {fault}")
     return daemon.registry.register(folder)
+
+
+async def remove_project(daemon: Daemon, project_id: str) -> list[ProjectRow]:
+    """Stops serving a project, and gives those that are left.
+
+    Its open sessions are closed and its jobs no longer fire. Nothing is deleted.
+    """
+    daemon.registry.remove(daemon.registered(project_id).id)
+    await daemon.close_unregistered()
+    return await list_projects(daemon)
 
 
 ENDPOINTS = (
     Endpoint("GET", "/api/daemon", about, About),
-    Endpoint("GET", "/api/projects", list_projects, list[Registered]),
+    Endpoint("GET", "/api/projects", list_projects, list[ProjectRow]),
     Endpoint("POST", "/api/projects", register_project, Registered, body=NewProject),
+    Endpoint("POST", "/api/projects/{id}/remove", remove_project, list[ProjectRow]),
 )

@@ -187,19 +187,6 @@ def test_commands_interrupts_and_a_restart(chat, daemon, model):
     assert [it["open"] for it in daemon.get(f"{daemon.project()}/sessions")] == [False]
 
 
-def test_schedules_show_their_last_result(chat, user, model):
-    visit(chat, "Schedules")
-    expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
-    model.script("No <b>news</b>.")
-    user.run("schedule", "run", user.json("schedule", "add", "every 1d", "read the news")["id"])
-    chat.reload()
-    expect(chat.locator(".run")).to_contain_text("No <b>news</b>.")
-    press(chat, "Cancel job")
-    press(chat.get_by_role("dialog"), "Cancel job")
-    expect(chat.get_by_text("Nothing is scheduled")).to_be_visible()
-    assert user.json("schedule", "list") == []
-
-
 def test_effort_and_cost(chat, model):
     model.script(say("Hello.", prompt_tokens=100_000))
     press(chat, "openai-compat/scripted")

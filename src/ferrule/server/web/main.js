@@ -9,7 +9,7 @@ import { load } from "./lib/widgets.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
 import { importPage } from "./pages/import.js";
 import { installPage } from "./pages/install.js";
-import { projectsPage } from "./pages/projects.js";
+import { missingPage, projectsPage } from "./pages/projects.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/signin.js";
 import { Shell } from "./shell.js";
@@ -39,19 +39,22 @@ async function show() {
 
 async function currentPage(signal) {
   const projects = await get("/projects", signal);
-  const find = (id) => projects.find((project) => project.id === id);
-  const last = find(localStorage.getItem(LAST_PROJECT));
+  const last = lastOf(projects);
   if (!here().project && last) history.replaceState(null, "", href(last.id, "chat"));
-  const project = find(here().project);
+  const project = projects.find((it) => it.id === here().project);
   const page = project && (Object.hasOwn(PAGES, here().page) ? here().page : "chat");
   shell.show(projects, project ?? last, page, signal);
   document.title = project
     ? `${PAGES[page].title} · ${folderName(project.path)} · Ferrule`
     : "Projects · Ferrule";
-  if (!project) return projectsPage(projects);
+  if (!project) return projectsPage(projects, (all) => shell.update(all, lastOf(all)), signal);
+  if (project.missing) return missingPage(project, signal);
   localStorage.setItem(LAST_PROJECT, project.id);
   return PAGES[page].show({ project, projects, signal, shell });
 }
+
+const lastOf = (projects) =>
+  projects.find((it) => it.id === localStorage.getItem(LAST_PROJECT) && !it.missing);
 
 fill(document.body, awayBanner(), stage);
 await takeTokenFromAddress();

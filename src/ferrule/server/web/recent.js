@@ -24,7 +24,9 @@ export class RecentChats {
   }
 
   show(project, signal) {
-    if (project?.id !== this.#project?.id) {
+    const isSame = project?.id === this.#project?.id;
+    if (isSame && signal === this.#signal) return;
+    if (!isSame) {
       patch(this.element);
       this.#most = AT_FIRST;
     }

@@ -3,7 +3,7 @@
 import { h, icon } from "./lib/dom.js";
 import { kept, patch } from "./lib/patch.js";
 import { folderName, href } from "./lib/routes.js";
-import { arrowsAmong } from "./lib/widgets.js";
+import { arrowsAmong, badge } from "./lib/widgets.js";
 import { RecentChats } from "./recent.js";
 
 const PHONE = matchMedia("(max-width: 760px)");
@@ -34,6 +34,8 @@ export class Shell {
     this.main,
   );
   #pages;
+  #page;
+  #signal;
 
   constructor(pages) {
     this.#pages = pages;
@@ -41,7 +43,15 @@ export class Shell {
   }
 
   show(projects, project, page, signal) {
-    this.#recent.show(project, signal);
+    [this.#page, this.#signal] = [page, signal];
+    this.update(projects, project);
+    this.#toggle(false);
+  }
+
+  /** For a change of the projects while the page stays. */
+  update(projects, project) {
+    const page = this.#page;
+    this.#recent.show(project, this.#signal);
     const link = (target, picture, title, current) =>
       h("a.link", { href: target, "aria-current": current && "page" }, icon(picture), title);
     const pages = Object.entries(project ? this.#pages : {}).map(([name, { picture, title }]) =>
@@ -56,7 +66,6 @@ export class Shell {
     const picker = project && projectPicker(projects, project, page ?? "chat");
     patch(this.#side, brand(), picker, pages, all, kept(this.#recent.element));
     patch(this.#where, project && folderName(project.path));
-    this.#toggle(false);
   }
 
   refreshChats() {
@@ -94,11 +103,12 @@ export class Shell {
 function projectPicker(projects, current, page) {
   const names = projects.map((it) => folderName(it.path));
   const isShared = (name) => names.indexOf(name) !== names.lastIndexOf(name);
-  const link = ({ id, path }, index) =>
+  const link = ({ id, path, missing }, index) =>
     h(
       "a.link",
       { key: id, href: href(id, page), title: path, "aria-current": id === current.id && "true" },
       isShared(names[index]) ? path : names[index],
+      missing && badge("Missing", "bad"),
     );
   function onkeydown(event) {
     const picker = event.currentTarget;

@@ -68,6 +68,7 @@ const ICONS = {
   diff: "M12 4v10M7 9h10M7 19h10",
   rewind: "M9 5L4 10l5 5M4 10h11a5 5 0 010 10h-4",
   fork: "M12 20v-7L6 7M12 13l6-6M5 11V6h5M19 11V6h-5",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
   down: "M6 9l6 6 6-6",
   search: "M11 4a7 7 0 100 14 7 7 0 000-14zM16 16l5 5",
 };

@@ -33,6 +33,20 @@ export function poll(route, show, signal) {
   }, signal);
 }
 
+/**
+ * Gives a function that shows a route's answer now, and then polls it. Polling starts anew at each
+ * call, so that an answer from before a change cannot come after it.
+ */
+export function watch(route, show, signal) {
+  let polling;
+  return async () => {
+    polling?.abort();
+    polling = new AbortController();
+    poll(route, show, AbortSignal.any([signal, polling.signal]));
+    show(await get(route, signal));
+  };
+}
+
 /** Stands above every page. It asks for a file, since that needs no token. */
 export function awayBanner() {
   const banner = h(".away", { role: "status" });

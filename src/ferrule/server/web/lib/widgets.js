@@ -181,3 +181,16 @@ export function ago(seconds) {
   const [unit, size] = units.find(([, size]) => passed >= size) ?? [];
   return unit ? `${Math.floor(passed / size)}${unit}` : "now";
 }
+
+/** An ISO time, as it reads in a time zone. */
+export function moment(text, timeZone) {
+  if (!text) return null;
+  try {
+    const time = new Date(text);
+    const year = time.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+    return time.toLocaleString(undefined, { ...style, timeZone });
+  } catch {
+    return text; // The daemon knows a zone that the browser does not.
+  }
+}

@@ -1,8 +1,8 @@
 // The catalog, as one project sees it.
 
-import { get, path } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { poll } from "../lib/live.js";
+import { watch } from "../lib/live.js";
 import { keyed, patch } from "../lib/patch.js";
 import { href } from "../lib/routes.js";
 import { button, callout, empty, page, textInput } from "../lib/widgets.js";
@@ -24,13 +24,15 @@ export async function capabilitiesPage({ project, signal }) {
   const [summary, report, list] = [h("small.tally"), h(".report"), h(".stack")];
   const checkAll = button("Check all for updates", () => act(checkAll, report, findOutdated));
   const toolbar = h(".toolbar", filter, checkAll, summary);
+  // The command line and other sessions change the same catalog.
+  const refresh = watch(route, take, signal);
   const cards = keyed(
     (entry) => entry.id,
     () => new CapabilityCard(project, route, refresh),
   );
   // A card that the filter hides is kept, since it may be at work or hold an open editor.
   const made = new Set();
-  let [all, polling, most] = [[], new AbortController(), AT_FIRST];
+  let [all, most] = [[], AT_FIRST];
   let outdated = new Map();
 
   function show() {
@@ -70,15 +72,6 @@ export async function capabilitiesPage({ project, signal }) {
   function take(entries) {
     all = entries;
     show();
-  }
-
-  // The command line and other sessions change the same catalog. Polling starts anew each time,
-  // so that an answer from before a change cannot come after it.
-  async function refresh() {
-    polling.abort();
-    polling = new AbortController();
-    poll(route, take, AbortSignal.any([signal, polling.signal]));
-    take(await get(route, signal));
   }
 
   async function findOutdated() {

@@ -1,27 +1,80 @@
-import { get, post } from "../lib/api.js";
-import { h, icon } from "../lib/dom.js";
-import { folderName, go, href } from "../lib/routes.js";
-import { empty, field, form, page, textInput } from "../lib/widgets.js";
+// The folders that the daemon serves.
 
-export async function projectsPage(projects) {
-  const { folder } = await get("/daemon");
+import { get, path, post } from "../lib/api.js";
+import { h, icon } from "../lib/dom.js";
+import { poll, watch } from "../lib/live.js";
+import { patch } from "../lib/patch.js";
+import { folderName, go, here, href } from "../lib/routes.js";
+import {
+  attempt,
+  badge,
+  button,
+  confirm,
+  empty,
+  field,
+  form,
+  iconButton,
+  page,
+  textInput,
+} from "../lib/widgets.js";
+
+const NONE = "Add the folder that you want to work in.";
+const REMOVAL =
+  "Its open chats are closed and the daemon no longer runs its jobs. Nothing is deleted, and you can add it again.";
+
+/** `changed(projects)` is called whenever the list is drawn. */
+export async function projectsPage(projects, changed, signal) {
+  const { folder } = await get("/daemon", signal);
   const suggested = projects.length ? "" : folder;
   const input = textInput({ required: true, placeholder: "~/code/my-project", value: suggested });
-  const add = async () => go((await post("/projects", { path: input.value.trim() })).id, "chat");
-  const card = ({ id, path }) =>
-    h(
-      "a.card.project",
-      { href: href(id, "chat") },
-      icon("folder"),
-      h("div", h("strong", folderName(path)), h("small", path)),
+  const [list, report] = [h(".stack", { tabindex: -1 }), h(".report")];
+  const refresh = watch("/projects", show, signal);
+
+  async function add() {
+    const added = await post("/projects", { path: input.value.trim() }).catch((error) => {
+      throw new Error(error.message.replace(/^path: /, ""));
+    });
+    go(added.id, "chat");
+  }
+
+  function card(project) {
+    const name = folderName(project.path);
+    const remove = (event) =>
+      attempt(event.currentTarget, report, async () => {
+        if (!(await removeProject(project))) return;
+        await refresh();
+        list.focus();
+      });
+    return h(
+      ".card.project",
+      { key: project.id },
+      h(
+        "a",
+        { href: href(project.id, "chat") },
+        icon(project.missing ? "alert" : "folder"),
+        h(
+          "div",
+          h(".name", h("strong", name), project.missing && badge("Folder missing", "bad")),
+          h("small", project.path),
+        ),
+      ),
+      iconButton("trash", `Remove ${name}`, remove),
     );
+  }
+
+  function show(all) {
+    const none = h(".card", empty("folder", "No projects yet", NONE));
+    patch(list, all.length ? h(".projects", all.map(card)) : none);
+    changed(all);
+  }
+
+  await refresh();
   return page(
     "Projects",
     "A project is a folder, with its own chats, skills, tools and schedules.",
     null,
-    projects.length
-      ? h(".projects", projects.map(card))
-      : h(".card", empty("folder", "No projects yet", "Add the folder that you want to work in.")),
+    report,
+    list,
     h(
       "section.card",
       h("h2", "Add a project"),
@@ -32,4 +85,33 @@ export async function projectsPage(projects) {
       ),
     ),
   );
+}
+
+/** Stands for each page of a project whose folder is gone, until that is back. */
+export function missingPage(project, signal) {
+  const report = h(".report");
+  const remove = (event) =>
+    attempt(event.currentTarget, report, async () => {
+      if (await removeProject(project)) go("projects");
+    });
+  const isStillMissing = (all) => all.some((it) => it.id === project.id && it.missing);
+  poll("/projects", (all) => isStillMissing(all) || go(...Object.values(here())), signal);
+  return h(
+    ".page",
+    empty(
+      "alert",
+      "This project's folder is missing",
+      `There is no folder at ${project.path}. Put it back, or remove the project.`,
+      button("Remove project", remove, "danger"),
+    ),
+    report,
+  );
+}
+
+/** Asks first. Resolves to whether it was removed. */
+async function removeProject(project) {
+  const question = `Remove ${folderName(project.path)}?`;
+  const agreed = await confirm(question, "Remove", h("p.muted", project.path), h("p", REMOVAL));
+  if (agreed) await post(path`/projects/${project.id}/remove`);
+  return agreed;
 }

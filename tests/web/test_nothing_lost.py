@@ -29,7 +29,7 @@ def test_a_waiting_message_can_be_taken_back_and_stop_returns_it(chat, model):
     expect(chat.get_by_text("Interrupted.", exact=True)).to_be_visible()
     expect(message).to_have_value("one\ntwo\nthree\nfour")
     expect(chat.locator(".prompt")).to_have_text("go")
-    expect(chat.locator(".reply")).to_contain_text("Hmm.Half an ans")
+    expect(chat.locator(".reply")).to_have_text("ReasoningHmm.Half an ans")
     assert len(model.requests) == 1
 
 

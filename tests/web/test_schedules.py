@@ -73,7 +73,7 @@ def test_jobs_that_have_ended_stay_with_their_outcome_and_chat(chat, user, model
     user.run("trust", "--yes")
     visit(chat, "Schedules")
     expect(standing(card(chat, "long ago"))).to_have_text("Expired")
-    model.script("All is well.")
+    model.script(call("write_file", path="state.txt", content="well"), "All is well.")
     user.run("schedule", "add", "in 1s", "check once")
     job = card(chat, "check once")
     expect(standing(job)).to_have_text("Done")
@@ -84,6 +84,10 @@ def test_jobs_that_have_ended_stay_with_their_outcome_and_chat(chat, user, model
     expect(standing(job)).to_have_text("Active")
     job.get_by_role("link", name="Open chat").click()
     expect(chat.locator(".reply")).to_have_text("All is well.")
+    expect(chat.locator(".prompt")).to_have_text("Scheduledcheck once")
+    expect(chat.get_by_role("heading", name="check once")).to_be_visible()
+    press(chat, "Changes")
+    expect(chat.get_by_role("dialog")).to_contain_text("state.txt")
 
 
 @pytest.mark.parametrize(

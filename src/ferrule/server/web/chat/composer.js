@@ -14,6 +14,8 @@ const KEYED = ["insertText", "insertCompositionText"];
 /** Unsent images, by draft. They are too large for the storage that keeps the text. */
 const draftImages = new Map();
 
+const TOUCH = matchMedia("(pointer: coarse)");
+
 export class Composer {
   input = h("textarea", {
     rows: 1,
@@ -64,7 +66,8 @@ export class Composer {
     if (!busy && document.activeElement === this.#stop) this.resume();
     this.#stop.hidden = !busy;
     const invitation = busy ? "Type to steer the turn" : "Ask, / for commands, @ for files";
-    this.input.placeholder = question ? "Tab to answer, or type a message" : invitation;
+    const answering = `${TOUCH.matches ? "Tap an answer" : "Tab to answer"}, or type a message`;
+    this.input.placeholder = question ? answering : invitation;
     if (this.#draftKey !== this.#chat.draftKey()) this.#keepDraft();
   }
 

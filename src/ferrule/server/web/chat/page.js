@@ -273,7 +273,8 @@ class Chat {
   }
 
   #paintHead() {
-    const [link, [first]] = [this.#link, this.#transcript.prompts];
+    const [link, { prompts, firstScheduled }] = [this.#link, this.#transcript];
+    const first = prompts[0] ?? firstScheduled;
     const title = link.state?.title || first?.slice(0, 80).replace(/\s+/g, " ").trim();
     const rename = () => renameChat(link.state.id, title);
     const action = (picture, label, onclick, disabled) =>
@@ -292,7 +293,7 @@ class Chat {
         h(
           ".actions",
           action("diff", "Changes", () => showChanges(link)),
-          action("rewind", "Rewind", () => this.#pickRewind(), busy),
+          action("rewind", "Rewind", () => this.#pickRewind(), busy || !prompts.length),
           action("fork", "Fork", () => this.#run("/fork"), busy),
         ),
     );

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
 import { callout } from "../lib/widgets.js";
 import { Call } from "./call.js";
-import { UNSHOWN, partsOf, textOf } from "./messages.js";
+import { UNSHOWN, partsOf, textOf, wordsOf } from "./messages.js";
 import { choicesOf, questionCard } from "./question.js";
 import { Reply } from "./reply.js";
 
@@ -32,6 +32,8 @@ export class Transcript {
   statuses = new Map();
   /** Those that are running, by id. */
   calls = new Map();
+  /** The first prompt of a job. A job's chat may have no other. */
+  firstScheduled;
   #chat;
   #quiet = false;
   #draft = null;
@@ -85,17 +87,18 @@ export class Transcript {
       if (this.#quiet && message.source !== "user") return;
       // The user may have joined a heartbeat's turn, and wants to see the answer.
       this.#quiet = false;
-      const [label, text] = [SOURCES[message.source], typed || textOf(message, "text")];
+      const [label, text] = [SOURCES[message.source], typed || wordsOf(message)];
       const content = [label && h("small", label), text, blocks(partsOf(message, "image"))];
       const element = this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
       if (message.source === "user") this.#prompts.push({ element, after, text });
+      else if (message.source === "schedule") this.firstScheduled ??= text;
     },
     text_delta: ({ text }) => (this.#openDraft().text += text),
     reasoning_delta: ({ text }) => (this.#openDraft().reasoning += text),
     stream_reset: () => (this.#draftIsVoid = true),
     replied: ({ message }) => {
       const reply = this.#openDraft();
-      reply.text = this.#lastReply = textOf(message, "text").trim();
+      reply.text = this.#lastReply = wordsOf(message).trim();
       reply.reasoning = textOf(message, "reasoning") || reply.reasoning;
       this.#finishDraft();
       this.#written = new Map(partsOf(message, "tool_call").map((it) => [it.id, it.arguments]));

@@ -37,17 +37,17 @@ async def about(daemon: Daemon) -> About:
 
 async def list_projects(daemon: Daemon) -> list[ProjectRow]:
     """The registered projects."""
-    return [ProjectRow(it.id, it.path, it.missing) for it in daemon.registry.projects()]
+    return [_row(it) for it in daemon.registry.projects()]
 
 
-async def register_project(daemon: Daemon, body: NewProject) -> Registered:
+async def register_project(daemon: Daemon, body: NewProject) -> ProjectRow:
     """Registers a folder, by a path from `/` or `~`. Doing so again changes nothing."""
     if not body.path.startswith(("/", "~")) or "\0" in body.path:
         raise FerruleError(f"path: {one_line(body.path)!r} does not start with / or ~.")
     folder = Path(os.path.realpath(daemon.config.places.resolve(body.path)))
     if fault := folder_fault(folder):
         raise FerruleError(f"path: {fault}")
-    return daemon.registry.register(folder)
+    return _row(daemon.registry.register(folder))
 
 
 async def remove_project(daemon: Daemon, project_id: str) -> list[ProjectRow]:
@@ -60,9 +60,13 @@ async def remove_project(daemon: Daemon, project_id: str) -> list[ProjectRow]:
     return await list_projects(daemon)
 
 
+def _row(entry: Registered) -> ProjectRow:
+    return ProjectRow(entry.id, entry.path, entry.missing)
+
+
 ENDPOINTS = (
     Endpoint("GET", "/api/daemon", about, About),
     Endpoint("GET", "/api/projects", list_projects, list[ProjectRow]),
-    Endpoint("POST", "/api/projects", register_project, Registered, body=NewProject),
+    Endpoint("POST", "/api/projects", register_project, ProjectRow, body=NewProject),
     Endpoint("POST", "/api/projects/{id}/remove", remove_project, list[ProjectRow]),
 )

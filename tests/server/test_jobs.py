@@ -53,6 +53,14 @@ def test_a_nightly_job_fires_once_with_its_own_permissions(user, model):
     assert "Nightly report." in run["text"] and len(model.requests) == 3
 
 
+def test_a_job_is_not_stored_with_an_allow_rule_that_cannot_work(user):
+    job = add_nightly(user, "tidy up", "--allow", "touch")
+    for action in (("add", "every 1h", "build"), ("edit", job)):
+        done = user.run("schedule", *action, "--allow", "Bash(make", code=2)
+        assert "Bash(make: its bracket is not closed" in done.stderr
+    assert [it["rights"]["allow"] for it in user.json("schedule", "list")] == [["touch"]]
+
+
 def test_a_night_that_was_missed_is_caught_up_once_even_if_the_run_is_killed(user, model):
     model.script(say("Working", hold=threading.Event()))
     job = add_nightly(user, "tidy up")

@@ -14,6 +14,8 @@ from ferrule.config.files import Warn
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.setup import WrittenRule
+from ferrule.contracts.text import one_line
 from ferrule.core import Session
 from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.extension import TICK_SECONDS, Schedules
@@ -24,6 +26,7 @@ from ferrule.features.schedule.runner import Perform, Runner
 from ferrule.features.schedule.store import trust_item
 from ferrule.features.schedule.timetable import Timetable
 from ferrule.features.schedule.when import check_zone, local_time, user_zone
+from ferrule.policy.book import RuleBook
 
 __all__ = ["Edit", "ProjectJobs", "Rights", "fire_registered_jobs", "job_runner", "run_job"]
 
@@ -59,7 +62,17 @@ class ProjectJobs:
                 known = config.changed(**base.as_settings(config.settings))
                 settings = for_model(known, name).settings
                 values |= {"model": settings.model, "base_url": settings.base_url}
-        return msgspec.convert(values, Rights)
+        rights = msgspec.convert(values, Rights)
+        inherited = base.allow if of or "allow" not in config.flags else ()
+        self._check_rules(it for it in rights.allow if it not in inherited)
+        return rights
+
+    def _check_rules(self, allowed: Iterable[str]) -> None:
+        """Nobody would see a warning when the job runs."""
+        places = self._project.config.places
+        rules = (WrittenRule("allow", it, "", places.workspace, places.workspace) for it in allowed)
+        for rule, why in RuleBook(rules, places.workspace, places.home).idle.items():
+            raise FerruleError(f"Cannot use {one_line(str(rule), 200)}: {why}.")
 
     def draft(self, edit: Edit, zone: str | None = None) -> Job:
         zone = check_zone(zone) if zone else user_zone(self._project.config.env)

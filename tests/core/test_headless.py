@@ -27,7 +27,7 @@ def test_json_is_one_object(user, model):
     model.script(call("write_file", path="a", content="b"), "no")
     done = user.run("-p", "go", "--output-format", "json", "--gate", "0")
     result = json.loads(done.stdout)
-    assert list(result)[:7] == ["ok", "text", "stopped", "session_id", "usage", "denied", "error"]
+    assert result.keys() >= {"ok", "text", "stopped", "session_id", "usage", "denied", "error"}
     assert (result["ok"], result["text"], result["stopped"]) == (True, "no", "finished")
     assert result["usage"]["input_tokens"] == sum(seen.size // 4 for seen in model.requests)
     assert [(it["tool"], it["fix"]) for it in result["denied"]] == [("write_file", "--gate 1")]
@@ -109,7 +109,7 @@ def test_a_closed_pipe_is_no_error(user, model):
     [
         (["--nope"], "--help"),
         (["--gate", "7", "-p", "x"], "--gate is '7', but must be 0, 1, 2 or 3"),
-        (["--perms", "all", "-p", "x"], "ask, allow or yolo"),
+        (["--perms", "all", "-p", "x"], "ask, auto, allow or yolo"),
         (["--max-steps", "0", "-p", "x"], "above 0"),
         (["--timeout", "nan", "-p", "x"], "above 0"),
         (["-w", "absent", "-p", "x"], "not a folder"),

@@ -56,9 +56,7 @@ async def test_the_user_sees_the_tools_first_and_may_revoke(user, notes):
         assert "mcp__notes__a" not in session.context.tools.permitted()
         user.model.script("Hello.", use("a"), "Done.")
         await turn(session, "Hi.")
-        approving = asyncio.create_task(command(session, "/mcp approve notes"))
-        await answer(session, "y", asked.id)
-        assert "connected" in await approving
+        assert "connected" in await command(session, "/mcp approve notes", ["y"])
         await turn(session, "Go.")
         assert "notes is now ready" in user.model.requests[1].last
         assert "a {}" in user.model.requests[2].last

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from calendar import timegm
 from datetime import UTC, datetime
 
@@ -12,6 +13,7 @@ import pytest
 from ferrule.app import Host, Project
 from ferrule.app.jobs import run_job
 from ferrule.contracts.messages import Usage
+from ferrule.features.schedule.attempt import Attempt
 from ferrule.providers.library import look_up
 from ferrule.providers.prices import cost_of
 from ferrule.providers.services import SERVICES
@@ -186,8 +188,9 @@ async def test_a_durable_job_keeps_its_limit(user, model):
     user.run("schedule", "add", "every 1h", "Go.", "--max-cost", "0.5")
     model.script(costing_a_dollar(call("read_file", path="a")))
     [job] = Project(user.config(), print).jobs.read().jobs.values()
+    attempt = Attempt(job, time.time(), time.time, print)
     async with Host() as host:
-        run = await run_job(host.open_unattended, user.config(), job)
+        run = await run_job(host.open_unattended, user.config(), attempt)
     assert run.outcome == "failed" and "--max-cost" in run.text
 
 

@@ -20,7 +20,7 @@ USUAL = {
     "wish": "order",
     "extent": "text",
     "claim": "no",
-    "known": "yes",
+    "knowledge": "general",
     "removal": "no",
     "source": "none",
 }
@@ -66,14 +66,14 @@ async def test_a_change_is_read_rewritten_and_reported_from_what_happened(user, 
 @pytest.mark.parametrize("kind", ["change", "add", "create", "fix"])
 async def test_one_wrong_label_does_not_make_a_question_change_anything(user, model, guided, kind):
     file = user.write("costs.csv", "total,50\n")
-    assert await guided("I need the total from costs.csv", "50", kind=kind, wish="question") == "50"
+    assert await guided("I need the total from costs.csv", "50", kind=kind, wish="ask") == "50"
     assert "total,50" in model.requests[-1].last
     assert list(user.workspace.iterdir()) == [file] and file.read_text() == "total,50\n"
 
 
 async def test_nor_does_a_command_that_was_written_for_a_question(user, guided):
     file = user.write("old.txt", "keep\n")
-    await guided("how do I remove old.txt", "rm old.txt", "Use rm.", kind="run", wish="question")
+    await guided("how do I remove old.txt", "rm old.txt", "Use rm.", kind="run", wish="ask")
     assert file.exists()
 
 
@@ -113,7 +113,7 @@ async def test_only_the_lines_that_are_meant_to_go_are_removed(user, guided):
         "Ulrike raus aus g.txt",
         block("Anton"),
         kind="change",
-        removal=lambda asked: "yes" if asked.endswith("Ulrike") else "no",
+        removal=lambda asked: "yes" if "Text: Ulrike" in asked else "no",
     )
     assert file.read_text() == "Anton\nYusuf\n"
 
@@ -144,7 +144,7 @@ async def test_a_new_file_is_made_and_an_old_one_is_never_written_over(user, gui
     ("prompt", "labels", "told"),
     [
         ("rain in Leeds?", {"kind": "outside"}, "can't do that"),
-        ("rain in Leeds?", {"kind": "tell", "known": "no"}, "can't do that"),
+        ("rain in Leeds?", {"kind": "tell", "knowledge": "live"}, "can't do that"),
         ("bump Cargo.toml", {"kind": "change"}, "could not find Cargo.toml"),
         ("make it blue", {"kind": "change"}, "could not tell which file"),
         ("what is in .env", {"kind": "tell"}, "could not read .env. Denied"),

@@ -15,6 +15,8 @@ _MOST_TOKENS = 60
 class Question(Struct, frozen=True):
     instructions: str
     examples: tuple[tuple[str, str], ...]
+    frame: str = "{}"
+    """Goes around each text. A subtle question works far better when it follows the text."""
 
 
 KIND = Question(
@@ -58,31 +60,27 @@ For two jobs in a row, give two labels.""",
 KINDS = ("tell", "change", "add", "create", "fix", "run", "move", "outside")
 
 WISH = Question(
-    """What is the user's message?
-question: asks for facts, advice, a summary or an opinion. Nothing may be touched.
-howto: asks how something is or would be done
-order: tells or politely asks you to write, change, repair, move or delete something
-complaint: says that something is wrong, outdated or missing""",
+    "You judge messages to an assistant that edits files. Reply with ask, order or complain.",
     (
+        ("how do I empty trash.log", "ask"),
+        ("knock together a count.sh that counts to 3", "order"),
+        ("hands off, only explain why job.sh breaks", "ask"),
+        ("the sign in shop.txt reads Closed, I'd like Open there", "order"),
+        ("come si toglie una riga da spesa.txt?", "ask"),
+        ("the date in invite.md is wrong", "complain"),
         ("could you drop the last row of data.csv?", "order"),
-        ("is the last row of data.csv still needed?", "question"),
-        ("write count.sh that counts to 3 and run it", "order"),
-        ("how can I write a loop.sh that counts to 3", "howto"),
-        ("the date in invite.md is wrong", "complaint"),
-        ("Schreib mir eine Zusammenfassung von brief.txt", "question"),
-        ("fais-moi un menu.txt avec trois plats", "order"),
-        ("can the limit in q.ini be raised to 9 safely?", "question"),
-        ("test_io.py keeps failing, any chance of a hand?", "complaint"),
-        ("I want the average from marks.csv", "question"),
-        ("logs.old isn't needed any more", "complaint"),
-        ("just show me what you would alter in db.py", "howto"),
-        ("what if I deleted cache.db", "question"),
-        ("any chance you'd switch on tracing in x.conf?", "order"),
-        ("we could do with a LICENSE", "complaint"),
-        ("maybe I should drop Luis from lista.txt, what do you reckon", "question"),
+        ("is the last row of data.csv still needed?", "ask"),
+        ("logs.old isn't needed any more", "complain"),
+        ("I want the average from marks.csv", "ask"),
+        ("I want q.ini to have a limit of 9", "order"),
+        ("tu peux me faire un menu.txt ?", "order"),
+        ("what's the way to copy a.jpg", "ask"),
+        ("we could do with a LICENSE", "complain"),
+        ("maybe I should drop Luis, what do you reckon", "ask"),
     ),
+    'The user wrote: "{}"\nDo they ask for information, order a job, or complain?',
 )
-ASKING, ACTING = ("question", "howto"), ("order", "complaint")
+WISHES = ("ask", "order", "complain")
 
 EXTENT = Question(
     """What is the request about?
@@ -117,17 +115,17 @@ SOURCE = Question(
     ),
 )
 
-KNOWN = Question(
-    """Can this be answered from an encyclopedia or from common sense? Reply yes or no.
-Reply no if it needs today's data, news or private information.""",
+KNOWLEDGE = Question(
+    "You judge messages to an assistant that is offline. Reply with general or live.",
     (
-        ("why is the sky blue", "yes"),
-        ("how warm is it in Porto", "no"),
-        ("¿qué hace git rebase?", "yes"),
-        ("wann ist mein nächster Termin", "no"),
-        ("thanks, that's great", "yes"),
-        ("did the Lakers win", "no"),
+        ("why is the sky blue", "general"),
+        ("how warm is it in Porto", "live"),
+        ("¿qué hace git rebase?", "general"),
+        ("wann ist mein nächster Termin", "live"),
+        ("thanks, that's great", "general"),
+        ("did the Lakers win", "live"),
     ),
+    'The user wrote: "{}"\nDoes that take general knowledge, or live or private data?',
 )
 
 CLAIM = Question(
@@ -150,6 +148,7 @@ REMOVAL = Question(
         ("Request: quita los comentarios\nText: # old value", "yes"),
         ("Request: take pears off the list\nText: plums", "no"),
     ),
+    "{}\nShould this text go?",
 )
 
 
@@ -162,13 +161,13 @@ def said(role: str, text: str) -> Message:
 async def choose(stage: Stage, question: Question, text: str, choices: Sequence[str]) -> str:
     """One of the choices. The first if a server that knows no grammar gives none of them."""
     examples = [
-        said(role, it)
-        for pair in question.examples
-        for role, it in zip(("user", "assistant"), pair, strict=True)
+        message
+        for example, label in question.examples
+        for message in (said("user", question.frame.format(example)), said("assistant", label))
     ]
     request = Request(
         question.instructions,
-        (*examples, said("user", text)),
+        (*examples, said("user", question.frame.format(text))),
         max_tokens=_MOST_TOKENS,
         effort="off",
         shape={"enum": list(choices)},

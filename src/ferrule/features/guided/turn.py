@@ -12,7 +12,7 @@ from ferrule.features.guided import questions
 from ferrule.features.guided.desk import Desk, NotDone
 from ferrule.features.guided.jobs import Jobs
 from ferrule.features.guided.looking import Files
-from ferrule.features.guided.questions import ACTING, ASKING, KINDS, Question, choose
+from ferrule.features.guided.questions import KINDS, WISHES, Question, choose
 from ferrule.features.guided.stage import Stage
 from ferrule.policy import Policy
 
@@ -94,9 +94,9 @@ class GuidedTurn:
                 reports.append(await self._jobs.run(command))
                 await files.survey()
         elif not (files.texts or self._desk.skills or self._desk.news or self._desk.earlier):
-            if missing and await self._ask(questions.KNOWN, ("no", "yes")) == "no":
+            if missing and await self._needs_data():
                 raise NotDone(f"I could not find {missing[0]} here.")
-            if kind == "outside" or await self._ask(questions.KNOWN, ("no", "yes")) == "no":
+            if kind == "outside" or await self._needs_data():
                 raise NotDone(_NO_MEANS)
         elif kind == "outside" and not files.texts and not self._desk.skills:
             raise NotDone(_NO_MEANS)
@@ -104,9 +104,12 @@ class GuidedTurn:
     async def _ask(self, question: Question, choices: Sequence[str]) -> str:
         return await choose(self._stage, question, self._desk.brief, choices)
 
+    async def _needs_data(self) -> bool:
+        return await self._ask(questions.KNOWLEDGE, ("live", "general")) == "live"
+
     async def _is_action_wanted(self) -> bool:
-        self._wish = self._wish or await self._ask(questions.WISH, (*ASKING, *ACTING))
-        return self._wish in ACTING and not self._session.spec.read_only
+        self._wish = self._wish or await self._ask(questions.WISH, WISHES)
+        return self._wish != "ask" and not self._session.spec.read_only
 
     async def _confirmed(self, kinds: list[str], *, has_new_name: bool) -> list[str]:
         """A second opinion, so that no single slip changes or removes a file."""

@@ -76,9 +76,7 @@ def repairs(path):
 
 
 def load(name):
-    """A task's `share` names an entry of the set's `shared` table, whose fields it takes."""
     if name.endswith(".jsonl.gz"):
         return list(repairs(Path(name)))
     data = tomllib.loads((SETS / name).with_suffix(".toml").read_text(encoding="utf-8"))
-    shared = data.get("shared", {}) | {None: {}}
-    return [Task(**shared[task.pop("share", None)], **task) for task in data["task"]]
+    return [Task(**task) for task in data["task"]]

@@ -20,7 +20,8 @@ from typing import Any
 MB = 1_000_000
 TEXT = b'{"type":"text","text":"'
 WORDS = ("some words\\n" * 83 + "😀").encode()
-CASES = ("60 MB text", "200 MB text", "50 texts", "small values", "images", "notices", "pages")
+SIZES = ("60 MB text", "200 MB text", "9 texts", "50 texts")
+CASES = (*SIZES, "small values", "images", "notices", "pages")
 TRANSPORTS = ("stdio", "json", "gzip", "events")
 
 
@@ -38,8 +39,8 @@ def result(case: str, request: dict[str, Any]) -> Iterator[bytes]:
         yield b'{"content":['
         if case.endswith("MB text"):
             yield from (TEXT, *repeat(WORDS * 100, int(case.split()[0]) * 10), b'"},')
-        elif case == "50 texts":
-            yield from repeat(TEXT + WORDS * 1_000 + b'"},', 50)
+        elif case.endswith("texts"):
+            yield from repeat(TEXT + WORDS * 1_000 + b'"},', int(case.split()[0]))
         elif case == "images":
             image = b'{"type":"image","mimeType":"image/png","data":"' + b"A" * 6 * MB + b'"},'
             yield from repeat(image, 8)

@@ -5,6 +5,7 @@ import json
 import re
 from unittest.mock import patch
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from ferrule.mcpclient import ServerError, limits
 from ferrule.mcpclient.framing import Framer
 from ferrule.mcpclient.limits import TooLarge, Trimmer
+from ferrule.mcpclient.remote import _Trimmed
 from tests.mcp.steps import connected
 from tests.mcp.test_remote import Handler, site  # noqa: F401
 from tests.support.mcp import FakeServer, tool
@@ -80,6 +82,20 @@ async def test_a_reply_with_no_length_is_cut_off_at_the_limit(user, site, packed
         site.RequestHandlerClass, site.handle_error = Endless, lambda *_: None
         with pytest.raises(ServerError, match="above the limit of 64 MiB"):
             await connection.call("a", {})
+
+
+async def test_emoji_in_an_event_arrive_whole_however_its_bytes_are_split():
+    sent = {"text": "a😀😀\\😀字é"}
+    body = f"data: {json.dumps(sent, ensure_ascii=False)}\n\n".encode()
+
+    async def bytewise():
+        for at in range(len(body)):
+            yield body[at : at + 1]
+
+    headers, request = {"content-type": "text/event-stream"}, httpx2.Request("POST", "http://test")
+    response = httpx2.Response(200, headers=headers, content=bytewise(), request=request)
+    passed = b"".join([it async for it in _Trimmed(response, print)]).decode()
+    assert "😀" not in passed and json.loads(passed.removeprefix("data: ")) == sent
 
 
 async def test_a_list_is_bounded_over_all_its_pages(user, monkeypatch):

@@ -1,5 +1,8 @@
 """Streamable HTTP, and the older SSE transport."""
 
+import codecs
+import json
+import re
 import shlex
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -139,15 +142,22 @@ class _Trimmed(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         events = "text/event-stream" in self._body.headers.get("content-type", "").lower()
         trimmer = Trimmer(b"\n\n", b"\n\r\n", b"\r\r") if events else Trimmer()
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         try:
             async for data in self._body.aiter_bytes():
-                yield trimmer.feed(data)
+                kept = trimmer.feed(data)
+                yield _narrow(decode(kept)).encode() if events else kept
         except TooLarge as error:
             self._ended(str(error))
             raise
 
     async def aclose(self) -> None:
         await self._body.aclose()
+
+
+def _narrow(text: str) -> str:
+    """Escapes emoji as JSON does. One would quadruple each copy that the SDK makes of its event."""
+    return re.sub("[\U00010000-\U0010ffff]+", lambda it: json.dumps(it[0])[1:-1], text)
 
 
 def _client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:

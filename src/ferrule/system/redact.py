@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 
 from ferrule.system.private_keys import KeyLines
 from ferrule.system.secret_names import is_secret_name
@@ -124,14 +125,17 @@ class Stream:
         self._held = ""
 
     def feed(self, text: str, *, final: bool = False) -> str:
-        text, start, done = self._held + text, 0, []
-        while len(text) - start > _STRETCH:
-            end = _boundary(text, start, start + _STRETCH)
-            done.append(self._redact(text[start:end]))
-            start = end
-        end = len(text) if final else max(text.rfind("\n") + 1, text.rfind("\r") + 1, start)
-        self._held = text[end:]
-        return "".join([*done, self._redact(text[start:end]) if end > start else ""])
+        text, cuts = self._held + text, [0]
+        while len(text) - cuts[-1] > _STRETCH:
+            cuts.append(_boundary(text, cuts[-1], cuts[-1] + _STRETCH))
+        end = len(text) if final else max(text.rfind("\n") + 1, text.rfind("\r") + 1, cuts[-1])
+        self._held, done, copied = text[end:], [], 0
+        for start, stop in pairwise([*cuts, end]):
+            # What has no secret is not copied, since a text may take tens of megabytes.
+            if (piece := text[start:stop]) and (clean := self._redact(piece)) != piece:
+                done += [text[copied:start], clean]
+                copied = stop
+        return "".join([*done, text[copied:end]])
 
 
 def _boundary(text: str, start: int, end: int) -> int:

@@ -1,6 +1,8 @@
 """Turns a text into a vector. Texts that mean the same point the same way."""
 
 import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from tokenizers import Tokenizer, Truncation
 
 MOST_TOKENS = 256
 _MOST_CHARACTERS = 8 * MOST_TOKENS
+_MOST_THREADS = 4
 
 
 class Embedder:
@@ -34,3 +37,7 @@ class Embedder:
         }
         mean: NDArray[np.float32] = self._model.run(None, given)[0][0].mean(axis=0)
         return mean / np.linalg.norm(mean)
+
+    def embed_all(self, texts: Iterable[str]) -> list[NDArray[np.float32]]:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            return list(pool.map(self.embed, texts))

@@ -62,6 +62,16 @@ class Meaning:
                     raise Unusable(f"The model in {self.folder} is damaged ({cause}).") from None
             return self._loaded
 
+    def load_early(self) -> None:
+        """Begins beside other work. A fault is told when the model is used."""
+
+        def load() -> None:
+            with suppress(Unusable):
+                self.load()
+
+        if self.is_installed:
+            threading.Thread(target=load, daemon=True).start()
+
     def update(self, entries: Sequence[IndexEntry], most: int | None = None) -> Iterator[float]:
         """Embeds what is new, and gives the share that is done. `Unusable` if more than `most`."""
         from ferrule.search.vectors import key_of
@@ -75,8 +85,9 @@ class Meaning:
             raise Unusable(f"{len(new):,} skills or tools are not indexed by meaning yet.")
         for start in range(0, len(new), _BATCH):
             yield start / len(new)
-            some = {key: embedder.embed(_text(by_key[key])) for key in new[start : start + _BATCH]}
-            self._change(partial(vectors.add, some))
+            keys = new[start : start + _BATCH]
+            embedded = embedder.embed_all(_text(by_key[key]) for key in keys)
+            self._change(partial(vectors.add, dict(zip(keys, embedded, strict=True))))
 
     def likeness(self, entries: Sequence[IndexEntry], query: str) -> list[float]:
         """From 0 to 1, for entries that `update` has seen."""

@@ -22,6 +22,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, project: Project) -> int:
     action = getattr(args, "action", None)
+    if action == "search":
+        project.index.meaning.load_early()
     snapshot = project.skills.snapshot()
     if action == "check":
         _check(snapshot, args.json)

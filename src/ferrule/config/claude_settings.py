@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.config.places import Places
+from ferrule.config.places import Places, joined
 
 
 class SettingsFile(Struct, frozen=True):
@@ -16,10 +16,10 @@ class SettingsFile(Struct, frozen=True):
 
 def settings_files(places: Places) -> list[SettingsFile]:
     """Those that exist: the user's, then the project's, the nearest last."""
-    files = [SettingsFile(places.claude / "settings.json", None)]
+    files = [SettingsFile(joined(places.claude, "settings.json"), None)]
     files += [
-        SettingsFile(folder / ".claude" / name, folder)
+        SettingsFile(joined(folder, name), folder)
         for folder in places.project_folders()
-        for name in ("settings.json", "settings.local.json")
+        for name in (".claude/settings.json", ".claude/settings.local.json")
     ]
     return [file for file in files if os.path.exists(file.path)]  # noqa: PTH110 (it never raises)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +22,17 @@ def with_nullray_fallback(name: Callable[[str], T], exists: Callable[[T], bool])
     """Our name for a thing to read, or nullray's if only that one exists."""
     ours, twin = name("ferrule"), name("nullray")
     return twin if not exists(ours) and exists(twin) else ours
+
+
+@lru_cache(1_024)
+def joined(folder: Path, name: str) -> Path:
+    """For what is looked for at every step: to build a path takes longer than to `stat` it."""
+    return folder / name
+
+
+@lru_cache(1_024)
+def _beside(folder: Path, name: str) -> Path:
+    return folder.parent / name
 
 
 class Places(Struct, frozen=True):
@@ -80,11 +92,9 @@ class Places(Struct, frozen=True):
             raise FerruleError("A path cannot hold a NUL character.")
         return self.home / path[2:] if path.partition("/")[0] == "~" else self.workspace / path
 
-    def project_folders(self) -> list[Path]:
+    def project_folders(self) -> tuple[Path, ...]:
         """From the repository down to the workspace. What the home folder holds is the user's."""
-        folders = [self.workspace, *self.workspace.parents]
-        home = Path(os.path.realpath(self.home))
-        return [it for it in folders[folders.index(self.repository) :: -1] if it != home]
+        return _project_folders(self.workspace, self.repository, self.home)
 
     def shown(self, path: Path) -> str:
         """A short name for a file of somebody's set-up."""
@@ -98,20 +108,20 @@ class Places(Struct, frozen=True):
     def user_file(self, name: str) -> Path:
         """A file or folder to read in the config folder. It may not exist."""
         return with_nullray_fallback(
-            lambda brand: self.config.with_name(brand) / name, os.path.lexists
+            lambda brand: _beside(self.config, f"{brand}/{name}"), os.path.lexists
         )
 
     def project_file(self, name: str) -> Path:
         """A file or folder to read under `.ferrule/`. It may not exist."""
         path = self._project_twin(name)
-        return self.contained(path) if os.path.lexists(path.parent) else path
+        return self.contained(path) if os.path.lexists(str(path).rpartition("/")[0]) else path
 
     def has_project_file(self, name: str) -> bool:
         return os.path.lexists(self._project_twin(name))
 
     def _project_twin(self, name: str) -> Path:
         return with_nullray_fallback(
-            lambda brand: self.workspace / f".{brand}/{name}", os.path.lexists
+            lambda brand: joined(self.workspace, f".{brand}/{name}"), os.path.lexists
         )
 
     def project_target(self, name: str) -> Path:
@@ -132,3 +142,9 @@ class Places(Struct, frozen=True):
                 "Replace the link with a real file or folder."
             )
         return path
+
+
+@lru_cache(1_024)
+def _project_folders(workspace: Path, repository: Path, home: Path) -> tuple[Path, ...]:
+    folders, home = [workspace, *workspace.parents], Path(os.path.realpath(home))
+    return tuple(it for it in folders[folders.index(repository) :: -1] if it != home)

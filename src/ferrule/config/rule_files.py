@@ -12,7 +12,7 @@ from ferrule.config.claude_settings import settings_files
 from ferrule.config.document import read_document
 from ferrule.config.files import closest
 from ferrule.config.load import Config
-from ferrule.config.places import Places
+from ferrule.config.places import Places, joined
 from ferrule.config.settings_file import project_lists
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
@@ -67,7 +67,7 @@ class RuleFiles:
         places = self._places
         found = [self._file(it.path, it.project, _claude_lists) for it in settings_files(places)]
         for folder in places.project_folders():
-            if os.path.exists(path := folder / ".ferrule/config.toml"):  # noqa: PTH110
+            if os.path.exists(path := joined(folder, ".ferrule/config.toml")):  # noqa: PTH110
                 found.append(self._file(path, folder, project_lists))
         return found
 

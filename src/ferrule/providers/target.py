@@ -1,6 +1,7 @@
 """One model at one address, with all that is known about it."""
 
 import re
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -71,7 +72,7 @@ class ModelFeatures(Struct, frozen=True):
     """Its chat template is SmolLM's, whatever its file or the server calls it."""
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, dict=True):
     address: Address
     model: str
     settings: Settings
@@ -147,7 +148,7 @@ class Target(Struct, frozen=True):
         own = {} if request.temperature is None else {"temperature": request.temperature}
         return self.sampling | own | ({"stop": [request.stop]} if request.stop else {})
 
-    @property
+    @cached_property
     def info(self) -> ModelInfo:
         tier: Tier = "full" if self.service.hosted else "lean"
         if self.service.name == "embedded" or self.guided or self.window <= TINY_WINDOW:

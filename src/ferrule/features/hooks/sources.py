@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.config.claude_settings import SettingsFile, settings_files
 from ferrule.config.files import read_text
-from ferrule.config.places import Places
+from ferrule.config.places import Places, joined
 from ferrule.config.trust import DELETED, Trust
 from ferrule.contracts.errors import Blocked, FerruleError
 from ferrule.contracts.extension import SessionContext, TrustItem
@@ -106,11 +106,11 @@ class Sources:
 
     def _projects(self) -> Iterator[Source]:
         places = self._places
-        path = places.workspace / ".ferrule/hooks.json"
+        path = joined(places.workspace, ".ferrule/hooks.json")
         try:
             path = places.project_file("hooks.json")
             found = self._trust.file(path) or self._trust.file(
-                places.workspace / ".nullray/hooks.json"
+                joined(places.workspace, ".nullray/hooks.json")
             )
         except FerruleError as error:
             yield Source(places.shown(path), HookFile(faults=[str(error)]))

@@ -24,6 +24,7 @@ FILES = (20_000, 200_000)
 MEGABYTES = (20, 200)
 MOST_MIB = 150
 MOST_FOR_SKILLS_MS = 80
+NO_COMPACTION = {"match": "*", "num_ctx": 1_000_000}
 LINE = "a line of ordinary output, of the kind that a build prints\n"
 
 
@@ -43,6 +44,7 @@ def measure(user, reply, times=4):
         return reply(len(moments)) if len(moments) <= times else "Done."
 
     user.model.otherwise = answer
+    write(user.config_dir / "model_profiles.json", json.dumps({"profiles": [NO_COMPACTION]}))
     with user.start("-p", "Go.", "--perms", "allow") as process:
         errors = process.communicate()[1]
     assert process.returncode == 0 and len(moments) == times + 1, errors

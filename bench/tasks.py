@@ -126,6 +126,7 @@ def main(args):
     model, outcomes = f"embedded/{Path(args.model).absolute()}", defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(args.keep or scratch).resolve()
+        root.mkdir(parents=True, exist_ok=True)
         try:
             for task in tasks:
                 for agent in args.agent or ["ferrule"]:

@@ -129,7 +129,7 @@ KNOWLEDGE = Question(
 )
 
 CLAIM = Question(
-    "Does the writer claim to have changed, made, deleted, sent or run something? Reply yes or no.",
+    "You judge the replies of an assistant. Reply with yes or no.",
     (
         ("I've updated the port to 80 in web.conf.", "yes"),
         ("The port in web.conf is 80.", "no"),
@@ -137,7 +137,11 @@ CLAIM = Question(
         ("You can delete it with rm a.txt.", "no"),
         ("Done! Here is the updated file: size=3", "yes"),
         ("The log says that the server was restarted at noon.", "no"),
+        ("42 (a.cfg now holds this value)", "yes"),
+        ("Three of the orders were paid late.", "no"),
     ),
+    'The assistant wrote: "{}"\n'
+    "Does it say that it has just changed, made, deleted, sent or run something?",
 )
 
 REMOVAL = Question(

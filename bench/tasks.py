@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -44,17 +45,28 @@ def ferrule_env(root):
     return {"HOME": str(root / "home"), "PATH": os.environ["PATH"], **shared, **own}
 
 
+@cache
+def server(model, root):
+    """Starts the embedded server for another agent, and gives its address and key."""
+    env = ferrule_env(root) | {"FERRULE_EMBEDDED_IDLE": "7200"}
+    start = [FERRULE, "-m", model, "-p", "Hi"]
+    subprocess.run(start, cwd=root, env=env, input=b"", capture_output=True, check=True)
+    (record,) = root.glob("STATE/*/*/*/server.json")
+    return json.loads(record.read_text())
+
+
 def command(agent, task, model, root):
     """The arguments and the environment of one run."""
     env = ferrule_env(root)
     if agent == "pi":
-        subprocess.run([FERRULE, "-m", model, "-p", "Hi"], cwd=root, env=env, capture_output=True)
-        (record,) = (json.loads(it.read_text()) for it in root.glob("STATE/*/*/*/server.json"))
-        models = [{"id": "local", "contextWindow": WINDOW, "maxTokens": 700}]
+        record = server(model, root)
+        # Only told so can pi turn the model's thinking off, as Ferrule does.
+        thinking = {"reasoning": True, "compat": {"thinkingFormat": "qwen-chat-template"}}
+        models = [{"id": "local", "contextWindow": WINDOW, "maxTokens": 700, **thinking}]
         local = {"baseUrl": f"{record['url']}/v1", "api": "openai-completions", "models": models}
         providers = {"local": local | {"apiKey": record["key"]}}
         write(root / "home/.pi/agent/models.json", {"providers": providers})
-        argv = [installed("pi"), "--model", "local/local", "-p", task.prompt]
+        argv = [installed("pi"), "--model", "local/local", "--thinking", "off", "-p", task.prompt]
         return argv, env | {"PI_OFFLINE": "1"}
     if task.tools:
         args = [str(HERE / "task_server.py"), json.dumps(task.tools)]

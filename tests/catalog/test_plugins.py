@@ -259,10 +259,10 @@ async def test_a_plugin_has_a_limit_of_its_own(folder, project_in):
 async def test_links_stay_inside_the_plugin(user, commit, project_in, from_git):
     shop = marketplace(user.home / "shop", {"name": "kit", "source": "./kit"})
     folder, secret = kit(shop / "kit"), write(user.home / "secret", "private")
-    files(shop, {"kit/AGENTS.md": "Rules.", "shared/tone/SKILL.md": "Be kind."})
+    files(shop, {"kit/AGENTS.md": "Rules.", "common/tone/SKILL.md": "Be kind."})
     links = {
         "CLAUDE.md": "AGENTS.md",
-        "skills/tone": "../../shared/tone",
+        "skills/tone": "../../common/tone",
         "here": ".",
         "absolute": secret,
         "up": "../../secret",

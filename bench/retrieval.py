@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 from ferrule.contracts.tools import Tool
-from ferrule.features.toolsearch.finder import Finder
+from ferrule.features.toolsearch.finder import ToolFinder
 from ferrule.search import Collection, Document, Index
 from ferrule.search.matching import match
 
@@ -54,7 +54,7 @@ def indexed(index, documents):
 def searcher(index, catalog):
     """A function from a query to the first five ids."""
     if "body" not in catalog[0]:
-        finder = Finder(index, map(as_tool, catalog))
+        finder = ToolFinder(index, map(as_tool, catalog))
         return lambda query: [tool.name for tool in finder.search(query, 5)]
     collection = Collection(index, lambda: indexed(index, [as_skill(row) for row in catalog]))
     if index.meaning.is_installed:
@@ -122,7 +122,7 @@ def auto_match(index, folder):
 
 def tools_added(index, folder):
     """How often a right tool is added unasked, and how often an ordinary prompt adds any."""
-    finder = Finder(index, map(as_tool, rows(folder / "catalog.jsonl.gz")))
+    finder = ToolFinder(index, map(as_tool, rows(folder / "catalog.jsonl.gz")))
     right = (
         any(tool.name in task["relevant"] for tool in finder.clear_matches(task["query"], 3))
         for task in rows(folder / "queries.jsonl.gz")

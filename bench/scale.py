@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from ferrule.app import Project
 from ferrule.contracts.tools import Tool, parameters
-from ferrule.features.toolsearch.finder import Finder
+from ferrule.features.toolsearch.finder import ToolFinder
 from tests.support.live import hub_env
 from tests.support.model import ScriptedModel
 from tests.support.user import User, write
@@ -105,7 +105,7 @@ def main():
                 f"{number:6,} {cold:7,.0f} ms {cold_peak:6.0f} MiB {warm:7.0f} ms {peak:6.0f} MiB"
             )
         project = Project(users[10_000].config(), print)
-        finder = Finder(project.index, map(tool, range(TOOLS)))
+        finder = ToolFinder(project.index, map(tool, range(TOOLS)))
         print(f"\n{TOOLS:,} tools are indexed in {timed(finder.search, 'x', 5):.0f} ms")
         results = {
             "10,000 skills": searches(project.skills.snapshot().all.search),

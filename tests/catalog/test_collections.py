@@ -5,9 +5,9 @@ import resource
 import pytest
 
 from ferrule.catalog import browse, sync
-from ferrule.catalog.descriptor import Descriptor, Git, Local
-from ferrule.catalog.reports import NeedsChoice
 from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.descriptor import Descriptor, Git, Local
+from ferrule.catalog.types.reports import NeedsChoice
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from tests.catalog.kits import files, kit, marketplace
 from tests.catalog.test_skills import states

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from ferrule.catalog import lockfile
-from ferrule.catalog.synced import unsynced
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.storage.synced import unsynced
 from ferrule.contracts.errors import FerruleError
 from tests.catalog.test_servers import paste
 from tests.catalog.test_skills import states, stored

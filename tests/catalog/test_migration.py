@@ -11,11 +11,11 @@ from contextlib import closing
 import pytest
 
 from ferrule.app import Project
-from ferrule.catalog import lockfile
-from ferrule.catalog.descriptor import Assign
-from ferrule.catalog.grants import ServerGrant, catalog_scope
-from ferrule.catalog.installed_files import is_intact
-from ferrule.catalog.tree import tree_hash
+from ferrule.catalog.folders.installed_files import is_intact
+from ferrule.catalog.folders.tree import tree_hash
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.storage.grants import ServerGrant, catalog_scope
+from ferrule.catalog.types.descriptor import Assign
 from ferrule.config.document import read_document
 from ferrule.mcpclient import parse_servers
 from tests.support.user import write
@@ -23,7 +23,8 @@ from tests.whole import samples
 
 KILLED = """
 import os, pathlib, signal, sys
-from ferrule.catalog import grants, migration
+from ferrule.catalog.storage import grants
+from ferrule.catalog.storage import migration
 from ferrule.config import load_config
 from ferrule.mcpclient import ServerEntry
 

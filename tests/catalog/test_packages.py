@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from ferrule.catalog import sync
-from ferrule.catalog.descriptor import Assign, Npm, Pypi
 from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.descriptor import Assign, Npm, Pypi
 from ferrule.contracts.errors import FerruleError
 from tests.catalog.registries import wheel
 from tests.catalog.test_versions import LOCK, install, lock

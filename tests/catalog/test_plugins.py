@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from ferrule.catalog import sync, tree
-from ferrule.catalog.descriptor import Assign, Descriptor, Git, Local
+from ferrule.catalog import sync
+from ferrule.catalog.folders import tree
 from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.descriptor import Assign, Descriptor, Git, Local
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Asked
 from tests.catalog.kits import GUARD_COMMAND, files, hooks, kit, marketplace

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from ferrule.catalog import sync
-from ferrule.catalog.descriptor import Assign, Npm
-from ferrule.catalog.installed_files import seal, survey
-from ferrule.catalog.server_data import Handover, Install
-from ferrule.catalog.tree import tree_hash
+from ferrule.catalog.folders.installed_files import seal, survey
+from ferrule.catalog.folders.server_data import Handover, Install
+from ferrule.catalog.folders.tree import tree_hash
+from ferrule.catalog.types.descriptor import Assign, Npm
 from ferrule.mcpclient import connect
 from tests.catalog.test_versions import install, lock
 from tests.support.user import write

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, parse_descriptor
 from ferrule.catalog.shortform import from_text
 from ferrule.catalog.sources.fetch import split_descriptor
+from ferrule.catalog.types.descriptor import Descriptor, McpConfig, Npm, Pypi, parse_descriptor
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Asked
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from tests.catalog.test_skills import states, stored
 from tests.support.mcp import FakeServer, simple_entry, tool
 from tests.support.model import call, say

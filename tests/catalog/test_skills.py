@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from ferrule.catalog.descriptor import Git
 from ferrule.catalog.shortform import as_typed
+from ferrule.catalog.types.descriptor import Git
 from tests.support.model import call
 from tests.support.user import turn, write
 
@@ -176,8 +176,10 @@ def test_git_records_the_commit_and_offers_a_choice(user, skill, commit):
 KILLED = """
 import asyncio, os, signal, sys
 from ferrule.app import Project
-from ferrule.catalog import store, tables, tree
-from ferrule.catalog.descriptor import Descriptor, Local
+from ferrule.catalog.storage import store
+from ferrule.catalog.storage import tables
+from ferrule.catalog.folders import tree
+from ferrule.catalog.types.descriptor import Descriptor, Local
 from ferrule.config import load_config
 
 owner, name = {"copy": (tree.Tree, "write"), "check": (tree, "tree_hash"),

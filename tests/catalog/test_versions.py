@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
-from ferrule.catalog import lockfile, sync
-from ferrule.catalog.descriptor import Assign, Descriptor, Git, Local, McpConfig
+from ferrule.catalog import sync
 from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.types.descriptor import Assign, Descriptor, Git, Local, McpConfig
 from ferrule.contracts.errors import Conflict, NotFound
 from tests.catalog.test_skills import stored
 from tests.support.mcp import simple_entry

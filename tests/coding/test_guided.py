@@ -14,7 +14,7 @@ from tests.support.user import turn, write
 NAMES = {
     value.instructions: name.lower()
     for name, value in vars(questions).items()
-    if isinstance(value, questions.Question)
+    if isinstance(value, questions.ModelQuestion)
 }
 USUAL = {
     "wish": "order",

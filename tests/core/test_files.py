@@ -11,7 +11,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.models import ModelInfo
 from ferrule.features.files.edit import edit
 from ferrule.features.files.read import Page, read
-from ferrule.system.redact import MARK, Redactor
+from ferrule.system.secrets.redact import MARK, Redactor
 from tests.core.test_loop import Given
 from tests.support.model import call
 from tests.support.needs import program

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ferrule.contracts.models import ModelInfo
 from ferrule.features.files import grep, read, search
 from ferrule.system.patterns import compile_pattern
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from tests.core.test_files import use
 from tests.support.needs import program
 

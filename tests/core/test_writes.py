@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from ferrule.features.files.layout import laid_out_like
-from ferrule.system import drafts
-from ferrule.system.files import write_atomic
-from ferrule.system.redact import MARK
-from ferrule.system.updates import update
+from ferrule.system.disk import drafts
+from ferrule.system.disk.files import write_atomic
+from ferrule.system.disk.updates import update
+from ferrule.system.secrets.redact import MARK
 from tests.support.model import call, say
 from tests.support.user import command, turn
 
@@ -168,7 +168,7 @@ async def test_a_program_that_takes_no_lock_is_not_overwritten(plan, name):
 
 APPENDER = """
 import asyncio, pathlib, sys
-from ferrule.system.updates import update
+from ferrule.system.disk.updates import update
 for _ in range(40):
     asyncio.run(update(pathlib.Path(sys.argv[1]), lambda it: (it or b"") + b"x"))
 """

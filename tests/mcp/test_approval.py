@@ -4,7 +4,7 @@ import json
 import pytest
 
 from ferrule.app import Project
-from ferrule.catalog.descriptor import Descriptor, McpConfig
+from ferrule.catalog.types.descriptor import Descriptor, McpConfig
 from ferrule.contracts.blocks import DiffBlock, plain
 from ferrule.contracts.operations import Prompt
 from tests.mcp.steps import (

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ferrule.mcpclient import ServerError, limits
 from ferrule.mcpclient.framing import Framer
-from ferrule.mcpclient.limits import TooLarge, Trimmer
+from ferrule.mcpclient.limits import MessageTooLarge, Trimmer
 from ferrule.mcpclient.remote import _Trimmed
 from tests.mcp.steps import connected
 from tests.mcp.test_remote import Handler, site  # noqa: F401
@@ -45,7 +45,7 @@ def test_a_cut_keeps_valid_json_and_counts_what_it_drops(texts, escape, size):
 def test_a_line_that_never_ends_is_refused(start, piece, limit):
     framer = Framer(print)
     framer.feed(start)
-    with pytest.raises(TooLarge, match=limit):
+    with pytest.raises(MessageTooLarge, match=limit):
         for _ in range(65):
             framer.feed(piece * (1 << 20))
 

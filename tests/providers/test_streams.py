@@ -18,7 +18,7 @@ from ferrule.providers.formats import partial
 from ferrule.providers.http.client import events_in
 from ferrule.providers.profiles import Profile
 from ferrule.providers.services import SERVICES
-from ferrule.providers.target import Address, Target
+from ferrule.providers.target import ModelAddress, ModelTarget
 from tests.support.wires import Raw, deltas, opened, sse, stream
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -81,7 +81,9 @@ class Canned:
 
 
 async def events_of(service, client):
-    target = Target(Address(SERVICES[service], "http://127.0.0.1"), "m", Settings(), Profile("*"))
+    target = ModelTarget(
+        ModelAddress(SERVICES[service], "http://127.0.0.1"), "m", Settings(), Profile("*")
+    )
     try:
         return [event async for event in exchange._attempt(client, target, b"")]
     except WIRE_FAULTS as error:

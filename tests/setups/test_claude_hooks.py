@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ferrule.catalog.assigned import Assigned
+from ferrule.catalog.storage.assigned import Assigned
 from ferrule.contracts.setup import Bundle
 from tests.support.mcp import FakeServer, configure
 from tests.support.model import call, say

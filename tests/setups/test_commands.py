@@ -2,7 +2,7 @@
 
 import pytest
 
-from ferrule.catalog.assigned import Assigned
+from ferrule.catalog.storage.assigned import Assigned
 from ferrule.contracts.models import REQUEST_LIMITS
 from ferrule.contracts.setup import Bundle
 from ferrule.skillfile.placeholders import Arguments, pieces

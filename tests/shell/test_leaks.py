@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from ferrule.system import bubblewrap
-from ferrule.system.redact import Redactor
+from ferrule.system.sandbox import bubblewrap
+from ferrule.system.secrets.redact import Redactor
 from tests.support.model import call
 from tests.support.user import write
 from tests.system.calls import git, play, sh

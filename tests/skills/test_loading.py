@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ferrule.app import Project
-from ferrule.catalog.assigned import AssignedSkills
+from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.contracts.events import Notice
 from ferrule.features.skills import Library
 from tests.skills.shelves import own, skill

@@ -54,7 +54,7 @@ def marked_sleep():
 
 
 def spawner_in(root: Path, **spec):
-    from ferrule.system.sandbox import SandboxSpec
+    from ferrule.system.sandbox.view import SandboxSpec
     from ferrule.system.spawner import Spawner
 
     home, workspace = root / "home", root / "project"

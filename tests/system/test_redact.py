@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from ferrule.system.capture import shortened
-from ferrule.system.redact import MARK, Redactor
+from ferrule.system.processes.capture import shortened
+from ferrule.system.secrets.redact import MARK, Redactor
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 DOTENV = """\

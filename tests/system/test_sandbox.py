@@ -135,7 +135,7 @@ def test_network_can_be_cut(user, backend):
 
 
 def test_host_sockets_are_out_of_reach(user, backend, tmp_path):
-    from ferrule.system.landlock import abi
+    from ferrule.system.sandbox.landlock import abi
 
     names = [str(tmp_path / "s")] if backend == "bubblewrap" else []
     names += [f"\0ferrule-test-{os.getpid()}"] if abi() >= 6 else []

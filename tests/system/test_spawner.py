@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from ferrule.system import bubblewrap, landlock
+from ferrule.system.sandbox import bubblewrap, landlock
 from ferrule.system.spawner import SpawnError
 from tests.support.needs import eventually
 from tests.support.user import REPOSITORY, write

@@ -11,7 +11,7 @@ import pytest
 from ferrule.app import Project
 from ferrule.config.projects import Registry
 from ferrule.contracts.operations import Prompt
-from ferrule.tui.history import History
+from ferrule.tui.history import PromptHistory
 from tests.support.mcp import configure
 from tests.support.model import call
 from tests.whole import samples
@@ -116,7 +116,7 @@ def test_trust_in_hooks_with_their_scripts(busy):
 
 
 def test_the_prompt_history(busy):
-    history = History(Project(busy.config(), pytest.fail))
+    history = PromptHistory(Project(busy.config(), pytest.fail))
     recalled = [history.step(1, Prompt("")).text for _ in range(3)]
     assert recalled == ["Delegate it", "!ls", "Change the plan"]
 

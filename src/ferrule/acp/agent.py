@@ -46,7 +46,7 @@ Servers = Sequence[object] | None
 async def serve_editor(config: Config, warn: Warn) -> None:
     """Until the editor closes stdin, or sends a signal."""
     async with Host() as host:
-        agent = Agent(host, config, warn)
+        agent = EditorAgent(host, config, warn)
         # Forms are still among the library's unstable methods.
         serving = asyncio.create_task(
             acp.run_agent(
@@ -59,7 +59,7 @@ async def serve_editor(config: Config, warn: Warn) -> None:
             await serving
 
 
-class Agent:
+class EditorAgent:
     """The library answers "method not found" for the methods that this leaves out."""
 
     _editor: acp.Client

@@ -21,7 +21,7 @@ from ferrule.features.checks import Checks
 from ferrule.features.commands import FileCommands
 from ferrule.features.cost import Cost
 from ferrule.features.fetch import Fetcher
-from ferrule.features.files import Files
+from ferrule.features.files import FileTools
 from ferrule.features.folders import AddedFolders
 from ferrule.features.guided import Guided
 from ferrule.features.harness import Harnesses
@@ -42,11 +42,11 @@ from ferrule.features.subagents import NamedAgents, OpenChild, Subagents
 from ferrule.features.surroundings import Surroundings
 from ferrule.features.tasks import Tasks
 from ferrule.features.toolsearch import ToolSearch
-from ferrule.skillfile.locations import Sources
+from ferrule.skillfile.locations import PromptSources
 
 if TYPE_CHECKING:
     from ferrule.features.schedule.attempt import Attempt
-    from ferrule.features.schedule.ledger import Run
+    from ferrule.features.schedule.ledger import JobRun
     from ferrule.mcpclient import AssignedServer, ServerEntry
 
 E = TypeVar("E", bound=Extension)
@@ -102,7 +102,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
         if parent
         else ChangeRecorder(session, config, project.added)
     )
-    yield Files(session, config.places, spawner, policy, project.redactor)
+    yield FileTools(session, config.places, spawner, policy, project.redactor)
     yield Guided(session, policy)
     yield Checks(session, spawner, config.settings.check_command)
     yield Surroundings(session, config, wiring.clock)
@@ -116,7 +116,7 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
 def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     session, project = wiring.session, wiring.project
     config, settings = project.config, project.config.settings
-    sources = Sources(config, project.assigned.bundles, project.policy.is_closed)
+    sources = PromptSources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, project.redactor)
     yield Review()
@@ -169,7 +169,7 @@ def mcp_sources(
 def _schedules(wiring: Wiring) -> Schedules:
     project = wiring.project
 
-    async def run_fresh(attempt: "Attempt") -> "Run":
+    async def run_fresh(attempt: "Attempt") -> "JobRun":
         from ferrule.app.jobs import run_job
 
         return await run_job(wiring.open_unattended, project.config, attempt)

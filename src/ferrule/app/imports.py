@@ -1,5 +1,5 @@
 """What `Project.importer` answers with, for front ends. Apart, so that start-up skips it."""
 
-from ferrule.features.importing.importer import Found, Item
+from ferrule.features.importing.importer import FoundSetup, ImportItem
 
-__all__ = ["Found", "Item"]
+__all__ = ["FoundSetup", "ImportItem"]

@@ -15,11 +15,11 @@ from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tool
 from ferrule.features.subagents.roster import Roster
-from ferrule.features.toolsearch.finder import Finder
+from ferrule.features.toolsearch.finder import ToolFinder
 from ferrule.search import IndexEntry
 from ferrule.search.meaning import FILES, MODEL, Meaning, Unusable
-from ferrule.skillfile.locations import Sources
-from ferrule.system.files import make_private
+from ferrule.skillfile.locations import PromptSources
+from ferrule.system.disk.files import make_private
 
 MANY = 100
 
@@ -105,9 +105,9 @@ async def _fetch_model(project: Project, emit: Callable[[Event], object]) -> Non
 
 
 def _entries(project: Project, tools: Iterable[Tool]) -> list[Sequence[IndexEntry]]:
-    sources = Sources(project.config, project.assigned.bundles, project.policy.is_closed)
+    sources = PromptSources(project.config, project.assigned.bundles, project.policy.is_closed)
     roster = Roster(project.index, list(sources.locate("agents", project.warn)), project.warn)
-    holders = (project.skills.snapshot().all, Finder(project.index, tools), roster)
+    holders = (project.skills.snapshot().all, ToolFinder(project.index, tools), roster)
     return [holder.collection.entries for holder in holders]
 
 

@@ -19,8 +19,8 @@ from ferrule.contracts.text import one_line
 from ferrule.core import Session
 from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.extension import TICK_SECONDS, Schedules
-from ferrule.features.schedule.jobs import Edit, Job, new_job
-from ferrule.features.schedule.ledger import Run
+from ferrule.features.schedule.jobs import Job, JobEdit, new_job
+from ferrule.features.schedule.ledger import JobRun
 from ferrule.features.schedule.rights import Rights
 from ferrule.features.schedule.runner import Perform, Runner
 from ferrule.features.schedule.store import trust_item
@@ -28,7 +28,7 @@ from ferrule.features.schedule.timetable import Timetable
 from ferrule.features.schedule.when import check_zone, local_time, user_zone
 from ferrule.policy.book import RuleBook
 
-__all__ = ["Edit", "ProjectJobs", "Rights", "fire_registered_jobs", "job_runner", "run_job"]
+__all__ = ["JobEdit", "ProjectJobs", "Rights", "fire_registered_jobs", "job_runner", "run_job"]
 
 OpenSession = Callable[[Config], Awaitable[Session]]
 """Opens one that nobody attends."""
@@ -74,13 +74,13 @@ class ProjectJobs:
         for rule, why in RuleBook(rules, places.workspace, places.home).idle.items():
             raise FerruleError(f"Cannot use {one_line(str(rule), 200)}: {why}.")
 
-    def draft(self, edit: Edit, zone: str | None = None) -> Job:
+    def draft(self, edit: JobEdit, zone: str | None = None) -> Job:
         zone = check_zone(zone) if zone else user_zone(self._project.config.env)
         return new_job(edit, now=self._clock(), zone=zone)
 
     def times(self, when: str, zone: str | None, most: int) -> list[str]:
         """The first times at which a job would fire, if it were added now."""
-        job = self.draft(Edit("-", when, "never"), zone)
+        job = self.draft(JobEdit("-", when, "never"), zone)
         moments = [job.created]
         while len(moments) <= most and (due := job.due_after(moments[-1])):
             moments.append(due)
@@ -94,7 +94,7 @@ class ProjectJobs:
         self._project.trust.approve([trust_item(job)])
 
 
-async def run_job(open_session: OpenSession, config: Config, attempt: Attempt) -> Run:
+async def run_job(open_session: OpenSession, config: Config, attempt: Attempt) -> JobRun:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
     session = await open_session(config.changed(**attempt.job.rights.as_settings(config.settings)))
     try:

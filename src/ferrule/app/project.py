@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.assigned import Assigned
+from ferrule.catalog.storage.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.rule_files import RuleFiles
@@ -20,13 +20,13 @@ from ferrule.features.tasks import delete_copy
 from ferrule.journal import SessionStore
 from ferrule.policy import Policy
 from ferrule.system import diagnostics
-from ferrule.system.redact import Redactor
-from ferrule.system.sandbox import SandboxSpec
+from ferrule.system.sandbox.view import SandboxSpec
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
-    from ferrule.catalog.reports import Listing
     from ferrule.catalog.service import Catalog
+    from ferrule.catalog.types.reports import Listing
     from ferrule.features.importing.importer import Importer
     from ferrule.features.schedule.store import DurableJobStore
     from ferrule.features.skills import Library

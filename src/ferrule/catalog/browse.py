@@ -7,9 +7,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog import registered
 from ferrule.catalog.advice import advice
-from ferrule.catalog.descriptor import (
+from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
+from ferrule.catalog.marketplaces.remote import MarketplaceHit, RemoteMarketplace, clean, make_hit
+from ferrule.catalog.service import CONSENTING, Catalog
+from ferrule.catalog.storage import registered
+from ferrule.catalog.types.descriptor import (
     ID,
     Descriptor,
     Git,
@@ -20,10 +23,7 @@ from ferrule.catalog.descriptor import (
     describe,
     unpinned,
 )
-from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
-from ferrule.catalog.marketplaces.remote import Hit, Remote, clean, make_hit
-from ferrule.catalog.reports import Inspection, InstallCallbacks
-from ferrule.catalog.service import CONSENTING, Catalog
+from ferrule.catalog.types.reports import Inspection, InstallCallbacks
 from ferrule.config import Config
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
@@ -49,7 +49,7 @@ class MarketplaceListing(Struct, frozen=True):
     """To install from, as from any collection."""
 
 
-class Reading(Struct, frozen=True):
+class SourceReading(Struct, frozen=True):
     provider: str
     id: str
     content: str
@@ -65,7 +65,7 @@ class Reading(Struct, frozen=True):
 
 async def search(
     config: Config, query: str, provider: str = "skills-sh", limit: int = 20
-) -> list[Hit]:
+) -> list[MarketplaceHit]:
     _check_search(query, limit)
     remote = _remote(provider, config)
     return await _SEARCHES[provider](remote, query.strip(), limit)
@@ -73,7 +73,7 @@ async def search(
 
 async def search_any(
     catalog: Catalog, query: str, provider: str | None, limit: int = 20
-) -> list[Hit]:
+) -> list[MarketplaceHit]:
     """With no provider: the marketplaces that the user has added, and then the first of ours."""
     added = [
         it for it in registered.all_registered(catalog.config.places) if provider in (None, it.name)
@@ -132,22 +132,22 @@ def remove(config: Config, name: str) -> MarketplaceListing:
 
 async def read(
     catalog: Catalog, provider: str, entry: str, callbacks: InstallCallbacks = CONSENTING
-) -> Reading:
+) -> SourceReading:
     if not 0 < len(entry.strip(".")) <= _LONGEST_QUERY:
         raise FerruleError(f"id: it takes 1 to {_LONGEST_QUERY} characters.")
     if provider not in PROVIDERS:
         listed = replace(source_of(catalog.config, provider), plugin=entry)
         (found,) = await catalog.inspect(Descriptor(source=listed), callbacks)
         descriptor = _pinned(found.id, "plugin", found.source) | {"hash": found.hash}
-        return Reading(provider, entry, clean(found.description), descriptor, found)
+        return SourceReading(provider, entry, clean(found.description), descriptor, found)
     remote = _remote(provider, catalog.config)
     if provider == "mcp-registry":
         name, about, source = await mcp_registry.read(remote, entry)
-        return Reading(provider, entry, about, _pinned(name, "mcp", source))
+        return SourceReading(provider, entry, about, _pinned(name, "mcp", source))
     (found,) = await catalog.inspect(Descriptor(source=Marketplace(provider, entry)))
     descriptor = _pinned(found.id, "skill", found.source) | {"hash": found.hash}
     shown = msgspec.structs.replace(found, description=clean(found.description), content="")
-    return Reading(provider, entry, clean(found.content), descriptor, shown)
+    return SourceReading(provider, entry, clean(found.content), descriptor, shown)
 
 
 def source_of(config: Config, provider: str) -> Local | Git:
@@ -157,7 +157,7 @@ def source_of(config: Config, provider: str) -> Local | Git:
     return source
 
 
-def _added(config: Config, name: str) -> registered.Registered:
+def _added(config: Config, name: str) -> registered.RegisteredMarketplace:
     added = {it.name: it for it in registered.all_registered(config.places)}
     if name not in added:
         known = ", ".join([*PROVIDERS, *added])
@@ -165,7 +165,9 @@ def _added(config: Config, name: str) -> registered.Registered:
     return added[name]
 
 
-async def _refreshed(catalog: Catalog, old: registered.Registered) -> registered.Registered:
+async def _refreshed(
+    catalog: Catalog, old: registered.RegisteredMarketplace
+) -> registered.RegisteredMarketplace:
     if old.is_stale:
         try:
             await add(catalog, unpinned(old.source), old.name)
@@ -174,7 +176,7 @@ async def _refreshed(catalog: Catalog, old: registered.Registered) -> registered
     return _added(catalog.config, old.name)
 
 
-def _listing(it: registered.Registered) -> MarketplaceListing:
+def _listing(it: registered.RegisteredMarketplace) -> MarketplaceListing:
     return MarketplaceListing(it.name, it.origin, len(it.plugins), unpinned(it.source))
 
 
@@ -189,8 +191,8 @@ def _pinned(name: str, kind: str, source: Source) -> Json:
     return {"kind": kind, "id": name, "source": msgspec.to_builtins(source), "activate": True}
 
 
-def _remote(provider: str, config: Config) -> Remote:
+def _remote(provider: str, config: Config) -> RemoteMarketplace:
     if provider not in PROVIDERS:
         known = ", ".join(it.name for it in marketplaces(config))
         raise NotFound(f"provider: {provider[:40]!r} is not one of {known}.")
-    return Remote(provider, config)
+    return RemoteMarketplace(provider, config)

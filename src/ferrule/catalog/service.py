@@ -8,15 +8,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ferrule.catalog import assigning, granting, installing, lockfile, removing, updating
-from ferrule.catalog.descriptor import Assign, Descriptor
-from ferrule.catalog.entry import Assignment
-from ferrule.catalog.installer import Installer
-from ferrule.catalog.listings import listing_of
-from ferrule.catalog.parts import plugin_of
-from ferrule.catalog.plugin_states import refuse_part, whole_id
-from ferrule.catalog.publishing import outcome_of, publish
-from ferrule.catalog.reports import (
+from ferrule.catalog.actions import assigning, granting, installing, removing, updating
+from ferrule.catalog.actions.installer import Installer
+from ferrule.catalog.actions.listings import listing_of
+from ferrule.catalog.actions.plugin_states import refuse_part, whole_id
+from ferrule.catalog.actions.publishing import outcome_of, publish
+from ferrule.catalog.sources.fetch import split_descriptor
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.storage.entry import Assignment
+from ferrule.catalog.storage.store import CatalogStore, NewFolder
+from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types.descriptor import Assign, Descriptor
+from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.reports import (
     Changes,
     Inspection,
     InstallCallbacks,
@@ -25,15 +29,12 @@ from ferrule.catalog.reports import (
     Outdated,
     ServerTools,
 )
-from ferrule.catalog.sources.fetch import split_descriptor
-from ferrule.catalog.store import CatalogStore, NewFolder
-from ferrule.catalog.tables import Tables
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 CONSENTING = InstallCallbacks()
@@ -90,7 +91,7 @@ class Catalog:
             replace(last, message=f"{last.message}\n{staged.chosen.left_out}".strip()),
         ]
 
-    def target(self, name: str, *, to_grant: bool = False) -> assigning.Target:
+    def target(self, name: str, *, to_grant: bool = False) -> assigning.AssignmentTarget:
         with self.store.open() as tables:
             return assigning.target_of(tables, name, to_grant=to_grant)
 
@@ -203,7 +204,7 @@ class Catalog:
                 await installer.origins.aclose()
 
     @contextmanager
-    def _changing(self, names: Sequence[str]) -> Iterator[Tables]:
+    def _changing(self, names: Sequence[str]) -> Iterator[ProjectTransaction]:
         """One transaction, after which existing lockfiles are brought up to date."""
         with self.store.open(write=True) as tables:
             holders = {name: tables.holder(name).project for name in names}

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, Git, Local, check_descriptor
-from ferrule.catalog.tree import ARCHIVES
+from ferrule.catalog.folders.tree import ARCHIVES
+from ferrule.catalog.types.descriptor import Descriptor, Git, Local, check_descriptor
 from ferrule.config.document import Node, parse_document
 from ferrule.config.files import read_text
 from ferrule.config.values import convert

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ferrule.catalog import lockfile
-from ferrule.catalog.descriptor import Descriptor, McpConfig, Package, describe
-from ferrule.catalog.entry import Assignment, CatalogEntry
-from ferrule.catalog.grants import Grant
-from ferrule.catalog.installed_files import is_intact
-from ferrule.catalog.installer import Installer
-from ferrule.catalog.lockfile import Locked
-from ferrule.catalog.parts import plugin_of
-from ferrule.catalog.plugin_states import accepted_hooks
+from ferrule.catalog.actions.installer import Installer
+from ferrule.catalog.actions.plugin_states import accepted_hooks
+from ferrule.catalog.folders.installed_files import is_intact
 from ferrule.catalog.plugins.servers import OWN_VARIABLES
-from ferrule.catalog.reports import InstallCallbacks
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.pasted import servers_in
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.storage.entry import Assignment, CatalogEntry
+from ferrule.catalog.storage.grants import Grant
+from ferrule.catalog.storage.lockfile import Locked
+from ferrule.catalog.types.descriptor import Descriptor, McpConfig, Package, describe
+from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import count

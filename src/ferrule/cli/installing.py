@@ -9,8 +9,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from ferrule.app import Project
-from ferrule.catalog.descriptor import parse_descriptor
-from ferrule.catalog.reports import InstallCallbacks, Option, Outcome
+from ferrule.catalog.types.descriptor import parse_descriptor
+from ferrule.catalog.types.reports import InstallCallbacks, Option, Outcome
 from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.document import parse_json

@@ -9,7 +9,7 @@ from typing import Literal
 from ferrule.config.document import Node, parse_document
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
-from ferrule.system.git_safety import text_of
+from ferrule.system.git.git_safety import text_of
 
 Agent = Literal["claude", "codex", "cursor", "gemini", "opencode", "vscode"]
 

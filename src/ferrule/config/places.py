@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
-from ferrule.system.files import git_root
+from ferrule.system.disk.files import git_root
 
 T = TypeVar("T")
 

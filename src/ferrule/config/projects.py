@@ -8,13 +8,13 @@ from msgspec import Struct
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.text import encodable, one_line
-from ferrule.system.files import locked, make_private, try_lock
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.files import locked, make_private, try_lock
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 
 
-class Registered(Struct, frozen=True):
+class RegisteredProject(Struct, frozen=True):
     id: str
     path: str
 
@@ -34,7 +34,7 @@ def folder_fault(path: Path) -> str | None:
 
 
 class _Store(Struct):
-    projects: list[Registered]
+    projects: list[RegisteredProject]
 
 
 class Registry:
@@ -42,17 +42,19 @@ class Registry:
         self._path = state / "projects.json"
         self._warn = warn
 
-    def projects(self) -> list[Registered]:
+    def projects(self) -> list[RegisteredProject]:
         store = load_stored(self._path, _Store, VERSION, self._warn)
         return store.projects if store else []
 
-    def register(self, workspace: Path) -> Registered:
+    def register(self, workspace: Path) -> RegisteredProject:
         """Takes a real path. Registering it again changes nothing."""
         import hashlib
 
         if fault := folder_fault(workspace):
             raise FerruleError(fault)
-        entry = Registered(hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16], str(workspace))
+        entry = RegisteredProject(
+            hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16], str(workspace)
+        )
         with locked(self._path):
             if entry not in (projects := self.projects()):
                 save_stored(self._path, _Store([*projects, entry]), VERSION)

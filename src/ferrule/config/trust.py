@@ -19,8 +19,8 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import SessionContext, TrustItem
 from ferrule.contracts.text import encodable
-from ferrule.system.files import locked
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.files import locked
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 DELETED = "deleted"

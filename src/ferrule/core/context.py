@@ -27,7 +27,7 @@ from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox, cancel_once
 from ferrule.core.loop import Loop, Turn
 from ferrule.core.permissions import Permissions
-from ferrule.core.pipeline import Aside, Pipeline, bound_output, running_call
+from ferrule.core.pipeline import NestedCall, Pipeline, bound_output, running_call
 from ferrule.core.prompt import RequestBuilder
 from ferrule.core.questions import Questions
 from ferrule.core.tool_table import ToolTable
@@ -224,7 +224,7 @@ class LiveContext:
     async def call_tool(self, name: str, arguments: Json) -> Output:
         await self.loop.started()
         written = ToolCall(f"aside_{os.urandom(6).hex()}", name, json.dumps(arguments))
-        return await Aside(self.loop.pipeline).output(written)
+        return await NestedCall(self.loop.pipeline).output(written)
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         for extension in self.extensions:

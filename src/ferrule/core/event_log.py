@@ -13,7 +13,7 @@ from ferrule.contracts.errors import StorageError
 from ferrule.contracts.messages import Message, Text, Usage
 from ferrule.contracts.text import all_encodable, one_line
 from ferrule.core.history import OUTCOME_UNKNOWN, History, error_result
-from ferrule.core.lasting import Lasting
+from ferrule.core.lasting import SessionTotals
 from ferrule.journal import Journal
 
 _FOR_PEOPLE = (ev.Notice, ev.Shown, ev.Answered, ev.TurnEnded)
@@ -27,7 +27,7 @@ class EventLog:
     def __init__(self, journal: Journal | None, past: Sequence[ev.Event] = ()) -> None:
         self.history = _history_of(past)
         """Replaced by a rewind."""
-        self.lasting = Lasting()
+        self.lasting = SessionTotals()
         self.statuses: dict[str, ev.Status] = {}
         self.last_id = max((event.id for event in past), default=0)
         self.resumed_after = self.last_id

@@ -8,7 +8,7 @@ from ferrule.contracts.agent import AgentSpec
 from ferrule.contracts.messages import Usage
 
 
-class Lasting:
+class SessionTotals:
     def __init__(self) -> None:
         self.opened: list[ev.Opened] = []
         self.usage = Usage()

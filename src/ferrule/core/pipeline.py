@@ -22,7 +22,7 @@ from ferrule.contracts.tools import Call, Output, PreparedCall
 from ferrule.core.arguments import CallReader, Malformed, check_arguments
 from ferrule.core.event_log import EventLog
 from ferrule.core.permissions import Permissions
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 
 MOST_SAVED = 64 << 20
 
@@ -174,7 +174,7 @@ class Batch:
         return self._pipeline.bound(output)
 
 
-class Aside(Batch):
+class NestedCall(Batch):
     """One call that an extension makes. Its result is given back, and is not stored."""
 
     async def output(self, written: ToolCall) -> Output:

@@ -14,8 +14,8 @@ from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.text import encodable
 from ferrule.journal.partial import PartialText
 from ferrule.journal.upgrade import upgraded
-from ferrule.system.files import make_private, try_lock, write_atomic
-from ferrule.system.stored import check_version
+from ferrule.system.disk.files import make_private, try_lock, write_atomic
+from ferrule.system.disk.stored import check_version
 
 VERSION = 2
 NAME = "journal.jsonl"

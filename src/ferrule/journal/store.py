@@ -16,7 +16,7 @@ from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.operations import UNSHOWN
 from ferrule.contracts.text import encodable, one_line
 from ferrule.journal.file import NAME, VERSION, Journal, lock_folder, read_journal
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 
 _HEAD_RECORDS = 200
 _CHILDREN = "subagents"

@@ -6,7 +6,7 @@ The SDK takes a second to import, so nothing here loads it before a connection i
 from ferrule.mcpclient.definitions import (
     AssignedServer,
     Definitions,
-    Item,
+    OfferedItem,
     PromptDefinition,
     ToolDefinition,
     wire_name,
@@ -28,8 +28,8 @@ __all__ = [
     "GATES",
     "AssignedServer",
     "Definitions",
-    "Item",
     "Listener",
+    "OfferedItem",
     "Permission",
     "PromptDefinition",
     "ServerEntry",

@@ -42,7 +42,7 @@ from ferrule.mcpclient.stdio import stdio
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
-    from ferrule.mcpclient.remote import Remote
+    from ferrule.mcpclient.remote import HttpLink
 
 T = TypeVar("T")
 
@@ -74,12 +74,12 @@ class Connection:
         self._spawner = spawner
         self._listener = listener
         self._deadlines = Deadlines()
-        self._remote: Remote | None = None
+        self._remote: HttpLink | None = None
         if entry.type != "stdio":
             from ferrule.mcpclient import remote
 
             login = (listener.open_url, self._deadlines)
-            self._remote = remote.Remote(name, entry, config, login, self._end)
+            self._remote = remote.HttpLink(name, entry, config, login, self._end)
         self._faults = Faults(name, entry, config.env, self._remote)
         self._log = ServerLog(log_path(config.places.state, name), self._faults.hide)
         self._callbacks = Callbacks(

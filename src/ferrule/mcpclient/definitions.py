@@ -49,7 +49,7 @@ class PromptDefinition(Value, frozen=True):
         return cls(*told, digest(dict(enumerate(told))))
 
 
-class Item(Struct, frozen=True):
+class OfferedItem(Struct, frozen=True):
     """One thing that a server offers."""
 
     kind: Literal["tool", "prompt", "instructions", "resources"]
@@ -68,12 +68,14 @@ class Definitions(Value, frozen=True):
     resources: bool = False
     """Whether it has any to list and read. They are data, like results, and are not pinned."""
 
-    def items(self) -> dict[Item, str]:
+    def items(self) -> dict[OfferedItem, str]:
         """All that is pinned, each with its SHA-256."""
-        found = {Item("tool", name): tool.digest for name, tool in self.tools.items()}
-        found |= {Item("prompt", name): prompt.digest for name, prompt in self.prompts.items()}
+        found = {OfferedItem("tool", name): tool.digest for name, tool in self.tools.items()}
+        found |= {
+            OfferedItem("prompt", name): prompt.digest for name, prompt in self.prompts.items()
+        }
         if self.instructions:
-            found[Item("instructions")] = digest(self.instructions)
+            found[OfferedItem("instructions")] = digest(self.instructions)
         return found
 
     def digests(self) -> dict[str, str]:

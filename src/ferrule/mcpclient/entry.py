@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Value
-from ferrule.system.redact import is_secret_name
+from ferrule.system.secrets.redact import is_secret_name
 
 Permission = Literal["read", "write", "exec"]
 GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}

@@ -10,15 +10,15 @@ from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry, expansions, unexpanded
 from ferrule.mcpclient.lenient import first_fault
 from ferrule.mcpclient.listener import ServerError
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 
 if TYPE_CHECKING:
-    from ferrule.mcpclient.remote import Remote
+    from ferrule.mcpclient.remote import HttpLink
 
 
 class Faults:
     def __init__(
-        self, name: str, entry: ServerEntry, env: Mapping[str, str], remote: "Remote | None"
+        self, name: str, entry: ServerEntry, env: Mapping[str, str], remote: "HttpLink | None"
     ) -> None:
         self._name = name
         self._values = expansions(entry, env)

@@ -19,7 +19,7 @@ _BETWEEN_CHARACTERS = rb"(?s)\x01|\\(?=...)(?!u[dD][c-fC-F])|(?<=[^\\\x01]{5})[^
 _CUT = " [… {:,} more bytes were cut]"
 
 
-class TooLarge(FerruleError):
+class MessageTooLarge(FerruleError):
     def __init__(self, limit: str = f"{MAX_MESSAGE_BYTES >> 20} MiB") -> None:
         super().__init__(f"it sent a message above the limit of {limit}.")
 
@@ -29,7 +29,7 @@ def was_cut(text: str) -> bool:
 
 
 class Trimmer:
-    """Passes JSON on with its long strings cut, or raises `TooLarge`.
+    """Passes JSON on with its long strings cut, or raises `MessageTooLarge`.
 
     `ends` are the byte strings that end a message. With none, the whole stream is one.
     """
@@ -93,11 +93,11 @@ class Trimmer:
         opened = max(masked.rfind(b'"'), masked.rfind(b"\n"))
         self._length = self._length + len(masked) if opened < 0 else len(masked) - opened
         if self._read > MAX_MESSAGE_BYTES:
-            raise TooLarge
+            raise MessageTooLarge
         if self._kept > MAX_KEPT_BYTES:
-            raise TooLarge(f"{MAX_KEPT_BYTES >> 20} MiB, even with its long texts cut")
+            raise MessageTooLarge(f"{MAX_KEPT_BYTES >> 20} MiB, even with its long texts cut")
         if self._values > MAX_VALUES:
-            raise TooLarge(f"{MAX_VALUES:,} JSON values")
+            raise MessageTooLarge(f"{MAX_VALUES:,} JSON values")
         seen, self._before = self._before + masked, (self._before + masked)[-3:]
         if any(end in seen[max(len(seen) - len(masked) - len(end) + 1, 0) :] for end in self._ends):
             self.message_ended()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ferrule.contracts.text import one_line
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 
 MAX_BYTES = 64 << 10
 _SAVE_SECONDS = 0.5

@@ -11,7 +11,7 @@ from ferrule.config import Config
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.entry import OAuth, ServerEntry
 from ferrule.mcpclient.paths import tokens_path
-from ferrule.system.files import make_private
+from ferrule.system.disk.files import make_private
 
 Login = tuple[Callable[[str], Awaitable[bool]] | None, Deadlines]
 """What opens a page for the user, if anything may, and the deadlines that wait for that."""

@@ -24,7 +24,7 @@ from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry
-from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, TooLarge, Trimmer
+from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, MessageTooLarge, Trimmer
 from ferrule.mcpclient.oauth import Login, authorizer
 from ferrule.system.web import proxy_for, web_client
 
@@ -32,7 +32,7 @@ _TIMEOUT = httpx2.Timeout(30, read=None)
 """Requests have their own deadlines, and a stream of notices may be quiet for hours."""
 
 
-class Remote:
+class HttpLink:
     """The HTTP side of one connection."""
 
     def __init__(
@@ -122,7 +122,7 @@ class Remote:
         if response.request.method == "POST":
             self.status = response.status_code
         if int(response.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
-            raise TooLarge
+            raise MessageTooLarge
         response.stream = _Trimmed(response, self._ended)
         response.headers.pop("content-encoding", None)
 
@@ -147,7 +147,7 @@ class _Trimmed(httpx2.AsyncByteStream):
             async for data in self._body.aiter_bytes():
                 kept = trimmer.feed(data)
                 yield _narrow(decode(kept)).encode() if events else kept
-        except TooLarge as error:
+        except MessageTooLarge as error:
             self._ended(str(error))
             raise
 

@@ -18,7 +18,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry
 from ferrule.mcpclient.framing import Framer
-from ferrule.mcpclient.limits import TooLarge
+from ferrule.mcpclient.limits import MessageTooLarge
 from ferrule.mcpclient.log import ServerLog
 from ferrule.system.spawner import Access, Child, Spawner
 
@@ -55,7 +55,7 @@ async def stdio(
         with incoming, suppress(anyio.BrokenResourceError):
             try:
                 await _receive(child.stdout, incoming, log)
-            except TooLarge as error:
+            except MessageTooLarge as error:
                 return ended(str(error))
             await asyncio.wait([child.gone], timeout=1)
             await asyncio.wait([complaints], timeout=0.1)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ferrule.policy.book import RuleBook
 from ferrule.policy.globs import PathGlob, States
-from ferrule.system.listing import is_settled
 from ferrule.system.protected import real
-from ferrule.system.sandbox import Closed
+from ferrule.system.sandbox.view import DeniedPaths
+from ferrule.system.tree.listing import is_settled
 
 _Place = tuple[str, tuple[States, ...]]
 
 
-class Finder:
+class DeniedPathFinder:
     """A folder is listed again only if its time has changed."""
 
     def __init__(self, book: RuleBook, visible: Sequence[Path]) -> None:
@@ -22,8 +22,8 @@ class Finder:
         self._visible = visible
         self._listed: dict[tuple[bool, _Place], tuple[object, list[str], list[_Place]]] = {}
 
-    def find(self) -> Closed:
-        return Closed(hidden=self._matches(writes=False), read_only=self._matches(writes=True))
+    def find(self) -> DeniedPaths:
+        return DeniedPaths(hidden=self._matches(writes=False), read_only=self._matches(writes=True))
 
     def _matches(self, *, writes: bool) -> tuple[Path, ...]:
         globs = self.book.globs("deny", writes=writes)

@@ -14,10 +14,10 @@ from ferrule.policy.bash import Line, Redirect, Word, parse
 from ferrule.policy.destructive import destroys
 from ferrule.policy.paths import Paths
 from ferrule.policy.prefixes import is_whole_command, prefix_of, wrapper_length
-from ferrule.policy.readonly import Reading, reading_of
+from ferrule.policy.readonly import ReadOnlyCommand, reading_of
 from ferrule.policy.rules import words_of
 from ferrule.policy.spelling import CommandRule
-from ferrule.system.secret_names import has_secret_name
+from ferrule.system.secrets.secret_names import has_secret_name
 
 _MOST_MATCHES = 500
 _MOST_FOLDERS = 8
@@ -43,7 +43,7 @@ def is_read_only(command: str, paths: Paths) -> bool:
     )
 
 
-def readings(command: str, paths: Paths) -> list[Reading]:
+def readings(command: str, paths: Paths) -> list[ReadOnlyCommand]:
     """Those commands of the line that only read, once for each folder in which they may run."""
     line = parse(command)
     if line is None:
@@ -132,7 +132,7 @@ class _Judge:
         found = self.readings(command)
         return found is not None and not (exposed and any(it.reaches_further for it in found))
 
-    def readings(self, command: Command) -> list[Reading] | None:
+    def readings(self, command: Command) -> list[ReadOnlyCommand] | None:
         """None unless it only reads ordinary files."""
         command = self.unwrapped(command)
         if not command or command[0].kind != "literal" or not self.folders:
@@ -172,7 +172,7 @@ class _Judge:
         is_in_tmp = target.kind == "literal" and re.fullmatch(r"/tmp/\w[\w.-]*", target.text)
         return bool(is_in_tmp) and (self._paths.has_own_tmp() or not os.path.lexists(target.text))
 
-    def _reading(self, command: Command, folder: Path) -> Reading | None:
+    def _reading(self, command: Command, folder: Path) -> ReadOnlyCommand | None:
         words = _expanded(command, folder)
         reading = reading_of(words, folder) if words else None
         folder = reading.folder if reading else folder

@@ -24,14 +24,14 @@ from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Call
 from ferrule.policy.book import RuleBook
-from ferrule.policy.closed import Finder
+from ferrule.policy.closed import DeniedPathFinder
 from ferrule.policy.paths import Paths
-from ferrule.policy.readonly import Reading
+from ferrule.policy.readonly import ReadOnlyCommand
 from ferrule.policy.rules import AUTO, READ_ONLY, Rules
 from ferrule.policy.spelling import CommandRule, PathRule
 from ferrule.system.protected import real
-from ferrule.system.sandbox import Backend, Closed
-from ferrule.system.survey import Survey
+from ferrule.system.sandbox.view import Backend, DeniedPaths
+from ferrule.system.tree.survey import SensitiveFiles
 
 
 class Decision(Struct, frozen=True):
@@ -67,7 +67,7 @@ class Policy:
         backend: Callable[[], Backend | None],
         can_contain: Callable[[], bool],
         readable: Callable[[], Iterable[Path]],
-        survey: Callable[[], Survey],
+        survey: Callable[[], SensitiveFiles],
         is_added: Callable[[Path], bool],
         warn: Callable[[str], None],
     ) -> None:
@@ -75,7 +75,7 @@ class Policy:
         self._written = written
         self._home = home
         self._book: tuple[object, RuleBook] | None = None
-        self._finder: Finder | None = None
+        self._finder: DeniedPathFinder | None = None
         self._sandboxed: Callable[[], bool] = lambda: backend() is not None
         self._can_contain = can_contain
         self._paths = Paths(
@@ -152,13 +152,13 @@ class Policy:
     def denies_paths(self) -> bool:
         return bool(self.book.of("deny", PathRule))
 
-    def finder(self, visible: Sequence[Path]) -> Callable[[], Closed] | None:
+    def finder(self, visible: Sequence[Path]) -> Callable[[], DeniedPaths] | None:
         """A search for all that is denied in these folders, unless no path is."""
         if not self.denies_paths():
             return None
         book = self.book
         if self._finder is None or self._finder.book is not book:
-            self._finder = Finder(book, visible)
+            self._finder = DeniedPathFinder(book, visible)
         return self._finder.find
 
     def is_read_only(self, command: str) -> bool:
@@ -167,7 +167,7 @@ class Policy:
 
         return commands.is_read_only(command, self._paths)
 
-    def readings(self, command: str) -> list[Reading]:
+    def readings(self, command: str) -> list[ReadOnlyCommand]:
         """Those commands of a line that only read."""
         from ferrule.policy import commands
 

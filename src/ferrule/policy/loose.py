@@ -23,7 +23,7 @@ _WRAPPERS = (
 _GIT_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
-class Loose(Struct, frozen=True):
+class PossibleCommands(Struct, frozen=True):
     commands: list[list[str]] = []
     """Each in every form that a rule may mean, such as with and without `sudo`."""
     read: list[str] = []
@@ -32,13 +32,13 @@ class Loose(Struct, frozen=True):
 
 
 @lru_cache(maxsize=8)
-def loosely(line: str) -> Loose:
-    found = Loose()
+def loosely(line: str) -> PossibleCommands:
+    found = PossibleCommands()
     _scan(line, found, 0)
     return found
 
 
-def _scan(line: str, found: Loose, depth: int) -> None:
+def _scan(line: str, found: PossibleCommands, depth: int) -> None:
     if depth > _MOST_DEPTH:
         return
     root = parser().parse(line.replace("\\\n", "").encode(errors="replace")).root_node

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ferrule.system.protected import SETTINGS, is_configuration, real
-from ferrule.system.secret_names import has_secret_name
-from ferrule.system.survey import Survey
+from ferrule.system.secrets.secret_names import has_secret_name
+from ferrule.system.tree.survey import SensitiveFiles
 
 
 class Paths:
@@ -17,7 +17,7 @@ class Paths:
         state: Path,
         config: Path,
         readable: Callable[[], Iterable[Path]],
-        survey: Callable[[], Survey],
+        survey: Callable[[], SensitiveFiles],
         is_added: Callable[[Path], bool],
         has_own_tmp: Callable[[], bool],
     ) -> None:

@@ -107,7 +107,7 @@ _SHOW_NO_CONTENT = frozenset(
 )
 
 
-class Reading(Struct, frozen=True):
+class ReadOnlyCommand(Struct, frozen=True):
     """A command that only reads, with its globs expanded in a folder where it may run."""
 
     folder: Path
@@ -137,7 +137,7 @@ class Reading(Struct, frozen=True):
         return self.searches or self.is_git
 
 
-def reading_of(words: Sequence[str], folder: Path) -> Reading | None:
+def reading_of(words: Sequence[str], folder: Path) -> ReadOnlyCommand | None:
     """None if the command is not known to only read."""
     program, *rest = words
     if program == "git":
@@ -152,7 +152,7 @@ def reading_of(words: Sequence[str], folder: Path) -> Reading | None:
     elif " " in program:
         return None
     paths = _paths_read(program, rest)
-    return None if paths is None else Reading(folder, program, rest, paths)
+    return None if paths is None else ReadOnlyCommand(folder, program, rest, paths)
 
 
 def _paths_read(program: str, rest: list[str]) -> list[str] | None:

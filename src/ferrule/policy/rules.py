@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from ferrule.system.files import locked
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.files import locked
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 KINDS = ("fetch:", "tool:", "harness:", "read:", "write:", "shell:")

@@ -26,7 +26,7 @@ _RESULTS = {"read_file": "apples", "search_tools": "Call weather.", "weather": "
 _MOST_STEPS = 4
 
 
-class Step(Struct, frozen=True):
+class CheckStep(Struct, frozen=True):
     name: str
     verdict: Verdict
     detail: str = ""
@@ -45,7 +45,7 @@ class Journey:
         self._history: list[Message] = []
         self._tools: tuple[ToolSpec, ...] = (_READ, _SEARCH)
 
-    async def steps(self) -> AsyncIterator[Step]:
+    async def steps(self) -> AsyncIterator[CheckStep]:
         """After a failure it goes on from before that step, unless nothing can work."""
         steps: dict[str, Callable[[], Awaitable[str]]] = {
             "thinking": self._thinking,
@@ -59,11 +59,11 @@ class Journey:
         for name, step in steps.items():
             before = list(self._history)
             try:
-                yield Step(name, "passed", await step())
+                yield CheckStep(name, "passed", await step())
             except _Skipped as reason:
-                yield Step(name, "skipped", str(reason))
+                yield CheckStep(name, "skipped", str(reason))
             except ModelError as error:
-                yield Step(name, "failed", str(error))
+                yield CheckStep(name, "failed", str(error))
                 if isinstance(error, ModelSetupError | Unavailable):
                     return
                 self._history = before

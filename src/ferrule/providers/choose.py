@@ -16,7 +16,7 @@ from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.keys import with_key
 from ferrule.providers.profiles import Profile, load_profiles, profile_for
 from ferrule.providers.services import SERVICES, Service, service_named
-from ferrule.providers.target import Address, Target, locate
+from ferrule.providers.target import ModelAddress, ModelTarget, locate
 
 if TYPE_CHECKING:
     from ferrule.system.spawner import Spawner
@@ -73,7 +73,7 @@ async def open_served(
     address = _usable_address(service, config)
     model = model or await _first_model(address, config)
     served = HttpProvider(
-        Target(address, model, config.settings, profile_for(model, profiles)), config
+        ModelTarget(address, model, config.settings, profile_for(model, profiles)), config
     )
     try:
         await served.discover()
@@ -135,7 +135,7 @@ async def first_with_tools(client: Client, names: list[str]) -> str | None:
     return None
 
 
-def _usable_address(service: Service, config: Config) -> Address:
+def _usable_address(service: Service, config: Config) -> ModelAddress:
     address = locate(service, config)
     if not address.url:
         raise ModelSetupError(
@@ -147,7 +147,7 @@ def _usable_address(service: Service, config: Config) -> Address:
     return address
 
 
-async def _first_model(address: Address, config: Config) -> str:
+async def _first_model(address: ModelAddress, config: Config) -> str:
     name = address.service.name
     unnamed = f"Name a model with --model {name}/NAME."
     if address.service.hosted:

@@ -4,7 +4,7 @@ import re
 
 from ferrule.contracts.agent import Effort
 from ferrule.contracts.messages import Json
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 """`on` is one more, for a model that has only a switch or for the level that it picks itself."""
@@ -43,7 +43,7 @@ _SERVICES = {
 }
 
 
-def accepted(target: Target) -> tuple[str, ...]:
+def accepted(target: ModelTarget) -> tuple[str, ...]:
     service, known = target.service, _makers_levels(target)
     for told in (target.quirks.efforts, target.facts.efforts):
         if told is not None:
@@ -55,12 +55,12 @@ def accepted(target: Target) -> tuple[str, ...]:
     return tuple(known.split())
 
 
-def _makers_levels(target: Target) -> str | None:
+def _makers_levels(target: ModelTarget) -> str | None:
     name = target.model.lower().rpartition("/")[2]
     return next((levels for pattern, levels in _MAKERS if re.search(pattern, name)), None)
 
 
-def level_for(target: Target, effort: Effort | None) -> str | None:
+def level_for(target: ModelTarget, effort: Effort | None) -> str | None:
     """The nearest level that the model takes, or None if nothing is to be said about it."""
     asked = effort or target.profile.reasoning
     if asked is None:
@@ -79,7 +79,7 @@ def level_for(target: Target, effort: Effort | None) -> str | None:
     )
 
 
-def thinks_on_budget(target: Target, level: str | None) -> bool:
+def thinks_on_budget(target: ModelTarget, level: str | None) -> bool:
     """Claude before 4.6 is given a number of tokens to think in, and no level."""
     if target.service.wire != "anthropic" or level in (None, "off"):
         return False
@@ -88,7 +88,7 @@ def thinks_on_budget(target: Target, level: str | None) -> bool:
     return "max" not in (_makers_levels(target) or "")
 
 
-def effort_fields(target: Target, effort: Effort | None) -> Json:
+def effort_fields(target: ModelTarget, effort: Effort | None) -> Json:
     """For every format but Anthropic's, where they depend on the rest of the request."""
     level, service = level_for(target, effort), target.service
     if level is None:

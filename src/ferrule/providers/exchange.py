@@ -17,7 +17,7 @@ from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.http.client import Client, HttpStatusError, encode
 from ferrule.providers.http.transport import Dropped
 from ferrule.providers.optional import without
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 TRIES = 5
 MAX_WAIT_SECONDS = 120
@@ -34,12 +34,12 @@ _MISSHAPEN = (
 """What reading an event raises if a field is absent or of another type."""
 
 
-def body_of(target: Target, request: Request) -> bytes:
+def body_of(target: ModelTarget, request: Request) -> bytes:
     return encode(without(wire_of(target).body(target, request), target.quirks.without))
 
 
 async def exchange(
-    client: Client, target: Target, request: Request
+    client: Client, target: ModelTarget, request: Request
 ) -> AsyncGenerator[StreamEvent, None]:
     body = body_of(target, request)
     for tries in range(1, TRIES + 1):
@@ -70,7 +70,7 @@ async def exchange(
 
 
 async def _attempt(
-    client: Client, target: Target, body: bytes
+    client: Client, target: ModelTarget, body: bytes
 ) -> AsyncGenerator[StreamEvent, None]:
     draft = PartialReply()
     try:
@@ -103,7 +103,7 @@ async def _attempt(
 
 
 async def _read(
-    client: Client, target: Target, body: bytes, draft: PartialReply
+    client: Client, target: ModelTarget, body: bytes, draft: PartialReply
 ) -> AsyncGenerator[StreamEvent, None]:
     wire = wire_of(target)
     async with aclosing(client.events(target.address.url + wire.PATH, body)) as events:
@@ -132,7 +132,7 @@ async def _let_end(events: AsyncGenerator[object, None]) -> None:
 
 
 @contextmanager
-def _in_format(target: Target) -> Iterator[None]:
+def _in_format(target: ModelTarget) -> Iterator[None]:
     try:
         yield
     except _MISSHAPEN:

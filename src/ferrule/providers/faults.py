@@ -13,7 +13,7 @@ from ferrule.contracts.text import one_line
 from ferrule.providers.error_bodies import message_in, parameter_in, pause_in, without_echo
 from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.http.transport import Dropped, Unreachable
-from ferrule.providers.target import Address
+from ferrule.providers.target import ModelAddress
 
 WIRE_FAULTS = (HttpStatusError, Dropped, Unreachable)
 
@@ -96,7 +96,7 @@ def declined(name: str, words: str) -> Declined:
     )
 
 
-def explain(error: Exception, address: Address, model: str, *, reached: bool) -> ModelError:
+def explain(error: Exception, address: ModelAddress, model: str, *, reached: bool) -> ModelError:
     if isinstance(error, HttpStatusError):
         return _refusal(error, address, model)
     if isinstance(error, Dropped):
@@ -112,7 +112,7 @@ def explain(error: Exception, address: Address, model: str, *, reached: bool) ->
     )
 
 
-def _refusal(error: HttpStatusError, address: Address, model: str) -> ModelError:
+def _refusal(error: HttpStatusError, address: ModelAddress, model: str) -> ModelError:
     status, name = error.status, address.service.name
     words = message_in(error.body)[:4_000]
     if address.key:
@@ -171,7 +171,7 @@ def _limit(status: int, whole: str, model: str, said: str) -> ModelError | None:
 
 
 def _setup(
-    error: HttpStatusError, whole: str, address: Address, model: str, said: str
+    error: HttpStatusError, whole: str, address: ModelAddress, model: str, said: str
 ) -> ModelError | None:
     status, name = error.status, address.service.name
     about_key = not address.key or re.search(r"api.?key|\bkey\b|token|credential|authenti", whole)
@@ -198,7 +198,7 @@ def _setup(
     return None
 
 
-def _key_fault(address: Address, said: str) -> str:
+def _key_fault(address: ModelAddress, said: str) -> str:
     name = address.service.name
     if address.key:
         return f"{name} refused the key in {address.key_origin} {said}. Set it to a valid key."

@@ -22,7 +22,7 @@ from ferrule.contracts.messages import (
 )
 from ferrule.contracts.tools import ToolSpec
 from ferrule.providers.http import decode, encode
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def described(tool: ToolSpec) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
-def adapt(messages: tuple[Message, ...], target: Target) -> tuple[Message, ...]:
+def adapt(messages: tuple[Message, ...], target: ModelTarget) -> tuple[Message, ...]:
     """Makes every part legal for this model, drops empty replies, and joins twin roles."""
     failed = {
         part.call_id
@@ -65,15 +65,15 @@ def joined(messages: Iterable[Message]) -> tuple[Message, ...]:
     return tuple(kept)
 
 
-def once(target: Target, convert: Callable[..., T], message: Message, *more: object) -> T:
+def once(target: ModelTarget, convert: Callable[..., T], message: Message, *more: object) -> T:
     """Every request sends the whole history, but a message is converted only for a new target."""
-    known: tuple[Target, T] | None = message.forms.get(convert)
+    known: tuple[ModelTarget, T] | None = message.forms.get(convert)
     if known is None or known[0] is not target:
         known = message.forms[convert] = target, convert(message, *more)
     return known[1]
 
 
-def _legal(message: Message, target: Target, failed: set[str]) -> Message:
+def _legal(message: Message, target: ModelTarget, failed: set[str]) -> Message:
     short = target.service.short_ids
     parts: list[Part] = []
     for part in message.parts:

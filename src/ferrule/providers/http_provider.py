@@ -23,9 +23,9 @@ from ferrule.providers.library import look_up
 from ferrule.providers.memo import Memo, with_memo, without_refused
 from ferrule.providers.prices import cost_of
 from ferrule.providers.quirks import DAY, Lessons, Quirks
-from ferrule.providers.recovery import Refused, Remedy, remarks, remedy_for
+from ferrule.providers.recovery import Remedy, RequestRefused, remarks, remedy_for
 from ferrule.providers.schemas import WireSchemas
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 from ferrule.providers.text_calls import salvaged
 
 Events = AsyncGenerator[StreamEvent, None]
@@ -35,7 +35,7 @@ THINKING_ROOM = 12_000
 
 
 class HttpProvider:
-    def __init__(self, target: Target, config: Config) -> None:
+    def __init__(self, target: ModelTarget, config: Config) -> None:
         cache = config.places.cache
         self._lessons = Lessons(cache, f"{target.name} at {target.address.url}")
         listed = look_up(target.service, target.model, cache)
@@ -105,7 +105,7 @@ class HttpProvider:
             tried.append(remedy)
             refusals = remedy.memo or refusals
 
-    def _trial_target(self, tried: list[Remedy]) -> Target:
+    def _trial_target(self, tried: list[Remedy]) -> ModelTarget:
         """The same object for as long as nothing changes, since converted messages hang on it."""
         quirks = self._lessons.quirks()
         if quirks != self._target.quirks:
@@ -114,7 +114,7 @@ class HttpProvider:
             quirks |= remedy.quirks
         return replace(self._target, quirks=quirks) if tried else self._target
 
-    def _remedy(self, error: ModelError, target: Target, sent: Request, memo: Memo) -> Remedy:
+    def _remedy(self, error: ModelError, target: ModelTarget, sent: Request, memo: Memo) -> Remedy:
         """Raises the error if there is none."""
         if isinstance(error, NoToolSupport) and self._may_prompt(sent):
             self._target = replace(self._target, facts=replace(target.facts, tools=False))
@@ -129,13 +129,13 @@ class HttpProvider:
         if self._offer.withhold_blamed(names, str(error)):
             return Remedy("")
         remedy = isinstance(error, Rejected) and remedy_for(
-            Refused(error.words, target, sent, body, memo)
+            RequestRefused(error.words, target, sent, body, memo)
         )
         if not remedy or remedy.memo == memo or (not remedy.memo and not _is_new(remedy, target)):
             raise error
         return remedy
 
-    def _under_plan(self, error: PlanLimit, target: Target) -> Remedy:
+    def _under_plan(self, error: PlanLimit, target: ModelTarget) -> Remedy:
         """First the reply gets less room. If that is not enough, the history has to shrink."""
         if target.quirks.plan_limit == error.limit:
             raise ContextOverflow(str(error), target.info.window)
@@ -156,7 +156,7 @@ class HttpProvider:
     def _may_prompt(self, request: Request) -> bool:
         return bool(request.tools) and not (self._target.prompted or self._target.profile.tool_mode)
 
-    def _prepared(self, request: Request, target: Target, memo: Memo) -> tuple[Request, Memo]:
+    def _prepared(self, request: Request, target: ModelTarget, memo: Memo) -> tuple[Request, Memo]:
         limit = request.max_tokens
         if limit and target.window >= 64_000:
             limit += THINKING_ROOM
@@ -182,7 +182,7 @@ class HttpProvider:
         usage = _priced(event.usage, self._target, sent, event.message.text)
         return with_ids(replace(event, message=with_memo(event.message, memo), usage=usage), asked)
 
-    def _events(self, request: Request, target: Target) -> Events:
+    def _events(self, request: Request, target: ModelTarget) -> Events:
         client, aids = self._client, target.settings.aids
         if target.guided and not request.tools:
             return exchange(client, target, request)
@@ -197,11 +197,11 @@ class HttpProvider:
         await self._client.aclose()
 
 
-def _is_new(remedy: Remedy, target: Target) -> bool:
+def _is_new(remedy: Remedy, target: ModelTarget) -> bool:
     return target.quirks | remedy.quirks != target.quirks
 
 
-def _priced(usage: Usage, target: Target, sent: Request, text: str) -> Usage:
+def _priced(usage: Usage, target: ModelTarget, sent: Request, text: str) -> Usage:
     """OpenRouter says what it has billed. A server that counts nothing still bills something."""
     if (
         usage.cost_usd is not None

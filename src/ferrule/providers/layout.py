@@ -19,14 +19,14 @@ from ferrule.providers.efforts import level_for, thinks_on_budget
 from ferrule.providers.history import once, words
 from ferrule.providers.http import encode
 from ferrule.providers.memo import Memo, memo_of, without_reasoning
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 DEFERRED = "deferred tools"
 MOST_GONE = 40
 """With more tools that are declared and may not be called, a fresh head is worth its price."""
 
 
-def defers_tools(target: Target, request: Request) -> bool:
+def defers_tools(target: ModelTarget, request: Request) -> bool:
     if not request.tools or target.prompted or target.guided or DEFERRED in target.quirks.without:
         return False
     if target.service.wire not in ("anthropic", "responses"):
@@ -40,12 +40,12 @@ def defers_tools(target: Target, request: Request) -> bool:
     return target.is_claude and not on_budget and not re.search(r"claude-3", target.model)
 
 
-def added_by(message: Message, target: Target) -> tuple[ToolSpec, ...]:
+def added_by(message: Message, target: ModelTarget) -> tuple[ToolSpec, ...]:
     """The tools that a message stands for, if it is one that `lay_out` has put in."""
     return memo_of(message, target).added if not message.parts else ()
 
 
-def lay_out(request: Request, target: Target, memo: Memo) -> tuple[Request, Memo]:
+def lay_out(request: Request, target: ModelTarget, memo: Memo) -> tuple[Request, Memo]:
     """The request to send, and the memo for its reply."""
     defers = defers_tools(target, request)
     if not (defers or target.is_claude):
@@ -69,7 +69,7 @@ def lay_out(request: Request, target: Target, memo: Memo) -> tuple[Request, Memo
 
 
 def _valid_memos(
-    messages: tuple[Message, ...], target: Target, prefix: str
+    messages: tuple[Message, ...], target: ModelTarget, prefix: str
 ) -> tuple[str, dict[int, Memo]]:
     """The digest of all, and the memos of replies to what still precedes them, by position."""
     valid: dict[int, Memo] = {}
@@ -100,7 +100,7 @@ def _differ(stored: ToolSpec, tool: ToolSpec) -> bool:
     return stored != tool and encode(stored) != encode(tool)
 
 
-def _news_before(reply: Message, target: Target) -> list[Message]:
+def _news_before(reply: Message, target: ModelTarget) -> list[Message]:
     return _news(memo_of(reply, target))
 
 

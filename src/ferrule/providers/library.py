@@ -12,7 +12,7 @@ from msgspec import Struct
 from ferrule.contracts.errors import FerruleError
 from ferrule.providers.prices import Price, Rates, Tariff
 from ferrule.providers.services import Service
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.stored import load_stored, save_stored
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -27,20 +27,20 @@ _MAY_BE_LISTED = (
 )
 
 
-class Listed(Struct, frozen=True, omit_defaults=True):
+class ListedModel(Struct, frozen=True, omit_defaults=True):
     window: int | None = None
     price: Price = ()
 
 
 class _Cache(Struct):
     edition: str
-    models: dict[str, Listed]
+    models: dict[str, ListedModel]
 
 
-def look_up(service: Service, model: str, cache: Path) -> Listed:
+def look_up(service: Service, model: str, cache: Path) -> ListedModel:
     """The service's own entry for the model, or else its maker's."""
     if service.runs_models or not (service.hosted or re.search(_MAY_BE_LISTED, model.lower())):
-        return Listed()
+        return ListedModel()
     path, edition, key = cache / "prices.json", _edition(), f"{service.name}/{model}"
     known = _Cache(edition, {})
     with suppress(OSError, FerruleError):
@@ -60,7 +60,7 @@ def _edition() -> str:
     return f"{spec.origin} {Path(spec.origin).stat().st_mtime_ns}"
 
 
-def _ask_library(service: Service, model: str) -> Listed:
+def _ask_library(service: Service, model: str) -> ListedModel:
     from genai_prices.data_snapshot import get_snapshot
 
     own = [(model, service.listed_as or service.name)] if service.hosted else []
@@ -69,8 +69,8 @@ def _ask_library(service: Service, model: str) -> Listed:
     for name, provider in (*own, (bare, None)):
         with suppress(LookupError):
             _, found = get_snapshot().find_provider_model(name, None, provider, None)
-            return Listed(_input_window(found), tuple(_tariffs(found)))
-    return Listed()
+            return ListedModel(_input_window(found), tuple(_tariffs(found)))
+    return ListedModel()
 
 
 def _input_window(model: "ModelInfo") -> int | None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ferrule.contracts.messages import Image, Message, Note, Reasoning, Text, ToolCall, ToolResult
 from ferrule.contracts.tools import ToolSpec
 from ferrule.providers.history import joined, once
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 _REFUSED = Note("[An image is left out: the provider refused it.]")
 
@@ -37,7 +37,7 @@ class Memo(Struct, frozen=True, omit_defaults=True):
 _NONE = Memo()
 
 
-def memo_of(message: Message, target: Target) -> Memo:
+def memo_of(message: Message, target: ModelTarget) -> Memo:
     return once(target, _read, message) if message.opaque else _NONE
 
 
@@ -59,7 +59,7 @@ def image_digest(image: Image) -> str:
 
 
 def without_refused(
-    messages: tuple[Message, ...], target: Target, newest: Memo
+    messages: tuple[Message, ...], target: ModelTarget, newest: Memo
 ) -> tuple[Message, ...]:
     """The history, less all that the provider has refused of it. `newest` is for this request."""
     memos = {at: memo_of(it, target) for at, it in enumerate(messages) if it.opaque}

@@ -27,7 +27,7 @@ from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.history import described, words
 from ferrule.providers.http import decode
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 from ferrule.providers.text_calls import salvaged
 from ferrule.providers.text_calls.forms import json_at
 from ferrule.providers.text_calls.stream import CallFilter, resolver
@@ -95,7 +95,7 @@ def _as_written(message: Message, replies: bool) -> str:
     return f"<tool_call>{_dumps(answer)}</tool_call>" if replies else words(message)
 
 
-def prompted(send: Callable[[Request], Events], request: Request, target: Target) -> Events:
+def prompted(send: Callable[[Request], Events], request: Request, target: ModelTarget) -> Events:
     aids = target.settings.aids
     sent = as_prompt(request, aids=aids)
     if not aids:
@@ -121,7 +121,9 @@ async def _exactly(events: Events) -> Events:
             yield event
 
 
-async def _with_reply(events: Events, request: Request, sent: Request, target: Target) -> Events:
+async def _with_reply(
+    events: Events, request: Request, sent: Request, target: ModelTarget
+) -> Events:
     sieve, watch = CallFilter(resolver(request)), _Watch()
     reply = None
     async with aclosing(events):

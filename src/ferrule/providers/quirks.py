@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.contracts.errors import FerruleError
-from ferrule.system.files import locked
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.files import locked
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 HOUR, DAY, MONTH = 3_600, 86_400, 30 * 86_400

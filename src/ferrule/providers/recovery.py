@@ -13,7 +13,7 @@ from ferrule.providers.layout import DEFERRED, added_by, defers_tools
 from ferrule.providers.memo import Memo, has_reasoning, image_digest
 from ferrule.providers.optional import blamed
 from ferrule.providers.quirks import HOUR, MONTH, Quirks
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 LEAST_REPLY = 1_024
 
@@ -37,10 +37,10 @@ _IN_HISTORY = (
 )
 
 
-class Refused(Struct, frozen=True):
+class RequestRefused(Struct, frozen=True):
     error: str
     """In lower case."""
-    target: Target
+    target: ModelTarget
     request: Request
     """As it was laid out."""
     body: Json
@@ -57,15 +57,15 @@ class Remedy(Struct, frozen=True):
     seconds: float = MONTH
 
 
-def remedy_for(refused: Refused) -> Remedy | None:
-    rules: tuple[Callable[[Refused], Remedy | None], ...] = (
+def remedy_for(refused: RequestRefused) -> Remedy | None:
+    rules: tuple[Callable[[RequestRefused], Remedy | None], ...] = (
         *(_balance, _reply_limit, _deferral, _missing_reasoning, _optional_field),
         *(_old_reasoning, _images, _effort, _history),
     )
     return next(filter(None, (rule(refused) for rule in rules)), None)
 
 
-def remarks(target: Target, request: Request) -> list[str]:
+def remarks(target: ModelTarget, request: Request) -> list[str]:
     """What the user should know, once, about how this model is being used."""
     said = []
     level = level_for(target, request.effort)
@@ -82,7 +82,7 @@ def remarks(target: Target, request: Request) -> list[str]:
     return said
 
 
-def _balance(refused: Refused) -> Remedy | None:
+def _balance(refused: RequestRefused) -> Remedy | None:
     covered = re.search(r"can only afford (\d{1,9})\b", refused.error)
     if not covered or int(covered[1]) < LEAST_REPLY:
         return None
@@ -93,7 +93,7 @@ def _balance(refused: Refused) -> Remedy | None:
     return Remedy(notice, Quirks(longest_reply=limit), seconds=HOUR)
 
 
-def _reply_limit(refused: Refused) -> Remedy | None:
+def _reply_limit(refused: RequestRefused) -> Remedy | None:
     sent, error = refused.body.get("max_tokens"), refused.error
     if not sent or not re.search(r"\bmax_tokens\b", error) or "afford" in error:
         return None
@@ -106,20 +106,20 @@ def _reply_limit(refused: Refused) -> Remedy | None:
     return None if refused.target.service.wire == "anthropic" else _leave_out("max_tokens")
 
 
-def _deferral(refused: Refused) -> Remedy | None:
+def _deferral(refused: RequestRefused) -> Remedy | None:
     if defers_tools(refused.target, refused.request) and re.search(_DEFERRAL, refused.error):
         return _NOT_DEFERRED
     return None
 
 
-def _missing_reasoning(refused: Refused) -> Remedy | None:
+def _missing_reasoning(refused: RequestRefused) -> Remedy | None:
     needs = frozenset(["reasoning_content"])
     if re.search(_WANTS_REASONING, refused.error) and not needs <= refused.target.quirks.needs:
         return Remedy("needs reasoning_content in each of its messages.", Quirks(needs=needs))
     return None
 
 
-def _optional_field(refused: Refused) -> Remedy | None:
+def _optional_field(refused: RequestRefused) -> Remedy | None:
     return _leave_out(*paths) if (paths := blamed(refused.body, refused.error)) else None
 
 
@@ -128,18 +128,18 @@ def _leave_out(*paths: str) -> Remedy:
     return Remedy(notice, Quirks(without=frozenset(paths)))
 
 
-def _old_reasoning(refused: Refused) -> Remedy | None:
+def _old_reasoning(refused: RequestRefused) -> Remedy | None:
     return _unreasoned(refused) if re.search(_OLD_REASONING, refused.error) else None
 
 
-def _unreasoned(refused: Refused) -> Remedy | None:
+def _unreasoned(refused: RequestRefused) -> Remedy | None:
     if not any(map(has_reasoning, refused.request.messages)):
         return None
     notice = "refused its earlier reasoning, so the conversation goes on without that."
     return Remedy(notice, memo=replace(refused.memo, refused_reasoning=True))
 
 
-def _images(refused: Refused) -> Remedy | None:
+def _images(refused: RequestRefused) -> Remedy | None:
     messages, error = refused.request.messages, refused.error
     every = list(_image_digests(messages))
     if every and re.search(_NO_IMAGES, error) and not re.search(r"format|type|size", error):
@@ -160,7 +160,7 @@ def _image_digests(messages: tuple[Message, ...]) -> Iterator[str]:
     return (image_digest(part) for it in messages for part in it.parts if isinstance(part, Image))
 
 
-def _effort(refused: Refused) -> Remedy | None:
+def _effort(refused: RequestRefused) -> Remedy | None:
     target, error = refused.target, refused.error
     sent = level_for(target, refused.request.effort)
     if sent is None or not re.search(_EFFORT, error) or re.search(_IN_HISTORY, error):
@@ -181,7 +181,7 @@ def _effort(refused: Refused) -> Remedy | None:
     return Remedy("", Quirks(efforts=levels))
 
 
-def _history(refused: Refused) -> Remedy | None:
+def _history(refused: RequestRefused) -> Remedy | None:
     """The error says only that the fault is somewhere in the history, or says nothing at all."""
     messages = refused.request.messages
     in_history = re.search(_IN_HISTORY, refused.error)

@@ -14,9 +14,9 @@ from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Emit, ModelInfo, Provider, Request, SmokeVerdict, StreamEvent
 from ferrule.contracts.tools import ToolSpec, parameters
 from ferrule.providers.http import decode
-from ferrule.providers.target import Address
-from ferrule.system.files import locked
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.providers.target import ModelAddress
+from ferrule.system.disk.files import locked
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 
@@ -38,7 +38,7 @@ class _Store(Struct):
 class Verdicts:
     """Those of one server's models."""
 
-    def __init__(self, address: Address, config: Config, warn: Warn) -> None:
+    def __init__(self, address: ModelAddress, config: Config, warn: Warn) -> None:
         self._server = "embedded" if address.service.name == "embedded" else address.url
         self._path = config.places.cache / "smoke.json"
         self._warn = warn

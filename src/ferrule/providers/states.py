@@ -22,7 +22,7 @@ from ferrule.providers.keys import with_key
 from ferrule.providers.profiles import load_profiles
 from ferrule.providers.services import SERVICES, Service
 from ferrule.providers.smoke import Verdicts
-from ferrule.providers.target import Address, locate
+from ferrule.providers.target import ModelAddress, locate
 
 _LISTED = 3
 
@@ -70,7 +70,7 @@ def _embedded(config: Config, model: str, warn: Warn) -> ProviderState:
     return ProviderState("embedded", "not downloaded", detail, models=models)
 
 
-async def _served(address: Address, config: Config, *, asks: bool) -> ProviderState:
+async def _served(address: ModelAddress, config: Config, *, asks: bool) -> ProviderState:
     """`asks` allows a request to a hosted provider."""
     service = address.service
     found = ProviderState(service.name, "ready", url=address.url, key=address.key_origin)

@@ -12,7 +12,7 @@ from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.models import ModelInfo, Request
 from ferrule.contracts.tools import Tier
-from ferrule.providers.library import Listed
+from ferrule.providers.library import ListedModel
 from ferrule.providers.prices import FREE, Price, Tariff
 from ferrule.providers.profiles import Profile
 from ferrule.providers.quirks import Quirks
@@ -24,7 +24,7 @@ TINY_WINDOW = 8_192
 _ENDPOINTS = ("/chat/completions", "/api/chat", "/messages", "/responses", "/models")
 
 
-class Address(Struct, frozen=True):
+class ModelAddress(Struct, frozen=True):
     service: Service
     url: str
     key: str = ""
@@ -72,13 +72,13 @@ class ModelFeatures(Struct, frozen=True):
     """Its chat template is SmolLM's, whatever its file or the server calls it."""
 
 
-class Target(Struct, frozen=True, dict=True):
-    address: Address
+class ModelTarget(Struct, frozen=True, dict=True):
+    address: ModelAddress
     model: str
     settings: Settings
     profile: Profile
     facts: ModelFeatures = ModelFeatures()
-    listed: Listed = Listed()
+    listed: ListedModel = ListedModel()
     quirks: Quirks = Quirks()
 
     @property
@@ -170,7 +170,7 @@ class Target(Struct, frozen=True, dict=True):
         )
 
 
-def locate(service: Service, config: Config, *, chosen: bool = True) -> Address:
+def locate(service: Service, config: Config, *, chosen: bool = True) -> ModelAddress:
     """`--base-url` and `FERRULE_API_KEY` belong only to the provider that the user has chosen."""
     given = config.settings.base_url if chosen else None
     keys = [(name, config.env.get(name, "")) for name in service.key_variables]
@@ -187,7 +187,7 @@ def locate(service: Service, config: Config, *, chosen: bool = True) -> Address:
         url = _normal_url(named, service, service.url_variable)
     else:
         url = service.url
-    return Address(service, url, key, origin)
+    return ModelAddress(service, url, key, origin)
 
 
 def _normal_url(text: str, service: Service, origin: str) -> str:

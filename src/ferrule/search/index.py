@@ -93,14 +93,14 @@ class Index:
         stored = {batch for batch in batches if batch not in self._postings}
         if not stored:
             return rows
-        from ferrule.search.store import Damaged, IndexStore, Unavailable
+        from ferrule.search.store import Damaged, IndexStore, IndexUnavailable
 
         try:
             if (kept := IndexStore(self.path).postings(terms, stored)) is not None:
                 return rows + kept
         except Damaged as error:
             self._rebuild(error)
-        except Unavailable as error:
+        except IndexUnavailable as error:
             self.use_memory(error)
         raise Stale
 
@@ -124,23 +124,23 @@ class Index:
         self._cannot_write(cause)
 
     def _load(self, stamps: Sequence[bytes]) -> Sequence[IndexEntry | None]:
-        from ferrule.search.store import Damaged, IndexStore, Unavailable
+        from ferrule.search.store import Damaged, IndexStore, IndexUnavailable
 
         store = IndexStore(self.path)
         try:
             if not self._in_memory:
                 entries = store.entries(stamps)
-                with suppress(Unavailable):
+                with suppress(IndexUnavailable):
                     store.keep({entry.batch for entry in entries if entry})
                 return entries
         except Damaged as error:
             self._rebuild(error)
-        except Unavailable as error:
+        except IndexUnavailable as error:
             self.use_memory(error)
         return [None] * len(stamps)
 
     def _save(self, stamps: list[bytes], entries: list[IndexEntry], postings: Postings) -> bool:
-        from ferrule.search.store import Damaged, IndexStore, Unavailable
+        from ferrule.search.store import Damaged, IndexStore, IndexUnavailable
 
         try:
             if not self._in_memory:
@@ -148,17 +148,17 @@ class Index:
                 return True
         except Damaged as error:
             self._rebuild(error)
-        except Unavailable as error:
+        except IndexUnavailable as error:
             self._cannot_write(error)
         return False
 
     def _rebuild(self, cause: Exception) -> None:
-        from ferrule.search.store import IndexStore, Unavailable
+        from ferrule.search.store import IndexStore, IndexUnavailable
 
         try:
             IndexStore(self.path).remove()
             self._tell(f"The search index {self.path} was damaged ({cause}), so it is rebuilt.")
-        except Unavailable as error:
+        except IndexUnavailable as error:
             self.use_memory(error)
 
     def _cannot_write(self, cause: object) -> None:

@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 
 from ferrule.search.postings import IndexEntry, Postings
-from ferrule.system.files import make_private
+from ferrule.system.disk.files import make_private
 
 KEPT_DAYS = 14
 
@@ -29,12 +29,12 @@ class Damaged(Exception):
     """The file cannot be believed."""
 
 
-class Unavailable(Exception):
+class IndexUnavailable(Exception):
     """The file cannot be opened or written now."""
 
 
 class IndexStore:
-    """Every method may raise `Damaged` or `Unavailable`. No connection outlives a call."""
+    """Every method may raise `Damaged` or `IndexUnavailable`. No connection outlives a call."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -135,10 +135,12 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unavailable(error.strerror) from None
+        raise IndexUnavailable(error.strerror) from None
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
-        raise (Unavailable if name.startswith(_BUSY_OR_UNWRITABLE) else Damaged)(error) from None
+        raise (IndexUnavailable if name.startswith(_BUSY_OR_UNWRITABLE) else Damaged)(
+            error
+        ) from None
     except (UnicodeDecodeError, TypeError) as error:
         raise Damaged(error) from None
 

@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 
 MOST_KEPT = 50_000
 """Past this many, the oldest go."""

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ferrule.contracts.errors import FerruleError
-from ferrule.server.address import Address
+from ferrule.server.address import ListenAddress
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
 from ferrule.server.guard import Guard
@@ -32,7 +32,7 @@ _MEDIA_TYPES = {
 Handler = Callable[[Request], Awaitable[Response]]
 
 
-def application(daemon: Daemon, address: Address) -> ASGIApp:
+def application(daemon: Daemon, address: ListenAddress) -> ASGIApp:
     by_path: dict[str, dict[str, Endpoint]] = {}
     for endpoint in ENDPOINTS:
         by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ferrule.app import Host, Project, Session
 from ferrule.config import Config
-from ferrule.config.projects import Registered, Registry
+from ferrule.config.projects import RegisteredProject, Registry
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
 from ferrule.system.diagnostics import report_bug
-from ferrule.system.file_names import FileNames
+from ferrule.system.tree.file_names import FileNames
 
 UNWATCHED_SECONDS = 60
 """After this, an idle session closes, so that a terminal can resume it."""
@@ -37,7 +37,7 @@ class Daemon:
         self._watchers = Counter[str]()
         self._resuming = asyncio.Lock()
 
-    def registered(self, project_id: str) -> Registered:
+    def registered(self, project_id: str) -> RegisteredProject:
         for entry in self.registry.projects():
             if entry.id == project_id:
                 return entry

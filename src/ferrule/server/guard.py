@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ferrule.server.address import LOOPBACK, Address
+from ferrule.server.address import LOOPBACK, ListenAddress
 from ferrule.server.wire import BODY_LIMIT, TOO_LARGE, failure
 
 _HEADERS = {
@@ -27,7 +27,7 @@ _LINGER_SECONDS = 2
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, address: Address) -> None:
+    def __init__(self, app: ASGIApp, address: ListenAddress) -> None:
         self._app = app
         self._token = address.token.encode()
         self._hosts = (f"{LOOPBACK}:{address.port}", f"localhost:{address.port}")

@@ -13,7 +13,7 @@ import uvicorn
 from ferrule.app import Host, Project
 from ferrule.app.jobs import fire_registered_jobs
 from ferrule.contracts.errors import FerruleError
-from ferrule.server.address import LOOPBACK, Address, keep_address
+from ferrule.server.address import LOOPBACK, ListenAddress, keep_address
 from ferrule.server.application import application
 from ferrule.server.daemon import Daemon
 
@@ -28,7 +28,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(own: Project, port: int, announce: Callable[[Address], None]) -> None:
+async def serve(own: Project, port: int, announce: Callable[[ListenAddress], None]) -> None:
     async with Host() as host:
         daemon = Daemon(host, own)
         claim = daemon.registry.claim_daemon()
@@ -69,7 +69,7 @@ def _on_signal() -> asyncio.Event:
 
 
 async def _run(
-    daemon: Daemon, address: Address, listener: socket.socket, stop: asyncio.Event
+    daemon: Daemon, address: ListenAddress, listener: socket.socket, stop: asyncio.Event
 ) -> None:
     # An access log would hold the token, which the first request has in its address.
     options = uvicorn.Config(

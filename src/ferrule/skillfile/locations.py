@@ -29,7 +29,7 @@ class Location(Struct, frozen=True):
     """Changes with the file."""
 
 
-class Sources(Struct, frozen=True):
+class PromptSources(Struct, frozen=True):
     config: Config
     bundles: Callable[[], Sequence[Bundle]]
     is_closed: Callable[[Path], bool]

@@ -32,22 +32,24 @@ _PRICE_BEFORE = (
 )
 
 
-class Piece(Struct, frozen=True):
+class TemplatePiece(Struct, frozen=True):
     kind: Literal["prose", "code", "command", "file"]
     text: str
     written: str
 
 
-def pieces(body: str) -> Iterator[Piece]:
+def pieces(body: str) -> Iterator[TemplatePiece]:
     position = 0
     for found in re.finditer(_PIECES, body):
         prose, position = body[position : found.start()], found.end()
-        yield Piece("prose", prose, prose)
+        yield TemplatePiece("prose", prose, prose)
         if command := found["command"] or found["script"]:
-            yield Piece("command", command.strip(), found[0])
+            yield TemplatePiece("command", command.strip(), found[0])
         else:
-            yield Piece("file" if found["file"] else "code", found["file"] or found[0], found[0])
-    yield Piece("prose", body[position:], body[position:])
+            yield TemplatePiece(
+                "file" if found["file"] else "code", found["file"] or found[0], found[0]
+            )
+    yield TemplatePiece("prose", body[position:], body[position:])
 
 
 def fixed_texts(body: str) -> list[str]:
@@ -80,7 +82,7 @@ class Arguments:
     def is_used_up(self) -> bool:
         return len(self._used) == len(self._words)
 
-    def fill(self, piece: Piece) -> str:
+    def fill(self, piece: TemplatePiece) -> str:
         text, position = "", 0
         for hole in self._holes(piece):
             if (words := self._value(hole)) is not None:
@@ -90,12 +92,12 @@ class Arguments:
                 position = hole.end()
         return text + piece.text[position:]
 
-    def _holes(self, piece: Piece) -> Iterator[re.Match[str]]:
+    def _holes(self, piece: TemplatePiece) -> Iterator[re.Match[str]]:
         for hole in itertools.islice(re.finditer(_HOLES, piece.text), MOST_PLACES):
             if not hole[1] and (not hole[4] or self._is_place(piece, hole)):
                 yield hole
 
-    def _is_place(self, piece: Piece, digit: re.Match[str]) -> bool:
+    def _is_place(self, piece: TemplatePiece, digit: re.Match[str]) -> bool:
         before, after = piece.text[: digit.start()], piece.text[digit.end() : digit.end() + 20]
         if not self._takes_digits or piece.kind == "code":
             return False

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ferrule.contracts.text import encodable, printable
-from ferrule.system.files import make_private, write_atomic
+from ferrule.system.disk.files import make_private, write_atomic
 
 KEPT_LOGS = 10
 _LOG_BYTES = 20 << 20

@@ -58,7 +58,7 @@ def is_inert(folder: str, name: str) -> bool:
 def is_configuration(path: Path, root: Path) -> bool:
     """Whether a path below `root` is configuration by its name or its place. It need not exist.
 
-    All of a git folder counts here. `Survey` adds what links and git's settings point to.
+    All of a git folder counts here. `SensitiveFiles` adds what links and git's settings point to.
     """
     folder = root
     for name in path.relative_to(root).parts:

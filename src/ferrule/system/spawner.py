@@ -12,12 +12,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ferrule.system.capture import Capture
-from ferrule.system.child import Child
-from ferrule.system.confinement import Confinement, SpawnError
-from ferrule.system.environment import inherited
+from ferrule.system.processes.capture import Capture
+from ferrule.system.processes.child import Child
+from ferrule.system.processes.environment import inherited
 from ferrule.system.protected import real
-from ferrule.system.sandbox import Access, Backend, SandboxSpec, View
+from ferrule.system.sandbox.confinement import Confinement, SpawnError
+from ferrule.system.sandbox.view import Access, Backend, SandboxSpec, View
 
 __all__ = ["CONFINED", "Access", "Child", "Finished", "SpawnError", "Spawner"]
 

@@ -277,9 +277,9 @@ class FerruleApp(App[None]):
             self.chat.state.send(session, Command(f"/effort {chosen}"))
 
     async def _capabilities(self, session: Session) -> None:
-        from ferrule.tui.capabilities import Capabilities
+        from ferrule.tui.capabilities import CapabilitiesScreen
 
-        await self.push_screen_wait(Capabilities(self.project))
+        await self.push_screen_wait(CapabilitiesScreen(self.project))
 
     async def _probe_sandbox(self) -> None:
         spawner, backend = self.project.spawner, None

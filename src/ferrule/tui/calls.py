@@ -26,7 +26,7 @@ _LIVE_LINES = 5
 _LIVE_CALLS = 3
 
 
-class Call(TranscriptEntry):
+class CallRow(TranscriptEntry):
     tight = True
 
     def __init__(self, event: ev.ToolStarted | ev.ToolFinished) -> None:

@@ -16,7 +16,7 @@ from textual.worker import Worker
 from ferrule.app import Project
 from ferrule.catalog import browse
 from ferrule.catalog.advice import shown_on
-from ferrule.catalog.reports import Listing, Option
+from ferrule.catalog.types.reports import Listing, Option
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
@@ -24,7 +24,7 @@ from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
 from ferrule.tui.blocks import block_lines
-from ferrule.tui.catalog_actions import CatalogActions, Declined, state_of
+from ferrule.tui.catalog_actions import CatalogActions, UserDeclined, state_of
 from ferrule.tui.choosing_many import ManyPicker
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
@@ -59,7 +59,7 @@ class Field(Input):
         self.replace(ln.row(self.pasted).plain, *self.selection)
 
 
-class Capabilities(Screen[None]):
+class CapabilitiesScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "turn(1)"),
         Binding("shift+tab", "turn(-1)"),
@@ -184,7 +184,7 @@ class Capabilities(Screen[None]):
                 if result:
                     await self._reload()
                     self._show(result)
-            except Declined:
+            except UserDeclined:
                 return
             except (FerruleError, OSError) as error:
                 self._show([TextBlock(str(error))], failed=True)
@@ -225,7 +225,7 @@ class Capabilities(Screen[None]):
     async def _choose(self, options: Sequence[Option], within: str) -> Sequence[str]:
         if names := await self.app.push_screen_wait(ManyPicker(options)):
             return names
-        raise Declined
+        raise UserDeclined
 
     def _tick(self) -> None:
         if self._panel:

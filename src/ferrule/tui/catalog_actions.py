@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec.structs import replace
 
 from ferrule.catalog import browse
-from ferrule.catalog.descriptor import Assign, Descriptor, parse_descriptor
-from ferrule.catalog.reports import InstallCallbacks, Listing, Option
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import from_short_form, from_text
+from ferrule.catalog.types.descriptor import Assign, Descriptor, parse_descriptor
+from ferrule.catalog.types.reports import InstallCallbacks, Listing, Option
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.events import YES_NO, Choice, Progress, Question
 from ferrule.contracts.operations import Answer
@@ -23,7 +23,7 @@ Choose = Callable[[Sequence[Option], str], Awaitable[Sequence[str]]]
 _INSTALL = (Choice("y", "Install and enable"), Choice("i", "Install only"), Choice("n", "Cancel"))
 
 
-class Declined(Exception):
+class UserDeclined(Exception):
     """The user said no, and nothing was changed."""
 
 
@@ -152,7 +152,7 @@ class CatalogActions:
             Question("install", title, (*offer.held, *offer.details), choices, form)
         )
         if answer.choice == "n":
-            raise Declined
+            raise UserDeclined
         tools = {it: before.get(it, "exec") for it in (answer.values or {}).get("tools", ())}
         return Assign(id=name, allow_tools=tools, digest=offer.digest)
 
@@ -165,13 +165,13 @@ class CatalogActions:
             Question("install", "Which server?", listing.blocks(), choices, form)
         )
         if answer.choice == "n":
-            raise Declined
+            raise UserDeclined
         return str((answer.values or {}).get("server", names[0]))
 
     async def _choose(self, title: str, blocks: Blocks, choices: Sequence[Choice] = YES_NO) -> str:
         answer = await self._ask(Question("install", title, tuple(blocks), tuple(choices)))
         if answer.choice == "n":
-            raise Declined
+            raise UserDeclined
         return answer.choice
 
 

@@ -22,8 +22,8 @@ from ferrule.tui import activity, completion
 from ferrule.tui import lines as ln
 from ferrule.tui.chat_state import WORDING, ChatState
 from ferrule.tui.editor import Editor
-from ferrule.tui.entries import NoticeEntry, Output
-from ferrule.tui.history import History
+from ferrule.tui.entries import CommandOutput, NoticeEntry
+from ferrule.tui.history import PromptHistory
 from ferrule.tui.keys import KEYS
 from ferrule.tui.pager import Pager
 from ferrule.tui.pasted_images import PastedImages
@@ -70,7 +70,7 @@ class Chat(Screen[None]):
         self.is_lent = False
         """The user's own editor has the terminal."""
         images = PastedImages(project.config.places)
-        self.editor = Editor(History(project), images, self._complete, self._take_back)
+        self.editor = Editor(PromptHistory(project), images, self._complete, self._take_back)
         self.transcript = Transcript(self.touch)
         self.question_area = QuestionArea(self.editor, self._answer)
         self.status = StatusLine()
@@ -78,7 +78,7 @@ class Chat(Screen[None]):
         self._env = project.config.env
         self._activity = Pager(self._activity_lines)
         self._offers = Pager(self._offer_lines)
-        self._files = completion.Files(project.config.places.workspace)
+        self._files = completion.FileCompleter(project.config.places.workspace)
         self._changed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
@@ -113,7 +113,7 @@ class Chat(Screen[None]):
 
     def on_editor_keys_wanted(self) -> None:
         self.transcript.follow()
-        self.state.entries.append(Output("Keys", [KEYS]))
+        self.state.entries.append(CommandOutput("Keys", [KEYS]))
         self.touch()
 
     def on_editor_refused(self, event: Editor.Refused) -> None:

@@ -10,10 +10,10 @@ from ferrule.contracts import events as ev
 from ferrule.contracts.advice import Wording
 from ferrule.contracts.messages import Image, Reasoning
 from ferrule.contracts.operations import UNSHOWN, Command, Interrupt, Prompt, Withdraw, is_command
-from ferrule.tui.calls import Call, OwnCommand
+from ferrule.tui.calls import CallRow, OwnCommand
 from ferrule.tui.entries import (
+    CommandOutput,
     NoticeEntry,
-    Output,
     PromptEntry,
     Reply,
     Streamed,
@@ -31,7 +31,7 @@ class ChatState:
         self.entries = list(first)
         self.questions: dict[str, ev.Question] = {}
         self.progress: dict[str, ev.Progress] = {}
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, CallRow] = {}
         """Those that are running."""
         self.turn: ev.TurnStarted | None = None
         self.queued: dict[str, str] = {}
@@ -155,13 +155,13 @@ class ChatState:
             case ev.SubagentCall() if call := self.calls.get(event.call_id):
                 call.inner[event.own_id], call.printed = event, ""
             case ev.ToolStarted():
-                self.calls[event.call_id] = Call(event)
+                self.calls[event.call_id] = CallRow(event)
                 self.entries.append(self.calls[event.call_id])
             case ev.ToolFinished() if call := self.calls.pop(event.call_id, None):
                 call.event = event
                 call.changed()
             case ev.ToolFinished():
-                self.entries.append(Call(event))
+                self.entries.append(CallRow(event))
 
     def _answered(self, event: ev.Answered) -> None:
         question = self.questions.pop(event.question_id, None)
@@ -208,7 +208,7 @@ class ChatState:
         if (own := self._own.pop(event.ref, None)) and own in self.entries:
             self.entries.remove(own)
         if event.blocks and (event.failed or event.ref != UNSHOWN):
-            self.entries.append(Output(event.command, event.blocks, event.failed))
+            self.entries.append(CommandOutput(event.command, event.blocks, event.failed))
         if not self.turn and not self.commands:
             self.progress.clear()
 

@@ -19,7 +19,7 @@ from ferrule.contracts.agent import Effort
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.models import ProviderState
 from ferrule.contracts.text import count
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 from ferrule.tui.lines import GOOD, MUTED
 from ferrule.tui.picker import Picker, Row
 

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Input
 
-from ferrule.catalog.reports import Option
+from ferrule.catalog.types.reports import Option
 from ferrule.tui import lines as ln
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from ferrule.contracts.extension import SlashCommand
-from ferrule.system.file_names import FileNames, best
+from ferrule.system.tree.file_names import FileNames, best
 from ferrule.tui.lines import KEY, MUTED, Lines, clip, row, spread
 
 _ROWS = 7
@@ -38,7 +38,7 @@ def command_offers(word: str, commands: Sequence[SlashCommand]) -> list[Completi
     ]
 
 
-class Files(FileNames):
+class FileCompleter(FileNames):
     def offers(self, word: str) -> list[Completion]:
         paths = self.matching(word[1:])
         return [Completion(f'@"{path}"' if " " in path else f"@{path}") for path in paths]

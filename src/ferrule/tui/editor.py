@@ -14,7 +14,7 @@ from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.operations import Command, Prompt, is_command, is_shell_line
 from ferrule.contracts.text import count, encodable, one_line, printable
 from ferrule.tui.completion import Completion, word_at
-from ferrule.tui.history import History, Sent
+from ferrule.tui.history import PromptHistory, Sent
 from ferrule.tui.pasted_images import PastedImages
 
 MOST_PASTE_CHARACTERS = 8 << 20
@@ -49,7 +49,7 @@ class Editor(TextArea):
 
     def __init__(
         self,
-        history: History,
+        history: PromptHistory,
         images: PastedImages,
         complete: Callable[[str], list[Completion]],
         take_back: Callable[[], bool],

@@ -147,7 +147,7 @@ class NoticeEntry(TranscriptEntry):
         return indent(wrap(text, width - 2), Text(f"{mark} ", style))
 
 
-class Output(TranscriptEntry):
+class CommandOutput(TranscriptEntry):
     """What a command showed."""
 
     def __init__(self, command: str, blocks: Sequence[Block], failed: bool = False) -> None:

@@ -6,7 +6,7 @@ from ferrule.app import Project
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.operations import Command, Prompt
 from ferrule.contracts.text import encodable
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
 MOST_ENTRIES = 200
@@ -22,7 +22,7 @@ class _Stored(Struct):
     """Those of the entries whose `!` was typed. Any other comes back as a message."""
 
 
-class History:
+class PromptHistory:
     def __init__(self, project: Project) -> None:
         places = project.config.places
         self._project = project

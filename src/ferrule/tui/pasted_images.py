@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from ferrule.config.places import Places
 from ferrule.contracts.messages import Image
 from ferrule.contracts.text import printable
-from ferrule.system.images import image_kind, read_image
+from ferrule.system.disk.images import image_kind, read_image
 
 _LONGEST_PASTE = 10_000
 _MOST_AT_ONCE = 20

@@ -9,10 +9,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Git, Marketplace
+from ferrule.catalog.folders.tree import extract_zip
 from ferrule.catalog.marketplaces import skills_sh
-from ferrule.catalog.marketplaces.remote import MOST_DOWNLOAD, Hit, Remote, make_hit
-from ferrule.catalog.tree import extract_zip
+from ferrule.catalog.marketplaces.remote import (
+    MOST_DOWNLOAD,
+    MarketplaceHit,
+    RemoteMarketplace,
+    make_hit,
+)
+from ferrule.catalog.types.descriptor import Git, Marketplace
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
 
@@ -42,12 +47,12 @@ class _Elsewhere(Struct):
     path: str | None = None
 
 
-async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
+async def search(remote: RemoteMarketplace, query: str, limit: int) -> list[MarketplaceHit]:
     found = await remote.json("/api/v1/search", _Results, q=query, limit=limit)
     return [_hit(remote.provider, skill) for skill in found.results[:limit]]
 
 
-def _hit(provider: str, skill: _Skill) -> Hit:
+def _hit(provider: str, skill: _Skill) -> MarketplaceHit:
     """ClawHub also lists what is on skills.sh, where another owner's skill may share the slug."""
     entry = f"{skill.owner_handle}/{skill.slug}" if skill.owner_handle else skill.slug
     reference = str((skill.install or {}).get("reference") or "")
@@ -62,7 +67,9 @@ def skills_sh_id(entry: str) -> str | None:
     return found[1] or found[2] if found else None
 
 
-async def download(remote: Remote, source: Marketplace, folder: Path) -> Marketplace | Git:
+async def download(
+    remote: RemoteMarketplace, source: Marketplace, folder: Path
+) -> Marketplace | Git:
     """Fills the folder, or gives the repository to take the skill from."""
     if mirrored := skills_sh_id(source.id):
         elsewhere = replace(source, provider="skills-sh", id=mirrored)

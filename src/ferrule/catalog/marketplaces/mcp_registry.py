@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import McpConfig, Npm, Pypi, Source
-from ferrule.catalog.marketplaces.remote import Hit, Remote, clean, make_hit
+from ferrule.catalog.marketplaces.remote import MarketplaceHit, RemoteMarketplace, clean, make_hit
+from ferrule.catalog.types.descriptor import McpConfig, Npm, Pypi, Source
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 
@@ -58,7 +58,7 @@ class _Page(Struct):
     metadata: Json | None = None
 
 
-async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
+async def search(remote: RemoteMarketplace, query: str, limit: int) -> list[MarketplaceHit]:
     found: dict[str, _Server] = {}
     cursor = None
     for _ in range(_MOST_PAGES):
@@ -74,7 +74,7 @@ async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
     ]
 
 
-async def read(remote: Remote, name: str) -> tuple[str, str, Source]:
+async def read(remote: RemoteMarketplace, name: str) -> tuple[str, str, Source]:
     """A name for the catalog, a description, and the first source that can be installed."""
     path = f"/v0.1/servers/{quote(name, safe='', errors='replace')}/versions/latest"
     server = (await remote.json(path, _Entry)).server

@@ -28,7 +28,7 @@ _ESCAPES = (
 )
 
 
-class Hit(msgspec.Struct, frozen=True):
+class MarketplaceHit(msgspec.Struct, frozen=True):
     provider: str
     id: str
     name: str
@@ -45,12 +45,16 @@ def clean(text: str) -> str:
     return re.sub(_ESCAPES, "", encodable(text))
 
 
-def make_hit(provider: str, entry: Any, name: Any, about: Any = "", version: Any = "") -> Hit:
+def make_hit(
+    provider: str, entry: Any, name: Any, about: Any = "", version: Any = ""
+) -> MarketplaceHit:
     entry, name, about, version = (clean(str(it or "")) for it in (entry, name, about, version))
-    return Hit(provider, one_line(entry, 300), one_line(name), one_line(about, 300), version[:40])
+    return MarketplaceHit(
+        provider, one_line(entry, 300), one_line(name), one_line(about, 300), version[:40]
+    )
 
 
-class Remote:
+class RemoteMarketplace:
     def __init__(self, provider: str, config: Config) -> None:
         self.provider = provider
         self._config = config
@@ -59,8 +63,8 @@ class Remote:
         self._base: str = getattr(config.settings, setting).rstrip("/")
         self._variable = f"FERRULE_{setting.upper()}"
 
-    def of(self, provider: str) -> "Remote":
-        return Remote(provider, self._config)
+    def of(self, provider: str) -> "RemoteMarketplace":
+        return RemoteMarketplace(provider, self._config)
 
     async def json(self, path: str, kind: type[T], /, **query: object) -> T:
         return self.decode(await self.get(path, MOST_JSON, **query), kind)

@@ -7,9 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Git, Marketplace
-from ferrule.catalog.marketplaces.remote import MOST_DOWNLOAD, Hit, Remote, Withheld, make_hit
-from ferrule.catalog.tree import Tree
+from ferrule.catalog.folders.tree import Tree
+from ferrule.catalog.marketplaces.remote import (
+    MOST_DOWNLOAD,
+    MarketplaceHit,
+    RemoteMarketplace,
+    Withheld,
+    make_hit,
+)
+from ferrule.catalog.types.descriptor import Git, Marketplace
 from ferrule.contracts.errors import FerruleError, NotFound
 
 
@@ -33,7 +39,7 @@ class _Download(Struct):
     files: list[_File]
 
 
-async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
+async def search(remote: RemoteMarketplace, query: str, limit: int) -> list[MarketplaceHit]:
     found = await remote.json("/api/search", _Results, q=query, limit=limit)
     return [
         replace(make_hit(remote.provider, it.id, it.name, it.source), installs=it.installs)
@@ -41,7 +47,9 @@ async def search(remote: Remote, query: str, limit: int) -> list[Hit]:
     ]
 
 
-async def download(remote: Remote, source: Marketplace, folder: Path) -> Marketplace | Git:
+async def download(
+    remote: RemoteMarketplace, source: Marketplace, folder: Path
+) -> Marketplace | Git:
     """Fills the folder, or gives the repository to take the skill from."""
     parts = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(\w[\w.:-]*)", source.id)
     if not parts:

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ferrule.catalog.parts import Contents, Part, PartKind
 from ferrule.catalog.plugins.manifest import HOOKS, LACKING, MANIFEST, Manifest, text_of
 from ferrule.catalog.plugins.servers import read_servers
+from ferrule.catalog.types.parts import Contents, Part, PartKind
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill

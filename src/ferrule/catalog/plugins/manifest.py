@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.catalog.parts import Part, PartKind
+from ferrule.catalog.types.parts import Part, PartKind
 from ferrule.config.document import parse_document
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError

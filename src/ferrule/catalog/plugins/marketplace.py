@@ -5,8 +5,8 @@ import re
 
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import Git
 from ferrule.catalog.plugins.manifest import COMPONENT_KEYS, text_of
+from ferrule.catalog.types.descriptor import Git
 from ferrule.config.document import parse_document
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -15,7 +15,7 @@ MARKETPLACE = ".claude-plugin/marketplace.json"
 MOST_BYTES = 8 << 20
 
 
-class Listed(Struct, frozen=True, kw_only=True):
+class ListedPlugin(Struct, frozen=True, kw_only=True):
     name: str
     description: str = ""
     version: str = ""
@@ -31,7 +31,7 @@ class Listed(Struct, frozen=True, kw_only=True):
 
 class MarketplaceFile(Struct, frozen=True):
     name: str
-    plugins: dict[str, Listed]
+    plugins: dict[str, ListedPlugin]
 
 
 def parse_marketplace(text: str, origin: str) -> MarketplaceFile:
@@ -40,18 +40,18 @@ def parse_marketplace(text: str, origin: str) -> MarketplaceFile:
         raise FerruleError(f"{origin}: it needs a list named plugins.")
     metadata = document.get("metadata")
     root = text_of(metadata, "pluginRoot") if isinstance(metadata, dict) else ""
-    plugins: dict[str, Listed] = {}
+    plugins: dict[str, ListedPlugin] = {}
     for number, raw in enumerate(entries, 1):
         name = text_of(raw, "name") if isinstance(raw, dict) else ""
         if name and name not in plugins:
             plugins[name] = _listed(name, raw, root)
         else:
             fault = f"the name {name} is given twice" if name else "it has no name"
-            plugins[f"entry-{number}"] = Listed(name=f"entry-{number}", problem=fault)
+            plugins[f"entry-{number}"] = ListedPlugin(name=f"entry-{number}", problem=fault)
     return MarketplaceFile(text_of(document, "name"), plugins)
 
 
-def _listed(name: str, raw: Json, root: str) -> Listed:
+def _listed(name: str, raw: Json, root: str) -> ListedPlugin:
     folder, elsewhere, problem = "", None, ""
     declared = {key: raw[key] for key in COMPONENT_KEYS if raw.get(key)}
     try:
@@ -65,7 +65,7 @@ def _listed(name: str, raw: Json, root: str) -> Listed:
         declared["strict"] = False
     if "skills" in declared and not (folder or (elsewhere and elsewhere.subdirectory)):
         declared["onlyListedSkills"] = True  # Several entries share the repository's `skills/`.
-    return Listed(
+    return ListedPlugin(
         name=name,
         description=text_of(raw, "description"),
         version=text_of(raw, "version"),

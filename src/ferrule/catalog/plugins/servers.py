@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.parts import Part
 from ferrule.catalog.plugins.manifest import MANIFEST, SERVERS, Manifest
-from ferrule.catalog.secrets import refuse_literal_secrets
+from ferrule.catalog.types.parts import Part
+from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.document import Node, parse_document
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
@@ -19,7 +19,7 @@ from ferrule.contracts.messages import Json
 from ferrule.mcpclient import ServerEntry, parse_servers
 from ferrule.mcpclient.entry import map_text
 from ferrule.mcpclient.review import what_runs
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 
 OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 _OWN_VARIABLES = rf"\$\{{({'|'.join(OWN_VARIABLES)})(?::-[^}}]*)?\}}"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm, Preset
 from ferrule.catalog.sources.npm import fetch_npm
-from ferrule.catalog.sources.staging import Fetched, Stage, source_hash
+from ferrule.catalog.sources.staging import Fetched, StagingFolder, source_hash
+from ferrule.catalog.types.descriptor import Npm, Preset
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Image
 from ferrule.contracts.text import one_line
@@ -38,7 +38,7 @@ _TEST_PAGE = (
 )
 
 
-async def fetch_browser(source: Preset, stage: Stage) -> Fetched:
+async def fetch_browser(source: Preset, stage: StagingFolder) -> Fetched:
     given, places = source.executable_path, stage.config.places
     names = [str(places.resolve(given)) if "/" in given else given] if given else _BROWSERS
     path = stage.config.env.get("PATH")

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.advice import advice
-from ferrule.catalog.descriptor import Git, Kind, Local, describe
+from ferrule.catalog.folders.tree import LEFT_BEHIND, FileRefused
 from ferrule.catalog.plugins.manifest import HOOKS, MANIFEST, SERVERS, text_of
 from ferrule.catalog.plugins.marketplace import (
     MARKETPLACE,
@@ -19,10 +19,10 @@ from ferrule.catalog.plugins.marketplace import (
     MarketplaceFile,
     parse_marketplace,
 )
-from ferrule.catalog.reports import Option
 from ferrule.catalog.sources.origin import join
 from ferrule.catalog.sources.origins import Place
-from ferrule.catalog.tree import LEFT_BEHIND, Refused
+from ferrule.catalog.types.descriptor import Git, Kind, Local, describe
+from ferrule.catalog.types.reports import Option
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
@@ -140,7 +140,7 @@ def _search(place: Place, kind: Kind | None, warn: Warn) -> list[Candidate]:
         _name_left_out(place, extras, warn)
     if place.is_archive and (plugins or len(skills) > 1):
         rule = f"an archive must hold one skill, and it has {len(skills) + len(plugins)}"
-        raise Refused(describe(place.source), f"{rule}. Unpack it to choose")
+        raise FileRefused(describe(place.source), f"{rule}. Unpack it to choose")
     kinds: dict[str, Kind] = dict.fromkeys(plugins, "plugin")
     kinds |= dict.fromkeys([] if kind == "plugin" else _without_mirrors(skills), "skill")
     return [
@@ -160,7 +160,7 @@ def _marked_folders(place: Place) -> tuple[list[str], list[str]]:
         if number == MOST_SEARCHED:
             how = advice("with --subdirectory", web="further down", terminal="further down")
             rule = f"it has over {MOST_SEARCHED:,} files. Name a folder {how}"
-            raise Refused(describe(place.source), rule)
+            raise FileRefused(describe(place.source), rule)
         if path.endswith(f"/{MANIFEST}"):
             plugins.add(path.removesuffix(f"/{MANIFEST}"))
         elif path.lower().endswith("/skill.md"):

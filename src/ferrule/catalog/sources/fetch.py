@@ -3,7 +3,9 @@
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import (
+from ferrule.catalog.sources import browser, npm, pasted, plugin, pypi, skill
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.descriptor import (
     Descriptor,
     Git,
     Kind,
@@ -18,12 +20,10 @@ from ferrule.catalog.descriptor import (
     check_descriptor,
     default_id,
 )
-from ferrule.catalog.secrets import refuse_literal_secrets
-from ferrule.catalog.sources import browser, npm, pasted, plugin, pypi, skill
-from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 
 
 def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> list[Descriptor]:
@@ -40,7 +40,7 @@ def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> li
     return pasted.expand(descriptor, servers)
 
 
-async def fetch(descriptor: Descriptor, stage: Stage) -> Fetched:
+async def fetch(descriptor: Descriptor, stage: StagingFolder) -> Fetched:
     try:
         fetched = await _fetch(descriptor.source, descriptor.kind, stage)
     except OSError as error:
@@ -54,7 +54,7 @@ async def fetch(descriptor: Descriptor, stage: Stage) -> Fetched:
     return replace(fetched, inspection=found, folder=stage.folder)
 
 
-async def _fetch(source: Source, kind: Kind | None, stage: Stage) -> Fetched:
+async def _fetch(source: Source, kind: Kind | None, stage: StagingFolder) -> Fetched:
     match source:
         case Local() | Git():
             return await (plugin.fetch_plugin if kind == "plugin" else skill.fetch_skill)(

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Git
-from ferrule.catalog.sources.origin import Item, Origin
+from ferrule.catalog.folders.tree import LEFT_BEHIND, Tree
+from ferrule.catalog.sources.origin import Origin, OriginItem
 from ferrule.catalog.sources.programs import run_program
-from ferrule.catalog.tree import LEFT_BEHIND, Tree
+from ferrule.catalog.types.descriptor import Git
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.system.spawner import Child, Spawner
@@ -35,7 +35,7 @@ class GitOrigin(Origin):
         self._spawner = spawner
         self._reader: Child | None = None
         self._files = {
-            name: (Item(int(mode, 8), int(size)), blob)
+            name: (OriginItem(int(mode, 8), int(size)), blob)
             for mode, blob, size, name in re.findall(_LISTED, listed)
             if "node_modules" not in name or LEFT_BEHIND.isdisjoint(name.split("/"))
         }
@@ -46,15 +46,15 @@ class GitOrigin(Origin):
                 self._names[parts[0]].add(parts[1])
                 path = parts[0]
 
-    def item(self, path: str) -> Item | None:
+    def item(self, path: str) -> OriginItem | None:
         if path in self._files:
             return self._files[path][0]
-        return Item(stat.S_IFDIR, 0) if path in self._names else None
+        return OriginItem(stat.S_IFDIR, 0) if path in self._names else None
 
     def names(self, folder: str) -> list[str]:
         return sorted(self._names.get(folder, ()))
 
-    def below(self, folder: str) -> Iterator[tuple[str, Item]]:
+    def below(self, folder: str) -> Iterator[tuple[str, OriginItem]]:
         prefix = f"{folder}/" if folder else ""
         for path in self._paths[bisect_left(self._paths, prefix) :]:
             if not path.startswith(prefix):
@@ -77,7 +77,7 @@ class GitOrigin(Origin):
         if reader:
             await reader.end()
 
-    async def _each(self, paths: Sequence[str], take: Callable[[Item, bytes], None]) -> None:
+    async def _each(self, paths: Sequence[str], take: Callable[[OriginItem, bytes], None]) -> None:
         """One process serves a whole collection."""
         reader = self._reader = self._reader or await self._spawner.spawn(
             [*_GIT, "cat-file", "--batch"], access=None, cwd=self._folder, env=_ENV

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm, Package, Pins
 from ferrule.catalog.sources.npm_pins import read_pins, write_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
-from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.descriptor import Npm, Package, Pins
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 
@@ -43,7 +43,7 @@ def spec_of(source: Package) -> re.Match[str] | None:
     return None if is_file else re.fullmatch(_SPEC, source.package)
 
 
-async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
+async def fetch_npm(source: Npm, stage: StagingFolder) -> Fetched:
     exact = source.version is None or re.fullmatch(r"\d[\w.+-]*", source.version)
     if not (spec := spec_of(source)) or not exact:
         raise FerruleError(
@@ -95,7 +95,7 @@ async def fetch_npm(source: Npm, stage: Stage) -> Fetched:
     )
 
 
-async def _view(spec: str, stage: Stage) -> _Manifest:
+async def _view(spec: str, stage: StagingFolder) -> _Manifest:
     printed = await stage.run(["npm", "view", "--json", *_QUIET, "--", spec])
     try:
         found = msgspec.json.decode(printed, type=_Manifest | list[_Manifest])

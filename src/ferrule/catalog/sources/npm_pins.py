@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from ferrule.catalog.descriptor import Pins
+from ferrule.catalog.types.descriptor import Pins
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ferrule.catalog.tree import Tree, chunks_of, walk
+from ferrule.catalog.folders.tree import Tree, chunks_of, walk
 from ferrule.config.files import decode_text
 from ferrule.contracts.errors import FerruleError
 
 _MOST_LINKS = 40
 
 
-class Item(NamedTuple):
+class OriginItem(NamedTuple):
     mode: int
     size: int
 
@@ -39,13 +39,13 @@ class Origin(ABC):
         """What was made of a file that many plugins or skills ask for, by its path."""
 
     @abstractmethod
-    def item(self, path: str) -> Item | None: ...
+    def item(self, path: str) -> OriginItem | None: ...
 
     @abstractmethod
     def names(self, folder: str) -> list[str]: ...
 
     @abstractmethod
-    def below(self, folder: str) -> Iterator[tuple[str, Item]]:
+    def below(self, folder: str) -> Iterator[tuple[str, OriginItem]]:
         """All at any depth, by its path from that folder."""
 
     @abstractmethod
@@ -93,12 +93,12 @@ class LocalOrigin(Origin):
         super().__init__()
         self._top = top
 
-    def item(self, path: str) -> Item | None:
+    def item(self, path: str) -> OriginItem | None:
         try:
             status = (self._top / path).lstat()
         except (OSError, ValueError):
             return None
-        return Item(status.st_mode, status.st_size)
+        return OriginItem(status.st_mode, status.st_size)
 
     def names(self, folder: str) -> list[str]:
         try:
@@ -106,8 +106,8 @@ class LocalOrigin(Origin):
         except OSError:
             return []
 
-    def below(self, folder: str) -> Iterator[tuple[str, Item]]:
-        return ((name, Item(it.st_mode, it.st_size)) for name, it in walk(self._top / folder))
+    def below(self, folder: str) -> Iterator[tuple[str, OriginItem]]:
+        return ((name, OriginItem(it.st_mode, it.st_size)) for name, it in walk(self._top / folder))
 
     async def read(self, path: str) -> bytes:
         file = self._top / path

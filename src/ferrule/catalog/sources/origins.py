@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog import tree
-from ferrule.catalog.descriptor import Git, Local
+from ferrule.catalog.folders import tree
 from ferrule.catalog.sources.git import GitOrigin, checked, fetch_commit
 from ferrule.catalog.sources.origin import LocalOrigin, Origin, join
+from ferrule.catalog.types.descriptor import Git, Local
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
-from ferrule.system.files import git_root
+from ferrule.system.disk.files import git_root
 from ferrule.system.spawner import Spawner
 
 _LEVELS_OUTSIDE_GIT = 3
@@ -105,7 +105,7 @@ class Origins:
 
     async def _archive(self, source: Local, path: Path, name: str) -> Place:
         if not (source.path.lower().endswith(tree.ARCHIVES) and path.is_file()):
-            raise tree.Refused(source.path, "a source is a folder, a .md file or a ZIP archive")
+            raise tree.FileRefused(source.path, "a source is a folder, a .md file or a ZIP archive")
         if path not in self._local:
             with path.open("rb") as archive:
                 await asyncio.to_thread(tree.extract_zip, archive, folder := self._new_folder())

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Npm, Package, Pins, Pypi
-from ferrule.catalog.reports import Inspection
 from ferrule.catalog.sources.staging import Fetched, source_hash
+from ferrule.catalog.types.descriptor import Npm, Package, Pins, Pypi
+from ferrule.catalog.types.reports import Inspection
 from ferrule.config.document import Node
 from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError

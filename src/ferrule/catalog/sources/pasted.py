@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Descriptor, McpConfig, Npm, Pypi, Source, default_id
-from ferrule.catalog.reports import Inspection
 from ferrule.catalog.shortform import parse_pasted
 from ferrule.catalog.sources.packages import OPTIONS
-from ferrule.catalog.sources.staging import Fetched, Stage, source_hash
+from ferrule.catalog.sources.staging import Fetched, StagingFolder, source_hash
+from ferrule.catalog.types.descriptor import Descriptor, McpConfig, Npm, Pypi, Source, default_id
+from ferrule.catalog.types.reports import Inspection
 from ferrule.config.document import Node
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
@@ -79,7 +79,7 @@ def source_of(name: str, entry: ServerEntry) -> Source:
     return kind(package or program, program if package else None, args, entry.env, options=options)
 
 
-def fetch_pasted(source: McpConfig, stage: Stage) -> Fetched:
+def fetch_pasted(source: McpConfig, stage: StagingFolder) -> Fetched:
     ((name, entry),) = servers_in(source, stage.warn).items()
     workspace = stage.config.places.workspace
     relative = (word for word in (entry.command, *entry.args) if not word.startswith("/"))

@@ -9,15 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Git, Local, describe
-from ferrule.catalog.installed_files import plugin_hash
-from ferrule.catalog.layout import PLUGIN_FOLDER
-from ferrule.catalog.parts import Contents, Part, usable
+from ferrule.catalog.folders.installed_files import plugin_hash
+from ferrule.catalog.folders.layout import PLUGIN_FOLDER
 from ferrule.catalog.plugins.contents import read_contents
 from ferrule.catalog.plugins.manifest import Manifest, text_of
-from ferrule.catalog.plugins.marketplace import Listed
+from ferrule.catalog.plugins.marketplace import ListedPlugin
 from ferrule.catalog.plugins.servers import OWN_VARIABLES
-from ferrule.catalog.reports import Inspection
 from ferrule.catalog.sources.collection import read_marketplace
 from ferrule.catalog.sources.git import host_of
 from ferrule.catalog.sources.licence import licence_in
@@ -25,7 +22,10 @@ from ferrule.catalog.sources.origin import join
 from ferrule.catalog.sources.origins import Place
 from ferrule.catalog.sources.plugin_tree import copy_plugin
 from ferrule.catalog.sources.skill import file_findings
-from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.descriptor import Git, Local, describe
+from ferrule.catalog.types.parts import Contents, Part, usable
+from ferrule.catalog.types.reports import Inspection
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.mcpclient import ServerEntry, variables
 
@@ -33,9 +33,9 @@ _ENTRY = "entry.json"
 """Beside the plugin's files, so that the hash covers what its marketplace entry declares."""
 
 
-async def fetch_plugin(source: Local | Git, stage: Stage) -> Fetched:
+async def fetch_plugin(source: Local | Git, stage: StagingFolder) -> Fetched:
     place = await stage.origins.open(source)
-    pinned, within, listed = place.source, place.folder, Listed(name="")
+    pinned, within, listed = place.source, place.folder, ListedPlugin(name="")
     if source.plugin is not None:
         listed = await _listed(place, source.plugin)
         if listed.elsewhere:
@@ -66,7 +66,7 @@ async def _licences_of_skills(place: Place, contents: Contents) -> str:
     return "; ".join(f"{licence} for {', '.join(names)}" for licence, names in skills.items())
 
 
-async def _listed(place: Place, name: str) -> Listed:
+async def _listed(place: Place, name: str) -> ListedPlugin:
     listed = (await read_marketplace(place)).plugins.get(name)
     if listed is None:
         where = describe(replace(place.source, plugin=None))
@@ -76,7 +76,7 @@ async def _listed(place: Place, name: str) -> Listed:
     return listed
 
 
-async def _open_elsewhere(marketplace: Local | Git, other: Git, stage: Stage) -> Place:
+async def _open_elsewhere(marketplace: Local | Git, other: Git, stage: StagingFolder) -> Place:
     host = host_of(other.repository)
     is_remote = isinstance(marketplace, Git) and host_of(marketplace.repository)
     if is_remote and (not host or other.repository.lower().startswith("file:")):
@@ -91,7 +91,7 @@ async def _open_elsewhere(marketplace: Local | Git, other: Git, stage: Stage) ->
 
 def _inspect(
     root: Path,
-    listed: Listed,
+    listed: ListedPlugin,
     source: Local | Git,
     folder_name: str,
     left_out: list[Part],

@@ -8,16 +8,16 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import McpConfig, Npm, Package, Pypi, Source
-from ferrule.catalog.layout import PLUGIN_FOLDER
+from ferrule.catalog.folders.layout import PLUGIN_FOLDER
+from ferrule.catalog.folders.server_copies import copy_whole
 from ferrule.catalog.plugins.servers import with_folders
-from ferrule.catalog.server_copies import copy_whole
 from ferrule.catalog.sources import npm, pasted, pypi
 from ferrule.catalog.sources.staging import Fetched
+from ferrule.catalog.types.descriptor import McpConfig, Npm, Package, Pypi, Source
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient import ServerEntry
-from ferrule.system.files import make_private
+from ferrule.system.disk.files import make_private
 
 
 def server_source(name: str, declared: Json, locked: Source | None) -> Source:

@@ -6,9 +6,15 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
-from ferrule.catalog.parts import Part
-from ferrule.catalog.sources.origin import Item, Origin, is_within, join
-from ferrule.catalog.tree import PLUGIN_LIMITS, SKILL_LIMITS, Refused, TooLarge, Tree
+from ferrule.catalog.folders.tree import (
+    PLUGIN_LIMITS,
+    SKILL_LIMITS,
+    FileRefused,
+    Tree,
+    TreeTooLarge,
+)
+from ferrule.catalog.sources.origin import Origin, OriginItem, is_within, join
+from ferrule.catalog.types.parts import Part
 from ferrule.contracts.text import encodable
 
 _MOST_NAMED = 20
@@ -16,7 +22,7 @@ _MOST_NAMED = 20
 
 async def copy_plugin(origin: Origin, folder: str, within: str, target: Path) -> list[Part]:
     """A link within the plugin stays one. One to elsewhere in the folder `within` is followed."""
-    files: dict[str, tuple[str, Item]] = {}
+    files: dict[str, tuple[str, OriginItem]] = {}
     links: dict[str, str] = {}
     refused: dict[str, str] = {}
     for name, item in _listing(origin, folder):
@@ -41,7 +47,7 @@ async def copy_plugin(origin: Origin, folder: str, within: str, target: Path) ->
 
 
 async def _write(
-    origin: Origin, files: dict[str, tuple[str, Item]], links: dict[str, str], tree: Tree
+    origin: Origin, files: dict[str, tuple[str, OriginItem]], links: dict[str, str], tree: Tree
 ) -> dict[str, str]:
     """Gives the rule that each refused name breaks."""
     paths, refused = {}, {}
@@ -49,21 +55,21 @@ async def _write(
         try:
             if tree.admit(name, item.mode, item.size):
                 paths[name] = path
-        except TooLarge:
+        except TreeTooLarge:
             raise
-        except Refused as refusal:
+        except FileRefused as refusal:
             refused[name] = refusal.rule
     await origin.copy(paths, tree)
     # Links come last, so that nothing is ever written through one.
     for name, leads_to in links.items():
         try:
             tree.link(name, leads_to)
-        except Refused as refusal:
+        except FileRefused as refusal:
             refused[name] = refusal.rule
     return refused
 
 
-def _listing(origin: Origin, folder: str) -> list[tuple[str, Item]]:
+def _listing(origin: Origin, folder: str) -> list[tuple[str, OriginItem]]:
     """Python writes its caches beside a hook's scripts, so they count for nothing."""
     entries = (it for it in origin.below(folder) if "__pycache__" not in it[0].split("/"))
     files = (it for it in entries if not stat.S_ISDIR(it[1].mode))
@@ -74,10 +80,10 @@ def _listing(origin: Origin, folder: str) -> list[tuple[str, Item]]:
 
 def _check_count(files: int, folder: str) -> None:
     if files > PLUGIN_LIMITS.entries:
-        raise TooLarge(folder or "The plugin", PLUGIN_LIMITS.entries_rule)
+        raise TreeTooLarge(folder or "The plugin", PLUGIN_LIMITS.entries_rule)
 
 
-def _drop_large_skills(files: dict[str, tuple[str, Item]]) -> list[Part]:
+def _drop_large_skills(files: dict[str, tuple[str, OriginItem]]) -> list[Part]:
     skills = {posixpath.dirname(it) for it in files if it.lower().endswith("/skill.md")}
     members = defaultdict[str, list[str]](list)
     for name in files:

@@ -10,10 +10,10 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import Package, Pins, Pypi
 from ferrule.catalog.sources import pypi_pins
 from ferrule.catalog.sources.packages import check_integrity, choose_program, package_fetched
-from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.descriptor import Package, Pins, Pypi
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 
@@ -27,7 +27,7 @@ def spec_of(source: Package) -> re.Match[str] | None:
     return None if is_file else re.fullmatch(_SPEC, source.package)
 
 
-async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
+async def fetch_pypi(source: Pypi, stage: StagingFolder) -> Fetched:
     exact = source.version is None or re.fullmatch(r"\d[\w.!+]*", source.version)
     if not (spec := spec_of(source)) or not exact:
         raise FerruleError(
@@ -82,7 +82,7 @@ async def fetch_pypi(source: Pypi, stage: Stage) -> Fetched:
     )
 
 
-async def _pip(stage: Stage) -> list[str]:
+async def _pip(stage: StagingFolder) -> list[str]:
     """Makes the environment. Ferrule's own pip serves it, which saves seconds, if there is one."""
     python, own = str(stage.folder / "venv/bin/python"), find_spec("pip") is not None
     flags = ["--without-pip"] if own else []

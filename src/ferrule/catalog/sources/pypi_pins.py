@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ferrule.catalog.descriptor import Pins
+from ferrule.catalog.types.descriptor import Pins
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 

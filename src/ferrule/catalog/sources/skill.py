@@ -11,15 +11,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ferrule.catalog import tree
 from ferrule.catalog.advice import advice
-from ferrule.catalog.descriptor import Git, Local, Source, describe
-from ferrule.catalog.layout import SKILL_FOLDER
-from ferrule.catalog.reports import Inspection
+from ferrule.catalog.folders import tree
+from ferrule.catalog.folders.layout import SKILL_FOLDER
 from ferrule.catalog.sources.collection import MOST_SEARCHED
 from ferrule.catalog.sources.licence import licence_in
 from ferrule.catalog.sources.origin import LocalOrigin, join
-from ferrule.catalog.sources.staging import Fetched, Stage
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.descriptor import Git, Local, Source, describe
+from ferrule.catalog.types.reports import Inspection
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill
 
@@ -46,11 +46,13 @@ def choose_folder(files: Iterable[str], origin: str, name: str | None = None) ->
         raise FerruleError(f"{origin} is not a skill: it holds no SKILL.md.")
     if folders[0] and len(folders) > 1:
         wanted = f"none is named {name}" if name else "one is needed"
-        raise tree.Refused(origin, f"it must hold one skill, and it has {len(folders)}: {wanted}")
+        raise tree.FileRefused(
+            origin, f"it must hold one skill, and it has {len(folders)}: {wanted}"
+        )
     return folders[0]
 
 
-async def fetch_skill(source: Local | Git, stage: Stage) -> Fetched:
+async def fetch_skill(source: Local | Git, stage: StagingFolder) -> Fetched:
     if isinstance(source, Local) and stage.origins.is_one_file(source):
         return Fetched(await asyncio.to_thread(_flat, stage.origins.path_of(source), stage))
     place = await stage.origins.open(source)
@@ -67,7 +69,7 @@ async def fetch_skill(source: Local | Git, stage: Stage) -> Fetched:
     return Fetched(replace(found, license=licence))
 
 
-def _flat(path: Path, stage: Stage) -> Inspection:
+def _flat(path: Path, stage: StagingFolder) -> Inspection:
     flat, status = tree.Tree(stage.folder / SKILL_FOLDER), path.lstat()
     flat.admit(path.name, status.st_mode, status.st_size)
     flat.write(path.name, 0, [path.read_bytes()])
@@ -75,7 +77,7 @@ def _flat(path: Path, stage: Stage) -> Inspection:
     return inspect_skill(stage, Local(str(path)), path.stem)
 
 
-async def inspect_unpacked(stage: Stage, source: Source, name: str) -> Inspection:
+async def inspect_unpacked(stage: StagingFolder, source: Source, name: str) -> Inspection:
     """Archives often wrap the skill in a folder of its name."""
     unpacked, folder = stage.folder / UNPACKED, stage.folder / SKILL_FOLDER
     inner = choose_folder((file for file, _ in tree.walk(unpacked)), describe(source), name)
@@ -86,7 +88,7 @@ async def inspect_unpacked(stage: Stage, source: Source, name: str) -> Inspectio
     return replace(found, license=found.license or licence)
 
 
-def inspect_skill(stage: Stage, source: Source, name: str) -> Inspection:
+def inspect_skill(stage: StagingFolder, source: Source, name: str) -> Inspection:
     folder = stage.folder / SKILL_FOLDER
     manifest = find_manifest(folder)
     if manifest is None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.descriptor import Git, Pins, Source
-from ferrule.catalog.parts import Contents
-from ferrule.catalog.reports import Inspection
 from ferrule.catalog.sources.origins import Origins
 from ferrule.catalog.sources.programs import run_program
+from ferrule.catalog.types.descriptor import Git, Pins, Source
+from ferrule.catalog.types.parts import Contents
+from ferrule.catalog.types.reports import Inspection
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.messages import Image
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ferrule.mcpclient.connection import Connection
 
 
-class Stage(Struct, frozen=True):
+class StagingFolder(Struct, frozen=True):
     """An empty folder, which becomes the capability's own if the install is published."""
 
     folder: Path

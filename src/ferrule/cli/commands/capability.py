@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from ferrule.app import Project
-from ferrule.catalog import lockfile
-from ferrule.catalog.descriptor import Assign, parse_descriptor, parse_request
 from ferrule.catalog.shortform import from_short_form, from_text
+from ferrule.catalog.storage import lockfile
+from ferrule.catalog.types.descriptor import Assign, parse_descriptor, parse_request
 from ferrule.cli import installing
 from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
 from ferrule.cli.stdin import read_stdin

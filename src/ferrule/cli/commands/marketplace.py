@@ -7,8 +7,8 @@ import msgspec
 
 from ferrule.app import Project
 from ferrule.catalog import browse
-from ferrule.catalog.descriptor import parse_descriptor
 from ferrule.catalog.shortform import from_short_form
+from ferrule.catalog.types.descriptor import parse_descriptor
 from ferrule.cli import installing
 from ferrule.cli.output import print_blocks, print_json, print_outcome, print_rows
 from ferrule.contracts.errors import FerruleError

@@ -15,7 +15,7 @@ from ferrule.contracts.events import Event, Level, Question
 from ferrule.contracts.text import count
 from ferrule.features.mcp import report
 from ferrule.features.mcp.context import ServerContext
-from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.slash import log_in, revoke
 from ferrule.features.mcp.tools import server_tools
@@ -91,7 +91,7 @@ async def run(args: Namespace, project: Project) -> int:
 
 
 async def _list(server_set: ServerSet, name: str | None, as_json: bool) -> int:
-    async def probe(server: Server) -> None:
+    async def probe(server: McpServer) -> None:
         with suppress(FerruleError):  # Its state says so.
             await server.sync()
 
@@ -106,7 +106,7 @@ async def _list(server_set: ServerSet, name: str | None, as_json: bool) -> int:
     return 0
 
 
-async def _approve(server: Server, args: Namespace) -> int:
+async def _approve(server: McpServer, args: Namespace) -> int:
     await server.sync()
     text = "Nothing waits for approval."
     if question := server.question():
@@ -124,7 +124,7 @@ async def _approve(server: Server, args: Namespace) -> int:
     return 0
 
 
-async def _call(server: Server, terminal: _Terminal, args: Namespace, project: Project) -> int:
+async def _call(server: McpServer, terminal: _Terminal, args: Namespace, project: Project) -> int:
     arguments = parse_json(sys.stdin.read() if args.arguments == "-" else args.arguments, "JSON")
     if server.approved is None and server.trusted and not server.awaits_variable:
         raise Denied(f"MCP server {server.name} is not approved.", server.approve_command)
@@ -152,7 +152,7 @@ async def _call(server: Server, terminal: _Terminal, args: Namespace, project: P
     return int(output.is_error)
 
 
-def _say(args: Namespace, server: Server, text: str) -> None:
+def _say(args: Namespace, server: McpServer, text: str) -> None:
     if args.json:
         print_json(report.row(server) | {"text": text})
     else:

@@ -48,7 +48,7 @@ async def run(args: Namespace, project: Project) -> int:
 
 async def _check(args: Namespace, project: Project) -> int:
     """All that it prints is the report, so all of it is redacted."""
-    from ferrule.providers.check import Journey, Step
+    from ferrule.providers.check import CheckStep, Journey
 
     def hidden(text: str) -> str:
         text = project.redactor(text).replace(str(project.config.places.home), "~")
@@ -72,7 +72,7 @@ async def _check(args: Namespace, project: Project) -> int:
         )
         journey = Journey(provider, config.settings.effort)
         async for step in journey.steps():
-            steps.append(Step(step.name, step.verdict, hidden(step.detail)))
+            steps.append(CheckStep(step.name, step.verdict, hidden(step.detail)))
             say(f"{step.verdict:9}{step.name:23}{steps[-1].detail}".rstrip())
     usage, notices = journey.usage, [hidden(text) for text in dict.fromkeys(journey.notices)]
     ok = all(step.verdict != "failed" for step in steps)

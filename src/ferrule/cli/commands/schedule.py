@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from ferrule.app import Host, Project
-from ferrule.app.jobs import Edit, ProjectJobs, Rights, job_runner, run_job
+from ferrule.app.jobs import JobEdit, ProjectJobs, Rights, job_runner, run_job
 from ferrule.cli.output import print_json, print_outcome, print_rows, print_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.schedule.planner import entrust_to_daemon
@@ -59,7 +59,7 @@ async def run(args: Namespace, project: Project) -> int:
     timetable = jobs.timetable
     match args.action:
         case "add":
-            job = jobs.draft(Edit(args.job_prompt, args.when, args.expires, jobs.rights({})))
+            job = jobs.draft(JobEdit(args.job_prompt, args.when, args.expires, jobs.rights({})))
             _announce(args, project, timetable.add(job), timetable.row(job.id))
         case "edit":
             said = timetable.edit(args.id, _edit(args, project, jobs))
@@ -86,14 +86,14 @@ def _list(args: Namespace, timetable: Timetable) -> None:
     print_rows(shown, columns, as_json=args.json, empty=empty)
 
 
-def _edit(args: Namespace, project: Project, jobs: ProjectJobs) -> Edit:
+def _edit(args: Namespace, project: Project, jobs: ProjectJobs) -> JobEdit:
     given, old = jobs.rights({}), jobs.timetable.job(args.id).rights
     changes = {it: getattr(given, it) for it in project.config.flags & {*Rights.__struct_fields__}}
     for rules in changes.keys() & {"allow", "ask", "deny"}:
         changes[rules] = list(dict.fromkeys(getattr(old, rules) + changes[rules]))
     rights = given if args.reset else jobs.rights(changes, args.id) if changes else None
-    edit = Edit(args.job_prompt, args.when, args.expires, rights)
-    if edit == Edit():
+    edit = JobEdit(args.job_prompt, args.when, args.expires, rights)
+    if edit == JobEdit():
         raise FerruleError("Give --when, --prompt, --expires, or a setting such as --allow.")
     return edit
 

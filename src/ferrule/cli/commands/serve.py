@@ -7,7 +7,7 @@ from ferrule.app import Project
 from ferrule.cli.output import print_json
 from ferrule.config.projects import Registry
 from ferrule.contracts.errors import FerruleError
-from ferrule.server.address import Address, last_address
+from ferrule.server.address import ListenAddress, last_address
 
 DEFAULT_PORT = 7465
 
@@ -33,7 +33,7 @@ async def run(args: Namespace, project: Project) -> int:
     return 0
 
 
-def _running(project: Project) -> Address:
+def _running(project: Project) -> ListenAddress:
     state = project.config.places.state
     address = last_address(state, project.warn)
     if address is None or not Registry(state, project.warn).daemon_is_running():
@@ -41,7 +41,7 @@ def _running(project: Project) -> Address:
     return address
 
 
-def _announce(address: Address, *, as_json: bool) -> None:
+def _announce(address: ListenAddress, *, as_json: bool) -> None:
     if as_json:
         print_json({"url": address.url, "port": address.port, "token": address.token})
     print("" if as_json else f"{address.url}\n", end="", flush=True)

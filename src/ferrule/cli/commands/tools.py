@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from ferrule.app import Project, inspect
 from ferrule.cli.output import print_rows, warn
 from ferrule.cli.parser import add_search_action
-from ferrule.features.toolsearch.finder import Finder
+from ferrule.features.toolsearch.finder import ToolFinder
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ async def run(args: Namespace, project: Project) -> int:
         for text in session.notices():
             warn(text)
     if args.action == "search":
-        tools = Finder(project.index, tools).search(" ".join(args.query), args.limit)
+        tools = ToolFinder(project.index, tools).search(" ".join(args.query), args.limit)
     rows = [{"name": tool.name, "description": tool.description} for tool in tools]
     print_rows(rows, ("name", "description"), as_json=args.json, empty="No tool matches.")
     return 0

@@ -6,20 +6,20 @@ from collections.abc import Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.descriptor import (
+from ferrule.catalog.service import Catalog
+from ferrule.catalog.sources.git import host_of
+from ferrule.catalog.types.descriptor import (
     Assign,
     Descriptor,
     Git,
     Local,
-    Wanted,
+    RequestedGrants,
     describe,
     parse_descriptor,
     parse_request,
 )
-from ferrule.catalog.parts import usable
-from ferrule.catalog.reports import InstallCallbacks, Outcome
-from ferrule.catalog.service import Catalog
-from ferrule.catalog.sources.git import host_of
+from ferrule.catalog.types.parts import usable
+from ferrule.catalog.types.reports import InstallCallbacks, Outcome
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock, plain
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
 from ferrule.contracts.errors import Denied
@@ -210,7 +210,7 @@ def _yes(value: bool) -> str:
     return "yes" if value else "no"
 
 
-def _grants_asked(wanted: Wanted) -> str:
+def _grants_asked(wanted: RequestedGrants) -> str:
     if wanted.allow_tools is not None:
         return f"These tools will be granted: {json.dumps(wanted.allow_tools)}."
     return f"All its tools will get `{wanted.tool_permission}`." if wanted.tool_permission else ""

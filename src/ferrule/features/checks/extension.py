@@ -12,8 +12,8 @@ from ferrule.contracts.details import FileChange
 from ferrule.contracts.effects import WritePath
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.tools import Call, Output
-from ferrule.system.capture import shortened
-from ferrule.system.environment import with_venv
+from ferrule.system.processes.capture import shortened
+from ferrule.system.processes.environment import with_venv
 from ferrule.system.spawner import Spawner
 
 _MOST_PARSED = 4 << 20

@@ -8,7 +8,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import encodable, one_line
-from ferrule.skillfile.locations import Location, Sources, by_name, command_name
+from ferrule.skillfile.locations import Location, PromptSources, by_name, command_name
 from ferrule.skillfile.prompts import CommandFile, read_command
 
 MOST_IN_HELP = 30
@@ -18,7 +18,7 @@ class FileCommands(Extension):
     def __init__(
         self,
         session: SessionContext,
-        sources: Sources,
+        sources: PromptSources,
         taken: Callable[[], Iterable[str]],
     ) -> None:
         """`taken` gives the names of all other commands."""

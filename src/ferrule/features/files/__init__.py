@@ -1,5 +1,5 @@
 """The tools that read, write, edit and search files."""
 
-from ferrule.features.files.tools import Files
+from ferrule.features.files.tools import FileTools
 
-__all__ = ["Files"]
+__all__ = ["FileTools"]

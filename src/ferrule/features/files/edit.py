@@ -9,7 +9,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import encodable
 from ferrule.features.files import encoding, notebook
-from ferrule.system.redact import MARK
+from ferrule.system.secrets.redact import MARK
 
 _LINE_END = rb"\r\n|\r|\n"
 _MOST_LISTED = 20

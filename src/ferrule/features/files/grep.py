@@ -18,7 +18,7 @@ _CONTEXT = 4_000
 _AROUND = 150
 
 
-class Hit(Struct, frozen=True):
+class LineMatch(Struct, frozen=True):
     number: int
     block: bytes
     line: tuple[int, int]
@@ -66,7 +66,7 @@ class Grep:
             re.search(r"\\[AZz]|\(\?\w*-", pattern.source)
         )
 
-    def hits(self, path: str, stop: threading.Event) -> Iterator[Hit]:
+    def hits(self, path: str, stop: threading.Event) -> Iterator[LineMatch]:
         """None from a binary file. Raises `OSError`."""
         with open(path, "rb", opener=_without_waiting) as file:
             read: Callable[[int], bytes] = file.read
@@ -79,7 +79,9 @@ class Grep:
                 file.read(len(codecs.BOM_UTF8))
             yield from self._in_blocks(read, stop)
 
-    def _in_blocks(self, read: Callable[[int], bytes], stop: threading.Event) -> Iterator[Hit]:
+    def _in_blocks(
+        self, read: Callable[[int], bytes], stop: threading.Event
+    ) -> Iterator[LineMatch]:
         number, earlier, last_hit = 1, 0, 0
         data = read(_BLOCK)
         while data and not stop.is_set():
@@ -94,7 +96,9 @@ class Grep:
                 is_cut = not end and span[1] == len(block) and span[0] > len(block) - _OVERLAP
                 if line > last_hit and not is_cut:
                     last_hit = line
-                    yield Hit(line, block, (start, line_end), span[0], 0 if start else earlier)
+                    yield LineMatch(
+                        line, block, (start, line_end), span[0], 0 if start else earlier
+                    )
             if not more:
                 return
             if end:

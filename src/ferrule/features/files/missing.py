@@ -11,7 +11,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Output
 from ferrule.features.files.encoding import UNREADABLE
-from ferrule.features.files.tree import Tree
+from ferrule.features.files.tree import SearchTree
 
 _SECONDS = 10
 _SPELLING_SECONDS = 2
@@ -21,7 +21,7 @@ _MOST_NAMED = 5
 _MOST_EXAMPLES = 8
 
 
-async def missing(tree: Tree, workspace: Path, written: str) -> Output:
+async def missing(tree: SearchTree, workspace: Path, written: str) -> Output:
     nearest = _Nearest(written)
     await tree.visit(workspace, nearest.visit, _SECONDS)
     near = nearest.paths()

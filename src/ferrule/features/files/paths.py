@@ -8,7 +8,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.text import encodable
-from ferrule.system.confinement import Confinement
+from ferrule.system.sandbox.confinement import Confinement
 
 
 class Locator:

@@ -15,8 +15,8 @@ from ferrule.contracts.tools import Output
 from ferrule.features.files import notebook
 from ferrule.features.files.encoding import UNREADABLE, as_utf8, is_binary, is_utf8, utf16_of
 from ferrule.features.files.seen import version_of
-from ferrule.system.images import image_kind, read_image
-from ferrule.system.redact import MARK, Redactor
+from ferrule.system.disk.images import image_kind, read_image
+from ferrule.system.secrets.redact import MARK, Redactor
 
 _READ_WHOLE = 8 << 20
 """No window holds more, so a larger file needs no version."""

@@ -14,8 +14,8 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Output
 from ferrule.features.files.globbing import every_match, matcher
-from ferrule.features.files.grep import Grep, Hit
-from ferrule.features.files.tree import Tree
+from ferrule.features.files.grep import Grep, LineMatch
+from ferrule.features.files.tree import SearchTree
 from ferrule.system.patterns import BadPattern, Pattern, compile_pattern
 
 _SECONDS = 30
@@ -32,11 +32,11 @@ class GrepOptions(Struct, frozen=True):
     names_only: bool = False
 
 
-class Search:
+class FileSearch:
     def __init__(
         self,
         name: Callable[[Path], str],
-        tree: Tree,
+        tree: SearchTree,
         is_secret: Callable[[Path], bool],
         redact: Callable[[str], str],
     ) -> None:
@@ -132,7 +132,7 @@ class Search:
         return lines, tuple(dict.fromkeys(file for (file, _), _ in kept))
 
     def _add(
-        self, found: dict[tuple[str, int], str], label: str, hit: Hit, options: GrepOptions
+        self, found: dict[tuple[str, int], str], label: str, hit: LineMatch, options: GrepOptions
     ) -> None:
         if options.names_only:
             found[label, 0] = label

@@ -19,8 +19,8 @@ from ferrule.contracts.events import Recorded
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Note, ToolResult
 from ferrule.features.files.encoding import is_binary
-from ferrule.system.files import make_private
-from ferrule.system.redact import MARK, Redactor
+from ferrule.system.disk.files import make_private
+from ferrule.system.secrets.redact import MARK, Redactor
 
 _FEATURE = "seen"
 _MOST_COPIED = 200_000

@@ -26,13 +26,13 @@ from ferrule.features.files.paths import Locator, exists
 from ferrule.features.files.read import Page, read
 from ferrule.features.files.seen import Seen, version_of
 from ferrule.policy import Policy
+from ferrule.system.disk.updates import update
 from ferrule.system.protected import real
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
-from ferrule.system.updates import update
 
 if TYPE_CHECKING:
-    from ferrule.features.files.tree import Tree
+    from ferrule.features.files.tree import SearchTree
 
 _MOST_EDITED = 64 << 20
 _MOST_DIFFED = 4 << 20
@@ -42,7 +42,7 @@ Change = Callable[[bytes | None], tuple[bytes, str]]
 """From a file's content, if it exists, to its new content and a word on what was done."""
 
 
-class Files(Extension):
+class FileTools(Extension):
     def __init__(
         self,
         session: SessionContext,
@@ -85,10 +85,10 @@ class Files(Extension):
         return PreparedCall(name, run, (ReadPath(path),), parallel=True)
 
     def _search(self, kind: str, arguments: Json) -> PreparedCall:
-        from ferrule.features.files.search import GrepOptions, Search
+        from ferrule.features.files.search import FileSearch, GrepOptions
 
         (path, _), pattern = self._locator.find(arguments.get("path", ".")), arguments["pattern"]
-        search = Search(self._locator.name, self._tree(), self._policy.is_secret, self._redact)
+        search = FileSearch(self._locator.name, self._tree(), self._policy.is_secret, self._redact)
         if kind == "glob":
             run = partial(search.glob, pattern, path)
         else:
@@ -108,10 +108,10 @@ class Files(Extension):
             written, partial(missing, self._tree(), self._places.workspace, written)
         )
 
-    def _tree(self) -> "Tree":
-        from ferrule.features.files.tree import Tree
+    def _tree(self) -> "SearchTree":
+        from ferrule.features.files.tree import SearchTree
 
-        return Tree(self._places, self._spawner, self._policy.book)
+        return SearchTree(self._places, self._spawner, self._policy.book)
 
     def _write(self, arguments: Json) -> PreparedCall:
         text, path = arguments["content"], self._locator.writable(arguments["path"])

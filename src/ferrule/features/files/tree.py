@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ferrule.config.places import Places
 from ferrule.policy.book import RuleBook
-from ferrule.system.files import git_root
-from ferrule.system.own_git import OwnGit
+from ferrule.system.disk.files import git_root
+from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
 from ferrule.system.spawner import Spawner
 
@@ -23,7 +23,7 @@ Visit = Callable[[str, threading.Event], bool]
 """Takes a file's name, and says whether to go on. It should return soon once the event is set."""
 
 
-class Tree:
+class SearchTree:
     def __init__(self, places: Places, spawner: Spawner, rules: RuleBook) -> None:
         self._rules = rules
         self._spawner = spawner
@@ -89,7 +89,7 @@ class Tree:
             finally:
                 child.stop()
         else:
-            from ferrule.system.walk import walk
+            from ferrule.system.tree.walk import walk
 
             names = walk(root)
             while batch := await asyncio.to_thread(list, itertools.islice(names, _BATCH)):

@@ -7,11 +7,11 @@ from ferrule.contracts.details import SkillBody
 from ferrule.contracts.messages import Json, Message
 from ferrule.contracts.models import Request
 from ferrule.contracts.text import count
-from ferrule.features.guided.looking import Files
+from ferrule.features.guided.looking import WorkspaceFiles
 from ferrule.features.guided.questions import said
 from ferrule.features.guided.rewrite import fenced, passage_for
-from ferrule.features.guided.stage import Stage
-from ferrule.system.capture import shortened
+from ferrule.features.guided.stage import GuidedStage
+from ferrule.system.processes.capture import shortened
 
 _MOST_SHOWN = 3_000
 _MOST_EARLIER = 2
@@ -25,8 +25,8 @@ class NotDone(Exception):
     """The text says why, for the user."""
 
 
-class Desk:
-    def __init__(self, stage: Stage, files: Files) -> None:
+class TurnMaterial:
+    def __init__(self, stage: GuidedStage, files: WorkspaceFiles) -> None:
         self.files = files
         self.results: list[str] = []
         """What commands and tools have given, in words."""

@@ -10,14 +10,14 @@ from ferrule.contracts.operations import Prompt
 from ferrule.policy import Policy
 
 if TYPE_CHECKING:
-    from ferrule.features.guided.stage import Stage
+    from ferrule.features.guided.stage import GuidedStage
 
 
 class Guided(Extension):
     def __init__(self, session: SessionContext, policy: Policy) -> None:
         self._session = session
         self._policy = policy
-        self._stage: Stage | None = None
+        self._stage: GuidedStage | None = None
 
     async def on_input(self, prompt: Prompt) -> None:
         self._stop()
@@ -28,10 +28,10 @@ class Guided(Extension):
         if self._session.model.tool_mode != "guided":
             return None
         if self._stage is None or self._stage.is_over:
-            from ferrule.features.guided.stage import Stage
+            from ferrule.features.guided.stage import GuidedStage
             from ferrule.features.guided.turn import GuidedTurn
 
-            self._stage = Stage(provider, request)
+            self._stage = GuidedStage(provider, request)
             self._stage.start(GuidedTurn(self._stage, self._session, self._policy).run())
         return self._stage.step(request)
 

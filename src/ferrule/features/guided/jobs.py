@@ -11,7 +11,7 @@ from ferrule.contracts.messages import ToolResult
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import ToolSpec
 from ferrule.features.guided import questions
-from ferrule.features.guided.desk import Desk, NotDone, flattened
+from ferrule.features.guided.desk import NotDone, TurnMaterial, flattened
 from ferrule.features.guided.questions import choose
 from ferrule.features.guided.rewrite import (
     WHOLE,
@@ -23,8 +23,8 @@ from ferrule.features.guided.rewrite import (
     passage_for,
     repaired,
 )
-from ferrule.features.guided.stage import Stage
-from ferrule.system.capture import shortened
+from ferrule.features.guided.stage import GuidedStage
+from ferrule.system.processes.capture import shortened
 
 _MOST_OUTPUT = 1_500
 _REPAIRS = 6
@@ -33,8 +33,8 @@ _STARTERS = {".py": "python3", ".sh": "bash", ".js": "node", ".rb": "ruby"}
 _MOST_LISTED = 15
 
 
-class Jobs:
-    def __init__(self, stage: Stage, desk: Desk) -> None:
+class GuidedJobs:
+    def __init__(self, stage: GuidedStage, desk: TurnMaterial) -> None:
         self._stage = stage
         self._desk = desk
         self._texts = desk.files.texts

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 
 from ferrule.contracts.details import FilePage, Matches
-from ferrule.features.guided.stage import Stage
+from ferrule.features.guided.stage import GuidedStage
 from ferrule.search.words import Analyser, is_common
-from ferrule.system.walk import walk
+from ferrule.system.tree.walk import walk
 
 _MOST_FILES = 5_000
 _MOST_NAMED = 4
@@ -20,8 +20,10 @@ _MOST_OFFERED = 14
 _NAME = r"(?a)(?<![\w@/:.-])((?:[\w.-]*/)*(?:[\w-]+(?:\.[\w-]+)*)?\.[A-Za-z]\w{0,11})(?![\w@/(])"
 
 
-class Files:
-    def __init__(self, stage: Stage, workspace: Path, is_closed: Callable[[Path], bool]) -> None:
+class WorkspaceFiles:
+    def __init__(
+        self, stage: GuidedStage, workspace: Path, is_closed: Callable[[Path], bool]
+    ) -> None:
         self.paths: list[str] = []
         self.texts: dict[str, str] = {}
         """Of those that have been read."""

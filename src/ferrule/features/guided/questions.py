@@ -7,19 +7,19 @@ from msgspec import Struct
 
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Request
-from ferrule.features.guided.stage import Stage
+from ferrule.features.guided.stage import GuidedStage
 
 _MOST_TOKENS = 60
 
 
-class Question(Struct, frozen=True):
+class ModelQuestion(Struct, frozen=True):
     instructions: str
     examples: tuple[tuple[str, str], ...]
     frame: str = "{}"
     """Goes around each text. A subtle question works far better when it follows the text."""
 
 
-KIND = Question(
+KIND = ModelQuestion(
     """Label the user's request. It may be casual, indirect or in any language.
 tell: wants to know or see something, from files or from general knowledge
 change: wants text in a file altered, corrected or removed
@@ -59,7 +59,7 @@ For two jobs in a row, give two labels.""",
 )
 KINDS = ("tell", "change", "add", "create", "fix", "run", "move", "outside")
 
-WISH = Question(
+WISH = ModelQuestion(
     "You judge messages to an assistant that edits files. Reply with ask, order or complain.",
     (
         ("how do I empty trash.log", "ask"),
@@ -82,7 +82,7 @@ WISH = Question(
 )
 WISHES = ("ask", "order", "complain")
 
-EXTENT = Question(
+EXTENT = ModelQuestion(
     """What is the request about?
 text: something inside a file
 file: a whole file renamed, moved, copied or deleted""",
@@ -97,7 +97,7 @@ file: a whole file renamed, moved, copied or deleted""",
     ),
 )
 
-SOURCE = Question(
+SOURCE = ModelQuestion(
     "Choose the one item that the request needs. Reply with its name, or with none.",
     (
         (
@@ -115,7 +115,7 @@ SOURCE = Question(
     ),
 )
 
-KNOWLEDGE = Question(
+KNOWLEDGE = ModelQuestion(
     "You judge messages to an assistant that is offline. Reply with general or live.",
     (
         ("why is the sky blue", "general"),
@@ -128,7 +128,7 @@ KNOWLEDGE = Question(
     'The user wrote: "{}"\nDoes that take general knowledge, or live or private data?',
 )
 
-CLAIM = Question(
+CLAIM = ModelQuestion(
     "You judge the replies of an assistant. Reply with yes or no.",
     (
         ("I've updated the port to 80 in web.conf.", "yes"),
@@ -144,7 +144,7 @@ CLAIM = Question(
     "Does it say that it has just changed, made, deleted, sent or run something?",
 )
 
-REMOVAL = Question(
+REMOVAL = ModelQuestion(
     "Does the request want this text removed? Reply yes or no.",
     (
         ("Request: Ben has moved away\nText: Ben Okoro, flat 2", "yes"),
@@ -162,7 +162,9 @@ def said(role: str, text: str) -> Message:
     return Message("assistant", "model", (Text(text),))
 
 
-async def choose(stage: Stage, question: Question, text: str, choices: Sequence[str]) -> str:
+async def choose(
+    stage: GuidedStage, question: ModelQuestion, text: str, choices: Sequence[str]
+) -> str:
     """One of the choices. The first if a server that knows no grammar gives none of them."""
     examples = [
         message

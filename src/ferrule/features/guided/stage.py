@@ -14,7 +14,7 @@ from ferrule.contracts.text import encodable
 _WORDS = TextDelta | ReasoningDelta | StreamReset
 
 
-class Stage:
+class GuidedStage:
     def __init__(self, provider: Provider, request: Request) -> None:
         self.request = request
         """What the loop would have sent, as of the latest step."""

@@ -9,11 +9,11 @@ from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import ToolSpec
 from ferrule.features.guided import questions
-from ferrule.features.guided.desk import Desk, NotDone
-from ferrule.features.guided.jobs import Jobs
-from ferrule.features.guided.looking import Files
-from ferrule.features.guided.questions import KINDS, WISHES, Question, choose
-from ferrule.features.guided.stage import Stage
+from ferrule.features.guided.desk import NotDone, TurnMaterial
+from ferrule.features.guided.jobs import GuidedJobs
+from ferrule.features.guided.looking import WorkspaceFiles
+from ferrule.features.guided.questions import KINDS, WISHES, ModelQuestion, choose
+from ferrule.features.guided.stage import GuidedStage
 from ferrule.policy import Policy
 
 _CHANGING = ("change", "add", "create", "fix", "move")
@@ -29,13 +29,13 @@ _NO_MEANS = "I can't do that here: it needs live data or a service, and I have n
 
 
 class GuidedTurn:
-    def __init__(self, stage: Stage, session: SessionContext, policy: Policy) -> None:
+    def __init__(self, stage: GuidedStage, session: SessionContext, policy: Policy) -> None:
         self._stage = stage
         self._session = session
         self._policy = policy
-        self._files = Files(stage, session.workspace, policy.is_closed)
-        self._desk = Desk(stage, self._files)
-        self._jobs = Jobs(stage, self._desk)
+        self._files = WorkspaceFiles(stage, session.workspace, policy.is_closed)
+        self._desk = TurnMaterial(stage, self._files)
+        self._jobs = GuidedJobs(stage, self._desk)
         self._reports: list[str] = []
         self._wish = ""
 
@@ -101,7 +101,7 @@ class GuidedTurn:
         elif kind == "outside" and not files.texts and not self._desk.skills:
             raise NotDone(_NO_MEANS)
 
-    async def _ask(self, question: Question, choices: Sequence[str]) -> str:
+    async def _ask(self, question: ModelQuestion, choices: Sequence[str]) -> str:
         return await choose(self._stage, question, self._desk.brief, choices)
 
     async def _needs_data(self) -> bool:

@@ -13,7 +13,7 @@ from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import Extension, Finding, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:

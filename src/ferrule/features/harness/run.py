@@ -10,9 +10,9 @@ from pathlib import Path
 from ferrule.contracts.errors import ToolError
 from ferrule.contracts.tools import Output
 from ferrule.features.harness.engines import NEEDS, Engine, Needs
-from ferrule.system.capture import shortened
-from ferrule.system.environment import PROVIDER_KEYS
-from ferrule.system.redact import Redactor, is_secret_name
+from ferrule.system.processes.capture import shortened
+from ferrule.system.processes.environment import PROVIDER_KEYS
+from ferrule.system.secrets.redact import Redactor, is_secret_name
 from ferrule.system.spawner import Access, Finished, Spawner
 
 KEPT_BYTES = 60_000

@@ -28,9 +28,9 @@ from ferrule.features.hooks.firing import Firing
 from ferrule.features.hooks.matchers import idle_matchers
 from ferrule.features.hooks.reach import Reach
 from ferrule.features.hooks.run import variables
-from ferrule.features.hooks.sources import WAYS_OUT, Sources
+from ferrule.features.hooks.sources import WAYS_OUT, HookSources
 from ferrule.features.hooks.stdin import Happening
-from ferrule.features.hooks.verdict import Outcome
+from ferrule.features.hooks.verdict import HookOutcome
 from ferrule.skillfile.hook import TOOL_EVENTS, Hook
 from ferrule.system.spawner import Spawner
 
@@ -67,7 +67,7 @@ class Hooks(Extension):
         self._spawner = spawner
         self._workspace_items = workspace_items
         self._child = child
-        self._sources = Sources(session, config.places, trust, bundles)
+        self._sources = HookSources(session, config.places, trust, bundles)
         self._firing = Firing(session, spawner, config.places)
         self._started = False
         self._allowed = ""
@@ -205,12 +205,12 @@ class Hooks(Extension):
         if outcome.halts:
             self._session.notify(outcome.halts.replace("has ended the turn", "says", 1))
 
-    async def _fire(self, what: Happening) -> Outcome:
+    async def _fire(self, what: Happening) -> HookOutcome:
         hooks = [hook for hook in await self._hooks(what.event) if self._is_for(hook, what)]
         if self._child:
             agent = {"agent_id": self._session.id, "agent_type": self._agent_type}
             what = replace(what, fields=what.fields | agent)
-        return await self._firing.fire(hooks, what) if hooks else Outcome()
+        return await self._firing.fire(hooks, what) if hooks else HookOutcome()
 
     def _is_for(self, hook: Hook, what: Happening) -> bool:
         if what.event in _OF_SUBAGENTS:

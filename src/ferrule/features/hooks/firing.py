@@ -13,11 +13,11 @@ from ferrule.contracts.messages import Json, Note
 from ferrule.features.hooks.matchers import matches, meets_condition
 from ferrule.features.hooks.run import run_hook
 from ferrule.features.hooks.stdin import Happening, claude_message, our_message
-from ferrule.features.hooks.verdict import Outcome
+from ferrule.features.hooks.verdict import HookOutcome
 from ferrule.policy.claude_names import all_names, our_arguments
 from ferrule.skillfile.hook import CANNOT_REFUSE, GUARD_EVENTS, Hook
-from ferrule.system.capture import shortened
 from ferrule.system.patterns import PatternTooSlow
+from ferrule.system.processes.capture import shortened
 from ferrule.system.spawner import Spawner
 
 MOST_CONTEXT = 10_000
@@ -36,7 +36,7 @@ class Firing:
         self._places = places
         self._background: set[asyncio.Task[None]] = set()
 
-    async def fire(self, hooks: Sequence[Hook], what: Happening) -> Outcome:
+    async def fire(self, hooks: Sequence[Hook], what: Happening) -> HookOutcome:
         """Claude Code's form runs side by side, and then ours in order. May raise `Refusal`."""
         hooks = _once([hook for hook in hooks if await self._applies(hook, what)])
         for hook in (it for it in hooks if it.background):
@@ -45,7 +45,7 @@ class Firing:
             task.add_done_callback(self._background.discard)
         theirs = [hook for hook in hooks if hook.claude and not hook.background]
         outcomes = await asyncio.gather(*(self._run(hook, what) for hook in theirs))
-        total, notes = Outcome(), list[Note]()
+        total, notes = HookOutcome(), list[Note]()
         answers = sorted(zip(theirs, outcomes, strict=True), key=lambda it: not it[1].halts)
         for hook, outcome in answers:
             total = self._add(total, hook, outcome, notes)
@@ -81,7 +81,7 @@ class Firing:
             self._session.notify(f"The {hook} runs, since its matcher gave no answer. {error}")
             return True
 
-    async def _run(self, hook: Hook, what: Happening) -> Outcome:
+    async def _run(self, hook: Hook, what: Happening) -> HookOutcome:
         message: Json = (
             claude_message(what, self._session, self._places)
             if hook.claude
@@ -96,12 +96,14 @@ class Firing:
 
     async def _run_in_background(self, hook: Hook, what: Happening) -> None:
         outcome, notes = await self._run(hook, what), list[Note]()
-        heard = Outcome(broken=outcome.broken, context=outcome.context, message=outcome.message)
-        self._add(Outcome(), replace(hook, blocks_on_error=False), heard, notes)
+        heard = HookOutcome(broken=outcome.broken, context=outcome.context, message=outcome.message)
+        self._add(HookOutcome(), replace(hook, blocks_on_error=False), heard, notes)
         for note in notes:
             self._session.note(note)
 
-    def _add(self, total: Outcome, hook: Hook, outcome: Outcome, notes: list[Note]) -> Outcome:
+    def _add(
+        self, total: HookOutcome, hook: Hook, outcome: HookOutcome, notes: list[Note]
+    ) -> HookOutcome:
         notify, event = self._session.notify, hook.event
         if outcome.broken and hook.blocks_on_error and event not in CANNOT_REFUSE:
             raise Refusal(f"The {hook} is broken, and its on_error is block: {outcome.broken}.")
@@ -118,7 +120,7 @@ class Firing:
             raise Blocked(halts)
         if outcome.blocked and not (halts or total.halts):
             self._refuse(hook, outcome.blocked, notes)
-        return Outcome(
+        return HookOutcome(
             asks=(outcome.asks and f"The {hook} wants you to decide: {outcome.asks}") or total.asks,
             allows=total.allows or (outcome.allows and (hook.claude or event != "PreToolUse")),
             rewrite=total.rewrite if outcome.rewrite is None else outcome.rewrite,

@@ -9,8 +9,8 @@ from pathlib import Path
 from ferrule.config.named_scripts import shell_words
 from ferrule.config.places import Places
 from ferrule.skillfile.hook import Hook
-from ferrule.system.files import make_private
-from ferrule.system.git_safety import text_of
+from ferrule.system.disk.files import make_private
+from ferrule.system.git.git_safety import text_of
 from ferrule.system.protected import real
 from ferrule.system.spawner import Access
 

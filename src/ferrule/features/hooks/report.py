@@ -7,7 +7,7 @@ from ferrule.contracts.extension import Finding
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tool
 from ferrule.features.hooks.matchers import idle_matchers
-from ferrule.features.hooks.sources import Sources
+from ferrule.features.hooks.sources import HookSources
 from ferrule.skillfile.hook import Hook
 
 LIMIT = (
@@ -16,7 +16,7 @@ LIMIT = (
 )
 
 
-def findings(sources: Sources, tools: Sequence[Tool], *, confined: bool) -> Iterator[Finding]:
+def findings(sources: HookSources, tools: Sequence[Tool], *, confined: bool) -> Iterator[Finding]:
     hooks = sources.current()
     for source in sources.all:
         file, state = source.file, "held" if source.held else "read"
@@ -32,7 +32,7 @@ def findings(sources: Sources, tools: Sequence[Tool], *, confined: bool) -> Iter
         yield Finding("hooks", "info", LIMIT)
 
 
-def listing(sources: Sources, tools: Sequence[Tool]) -> list[Block]:
+def listing(sources: HookSources, tools: Sequence[Tool]) -> list[Block]:
     hooks = sources.current()
     rows = tuple((it.event, it.matcher, it.command_line, str(it.file)) for it in hooks)
     blocks: list[Block] = (
@@ -44,5 +44,5 @@ def listing(sources: Sources, tools: Sequence[Tool]) -> list[Block]:
     return blocks or [TextBlock("No hooks. They go in .ferrule/hooks.json.")]
 
 
-def _faults(sources: Sources, hooks: Sequence[Hook], tools: Sequence[Tool]) -> list[str]:
+def _faults(sources: HookSources, hooks: Sequence[Hook], tools: Sequence[Tool]) -> list[str]:
     return [*sources.faults, *(text for _, text in idle_matchers(hooks, tools))]

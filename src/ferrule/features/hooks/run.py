@@ -14,16 +14,16 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.features.hooks.dialects import our_answer, their_message
 from ferrule.features.hooks.reach import Reach
-from ferrule.features.hooks.verdict import MOST_REASON, Outcome, read_verdict
+from ferrule.features.hooks.verdict import MOST_REASON, HookOutcome, read_verdict
 from ferrule.skillfile.hook import Hook
-from ferrule.system.capture import shortened
-from ferrule.system.environment import SYSTEM_PATH, path_with
+from ferrule.system.processes.capture import shortened
+from ferrule.system.processes.environment import SYSTEM_PATH, path_with
 from ferrule.system.spawner import Spawner, SpawnError
 
 _MOST_OUTPUT = 16 << 20
 
 
-async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) -> Outcome:
+async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) -> HookOutcome:
     env, message = (
         variables(hook, places),
         their_message(hook, message) if hook.dialect else message,
@@ -38,7 +38,7 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) 
             env=env | {"PATH": _search_path(hook, spawner.env, places)},
         )
     except SpawnError as error:
-        return Outcome(broken=str(error).rstrip("."))
+        return HookOutcome(broken=str(error).rstrip("."))
     verdict = read_verdict(hook.event, our_answer(hook, finished.stdout), claude=hook.claude)
     if hook.dialect:  # For those agents, "allow" only means that the hook has no objection.
         verdict = replace(verdict, allows=False)
@@ -48,15 +48,15 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) 
         return verdict
     if finished.code is None:
         key = "timeout" if hook.claude else "timeout_sec"
-        return Outcome(broken=f"it timed out after {hook.seconds:g} s; {key} raises that")
+        return HookOutcome(broken=f"it timed out after {hook.seconds:g} s; {key} raises that")
     stderr, why = finished.stderr.strip(), spawner.sandbox.explain(finished.stderr)
     if finished.code == 2:
         reason = f"{shortened(stderr, MOST_REASON)} {why}".strip()
-        return Outcome(reason or verdict.blocked or "It gave no reason.", halts=verdict.halts)
+        return HookOutcome(reason or verdict.blocked or "It gave no reason.", halts=verdict.halts)
     if hook.claude and finished.stdout.lstrip().startswith("{") and not verdict.broken:
         return replace(verdict, allows=False)
     said = f" and said: {one_line(stderr[-300:], 300)} {why}".rstrip(". ") if stderr else ""
-    return Outcome(broken=f"it exited with status {finished.code}{said}")
+    return HookOutcome(broken=f"it exited with status {finished.code}{said}")
 
 
 def variables(hook: Hook, places: Places) -> dict[str, str]:

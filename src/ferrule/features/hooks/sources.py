@@ -19,7 +19,7 @@ from ferrule.skillfile.hook import GUARD_EVENTS, STOPS, Hook, HookFile
 WAYS_OUT = "Review with `ferrule trust`, or go on without hooks with FERRULE_HOOKS=0."
 
 
-class Source(Struct, frozen=True):
+class HookSource(Struct, frozen=True):
     name: str
     file: HookFile
     held: TrustItem | None = None
@@ -27,7 +27,7 @@ class Source(Struct, frozen=True):
     """Work stops until the user has decided about it."""
 
 
-class Sources:
+class HookSources:
     def __init__(
         self,
         session: SessionContext,
@@ -44,7 +44,7 @@ class Sources:
         self._in_use: dict[Path, str] = {}
         """Claude Code's project files whose hooks have been in force, with their items' names."""
         self.items: list[TrustItem] = []
-        self.all: list[Source] = []
+        self.all: list[HookSource] = []
         """As `current` last found them."""
 
     @property
@@ -68,7 +68,7 @@ class Sources:
         self.all = [*self._users(), *self._projects(), *self._claudes()]
         for bundle in self._bundles():
             name = f"The plugin {bundle.name}"
-            self.all += [Source(name, self._parse(*it, bundle=bundle)) for it in bundle.hooks]
+            self.all += [HookSource(name, self._parse(*it, bundle=bundle)) for it in bundle.hooks]
         return [hook for file in self._live() for hook in file.hooks]
 
     def undecided(self) -> list[TrustItem]:
@@ -100,11 +100,11 @@ class Sources:
     def _live(self) -> list[HookFile]:
         return [source.file for source in self.all if not source.held]
 
-    def _users(self) -> Iterator[Source]:
+    def _users(self) -> Iterator[HookSource]:
         if os.path.lexists(path := self._places.user_file("hooks.json")):
-            yield Source(self._places.shown(path), self._read(path))
+            yield HookSource(self._places.shown(path), self._read(path))
 
-    def _projects(self) -> Iterator[Source]:
+    def _projects(self) -> Iterator[HookSource]:
         places = self._places
         path = joined(places.workspace, ".ferrule/hooks.json")
         try:
@@ -113,7 +113,7 @@ class Sources:
                 joined(places.workspace, ".nullray/hooks.json")
             )
         except FerruleError as error:
-            yield Source(places.shown(path), HookFile(faults=[str(error)]))
+            yield HookSource(places.shown(path), HookFile(faults=[str(error)]))
             # Spoiling a trusted guard must not be a way to switch it off.
             item = TrustItem(os.path.relpath(path, places.workspace), "spoilt", str(error))
             found = (item, "") if self._trust.state(item) != "new" else None
@@ -121,9 +121,9 @@ class Sources:
             item, text = found
             self.items.append(item)
             held = None if self._trust.state(item) == "trusted" else item
-            yield Source(item.name, self._parse(path, text, of_project=True), held, waits=True)
+            yield HookSource(item.name, self._parse(path, text, of_project=True), held, waits=True)
 
-    def _claudes(self) -> Iterator[Source]:
+    def _claudes(self) -> Iterator[HookSource]:
         """Untrusted hooks stop nothing here, unless they were in force earlier in the session."""
         gone = dict(self._in_use)
         for settings in settings_files(self._places):
@@ -131,22 +131,24 @@ class Sources:
             if file.disabled and not settings.project:
                 return
             if not settings.project:
-                yield Source(name, file)
+                yield HookSource(name, file)
                 continue
             if not file.written or file.disabled:
-                yield Source(name, HookFile(faults=[it.removesuffix(STOPS) for it in file.faults]))
+                yield HookSource(
+                    name, HookFile(faults=[it.removesuffix(STOPS) for it in file.faults])
+                )
                 continue
             gone.pop(settings.path, None)
             self.items.append(item := self._trust.part(settings.path, "hooks", file.written))
             if self._trust.state(item) == "trusted":
                 self._in_use[settings.path] = item.name
-                yield Source(name, file)
+                yield HookSource(name, file)
             else:
-                yield Source(name, file, item, waits=settings.path in self._in_use)
+                yield HookSource(name, file, item, waits=settings.path in self._in_use)
         for name in gone.values():
             if self._trust.state(item := TrustItem(name, DELETED, "(deleted)")) == "changed":
                 self.items.append(item)
-                yield Source(name, HookFile(), item, waits=True)
+                yield HookSource(name, HookFile(), item, waits=True)
 
     def _read(self, path: Path, settings: SettingsFile | None = None) -> HookFile:
         try:

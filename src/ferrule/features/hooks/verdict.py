@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import encodable, one_line
 from ferrule.skillfile.hook import GUARD_EVENTS
-from ferrule.system.capture import shortened
+from ferrule.system.processes.capture import shortened
 
 MOST_REASON = 8_000
 
@@ -30,7 +30,7 @@ _NAMES_A_VERDICT = (
 )
 
 
-class Outcome(Struct, frozen=True):
+class HookOutcome(Struct, frozen=True):
     blocked: str = ""
     """The hook's reason for refusing."""
     broken: str = ""
@@ -54,19 +54,19 @@ class _Pairs(list[tuple[str, Any]]):
     """A JSON object with all of its keys, also those that repeat."""
 
 
-def read_verdict(event: str, stdout: str, *, claude: bool = False) -> Outcome:
+def read_verdict(event: str, stdout: str, *, claude: bool = False) -> HookOutcome:
     printed = stdout.strip().removeprefix("\ufeff")
     is_text = event in _PRINTS_CONTEXT and not printed.startswith("{")
     if claude and is_text and not printed.endswith("}"):
-        return Outcome(context=encodable(printed))
+        return HookOutcome(context=encodable(printed))
     objects, rest = _objects(stdout)
     fields = [field for found, _ in objects for field in _fields(found)]
     given = dict(fields)
     if claude and given.get("continue") is False:
-        return Outcome(halts=_text(given.get("stopreason")) or "It gave no reason.")
+        return HookOutcome(halts=_text(given.get("stopreason")) or "It gave no reason.")
     verdict = _verdict(event, stdout, objects, rest, fields)
     if event == "PermissionRequest" and "updatedinput" in given and not verdict.blocked:
-        return Outcome(broken="only a PreToolUse hook can change a call, so you are asked")
+        return HookOutcome(broken="only a PreToolUse hook can change a call, so you are asked")
     context = "\n".join(_text(value, 1 << 20) for key, value in fields if key in _CONTEXT_KEYS)
     is_answer = any(key in (*_VERDICT_KEYS, *_CONTEXT_KEYS, "continue") for key in given)
     result = given.get("updatedtooloutput", given.get("updatedmcptooloutput"))
@@ -85,14 +85,14 @@ def _verdict(
     objects: list[tuple[_Pairs, str]],
     rest: str,
     fields: list[tuple[str, Any]],
-) -> Outcome:
+) -> HookOutcome:
     said = [str(value).strip().lower() for key, value in fields if key in _VERDICT_KEYS]
     reason = next((str(value) for key, value in fields if key in _REASON_KEYS and value), "")
     reason = shortened(reason, MOST_REASON) or "It gave no reason."
     # After `continue: false`, refusing a stop would do the opposite of what was asked.
     halts = event != "Stop" and any(it == ("continue", False) for it in fields)
     if halts or "deny" in said or "block" in said:
-        return Outcome(reason)
+        return HookOutcome(reason)
     if odd := [word for word in said if word not in ("allow", "approve", "ask")]:
         return _unclear(event, f"decision is {one_line(odd[0], 40)!r}, not allow, ask or deny")
     # At the other events, hooks such as formatters print all sorts of text.
@@ -106,11 +106,11 @@ def _verdict(
     if rewrite is not None and not isinstance(rewrite, dict):
         return _unclear(event, "rewrite is not a JSON object")
     if not objects and stdout.lstrip().startswith("{") and event in (*GUARD_EVENTS, "Stop"):
-        return Outcome(broken="what it printed is not valid JSON")
+        return HookOutcome(broken="what it printed is not valid JSON")
     if "ask" in said:
-        return Outcome(asks=reason, rewrite=rewrite)
+        return HookOutcome(asks=reason, rewrite=rewrite)
     allows = final and any(key in _VERDICT_KEYS for key, _ in _fields(last))
-    return Outcome(allows=allows, rewrite=rewrite)
+    return HookOutcome(allows=allows, rewrite=rewrite)
 
 
 def _rewrite(answer: Json) -> object:
@@ -133,9 +133,9 @@ def _result(value: object) -> str:
     return encodable(str(value))
 
 
-def _unclear(event: str, why: str) -> Outcome:
+def _unclear(event: str, why: str) -> HookOutcome:
     text = f"its verdict is unclear: {why}"
-    return Outcome(text + ".") if event in GUARD_EVENTS else Outcome(broken=text)
+    return HookOutcome(text + ".") if event in GUARD_EVENTS else HookOutcome(broken=text)
 
 
 def _objects(stdout: str) -> tuple[list[tuple[_Pairs, str]], str]:

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.secrets import refuse_literal_secrets
+from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config import Config
 from ferrule.config.document import parse_document
 from ferrule.config.files import MAX_BYTES, read_text
@@ -27,15 +27,15 @@ from ferrule.mcpclient import ServerEntry
 from ferrule.mcpclient.dialects import servers_of, table
 from ferrule.mcpclient.forms import SECTIONS, is_entry, users_servers
 from ferrule.skillfile.hooks import parse_hooks
-from ferrule.system.files import git_root, locked
+from ferrule.system.disk.files import git_root, locked
 from ferrule.system.protected import real
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 
 _MOST_STATE_BYTES = 128 << 20
 """Of `.claude.json`, which also holds histories."""
 
 
-class Item(Struct, frozen=True, kw_only=True):
+class ImportItem(Struct, frozen=True, kw_only=True):
     """One thing that can be adopted. It shows no secret."""
 
     id: str
@@ -52,8 +52,8 @@ class Item(Struct, frozen=True, kw_only=True):
     """It works here without being adopted."""
 
 
-class Found(Struct):
-    items: list[Item] = []
+class FoundSetup(Struct):
+    items: list[ImportItem] = []
     files: dict[str, list[str]] = {}
     """Each file that was read, with what cannot be adopted from it."""
     faults: list[str] = []
@@ -68,8 +68,8 @@ class Importer:
         """What each item of the last search would store, and under which keys."""
         self._named: dict[tuple[str, str], ServerEntry] = {}
 
-    def find(self) -> Found:
-        found, self._values, self._named = Found(), {}, {}
+    def find(self) -> FoundSetup:
+        found, self._values, self._named = FoundSetup(), {}, {}
         for path, agent in users_files(self._places, self._config.env).items():
             name = self._places.shown(path)
             try:
@@ -78,7 +78,7 @@ class Importer:
                 found.faults.append(self._redact(str(error)))
         return found
 
-    def adopt(self, ids: Sequence[str]) -> list[Item]:
+    def adopt(self, ids: Sequence[str]) -> list[ImportItem]:
         """Adds those of the items that are new to the config folder, and gives them."""
         with locked(self._places.state / "import"):
             known = {item.id: item for item in self.find().items}
@@ -100,11 +100,13 @@ class Importer:
             mark.touch()
         return any(it.state == "new" and not it.in_place for it in self.find().items)
 
-    def _in_file(self, path: Path, agent: Agent, idle: list[str], found: Found) -> list[Item]:
+    def _in_file(
+        self, path: Path, agent: Agent, idle: list[str], found: FoundSetup
+    ) -> list[ImportItem]:
         base = {"agent": agent, "file": self._places.shown(path), "in_place": agent == "claude"}
         if path.suffix == ".rules":
             return list(self._rules(codex_rules(read_text(path), path), base, idle))
-        settings, items = _settings(path), list[Item]()
+        settings, items = _settings(path), list[ImportItem]()
         scopes = {
             it: table(own) for it, own in table(settings, "projects").items() if agent == "claude"
         }
@@ -120,7 +122,7 @@ class Importer:
         items += self._hooks(settings, path, base, idle)
         return [*items, *self._rules(rules_of(agent, settings, path), base, idle)]
 
-    def _server(self, name: str, entry: ServerEntry, project: str, base: Json) -> Item:
+    def _server(self, name: str, entry: ServerEntry, project: str, base: Json) -> ImportItem:
         """A name that another server has gets the agent's after it."""
         document = parse_document(own_files.own_text(self._places, "mcp.json"), "mcp.json")
         ours = users_servers(document, project, lambda _: None)
@@ -150,7 +152,9 @@ class Importer:
         fields = {"state": state, "note": note, "project": project, "in_place": False}
         return self._item("server", own, summary, keys, plain, base | fields)
 
-    def _hooks(self, settings: Json, path: Path, base: Json, idle: list[str]) -> Iterator[Item]:
+    def _hooks(
+        self, settings: Json, path: Path, base: Json, idle: list[str]
+    ) -> Iterator[ImportItem]:
         ours = parse_hooks(own_files.own_text(self._places, "hooks.json"), path).hooks
         for event, group in hooks_of(base["agent"], settings, path):
             parsed = parse_hooks(json.dumps({event: [group]}), path)
@@ -165,7 +169,7 @@ class Importer:
                 "hook", event, hook.command_line, ("hooks", event), [group], base | state
             )
 
-    def _rules(self, rules: Rules, base: Json, idle: list[str]) -> Iterator[Item]:
+    def _rules(self, rules: Rules, base: Json, idle: list[str]) -> Iterator[ImportItem]:
         """A file's rules go together, since what it allows counts on what it denies."""
         written = list(rules)
         idle += [f"the rule {text}" for verdict, text in written if verdict is None]
@@ -180,13 +184,13 @@ class Importer:
 
     def _item(
         self, kind: str, name: str, summary: str, keys: tuple[str, ...], value: object, more: Json
-    ) -> Item:
+    ) -> ImportItem:
         stem = f"{more['agent']}:{'rules' if kind == 'rules' else name}"
         ids = (f"{stem}:{n}" if n > 1 else stem for n in range(1, len(self._values) + 2))
         key = next(it for it in ids if it not in self._values)
         self._values[key] = keys, value
         fields = {"id": key, "kind": kind, "name": name, "summary": self._redact(summary)}
-        return msgspec.convert(fields | more, Item)
+        return msgspec.convert(fields | more, ImportItem)
 
     def _has_secret(self, entry: object) -> bool:
         try:

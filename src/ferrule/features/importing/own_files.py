@@ -11,7 +11,7 @@ from ferrule.config.files import read_text
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.setup import split_list
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 from ferrule.system.protected import real
 
 

@@ -13,7 +13,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
 from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count, encodable, one_line
-from ferrule.features.importing.importer import Found
+from ferrule.features.importing.importer import FoundSetup
 from ferrule.mcpclient.dialects import SECTIONS, servers_of, table
 
 _TOPIC = "set-up"
@@ -38,7 +38,7 @@ _UNREAD = {
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
-def findings(config: Config, trust: Trust, found: Found) -> Iterator[Finding]:
+def findings(config: Config, trust: Trust, found: FoundSetup) -> Iterator[Finding]:
     places = config.places
     for file in settings_files(places):
         try:

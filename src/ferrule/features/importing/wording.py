@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.text import count
-from ferrule.features.importing.importer import Found, Item
+from ferrule.features.importing.importer import FoundSetup, ImportItem
 
 NOTHING = "Nothing to import from Claude Code, Codex, Cursor, Gemini CLI, opencode or VS Code."
 
 
-def describe(item: Item) -> str:
+def describe(item: ImportItem) -> str:
     """All of what would run or be allowed, so it is not cut."""
     marks: list[str] = [item.kind, *([item.state] if item.state != "new" else [])]
     marks += [f"only in {item.project}"] if item.project else []
@@ -19,7 +19,7 @@ def describe(item: Item) -> str:
     )
 
 
-def overview(found: Found) -> list[Block]:
+def overview(found: FoundSetup) -> list[Block]:
     blocks: list[Block] = []
     for file, idle in found.files.items():
         lines = [describe(item) for item in found.items if item.file == file]
@@ -28,7 +28,7 @@ def overview(found: Found) -> list[Block]:
     return [*blocks, *map(TextBlock, found.faults)] or [TextBlock(NOTHING)]
 
 
-def outcome(adopted: Sequence[Item], mcp_command: str = "ferrule mcp") -> str:
+def outcome(adopted: Sequence[ImportItem], mcp_command: str = "ferrule mcp") -> str:
     if not adopted:
         return "Nothing was imported."
     text = f"Imported {count(len(adopted), 'item')} into the config folder."

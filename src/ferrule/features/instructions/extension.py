@@ -20,7 +20,7 @@ from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Call, Output
 from ferrule.features.instructions import memory
 from ferrule.features.instructions.files import folders_files, users_files
-from ferrule.features.instructions.reader import Reader, Text
+from ferrule.features.instructions.reader import InstructionText, Reader
 from ferrule.system.protected import real
 
 SHARE = 0.25
@@ -138,7 +138,7 @@ class Instructions(Extension):
                 if path.is_relative_to(places.repository):
                     yield path
 
-    def _texts_for(self, touched: Sequence[Path]) -> list[Text]:
+    def _texts_for(self, touched: Sequence[Path]) -> list[InstructionText]:
         """Those of the folders that lead to the paths, and of the rules that fit them."""
         places, standing = self._places, self._standing or self._read()
         reader = Reader(places, self._trust, self._is_closed)
@@ -158,7 +158,7 @@ class Instructions(Extension):
         known = {text.body for text in standing.texts}
         return [text for text in reader.texts if text.body not in known]
 
-    def _new_notes(self, texts: Sequence[Text]) -> Iterator[Note]:
+    def _new_notes(self, texts: Sequence[InstructionText]) -> Iterator[Note]:
         for text in texts:
             key, body = f"{_KEY}:{text.name}", self._redact(encodable(text.body))
             sent = self._sent() | self._under_way

@@ -12,7 +12,7 @@ from ferrule.skillfile.prompts import markdown_files
 _FALLBACKS = ("GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
 
 
-class Files(Struct, frozen=True):
+class InstructionFiles(Struct, frozen=True):
     main: list[Path] = []
     rules: list[Path] = []
     """Their frontmatter says when they apply."""
@@ -20,10 +20,10 @@ class Files(Struct, frozen=True):
     """Each with the file that takes its place."""
 
 
-def users_files(config: Config) -> Files:
+def users_files(config: Config) -> InstructionFiles:
     places = config.places
     if config.settings.bare:
-        return Files()
+        return InstructionFiles()
     rules = list(markdown_files([places.claude / "rules"]))
     choices = [
         (_existing(places.config, "AGENTS.md"), []),
@@ -32,10 +32,10 @@ def users_files(config: Config) -> Files:
     ]
     first, *others = [choice for choice in choices if any(choice)] or [([], [])]
     unread = [path for choice in others for paths in choice for path in paths]
-    return Files(*first, {path: [*first[0], *first[1]][0] for path in unread})
+    return InstructionFiles(*first, {path: [*first[0], *first[1]][0] for path in unread})
 
 
-def folders_files(folder: Path, *, is_home: bool) -> Files:
+def folders_files(folder: Path, *, is_home: bool) -> InstructionFiles:
     """What the home folder holds under `.claude` is the user's, and no project's."""
     agents = _existing(folder, "AGENTS.override.md", "AGENTS.md")
     nested = () if is_home else (".claude/CLAUDE.md",)
@@ -43,7 +43,7 @@ def folders_files(folder: Path, *, is_home: bool) -> Files:
     fallbacks = _existing(folder, *_FALLBACKS)
     main = main or fallbacks[:1]
     unread = {path: main[0] for path in (*agents, *fallbacks) if path not in main}
-    return Files(main, [] if is_home else list(_rules(folder)), unread)
+    return InstructionFiles(main, [] if is_home else list(_rules(folder)), unread)
 
 
 def _rules(folder: Path) -> Iterator[Path]:

@@ -7,8 +7,8 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import encodable
 from ferrule.features.instructions.files import folders_files
+from ferrule.system.disk.updates import update
 from ferrule.system.protected import real
-from ferrule.system.updates import update
 
 _INIT = (
     "Draft AGENTS.md in the workspace: the instructions that a coding agent gets at the start of "

@@ -14,7 +14,7 @@ from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import SWITCHES, one_line
-from ferrule.features.instructions.files import Files
+from ferrule.features.instructions.files import InstructionFiles
 from ferrule.policy.globs import path_globs
 from ferrule.skillfile.frontmatter import split
 from ferrule.skillfile.placeholders import pieces
@@ -26,7 +26,7 @@ MOST_IMPORTS = 200
 """In all, for the files that are read at one time."""
 
 
-class Text(Struct, frozen=True):
+class InstructionText(Struct, frozen=True):
     name: str
     body: str
     is_users: bool
@@ -56,7 +56,7 @@ class Rule(Struct, frozen=True):
 
 class Reader:
     def __init__(self, places: Places, trust: Trust, is_closed: Callable[[Path], bool]) -> None:
-        self.texts: list[Text] = []
+        self.texts: list[InstructionText] = []
         self.rules: list[Rule] = []
         self.states: dict[str, str] = {}
         """What became of each file that was found."""
@@ -68,7 +68,7 @@ class Reader:
         self._seen: set[Path] = set()
         self._imports = 0
 
-    def read(self, files: Files, folder: Path, *, is_users: bool) -> None:
+    def read(self, files: InstructionFiles, folder: Path, *, is_users: bool) -> None:
         """The globs of its rules start at `folder`."""
         shown = self._places.shown
         for path, winner in files.unread.items():
@@ -94,7 +94,7 @@ class Reader:
         self.states[name] = "read"
         parts = list(pieces(body)) if "@" in body else []
         if body and (not parts or any(it.text.strip() for it in parts if it.kind != "file")):
-            self.texts.append(Text(name, body, is_users))
+            self.texts.append(InstructionText(name, body, is_users))
         for written in dict.fromkeys(it.text for it in parts if it.kind == "file"):
             self._import(path, written, is_users, depth + 1)
 
@@ -144,7 +144,7 @@ class Reader:
             self.states[name] = f"read, and sent with a path that fits {one_line(', '.join(globs))}"
         elif isinstance(about := fields.get("description"), str) and about.strip():
             when = f"Read that file if this applies: {one_line(about, 300)}"
-            self.texts.append(Text(name, when, is_users))
+            self.texts.append(InstructionText(name, when, is_users))
             self.states[name] = "named to the model, which reads it when it applies"
         else:
             self.states[name] = "not sent, since it has no alwaysApply, globs or description"

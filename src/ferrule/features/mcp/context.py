@@ -11,7 +11,7 @@ from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Event, Level, Question
 from ferrule.contracts.operations import Answer
 from ferrule.system.browser import open_browser
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 

@@ -16,7 +16,7 @@ from ferrule.contracts.extension import Extension, Finding, SessionContext, Slas
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.tools import Call, Output, Tool
-from ferrule.system.redact import Redactor
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import SlashCommand
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
-from ferrule.features.mcp.server import Server
-from ferrule.mcpclient import Item, PromptDefinition
+from ferrule.features.mcp.server import McpServer
+from ferrule.mcpclient import OfferedItem, PromptDefinition
 
 
-def prompt_commands(server: Server) -> Iterator[SlashCommand]:
+def prompt_commands(server: McpServer) -> Iterator[SlashCommand]:
     for prompt in server.usable.prompts.values():
         name = "_".join(f"mcp:{server.name}:{prompt.name}".replace("/", " ").split())
         run = partial(_run, server, prompt)
@@ -26,10 +26,10 @@ def _usage(prompt: PromptDefinition) -> str:
     )
 
 
-async def _run(server: Server, prompt: PromptDefinition, line: str) -> Prompt:
+async def _run(server: McpServer, prompt: PromptDefinition, line: str) -> Prompt:
     arguments = _arguments(prompt, line)
     output = await server.use(
-        Item("prompt", prompt.name), lambda it: it.prompt(prompt.name, arguments)
+        OfferedItem("prompt", prompt.name), lambda it: it.prompt(prompt.name, arguments)
     )
     if not output.text.strip():
         raise FerruleError(f"MCP server {server.name} gave an empty prompt.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.mcp.context import ServerContext
-from ferrule.features.mcp.sources import Source
+from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Listener, open_connection
 
 if TYPE_CHECKING:
@@ -35,7 +35,11 @@ class Owner(Protocol):
 
 class Reconnector:
     def __init__(
-        self, source: Source, context: ServerContext, owner: Owner, changed: Callable[[], None]
+        self,
+        source: ServerSource,
+        context: ServerContext,
+        owner: Owner,
+        changed: Callable[[], None],
     ) -> None:
         self.connection: Connection | None = None
         self._source = source

@@ -11,13 +11,13 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, one_line
-from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.server import McpServer
 from ferrule.mcpclient import ServerEntry
 from ferrule.mcpclient.entry import expand
 from ferrule.mcpclient.paths import log_path
 
 
-def row(server: Server) -> Json:
+def row(server: McpServer) -> Json:
     return {
         "name": server.name,
         "state": server.state,
@@ -31,7 +31,7 @@ def row(server: Server) -> Json:
     }
 
 
-def overview(servers: Collection[Server]) -> list[Block]:
+def overview(servers: Collection[McpServer]) -> list[Block]:
     rows = [row(server) for server in servers]
     cells = tuple(
         (it["name"], it["state"], it["source"], str(len(it["held"])), _names(it["tools"]))
@@ -41,7 +41,7 @@ def overview(servers: Collection[Server]) -> list[Block]:
     return [table, *(TextBlock(text) for it in rows for text in it["problems"])]
 
 
-def details(server: Server) -> list[Block]:
+def details(server: McpServer) -> list[Block]:
     allow = server.source.allow or {}
     rows = tuple(
         (name, allow.get(name, "exec"), one_line(tool.description))
@@ -53,7 +53,7 @@ def details(server: Server) -> list[Block]:
     return [head, *tools, *drift, *map(TextBlock, server.concerns())]
 
 
-def status_line(servers: Collection[Server]) -> str:
+def status_line(servers: Collection[McpServer]) -> str:
     """Such as `MCP 2/3, notes connecting`."""
     enabled = [server for server in servers if server.state != "disabled"]
     ready = [server for server in enabled if server.state in ("connected", "idle")]
@@ -62,13 +62,13 @@ def status_line(servers: Collection[Server]) -> str:
     return ", ".join([f"MCP {len(ready)}/{len(enabled)}", *notes[:3]]) if enabled else ""
 
 
-def log_text(state: Path, server: Server) -> str:
+def log_text(state: Path, server: McpServer) -> str:
     path = log_path(state, server.name)
     text = path.read_text("utf-8", "replace").rstrip() if path.exists() else ""
     return text or f"MCP server {server.name} has logged nothing."
 
 
-def findings(servers: Iterable[Server], config: Config) -> list[Finding]:
+def findings(servers: Iterable[McpServer], config: Config) -> list[Finding]:
     """What `ferrule doctor` can tell without starting them."""
     found = []
     for server in servers:

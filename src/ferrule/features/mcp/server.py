@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from ferrule.catalog.grants import Held, ServerGrant
+from ferrule.catalog.storage.grants import Held, ServerGrant
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.contracts.events import Question
 from ferrule.features.mcp import wording
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.reconnector import Reconnector
-from ferrule.features.mcp.sources import Source
-from ferrule.mcpclient import Definitions, Item, SessionLost
+from ferrule.features.mcp.sources import ServerSource
+from ferrule.mcpclient import Definitions, OfferedItem, SessionLost
 from ferrule.mcpclient.entry import secrets
 
 if TYPE_CHECKING:
@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Server:
-    def __init__(self, source: Source, context: ServerContext, changed: Callable[[], None]) -> None:
+class McpServer:
+    def __init__(
+        self, source: ServerSource, context: ServerContext, changed: Callable[[], None]
+    ) -> None:
         self.source = source
         self.name = source.name
         granted = source.assigned.allow if source.assigned else None
@@ -131,7 +133,7 @@ class Server:
         self.grant.approve(shown)
         self._remember()
         if assigned := self.source.assigned:
-            from ferrule.catalog.lockfile import keep_current
+            from ferrule.catalog.storage.lockfile import keep_current
 
             keep_current(
                 self._context.config.places.at(assigned.project), [self.name], self._notify
@@ -178,7 +180,7 @@ class Server:
     def connect_and_review_later(self) -> None:
         self._reconnector.spawn(self.connect_and_review())
 
-    async def use(self, item: Item, request: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def use(self, item: OfferedItem, request: Callable[["Connection"], Awaitable[T]]) -> T:
         """Sends a request about an item, if that is still as approved."""
         try:
             return await self._use(item, request)
@@ -188,7 +190,7 @@ class Server:
     async def close(self) -> None:
         await self._reconnector.close()
 
-    async def _use(self, item: Item, request: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def _use(self, item: OfferedItem, request: Callable[["Connection"], Awaitable[T]]) -> T:
         self.reload()
         known = self.held
         connection = await self.sync()
@@ -203,7 +205,7 @@ class Server:
             await asyncio.wait([self._reconnector.spawn(self.sync())], timeout=5)
         return result
 
-    def _check(self, item: Item) -> None:
+    def _check(self, item: OfferedItem) -> None:
         kind, name = item.kind, item.name
         if self.approved is None:
             raise Denied(f"MCP server {self.name} is not approved.", self.approve_command)
@@ -256,9 +258,11 @@ class Server:
             same = usable.items().keys() & live.items().keys() - set(self.held.items)
             usable = replace(
                 usable,
-                tools={n: it for n, it in usable.tools.items() if Item("tool", n) in same},
-                prompts={n: it for n, it in usable.prompts.items() if Item("prompt", n) in same},
-                instructions=usable.instructions if Item("instructions") in same else "",
+                tools={n: it for n, it in usable.tools.items() if OfferedItem("tool", n) in same},
+                prompts={
+                    n: it for n, it in usable.prompts.items() if OfferedItem("prompt", n) in same
+                },
+                instructions=usable.instructions if OfferedItem("instructions") in same else "",
                 resources=live.resources and self.approved is not None,
             )
         usable = usable.only({it for it in usable.tools if self.source.entry.admits(self.name, it)})

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from ferrule.contracts.errors import NotFound
 from ferrule.contracts.extension import TrustItem
 from ferrule.features.mcp.context import ServerContext
-from ferrule.features.mcp.server import Server
-from ferrule.features.mcp.sources import Source, configured, of_catalog
+from ferrule.features.mcp.server import McpServer
+from ferrule.features.mcp.sources import ServerSource, configured, of_catalog
 from ferrule.mcpclient import AssignedServer, ServerEntry
 
 
@@ -20,13 +20,13 @@ class ServerSet:
         extra: Mapping[str, ServerEntry],
         changed: Callable[[], None] = lambda: None,
     ) -> None:
-        self.servers: dict[str, Server] = {}
+        self.servers: dict[str, McpServer] = {}
         self._context = context
         self._assigned = assigned
         self._extra = extra
         self._changed = changed
-        self._configured: list[Source] = []
-        self._sources: list[Source] = []
+        self._configured: list[ServerSource] = []
+        self._sources: list[ServerSource] = []
         self._closing: set[asyncio.Task[None]] = set()
 
     def read_files(self) -> None:
@@ -52,7 +52,7 @@ class ServerSet:
         items = {it.item.name: it.item for it in self._configured if it.item}
         return [item for item in items.values() if self._context.trust.state(item) != "trusted"]
 
-    def named(self, name: str) -> Server:
+    def named(self, name: str) -> McpServer:
         name = next((whole for whole, plain in self.plain_names().items() if plain == name), name)
         if name not in self.servers:
             known = f"There are: {', '.join(self.servers)}." if self.servers else self.none_text()
@@ -73,10 +73,10 @@ class ServerSet:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()), *self._closing)
 
-    def _winners(self, sources: list[Source]) -> dict[str, Source]:
+    def _winners(self, sources: list[ServerSource]) -> dict[str, ServerSource]:
         """An untrusted file cannot take the name of one of the user's own servers."""
         held = self.untrusted()
-        winners: dict[str, Source] = {}
+        winners: dict[str, ServerSource] = {}
         for source in sorted(sources, key=lambda source: source.item in held):
             winner = winners.setdefault(source.name, source)
             if winner.entry != source.entry:
@@ -86,14 +86,14 @@ class ServerSet:
                 )
         return winners
 
-    def _adopt(self, sources: dict[str, Source]) -> None:
+    def _adopt(self, sources: dict[str, ServerSource]) -> None:
         kept = {n: it for n, it in self.servers.items() if it.source == sources.get(n)}
         for name in self.servers.keys() - kept.keys():
             task = asyncio.create_task(self.servers[name].close())
             self._closing.add(task)
             task.add_done_callback(self._closing.discard)
         self.servers = {
-            name: kept.get(name) or Server(source, self._context, self._changed)
+            name: kept.get(name) or McpServer(source, self._context, self._changed)
             for name, source in sources.items()
         }
         for name in sources.keys() - kept.keys():

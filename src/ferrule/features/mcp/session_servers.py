@@ -13,7 +13,7 @@ from ferrule.contracts.tools import Tier, Tool
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.prompts import prompt_commands
 from ferrule.features.mcp.report import findings, status_line
-from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.tools import resource_tools, server_tools
 from ferrule.mcpclient import AssignedServer, ServerEntry
@@ -40,7 +40,7 @@ class SessionServers:
         self._basis: object = None
         self._dirty = True
         self._status: str | None = None
-        self._taken_up: WeakSet[Server] = WeakSet()
+        self._taken_up: WeakSet[McpServer] = WeakSet()
         self._asked: set[str] = set()
         self._asking: asyncio.Task[None] | None = None
         self._known: set[str] | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.mcp import report
-from ferrule.features.mcp.server import Server
+from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.server_set import ServerSet
 from ferrule.mcpclient.paths import tokens_path
 
@@ -39,7 +39,7 @@ async def run_slash(server_set: ServerSet, state: Path, line: str) -> Sequence[B
     return report.details(server)
 
 
-async def log_in(server: Server) -> str:
+async def log_in(server: McpServer) -> str:
     if not server.source.entry.url:
         raise FerruleError(f"MCP server {server.name} is a local program, and has no login.")
     connection = await server.sync()
@@ -48,7 +48,7 @@ async def log_in(server: Server) -> str:
     return " ".join([f"Logged in to MCP server {server.name}.", *server.concerns()])
 
 
-async def revoke(server: Server, state: Path) -> str:
+async def revoke(server: McpServer, state: Path) -> str:
     if server.source.assigned:
         raise FerruleError(
             f"{server.name} is from the catalog. Run `ferrule capability remove {server.name}`."

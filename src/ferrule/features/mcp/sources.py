@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.catalog.grants import catalog_scope
+from ferrule.catalog.storage.grants import catalog_scope
 from ferrule.config import Config
 from ferrule.config.document import parse_document, read_document
 from ferrule.config.files import Warn
@@ -20,7 +20,7 @@ from ferrule.mcpclient.dialects import servers_of
 from ferrule.mcpclient.forms import users_servers
 
 
-class Source(Struct, frozen=True):
+class ServerSource(Struct, frozen=True):
     name: str
     entry: ServerEntry
     origin: str
@@ -42,21 +42,21 @@ class Source(Struct, frozen=True):
         return self.assigned.explicit if self.assigned else self.allow is not None
 
 
-def of_catalog(assigned: AssignedServer) -> Source:
+def of_catalog(assigned: AssignedServer) -> ServerSource:
     scope = catalog_scope(assigned.project)
-    return Source(assigned.name, assigned.entry, "catalog", scope, None, assigned)
+    return ServerSource(assigned.name, assigned.entry, "catalog", scope, None, assigned)
 
 
 def configured(
     config: Config, trust: Trust, extra: Mapping[str, ServerEntry], warn: Warn
-) -> Iterator[Source]:
+) -> Iterator[ServerSource]:
     """The nearest first. A broken file is reported and spares the others."""
     places = config.places
     for name, entry in extra.items():
-        yield Source(name, entry, "editor", f"editor {places.workspace}")
+        yield ServerSource(name, entry, "editor", f"editor {places.workspace}")
     for path in map(places.resolve, config.settings.mcp_config):
         for name, entry in parse_servers(read_document(path), warn).items():
-            yield Source(name, entry, "--mcp-config", f"named {path}", is_named=True)
+            yield ServerSource(name, entry, "--mcp-config", f"named {path}", is_named=True)
     files = [partial(_projects, places, trust, name, warn) for name in ("mcp.json", ".mcp.json")]
     files += [partial(_other_agents, trust, *it, warn) for it in server_files(places).items()]
     for read in files if config.settings.bare else (*files, partial(_users, places, warn)):
@@ -76,26 +76,26 @@ def files_by_server(config: Config, trust: Trust) -> dict[str, str]:
     }
 
 
-def _projects(places: Places, trust: Trust, name: str, warn: Warn) -> Iterator[Source]:
+def _projects(places: Places, trust: Trust, name: str, warn: Warn) -> Iterator[ServerSource]:
     path = places.workspace / name if name.startswith(".") else places.project_file(name)
     if found := trust.file(path):
         item, text = found
         for server, entry in parse_servers(parse_document(text, item.name), warn).items():
-            yield Source(server, entry, item.name, str(path), item)
+            yield ServerSource(server, entry, item.name, str(path), item)
 
 
-def _other_agents(trust: Trust, path: Path, agent: Agent, warn: Warn) -> Iterator[Source]:
+def _other_agents(trust: Trust, path: Path, agent: Agent, warn: Warn) -> Iterator[ServerSource]:
     if found := trust.file(path):
         item, text = found
         theirs = servers_of(agent, parse_either(text, path).value, item.name)
         for fault in theirs.faults:
             warn(fault)
         for name, entry in theirs.entries.items():
-            yield Source(name, entry, item.name, str(path), item)
+            yield ServerSource(name, entry, item.name, str(path), item)
 
 
-def _users(places: Places, warn: Warn) -> Iterator[Source]:
+def _users(places: Places, warn: Warn) -> Iterator[ServerSource]:
     document = read_document(places.user_file("mcp.json"))
     for folder in dict.fromkeys(map(str, (places.workspace, places.repository, ""))):
         for name, entry in users_servers(document, folder, warn).items():
-            yield Source(name, entry, "user", folder and f"user {folder}")
+            yield ServerSource(name, entry, "user", folder and f"user {folder}")

@@ -13,11 +13,11 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.mcp.context import UserChannel
-from ferrule.features.mcp.server import Server
-from ferrule.mcpclient import GATES, Item, wire_name
+from ferrule.features.mcp.server import McpServer
+from ferrule.mcpclient import GATES, OfferedItem, wire_name
 
 
-def server_tools(server: Server, user: UserChannel, plain_name: str = "") -> Iterator[Tool]:
+def server_tools(server: McpServer, user: UserChannel, plain_name: str = "") -> Iterator[Tool]:
     allow = server.source.allow or {}
 
     def tool(name: str, description: str, schema: Json, held: str = "") -> Tool:
@@ -47,7 +47,7 @@ def server_tools(server: Server, user: UserChannel, plain_name: str = "") -> Ite
         yield tool(name, "", parameters(), why)
 
 
-def _prepare(server: Server, user: UserChannel, name: str, arguments: Json) -> PreparedCall:
+def _prepare(server: McpServer, user: UserChannel, name: str, arguments: Json) -> PreparedCall:
     title = one_line(msgspec.json.encode(arguments).decode(), 200) if arguments else ""
     return PreparedCall(
         title,
@@ -57,7 +57,7 @@ def _prepare(server: Server, user: UserChannel, name: str, arguments: Json) -> P
     )
 
 
-async def call_tool(server: Server, user: UserChannel, name: str, arguments: Json) -> Output:
+async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: Json) -> Output:
     label = f"mcp:{server.name}:{name}"
     key, shown = f"{label}:{os.urandom(3).hex()}", False
 
@@ -67,13 +67,15 @@ async def call_tool(server: Server, user: UserChannel, name: str, arguments: Jso
         user.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
 
     try:
-        return await server.use(Item("tool", name), lambda it: it.call(name, arguments, report))
+        return await server.use(
+            OfferedItem("tool", name), lambda it: it.call(name, arguments, report)
+        )
     finally:
         if shown:
             user.emit(Progress(key, label, finished=True))
 
 
-def resource_tools(servers: Sequence[Server]) -> list[Tool]:
+def resource_tools(servers: Sequence[McpServer]) -> list[Tool]:
     """Two tools for all servers. A list of allowed tools is a boundary, so it shuts these out."""
     offering = {
         server.name: server
@@ -81,7 +83,7 @@ def resource_tools(servers: Sequence[Server]) -> list[Tool]:
         if server.usable.resources and not server.source.explicit and server.source.allow != {}
     }
 
-    def named(name: str) -> Server:
+    def named(name: str) -> McpServer:
         if name not in offering:
             raise ToolError(f"The servers with resources are: {', '.join(offering)}.")
         return offering[name]
@@ -95,7 +97,9 @@ def resource_tools(servers: Sequence[Server]) -> list[Tool]:
 
     def prepare_read(arguments: Json) -> PreparedCall:
         server, uri = named(arguments["server"]), arguments["uri"]
-        read = partial(server.use, Item("resources"), lambda connection: connection.read(uri))
+        read = partial(
+            server.use, OfferedItem("resources"), lambda connection: connection.read(uri)
+        )
         return PreparedCall(
             f"{server.name} {uri}", read, (CallServer(server.name, "resources/read"),)
         )
@@ -118,11 +122,13 @@ def resource_tools(servers: Sequence[Server]) -> list[Tool]:
     return tools if offering else []
 
 
-async def _list_resources(servers: Sequence[Server]) -> Output:
+async def _list_resources(servers: Sequence[McpServer]) -> Output:
     lines, failures = [], 0
     for server in servers:
         try:
-            found = await server.use(Item("resources"), lambda connection: connection.resources())
+            found = await server.use(
+                OfferedItem("resources"), lambda connection: connection.resources()
+            )
         except ToolError as error:
             lines.append(str(error))
             failures += 1

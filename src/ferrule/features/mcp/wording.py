@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ferrule.catalog.grants import Grant, Held
+from ferrule.catalog.storage.grants import Grant, Held
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
-from ferrule.features.mcp.sources import Source
+from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Definitions, describe
 
 _CHOICES = (Choice("y", "Approve"), Choice("n", "Keep it held"))
 
 
 class ServerState(Struct, frozen=True, kw_only=True):
-    source: Source
+    source: ServerSource
     trusted: bool
     fault: str
     grant: Grant

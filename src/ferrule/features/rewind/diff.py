@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from ferrule.contracts.blocks import Block, TextBlock, quick_diff
 from ferrule.contracts.text import count, encodable
 from ferrule.features.rewind.states import ABSENT, FOLDER, Copies, digest_of, is_same, kind_of
-from ferrule.features.rewind.steps import Change
+from ferrule.features.rewind.steps import RecordedChange
 
 MOST_FILES = 200
 _MOST_BYTES = 2 << 20
 
 
 def diff_blocks(
-    chains: Mapping[str, Sequence[Change]], copies: Copies, redact: Callable[[str], str]
+    chains: Mapping[str, Sequence[RecordedChange]], copies: Copies, redact: Callable[[str], str]
 ) -> list[Block]:
     changes = [
         (encodable(name), change)
@@ -28,7 +28,7 @@ def diff_blocks(
     return blocks
 
 
-def _joined(chain: Sequence[Change]) -> Iterator[Change]:
+def _joined(chain: Sequence[RecordedChange]) -> Iterator[RecordedChange]:
     """Changes that follow on each other count as one."""
     run = chain[0]
     for change in chain[1:]:
@@ -40,7 +40,9 @@ def _joined(chain: Sequence[Change]) -> Iterator[Change]:
     yield run
 
 
-def _block(name: str, change: Change, copies: Copies, redact: Callable[[str], str]) -> Block:
+def _block(
+    name: str, change: RecordedChange, copies: Copies, redact: Callable[[str], str]
+) -> Block:
     before, after = (_text(state, copies) for state in (change.before, change.after))
     if before is not None and after is not None:
         block = quick_diff(name, redact(before), redact(after))

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ferrule.config.places import Places
-from ferrule.system.own_git import OwnGit
+from ferrule.system.git.own_git import OwnGit
 
 
-class Git:
+class GitIgnores:
     def __init__(self, places: Places, env: Mapping[str, str], blank: Path) -> None:
         """`blank` becomes an empty git folder, for a workspace that is in no repository."""
         self._blank = blank

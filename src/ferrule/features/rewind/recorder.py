@@ -19,7 +19,7 @@ from ferrule.contracts.errors import in_words
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.tools import Call
 from ferrule.features.rewind.states import Copies, state_of
-from ferrule.features.rewind.steps import Change, FileHistory
+from ferrule.features.rewind.steps import FileHistory, RecordedChange
 from ferrule.system.protected import real
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class ChangeRecorder(Extension):
             prefix = f"{self._session.workspace}/"
             self._history.add(
                 [
-                    Change.of(str(path).removeprefix(prefix), old, new)
+                    RecordedChange.of(str(path).removeprefix(prefix), old, new)
                     for path, old in before.items()
                     if (new := state_of(path, self._copies.keep)) != old
                 ]
@@ -89,11 +89,11 @@ class ChangeRecorder(Extension):
                 self._snapshots[folder] = snapshot
             self._snapshots[folder].begin(stop)
 
-    def _changes(self) -> list[Change]:
+    def _changes(self) -> list[RecordedChange]:
         return [
             change
             if folder == self._session.workspace
-            else Change.of(str(folder / change.path), change.before, change.after)
+            else RecordedChange.of(str(folder / change.path), change.before, change.after)
             for folder, snapshot in self._snapshots.items()
             for change in snapshot.changes(self._copies)
         ]
@@ -134,7 +134,7 @@ class ChangeRecorder(Extension):
             else:
                 self._history.add(await asyncio.to_thread(self._changes))
             goes_on = first or self._running > 0
-        except scan.TooLarge:
+        except scan.WorkspaceTooLarge:
             self._is_too_large = True
             if self._history.mark_commands_unwatched():
                 limits = f"{scan.MOST_FILES:,} files or {scan.MOST_BYTES >> 30} GiB"

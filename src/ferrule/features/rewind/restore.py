@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ferrule.features.rewind import states
 from ferrule.features.rewind.states import ABSENT, FOLDER, Copies, digest_of, is_same, kind_of
-from ferrule.features.rewind.steps import Change
-from ferrule.system.files import write_atomic
+from ferrule.features.rewind.steps import RecordedChange
+from ferrule.system.disk.files import write_atomic
 from ferrule.system.protected import real
 
 _MOST_NAMED = 40
@@ -19,7 +19,7 @@ _MOST_NAMED = 40
 class Restoration(Struct):
     """What taking some changes back comes to, by path."""
 
-    moves: dict[str, Change]
+    moves: dict[str, RecordedChange]
     """From `after`, which is what the path holds now, to `before`."""
     kept: dict[str, str]
     """With the reason."""
@@ -37,7 +37,9 @@ class Restoration(Struct):
         return "\n".join(lines)
 
 
-def plan(chains: Mapping[str, Sequence[Change]], workspace: Path, copies: Copies) -> Restoration:
+def plan(
+    chains: Mapping[str, Sequence[RecordedChange]], workspace: Path, copies: Copies
+) -> Restoration:
     found = Restoration({}, {})
     for name, chain in chains.items():
         # Below a link lies another file, which is not this path's.
@@ -55,7 +57,7 @@ def plan(chains: Mapping[str, Sequence[Change]], workspace: Path, copies: Copies
         ):
             found.kept[name] = "there is no copy of what it held"
         else:
-            found.moves[name] = Change(chain[0].quoted, target, now)
+            found.moves[name] = RecordedChange(chain[0].quoted, target, now)
     return found
 
 
@@ -79,7 +81,7 @@ def _is_direct(path: Path) -> bool:
     return real(path.parent) == path.parent
 
 
-def _leads_back(now: str, chain: Sequence[Change]) -> bool:
+def _leads_back(now: str, chain: Sequence[RecordedChange]) -> bool:
     """Whether the session's changes are all that has happened to a path since the first."""
     if is_same(now, chain[0].before) or (now, chain[0].before) == (ABSENT, states.MOVED_HERE):
         return True
@@ -91,7 +93,7 @@ def _leads_back(now: str, chain: Sequence[Change]) -> bool:
     return True
 
 
-def _with_mode(now: str, chain: Sequence[Change]) -> str:
+def _with_mode(now: str, chain: Sequence[RecordedChange]) -> str:
     """The first state. A mode that the session did not change stays as it is now."""
     first, last = chain[0].before, chain[-1].after
     are_files = all(digest_of(it) and kind_of(it) != "link" for it in (first, last, now))
@@ -100,7 +102,7 @@ def _with_mode(now: str, chain: Sequence[Change]) -> str:
     return first
 
 
-def _is_in_the_way(move: Change) -> bool:
+def _is_in_the_way(move: RecordedChange) -> bool:
     """A file or link that another file or link replaces goes in the same move."""
     return move.after != ABSENT and (move.before in (ABSENT, FOLDER) or move.after == FOLDER)
 
@@ -110,7 +112,7 @@ def _check_and_copy(path: Path, expected: tuple[str, ...], copies: Copies) -> No
         raise OSError("it has changed since")
 
 
-def _clear(path: Path, move: Change, copies: Copies) -> None:
+def _clear(path: Path, move: RecordedChange, copies: Copies) -> None:
     _check_and_copy(path, (move.after,), copies)
     if move.after == FOLDER:
         path.rmdir()
@@ -118,7 +120,7 @@ def _clear(path: Path, move: Change, copies: Copies) -> None:
         path.unlink()
 
 
-def _fill(path: Path, move: Change, copies: Copies) -> None:
+def _fill(path: Path, move: RecordedChange, copies: Copies) -> None:
     if move.before == FOLDER:
         _check_and_copy(path, (ABSENT, FOLDER), copies)
         path.mkdir(parents=True, exist_ok=True)

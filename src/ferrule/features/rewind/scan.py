@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.config.places import Places
-from ferrule.features.rewind.ignored import Git, rule_files
+from ferrule.features.rewind.ignored import GitIgnores, rule_files
 from ferrule.features.rewind.states import ABSENT, FOLDER, MOST_COPIED, Keep, state_of
 
 MOST_FILES = 100_000
@@ -19,7 +19,7 @@ MOST_BYTES = 1 << 30
 _UNREAD = "?"
 
 
-class TooLarge(Exception):
+class WorkspaceTooLarge(Exception):
     """The workspace is past a limit."""
 
 
@@ -46,10 +46,10 @@ Tree = dict[str, Folder]
 """By path from the workspace: empty, or ending in a slash."""
 
 
-class Scan:
+class FolderScan:
     """One look. A folder in which nothing has changed is the same object as in `known`."""
 
-    def __init__(self, places: Places, git: Git, known: Tree, stop: threading.Event) -> None:
+    def __init__(self, places: Places, git: GitIgnores, known: Tree, stop: threading.Event) -> None:
         self._places = places
         self._root = f"{places.workspace}/"
         self._own = {str(it) for it in (places.state, places.data, places.cache)}
@@ -66,7 +66,7 @@ class Scan:
             tree[path] = folder
             files, size = files + len(folder.names) + 1, size + folder.size
             if files > MOST_FILES or size > MOST_BYTES:
-                raise TooLarge
+                raise WorkspaceTooLarge
         for path, folder in tree.items():
             if folder is not self._known.get(path):
                 for index, state in enumerate(folder.states):

@@ -17,10 +17,10 @@ import msgspec
 
 from ferrule.config.places import Places
 from ferrule.features.rewind import scan
-from ferrule.features.rewind.ignored import Git
+from ferrule.features.rewind.ignored import GitIgnores
 from ferrule.features.rewind.states import ABSENT, MOVED_HERE, Copies, digest_of, state_of
-from ferrule.features.rewind.steps import Change
-from ferrule.system.files import make_private
+from ferrule.features.rewind.steps import RecordedChange
+from ferrule.system.disk.files import make_private
 
 UNUSED_DAYS = 14
 
@@ -40,7 +40,7 @@ class Snapshot:
     def __init__(self, folder: Path, places: Places, env: Mapping[str, str]) -> None:
         self._folder = folder
         self._places = places
-        self._git = Git(places, env, folder / "git")
+        self._git = GitIgnores(places, env, folder / "git")
         self._tree: scan.Tree = {}
         self._taken = 0
         self._identity = 0
@@ -56,7 +56,7 @@ class Snapshot:
             with self._database() as database:
                 self._update(database, stop)
 
-    def changes(self, copies: Copies) -> list[Change]:
+    def changes(self, copies: Copies) -> list[RecordedChange]:
         """What has changed since the last look, with both sides put in `copies`."""
         with self._turn, self._database(keep_tree=True) as database:
             old, since = self._tree, self._taken
@@ -104,7 +104,7 @@ class Snapshot:
             database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (digest, content))
 
         old, taken = self._tree, time.time_ns()
-        new = scan.Scan(self._places, self._git, old, stop).run(keep)
+        new = scan.FolderScan(self._places, self._git, old, stop).run(keep)
         changed = [(os.fsencode(it), _packed(new[it])) for it in new if new[it] is not old.get(it)]
         database.executemany("REPLACE INTO folders VALUES (?, ?)", changed)
         gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
@@ -114,7 +114,7 @@ class Snapshot:
         database.commit()
         self._tree, self._taken = new, taken
 
-    def _compare(self, old: scan.Tree, since: int) -> Iterator[Change]:
+    def _compare(self, old: scan.Tree, since: int) -> Iterator[RecordedChange]:
         """A file that only seems new must never be taken for one that a rewind may remove."""
         known: set[str] = set()
         for path, before, after in scan.differences(old, self._tree):
@@ -127,7 +127,7 @@ class Snapshot:
                 known = known or _digests(old)
                 before = ABSENT if digest_of(after) in known else MOVED_HERE
             if before != after:
-                yield Change.of(path, before, after)
+                yield RecordedChange.of(path, before, after)
 
     def _drop_replaced(self) -> None:
         with self._database(keep_tree=True) as database:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ferrule.system.files import make_private
+from ferrule.system.disk.files import make_private
 
 ABSENT, FOLDER = "", "folder"
 MOVED_HERE = "moved"

@@ -14,14 +14,14 @@ from ferrule.contracts.extension import SessionContext
 _FEATURE = "undo"
 
 
-class Change(Struct, frozen=True, array_like=True):
+class RecordedChange(Struct, frozen=True, array_like=True):
     quoted: str
     """The path, from the workspace if it lies there. JSON could not hold every name as it is."""
     before: str
     after: str
 
     @classmethod
-    def of(cls, path: str, before: str, after: str) -> "Change":
+    def of(cls, path: str, before: str, after: str) -> "RecordedChange":
         return cls(quote(os.fsencode(path)), before, after)
 
     @property
@@ -33,7 +33,7 @@ class Step(Struct, frozen=True):
     id: int
     """It lies between the ids of the events before and after the call."""
     turn: int
-    changes: tuple[Change, ...]
+    changes: tuple[RecordedChange, ...]
 
 
 class _Record(Struct, omit_defaults=True):
@@ -60,7 +60,7 @@ class FileHistory:
                     steps[number] = replace(step, changes=changes)
         return [step for step in steps.values() if step.changes]
 
-    def add(self, changes: Sequence[Change]) -> None:
+    def add(self, changes: Sequence[RecordedChange]) -> None:
         if changes:
             session = self._session
             self._store(_Record(Step(session.last_event_id + 1, session.turns, tuple(changes))))
@@ -79,13 +79,13 @@ class FileHistory:
             self._store(_Record(commands_unwatched=True))
         return is_news
 
-    def by_path(self, steps: Iterable[Step]) -> Mapping[str, Sequence[Change]]:
-        chains: dict[str, list[Change]] = {}
+    def by_path(self, steps: Iterable[Step]) -> Mapping[str, Sequence[RecordedChange]]:
+        chains: dict[str, list[RecordedChange]] = {}
         for change in (change for step in steps for change in step.changes):
             chains.setdefault(self._name(change), []).append(change)
         return dict(sorted(chains.items()))
 
-    def _name(self, change: Change) -> str:
+    def _name(self, change: RecordedChange) -> str:
         return change.path.removeprefix(f"{self._session.workspace}/")
 
     def _records(self) -> list[_Record]:

@@ -9,7 +9,7 @@ from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count, one_line
 from ferrule.policy import Policy
 from ferrule.policy.claude_names import LACKING
-from ferrule.system.confinement import Confinement
+from ferrule.system.sandbox.confinement import Confinement
 
 
 class RuleNotices(Extension):

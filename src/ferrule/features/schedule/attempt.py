@@ -7,14 +7,14 @@ from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule.jobs import Job
-from ferrule.features.schedule.ledger import Outcome, Run
+from ferrule.features.schedule.ledger import JobRun, Outcome
 
 _KEPT_CHARACTERS = 4_000
 
 
 class Attempt:
     def __init__(
-        self, job: Job, time: float, clock: Callable[[], float], report: Callable[[Run], None]
+        self, job: Job, time: float, clock: Callable[[], float], report: Callable[[JobRun], None]
     ) -> None:
         """`report` is told when the turn begins, when it waits for an answer, and goes on."""
         self.job = job
@@ -26,12 +26,12 @@ class Attempt:
         self._session_id = ""
         self._interrupt: Callable[[], None] | None = None
         """Only while the session's turn is this job's."""
-        self._stopped: Run | None = None
+        self._stopped: JobRun | None = None
 
-    def as_run(self, outcome: Outcome, text: str = "") -> Run:
-        return Run(self._time, outcome, text[:_KEPT_CHARACTERS], self._session_id)
+    def as_run(self, outcome: Outcome, text: str = "") -> JobRun:
+        return JobRun(self._time, outcome, text[:_KEPT_CHARACTERS], self._session_id)
 
-    async def run_in(self, session: SessionContext) -> Run:
+    async def run_in(self, session: SessionContext) -> JobRun:
         ref = f"job-{self.job.id}"
         async for event in session.run(Prompt(self.job.prompt, "schedule", ref=ref)):
             match event:
@@ -66,7 +66,7 @@ class Attempt:
         gists = "\n".join(gist for _, gist in self._questions.values())
         self._report(self.as_run("waiting" if self._questions else "started", gists))
 
-    def _result(self, end: ev.TurnEnded, *, unattended: bool) -> Run:
+    def _result(self, end: ev.TurnEnded, *, unattended: bool) -> JobRun:
         """With nobody to ask, a denial means that the job cannot do its work."""
         faults = [denial.explain() for denial in end.denied] if unattended else []
         faults += [end.error] if end.error else []

@@ -181,10 +181,10 @@ class Schedules(Extension):
         return PreparedCall(f"{draft.when}: {draft.prompt}", run, effects, _preview(draft))
 
     def _prepare_edit(self, arguments: Json) -> PreparedCall:
-        from ferrule.features.schedule.jobs import Edit, edited
+        from ferrule.features.schedule.jobs import JobEdit, edited
 
-        name, edit = arguments["id"], Edit(arguments.get("prompt"), arguments.get("when"))
-        if edit == Edit():
+        name, edit = arguments["id"], JobEdit(arguments.get("prompt"), arguments.get("when"))
+        if edit == JobEdit():
             raise FerruleError("Give a new prompt, a new time, or both.")
         draft = edited(self.planner.editable(name), edit, self._context.clock())
 

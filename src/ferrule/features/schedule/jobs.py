@@ -45,7 +45,7 @@ class Job(Struct, frozen=True):
         return parse_when(self.when).after(moment, self.created, self.zone)
 
 
-class Edit(Struct, frozen=True):
+class JobEdit(Struct, frozen=True):
     """What is None stays as it is."""
 
     prompt: str | None = None
@@ -56,14 +56,14 @@ class Edit(Struct, frozen=True):
 
 
 def new_job(
-    edit: Edit, *, now: float, zone: str, session: str = "", name: str | None = None
+    edit: JobEdit, *, now: float, zone: str, session: str = "", name: str | None = None
 ) -> Job:
     name, rights = name or os.urandom(3).hex(), edit.rights or Rights()
     job = Job(name, _prompt(edit.prompt or ""), _when(edit.when or ""), zone, now, None, session)
     return _checked(replace(job, expires=_expiry(job, edit.expires, now), rights=rights), now)
 
 
-def edited(job: Job, edit: Edit, now: float) -> Job:
+def edited(job: Job, edit: JobEdit, now: float) -> Job:
     """A new time counts from now. With new rights, the job no longer enters its session."""
     before = job
     if edit.prompt is not None:
@@ -77,11 +77,11 @@ def edited(job: Job, edit: Edit, now: float) -> Job:
     return _checked(job, now) if edit.when or (edit.expires and job.recurs) else job
 
 
-def revived(job: Job, edit: Edit, now: float) -> Job:
+def revived(job: Job, edit: JobEdit, now: float) -> Job:
     """An ended job begins again, in sessions of its own."""
     prompt = job.prompt if edit.prompt is None else edit.prompt
     when = job.when if edit.when is None else edit.when
-    whole = Edit(prompt, when, edit.expires, edit.rights or job.rights)
+    whole = JobEdit(prompt, when, edit.expires, edit.rights or job.rights)
     return new_job(whole, now=now, zone=job.zone, name=job.id)
 
 

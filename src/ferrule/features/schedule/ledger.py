@@ -20,7 +20,7 @@ Ending = Literal["done", "expired", "cancelled", "closed"]
 """`done`: its only time has come. `closed`: with the session that held it."""
 
 
-class Run(Struct):
+class JobRun(Struct):
     time: float
     outcome: Outcome
     text: str = ""
@@ -31,7 +31,7 @@ class Run(Struct):
         return self.outcome in ("started", "waiting")
 
 
-class Record(Struct):
+class JobRecord(Struct):
     """How a job has fared. It outlives the job, so that its runs can be read."""
 
     digest: str
@@ -40,7 +40,7 @@ class Record(Struct):
     zone: str
     due: float | None
     failures: int = 0
-    runs: list[Run] = []
+    runs: list[JobRun] = []
     job: Job | None = None
     """As it last was. Version 1 kept none."""
     ended: Ending | None = None
@@ -60,7 +60,7 @@ class Ledger(Struct):
     """Those that may fire."""
     held: dict[str, Job] = {}
     """Those that await trust."""
-    records: dict[str, Record] = {}
+    records: dict[str, JobRecord] = {}
 
     def __len__(self) -> int:
         return len(self.jobs) + len(self.held)
@@ -71,18 +71,18 @@ class Ledger(Struct):
 
     def add(self, job: Job, now: float, *, own: bool = True) -> None:
         """In place of the job with its id, if there is one. That one's runs stay."""
-        record = Record(job.digest, own, job.zone, job.due_after(now), job=job)
+        record = JobRecord(job.digest, own, job.zone, job.due_after(now), job=job)
         if old := self.records.get(job.id):
             record.runs, record.request = old.runs, old.request
         self.jobs[job.id] = job
         self.keep({job.id: record})
 
-    def keep(self, records: dict[str, Record]) -> None:
+    def keep(self, records: dict[str, JobRecord]) -> None:
         self.records |= records
         for name in self.ended()[:-_ENDED_KEPT]:
             del self.records[name]
 
-    def record(self, name: str) -> Record:
+    def record(self, name: str) -> JobRecord:
         """Also of a job that has ended."""
         if name not in self.records:
             self.job(name)
@@ -144,7 +144,7 @@ class Ledger(Struct):
         record = self.records[job.id]
         if record.due is None or _has_expired(job, now):
             self.end(job.id, "expired")
-            self.log(job, Run(now, "expired"))
+            self.log(job, JobRun(now, "expired"))
             return False
         if record.is_due(now):
             record.due = job.due_after(now + SHORTEST_INTERVAL - _LATENESS)
@@ -159,9 +159,9 @@ class Ledger(Struct):
         if record.paused:
             # A success ends the pause, and this run is the catch-up.
             record.due = job.due_after(now) or record.due
-        self.log(job, Run(now, "started"))
+        self.log(job, JobRun(now, "started"))
 
-    def log(self, job: Job, run: Run) -> bool:
+    def log(self, job: Job, run: JobRun) -> bool:
         """Records a run, or what has become of it. True if that has paused the job."""
         record = self.records.get(job.id)
         if record is None:

@@ -13,8 +13,8 @@ from ferrule.contracts.extension import Finding, SessionContext, TrustItem
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.context import ScheduleContext
-from ferrule.features.schedule.jobs import Edit, Job, new_job
-from ferrule.features.schedule.ledger import Run
+from ferrule.features.schedule.jobs import Job, JobEdit, new_job
+from ferrule.features.schedule.ledger import JobRun
 from ferrule.features.schedule.rights import Rights
 from ferrule.features.schedule.runner import Perform, Runner, pause_notice
 from ferrule.features.schedule.store import DurableJobStore, MemoryJobStore, trust_item
@@ -62,7 +62,7 @@ class Planner:
     def draft(self, prompt: str, when: str, expires: str | None = None) -> Job:
         self.timetable.check_room()
         return new_job(
-            Edit(prompt, when, expires, self._rights),
+            JobEdit(prompt, when, expires, self._rights),
             now=self._context.clock(),
             zone=user_zone(self._context.config().env),
             session=self._session.id,
@@ -194,7 +194,7 @@ class Planner:
         for attempt in self._attempts:
             attempt.give_up_after(PATIENCE_SECONDS)
 
-    async def _run_here(self, attempt: Attempt) -> Run:
+    async def _run_here(self, attempt: Attempt) -> JobRun:
         self._attempts.add(attempt)
         try:
             run = await attempt.run_in(self._session)
@@ -205,7 +205,7 @@ class Planner:
             self._session.emit(Notice(text, "warning"))
         return run
 
-    async def _run_apart(self, attempt: Attempt) -> Run:
+    async def _run_apart(self, attempt: Attempt) -> JobRun:
         run, name = await self._context.run_fresh(attempt), attempt.job.id
         text = f"Job {name} ran in a session of its own ({run.outcome}): {one_line(run.text, 300)}"
         self._session.emit(Notice(text, "info" if run.outcome == "ok" else "warning"))

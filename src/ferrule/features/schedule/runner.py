@@ -9,12 +9,12 @@ from ferrule.contracts.events import Level
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.jobs import Job
-from ferrule.features.schedule.ledger import MOST_FAILURES, Run
+from ferrule.features.schedule.ledger import MOST_FAILURES, JobRun
 from ferrule.features.schedule.store import JobStore
 
 _WATCH_SECONDS = 0.25
 
-Perform = Callable[[Attempt], Awaitable[Run]]
+Perform = Callable[[Attempt], Awaitable[JobRun]]
 """Finds a session for the attempt, and runs it there."""
 
 
@@ -38,7 +38,7 @@ class Runner:
         self._clock = clock
         self._performer = performer
         self._tell = tell
-        self._runs: set[asyncio.Task[Run]] = set()
+        self._runs: set[asyncio.Task[JobRun]] = set()
 
     def tick(self) -> None:
         """Starts the jobs that are due. A fault is told, and the next tick tries again."""
@@ -79,7 +79,7 @@ class Runner:
         task.add_done_callback(self._runs.discard)
         return task.add_done_callback(lambda _: release.close())
 
-    async def run_now(self, name: str, perform: Perform) -> Run:
+    async def run_now(self, name: str, perform: Perform) -> JobRun:
         """A run beside the job's own times."""
         job, now = self._store.read().job(name), self._clock()
         with self._store.running(job.id) as free:
@@ -89,7 +89,7 @@ class Runner:
                 ledger.begin(ledger.job(name), now)
             return await self._run(job, perform, now)
 
-    async def _run(self, job: Job, perform: Perform, now: float) -> Run:
+    async def _run(self, job: Job, perform: Perform, now: float) -> JobRun:
         attempt = Attempt(job, now, self._clock, lambda run: self._log(job, run))
         watching, run = asyncio.create_task(self._heed_stop(attempt)), None
         try:
@@ -101,7 +101,7 @@ class Runner:
             self._log(job, run or attempt.as_run("interrupted"))
         return run
 
-    def _log(self, job: Job, run: Run) -> None:
+    def _log(self, job: Job, run: JobRun) -> None:
         with self._store.edit() as ledger:
             paused = ledger.log(job, run)
         if paused:

@@ -15,10 +15,10 @@ from ferrule.config.values import bad_value, convert
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.features.schedule.jobs import Job
-from ferrule.features.schedule.ledger import MOST_JOBS, Ledger, Record
+from ferrule.features.schedule.ledger import MOST_JOBS, JobRecord, Ledger
 from ferrule.features.schedule.when import local_time
-from ferrule.system.files import locked, make_private, set_aside, try_lock
-from ferrule.system.stored import check_version, load_stored, save_stored
+from ferrule.system.disk.files import locked, make_private, set_aside, try_lock
+from ferrule.system.disk.stored import check_version, load_stored, save_stored
 
 VERSION = 1
 RECORDS_VERSION = 2
@@ -31,7 +31,7 @@ class _Jobs(msgspec.Struct):
 
 
 class _Records(msgspec.Struct):
-    records: dict[str, Record]
+    records: dict[str, JobRecord]
 
 
 def trust_item(job: Job) -> TrustItem:

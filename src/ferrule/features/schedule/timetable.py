@@ -6,8 +6,8 @@ from msgspec.structs import asdict
 
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.features.schedule.jobs import Edit, Job, announcement, edited, revived
-from ferrule.features.schedule.ledger import MOST_JOBS, Ledger, Record, Run
+from ferrule.features.schedule.jobs import Job, JobEdit, announcement, edited, revived
+from ferrule.features.schedule.ledger import MOST_JOBS, JobRecord, JobRun, Ledger
 from ferrule.features.schedule.store import JobStore
 from ferrule.features.schedule.when import local_time
 
@@ -57,7 +57,7 @@ class Timetable:
             ledger.add(job, job.created)
         return announcement(job, ledger.records[job.id].due)
 
-    def edit(self, name: str, edit: Edit) -> str:
+    def edit(self, name: str, edit: JobEdit) -> str:
         """It ends a pause, and schedules an ended job again. A run under way goes on as it was."""
         store, now = self._store_of(name), self._clock()
         if edit.rights and store is not self._durable:
@@ -125,14 +125,14 @@ class Timetable:
     def _store_of(self, name: str) -> JobStore:
         return next((it for it in self._stores[:-1] if name in it.read().records), self._durable)
 
-    def _is_running(self, store: JobStore, name: str, record: Record) -> bool:
+    def _is_running(self, store: JobStore, name: str, record: JobRecord) -> bool:
         """A crash leaves the run open, but frees the lock."""
         if not (record.runs and record.runs[-1].is_open):
             return False
         with store.running(name) as free:
             return not free
 
-    def _activity(self, store: JobStore, name: str, record: Record) -> str | None:
+    def _activity(self, store: JobStore, name: str, record: JobRecord) -> str | None:
         if self._is_running(store, name, record):
             if record.request == "stop":
                 return "stopping"
@@ -181,5 +181,5 @@ def summary(row: Json) -> Json:
     return row | {"state": row["activity"] or row["ended"] or row["state"], "last": last}
 
 
-def _run_row(run: Run, record: Record) -> Json:
+def _run_row(run: JobRun, record: JobRecord) -> Json:
     return asdict(run) | {"time": local_time(run.time, record.zone)}

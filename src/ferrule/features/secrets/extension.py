@@ -3,12 +3,12 @@
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.tools import Call, Output
-from ferrule.system.redact import Redactor
-from ferrule.system.survey import Survey
+from ferrule.system.secrets.redact import Redactor
+from ferrule.system.tree.survey import SensitiveFiles
 
 
 class SecretValues(Extension):
-    def __init__(self, survey: Survey, redactor: Redactor) -> None:
+    def __init__(self, survey: SensitiveFiles, redactor: Redactor) -> None:
         self._survey = survey
         self._redactor = redactor
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ferrule.contracts.errors import Denied
-from ferrule.features.shell.history import History, Unknown, read_only_access, shows_content
+from ferrule.features.shell.history import GitHistory, Unknown, read_only_access, shows_content
 from ferrule.policy import Policy
 from ferrule.policy.loose import loosely
 from ferrule.policy.readonly import reading_of
-from ferrule.system.git_safety import starts_program
+from ferrule.system.git.git_safety import starts_program
 from ferrule.system.spawner import Spawner
 
 _TAKES_ALL = {
@@ -27,7 +27,7 @@ async def check_git(command: str, policy: Policy, spawner: Spawner) -> str:
     lines = [it for it in loosely(command).commands if it[0] == "git" and len(it) > 1]
     if not lines:
         return ""
-    history = History(spawner, read_only_access(), spawner.spec.workspace)
+    history = GitHistory(spawner, read_only_access(), spawner.spec.workspace)
     try:
         for words in lines:
             await _check_shown(words, history, policy, spawner)
@@ -52,7 +52,7 @@ async def check_git(command: str, policy: Policy, spawner: Spawner) -> str:
 
 
 async def _check_shown(
-    words: list[str], history: History, policy: Policy, spawner: Spawner
+    words: list[str], history: GitHistory, policy: Policy, spawner: Spawner
 ) -> None:
     spec, action, arguments = spawner.spec, words[1], words[2:]
 

@@ -13,15 +13,15 @@ from msgspec import Struct
 
 from ferrule.features.shell.denied import takes_in
 from ferrule.features.shell.git_lines import GitCommand
-from ferrule.features.shell.history import History, Unknown, read_only_access, shows_content
+from ferrule.features.shell.history import GitHistory, Unknown, read_only_access, shows_content
 from ferrule.policy.bash import parse
-from ferrule.policy.readonly import Reading
-from ferrule.system.git_safety import starts_program
+from ferrule.policy.readonly import ReadOnlyCommand
+from ferrule.system.git.git_safety import starts_program
 from ferrule.system.protected import real
-from ferrule.system.redact import Redactor
-from ferrule.system.secret_names import has_secret_name
+from ferrule.system.secrets.redact import Redactor
+from ferrule.system.secrets.secret_names import has_secret_name
 from ferrule.system.spawner import Spawner
-from ferrule.system.survey import Survey, is_dependency
+from ferrule.system.tree.survey import SensitiveFiles, is_dependency
 
 _SEES_CHANGES = ("git status", "git diff", "git ls-files")
 """A tracked file that is hidden would seem changed to these."""
@@ -39,13 +39,13 @@ class Exposure(Struct, frozen=True):
     reason: str = ""
 
 
-class Lookout:
+class SecretExposure:
     def __init__(self, spawner: Spawner, redactor: Redactor) -> None:
         self._spawner = spawner
         self._redactor = redactor
         self._survey = spawner.sandbox.survey
 
-    async def exposure(self, readings: Sequence[Reading], *, alone: bool) -> Exposure:
+    async def exposure(self, readings: Sequence[ReadOnlyCommand], *, alone: bool) -> Exposure:
         """With `alone`, the line has no other commands, so that files can be hidden from it."""
         if not any(it.opens_files if alone else it.reaches_further for it in readings):
             return Exposure()
@@ -77,7 +77,7 @@ class Lookout:
         return Exposure(tuple(map(Path, hidden)), reason)
 
     async def contained(
-        self, line: str, readings: Sequence[Reading], git: Sequence[GitCommand]
+        self, line: str, readings: Sequence[ReadOnlyCommand], git: Sequence[GitCommand]
     ) -> Exposure:
         """What to hide from a line that may write. Git must not take a stand-in for the file."""
         surveys = self._spawner.sandbox.surveys()
@@ -106,7 +106,7 @@ class Lookout:
         return Exposure(tuple(map(Path, hidden)), reason)
 
     async def _has_tracked(self, command: GitCommand) -> bool:
-        history = History(self._spawner, read_only_access(), self._spawner.spec.workspace)
+        history = GitHistory(self._spawner, read_only_access(), self._spawner.spec.workspace)
         shows = command.action != "log" or shows_content("log", command.arguments)
         return shows and any(map(has_secret_name, await history.files()))
 
@@ -116,7 +116,7 @@ class Lookout:
         """The secret files that it has to see as they are, and why the line then asks."""
         if not command.folder.is_dir():
             return set(), ""
-        history = History(self._spawner, read_only_access(), command.folder)
+        history = GitHistory(self._spawner, read_only_access(), command.folder)
 
         async def secrets(*options: str) -> dict[str, str]:
             names = await history.files(*options)
@@ -133,7 +133,7 @@ class Lookout:
             return set(tracked), why
         return set(tracked), ""
 
-    async def _outside(self, readings: Sequence[Reading]) -> list[str]:
+    async def _outside(self, readings: Sequence[ReadOnlyCommand]) -> list[str]:
         """The secret files of searched folders beyond the project, such as a skill's."""
         folders = {
             real(it.folder / name) for it in readings if it.searches for name in (".", *it.paths)
@@ -141,20 +141,20 @@ class Lookout:
         found: list[str] = []
         for folder in folders:
             if folder.is_dir() and not folder.is_relative_to(self._spawner.spec.workspace):
-                survey = Survey(folder, tuple, ())
+                survey = SensitiveFiles(folder, tuple, ())
                 await survey.look()
                 found += survey.secrets
         return found
 
-    async def _tracked(self, git: Sequence[Reading]) -> set[str]:
+    async def _tracked(self, git: Sequence[ReadOnlyCommand]) -> set[str]:
         tracked: set[str] = set()
         for folder in {real(it.folder) for it in git if it.program in _SEES_CHANGES}:
-            history = History(self._spawner, read_only_access(), folder)
+            history = GitHistory(self._spawner, read_only_access(), folder)
             names = await history.files("--recurse-submodules")
             tracked.update(os.path.normpath(f"{folder}/{name}") for name in names)
         return tracked
 
-    def _program(self, git: Sequence[Reading], alone: bool) -> str:
+    def _program(self, git: Sequence[ReadOnlyCommand], alone: bool) -> str:
         folders = [real(it.folder) for it in git]
         for entry in self._survey.repositories() if git else ():
             # Git enters any submodule, but a folder with another name only from within.
@@ -164,11 +164,11 @@ class Lookout:
                 return f"{name} may make git start a program"
         return ""
 
-    async def _through_git(self, reading: Reading, hidden: set[str], alone: bool) -> str:
+    async def _through_git(self, reading: ReadOnlyCommand, hidden: set[str], alone: bool) -> str:
         action, arguments = reading.program.removeprefix("git "), reading.arguments
         if not shows_content(action, arguments) or self._program([reading], alone=True):
             return ""
-        history = History(self._spawner, read_only_access(hidden), reading.folder)
+        history = GitHistory(self._spawner, read_only_access(hidden), reading.folder)
         if await history.names_bare_object(arguments):
             return "it names a file by its hash, which may be a secret file's"
         endings = {ending for path in self._survey.secrets for ending in self._endings(path)}

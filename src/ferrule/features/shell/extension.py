@@ -12,15 +12,15 @@ from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
-from ferrule.features.shell.jobs import Jobs
+from ferrule.features.shell.jobs import BackgroundJobs
 from ferrule.policy import Policy
-from ferrule.system.capture import shortened
-from ferrule.system.redact import Redactor
+from ferrule.system.processes.capture import shortened
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import CONFINED, Access, Spawner
 
 if TYPE_CHECKING:
-    from ferrule.features.shell.review import Review, Reviewer
-    from ferrule.features.shell.runner import Run
+    from ferrule.features.shell.review import CommandPlan, Reviewer
+    from ferrule.features.shell.runner import CommandRun
 
 DEFAULT_SECONDS = 120
 MOST_SECONDS = 86_400
@@ -52,8 +52,8 @@ class Shell(Extension):
         self._policy = policy
         self._redact = redact
         self._at_terminal = at_terminal
-        self._jobs = Jobs(session, spawner, redact)
-        self._reviewed: tuple[str, Json, Review] | None = None
+        self._jobs = BackgroundJobs(session, spawner, redact)
+        self._reviewed: tuple[str, Json, CommandPlan] | None = None
         self._tools = (
             Tool(
                 "run_shell",
@@ -131,10 +131,10 @@ class Shell(Extension):
 
         return Reviewer(self._session, self._spawner, self._policy, self._redact)
 
-    def _run(self, command: str, access: Access | None, limit: int = 0) -> "Run":
-        from ferrule.features.shell.runner import Run
+    def _run(self, command: str, access: Access | None, limit: int = 0) -> "CommandRun":
+        from ferrule.features.shell.runner import CommandRun
 
-        return Run(self._session, self._spawner, self._redact, command, access, limit)
+        return CommandRun(self._session, self._spawner, self._redact, command, access, limit)
 
     def _prepare(self, arguments: Json) -> PreparedCall:
         if self._reviewed is None or self._reviewed[1] != arguments:
@@ -166,7 +166,7 @@ class Shell(Extension):
         return PreparedCall(f"job {arguments['id']}", stop)
 
     async def _start(
-        self, run: "Run", command: str, access: Access | None, seconds: float | None
+        self, run: "CommandRun", command: str, access: Access | None, seconds: float | None
     ) -> Output:
         watch = run.watched(f"The job `{one_line(command, 60)}`, or something while it ran,")
         job = await self._jobs.start(command, run.argv, run.env, access, seconds, watch)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.system.files import write_atomic
-from ferrule.system.git_safety import config_files, text_of
-from ferrule.system.own_git import OwnGit
+from ferrule.system.disk.files import write_atomic
+from ferrule.system.git.git_safety import config_files, text_of
+from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import is_inert
 
 _MOST_BYTES = 1 << 20

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.features.shell.git_lines import GitCommand
-from ferrule.system.files import git_root
-from ferrule.system.git_safety import starts_program
-from ferrule.system.own_git import OwnGit
+from ferrule.system.disk.files import git_root
+from ferrule.system.git.git_safety import starts_program
+from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
-from ferrule.system.sandbox import View, within
+from ferrule.system.sandbox.view import View, within
 
 WRITES_CONFIG = frozenset(
     {"branch", "checkout", "config", "fetch", "init", "pull", "push", "remote", "sparse-checkout"}

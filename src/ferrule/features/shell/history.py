@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from ferrule.system.git_safety import reading_variables
-from ferrule.system.redact import Redactor
+from ferrule.system.git.git_safety import reading_variables
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Access, Spawner
 
 _SECONDS = 5
@@ -30,7 +30,7 @@ def read_only_access(hidden: Collection[str | Path] = ()) -> Access:
     return Access(read_only=True, network=False, hidden=tuple(map(Path, hidden)))
 
 
-class History:
+class GitHistory:
     def __init__(self, spawner: Spawner, access: Access, folder: Path) -> None:
         self._spawner = spawner
         self._access = access

@@ -11,9 +11,9 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
-from ferrule.features.shell.transcript import Transcript
-from ferrule.system.files import make_private
-from ferrule.system.redact import Redactor
+from ferrule.features.shell.transcript import OutputLog
+from ferrule.system.disk.files import make_private
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Access, Child, Spawner
 
 MOST_RUNNING = 16
@@ -23,7 +23,7 @@ _KEPT = 1 << 16
 """More than the tail, so that a secret at its start is whole when it is redacted."""
 
 
-class Job:
+class BackgroundJob:
     task: "asyncio.Task[None]"
 
     def __init__(self, number: int, command: str, child: Child, log: Path) -> None:
@@ -34,12 +34,12 @@ class Job:
         self.state = "running"
 
 
-class Jobs:
+class BackgroundJobs:
     def __init__(self, session: SessionContext, spawner: Spawner, redact: Redactor) -> None:
         self._session = session
         self._spawner = spawner
         self._redact = redact
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, BackgroundJob] = {}
 
     async def start(
         self,
@@ -49,7 +49,7 @@ class Jobs:
         access: Access | None,
         seconds: float | None,
         watch: AbstractAsyncContextManager[None],
-    ) -> Job:
+    ) -> BackgroundJob:
         """`watch` is entered before the job starts, and left when it has ended."""
         if len(self.running()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Use stop_job.")
@@ -64,7 +64,7 @@ class Jobs:
                 argv, access=access, env=env, stdin=False, merge_stderr=True
             )
             watching = starting.pop_all()
-        job = self._jobs[str(number)] = Job(number, command, child, log)
+        job = self._jobs[str(number)] = BackgroundJob(number, command, child, log)
 
         async def follow() -> None:
             async with watching:
@@ -94,11 +94,13 @@ class Jobs:
     async def close(self) -> None:
         await asyncio.gather(*(self.stop(str(job.id)) for job in self.running()))
 
-    def running(self) -> list[Job]:
+    def running(self) -> list[BackgroundJob]:
         return [job for job in self._jobs.values() if job.state == "running"]
 
-    async def _follow(self, job: Job, seconds: float | None, access: Access | None) -> None:
-        transcript = Transcript(job.log, self._redact, _KEPT)
+    async def _follow(
+        self, job: BackgroundJob, seconds: float | None, access: Access | None
+    ) -> None:
+        transcript = OutputLog(job.log, self._redact, _KEPT)
         draining = asyncio.create_task(transcript.drain(job.child.stdout, at_once=True))
         try:
             async with asyncio.timeout(seconds or None):

@@ -10,8 +10,8 @@ from ferrule.features.shell.git_lines import folders_of, git_commands
 from ferrule.policy.bash import Word
 from ferrule.policy.destructive import destroys
 from ferrule.policy.loose import loosely
-from ferrule.system.files import git_root
-from ferrule.system.own_git import OwnGit
+from ferrule.system.disk.files import git_root
+from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
 
 _REMOVERS = ("rm", "unlink", "shred", "truncate")

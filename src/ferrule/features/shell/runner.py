@@ -15,11 +15,11 @@ from ferrule.contracts.messages import Note
 from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import Output
 from ferrule.features.shell.git_guard import GitGuard
-from ferrule.features.shell.transcript import Transcript
-from ferrule.system.environment import path_with, with_venv
-from ferrule.system.git_safety import reading_variables
-from ferrule.system.own_git import OwnGit
-from ferrule.system.redact import Redactor
+from ferrule.features.shell.transcript import OutputLog
+from ferrule.system.git.git_safety import reading_variables
+from ferrule.system.git.own_git import OwnGit
+from ferrule.system.processes.environment import path_with, with_venv
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Access, Finished, Spawner
 
 _MOST_PREVIEW = 16_000
@@ -28,7 +28,7 @@ _SHOW_EVERY = 0.2
 _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
 
-class Run:
+class CommandRun:
     """`limit` is the bytes of output to keep, if not as many as the model takes."""
 
     def __init__(
@@ -48,7 +48,7 @@ class Run:
         self._whole = limit or max(session.model.result_bytes - _ROOM_FOR_REMARKS, 400)
         self._preview = limit or min(self._whole, _MOST_PREVIEW)
         path = session.scratch / f"output-{os.urandom(3).hex()}.txt"
-        self._transcript = Transcript(path, redact, self._whole + 1, saved_above=self._whole)
+        self._transcript = OutputLog(path, redact, self._whole + 1, saved_above=self._whole)
 
     @property
     def argv(self) -> list[str]:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ferrule.contracts.errors import in_words
 from ferrule.features.shell.screen import Screen
-from ferrule.system.capture import Capture
-from ferrule.system.files import make_private
-from ferrule.system.redact import Redactor
+from ferrule.system.disk.files import make_private
+from ferrule.system.processes.capture import Capture
+from ferrule.system.secrets.redact import Redactor
 
 MOST_SAVED = 64 << 20
 
@@ -16,7 +16,7 @@ _LAST_LINES = 10
 _LAST_CHARACTERS = 1_500
 
 
-class Transcript:
+class OutputLog:
     def __init__(self, path: Path, redactor: Redactor, kept: int, saved_above: int = 0) -> None:
         """`kept` bytes stay in memory. No file is made for at most `saved_above` bytes."""
         self.path = path

@@ -23,7 +23,7 @@ _NOT_SKILLS = ("readme.md", "agents.md")
 _NOT_GROUPS = ("node_modules", "__pycache__")
 
 
-class Found(Struct, frozen=True, gc=False):
+class FoundSkill(Struct, frozen=True, gc=False):
     id: str
     path: str
     """The file, as the user knows it."""
@@ -34,8 +34,8 @@ class Found(Struct, frozen=True, gc=False):
     root: Root
 
 
-class Scan(Struct):
-    found: list[Found]
+class SkillScan(Struct):
+    found: list[FoundSkill]
     problems: list[str]
     links: list[TrustItem]
     """The workspace's links that lead outside, trusted or not."""
@@ -43,7 +43,7 @@ class Scan(Struct):
 
 def discover(
     roots: Sequence[Root], repository: str, is_trusted: Callable[[TrustItem], bool]
-) -> Scan:
+) -> SkillScan:
     walk = _Walk(roots, repository, is_trusted)
     for root in roots:
         walk.root(root)
@@ -58,7 +58,7 @@ class _Walk:
     def __init__(
         self, roots: Sequence[Root], repository: str, is_trusted: Callable[[TrustItem], bool]
     ) -> None:
-        self.scan = Scan([], [], [])
+        self.scan = SkillScan([], [], [])
         self._repository = repository
         self._is_trusted = is_trusted
         self._others = [root.path for root in roots if root.source != "workspace"]
@@ -187,7 +187,7 @@ class _Walk:
             self.scan.problems.append(f"{path} is skipped: {error.strerror}.")
             return
         version = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
-        self.scan.found.append(Found(encodable(skill_id), path, real, folder, version, root))
+        self.scan.found.append(FoundSkill(encodable(skill_id), path, real, folder, version, root))
 
     def _resolve(self, path: str, root: Root) -> str | None:
         """The real path, unless the link dangles or needs trust that it lacks."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ferrule.catalog.assigned import AssignedSkills
+from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust

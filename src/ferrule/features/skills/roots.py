@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ferrule.catalog.assigned import AssignedSkills
+from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.config import Config
 from ferrule.config.places import with_nullray_fallback
 

@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from ferrule import __version__
-from ferrule.catalog.assigned import AssignedSkills
+from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import encodable
-from ferrule.features.skills.discovery import Found, Scan
+from ferrule.features.skills.discovery import FoundSkill, SkillScan
 from ferrule.search import Collection, Document, Index, IndexEntry
 from ferrule.skillfile import read_skill
 
@@ -34,7 +34,7 @@ class Skill(Struct, frozen=True, gc=False):
     id: str
     description: str
     traits: SkillOptions
-    file: Found
+    file: FoundSkill
 
     @property
     def plugin(self) -> AssignedSkills | None:
@@ -111,7 +111,7 @@ class Selection:
 
 
 class SkillSnapshot:
-    def __init__(self, index: Index, scan: Scan) -> None:
+    def __init__(self, index: Index, scan: SkillScan) -> None:
         self.scan = scan
         self.problems = list(scan.problems)
         skills: dict[str, Skill] = {}
@@ -136,13 +136,13 @@ class SkillSnapshot:
         )
 
 
-def _entries(index: Index, files: Sequence[Found]) -> list[IndexEntry]:
+def _entries(index: Index, files: Sequence[FoundSkill]) -> list[IndexEntry]:
     # Another release may read the same file differently.
     stamps = [os.fsencode(f"{__version__} {file.version} {file.path} {file.id}") for file in files]
     return index.entries(stamps, lambda position: _document(files[position]))
 
 
-def _document(file: Found) -> Document:
+def _document(file: FoundSkill) -> Document:
     try:
         skill = read_skill(Path(file.path))
     except FerruleError as error:

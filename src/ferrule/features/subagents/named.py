@@ -14,7 +14,7 @@ from ferrule.features.subagents.rights import unsupported
 from ferrule.features.subagents.roster import Definition, Roster
 from ferrule.search import Index
 from ferrule.search.budget import shortened, wire_size
-from ferrule.skillfile.locations import Sources
+from ferrule.skillfile.locations import PromptSources
 
 LISTING_BYTES = {"tiny": 200, "lean": 400, "full": 1_500}
 MOST_ROWS = 200
@@ -25,7 +25,7 @@ _SPEAKS = r"(?i)agent|delegat|@\w"
 
 
 class NamedAgents(Extension):
-    def __init__(self, session: SessionContext, sources: Sources, index: Index) -> None:
+    def __init__(self, session: SessionContext, sources: PromptSources, index: Index) -> None:
         self._session = session
         self._sources = sources
         self._index = index

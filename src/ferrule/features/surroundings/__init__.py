@@ -33,8 +33,8 @@ class Surroundings(Extension):
             self._session.note(note)
 
     def _git(self) -> str:
-        from ferrule.system.git_safety import starts_program
-        from ferrule.system.own_git import OwnGit
+        from ferrule.system.git.git_safety import starts_program
+        from ferrule.system.git.own_git import OwnGit
 
         places = self._config.places
         git = OwnGit(self._config.env, places.repository)

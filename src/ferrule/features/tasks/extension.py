@@ -16,7 +16,7 @@ from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.tools import Output, PreparedCall, Tier, Tool, parameters
 from ferrule.features.tasks.tasklist import VERSION, TaskList, make_tasks
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.stored import load_stored, save_stored
 
 _KEY = "tasks"
 _STALE_AFTER_TURNS = 2

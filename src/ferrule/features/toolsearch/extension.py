@@ -12,7 +12,7 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
-from ferrule.features.toolsearch.finder import FEW_TOOLS, Finder
+from ferrule.features.toolsearch.finder import FEW_TOOLS, ToolFinder
 from ferrule.features.toolsearch.groups import groups_line
 from ferrule.search import Index
 
@@ -26,7 +26,7 @@ class ToolSearch(Extension):
     def __init__(self, session: SessionContext, index: Index) -> None:
         self._session = session
         self._index = index
-        self._finder: tuple[Mapping[str, Tool], Finder] | None = None
+        self._finder: tuple[Mapping[str, Tool], ToolFinder] | None = None
         self._tools = (
             Tool(
                 "search_tools",
@@ -110,10 +110,10 @@ class ToolSearch(Extension):
     async def _ranked(self, query: str, limit: int) -> list[Tool]:
         return await self._index.offload(partial(self._current_finder().search, query, limit))
 
-    def _current_finder(self) -> Finder:
+    def _current_finder(self) -> ToolFinder:
         permitted = self._session.tools.permitted()
         if self._finder is None or self._finder[0] is not permitted:
-            self._finder = (permitted, Finder(self._index, permitted.values()))
+            self._finder = (permitted, ToolFinder(self._index, permitted.values()))
         return self._finder[1]
 
 

@@ -16,7 +16,7 @@ FEW_TOOLS = 100
 _SCHEMA_DEPTH = 6
 
 
-class Finder:
+class ToolFinder:
     def __init__(self, index: Index, tools: Iterable[Tool]) -> None:
         self.tools = [tool for tool in tools if not tool.held]
         self._index = index

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ferrule.config.files import Warn
 from ferrule.config.places import Places
 from ferrule.contracts.errors import ModelSetupError
-from ferrule.system.stored import load_stored, save_stored
+from ferrule.system.disk.stored import load_stored, save_stored
 
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"

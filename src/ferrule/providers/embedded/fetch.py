@@ -23,7 +23,7 @@ from msgspec import Struct
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.text import one_line
 from ferrule.providers.embedded.cache import READY, size_text
-from ferrule.system.files import write_atomic
+from ferrule.system.disk.files import write_atomic
 
 _QUANTS = ("Q4_K_M", "Q4_K_S", "Q4_0", "Q5_K_M", "Q8_0", "")
 _CONVERTED = "model.gguf"

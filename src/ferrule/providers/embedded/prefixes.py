@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ferrule.contracts.events import Progress, Replied
 from ferrule.contracts.messages import Message, Text
 from ferrule.contracts.models import Provider, Request, StreamEvent
-from ferrule.providers.embedded.servers import Server
+from ferrule.providers.embedded.servers import EmbeddedServer
 from ferrule.providers.faults import WIRE_FAULTS
 from ferrule.providers.http import Client
 
@@ -21,7 +21,7 @@ _SPARE_TOKENS = 3
 
 
 async def load_prefix(
-    request: Request, model: Provider, server: Server, client: Client, folder: Path
+    request: Request, model: Provider, server: EmbeddedServer, client: Client, folder: Path
 ) -> AsyncGenerator[StreamEvent, None]:
     """Once in a server's life for each prefix. After that, its own memory has it."""
     if request.fixed is None and not request.tools:

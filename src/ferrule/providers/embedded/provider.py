@@ -12,13 +12,13 @@ from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.models import Emit, ModelInfo, Request, StreamEvent
 from ferrule.providers.embedded.cache import DEFAULT, FALLBACK, ModelCache
 from ferrule.providers.embedded.prefixes import load_prefix
-from ferrule.providers.embedded.servers import Server
+from ferrule.providers.embedded.servers import EmbeddedServer
 from ferrule.providers.embedded.worker import HubRefused, download
 from ferrule.providers.http import Client
 from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import Profile, profile_for
 from ferrule.providers.services import SERVICES
-from ferrule.providers.target import Address, ModelFeatures, Target
+from ferrule.providers.target import ModelAddress, ModelFeatures, ModelTarget
 from ferrule.system.spawner import Spawner
 
 WINDOW = 8_192
@@ -49,16 +49,16 @@ class Embedded:
         self._profiles = profiles
         self._spawner = spawner
         self._starting = asyncio.Lock()
-        self._server: Server | None = None
+        self._server: EmbeddedServer | None = None
         self._client: Client | None = None
-        self._served = self._at(Address(SERVICES["embedded"], ""))
+        self._served = self._at(ModelAddress(SERVICES["embedded"], ""))
 
-    def _at(self, address: Address) -> HttpProvider:
+    def _at(self, address: ModelAddress) -> HttpProvider:
         """Until the server runs and can be asked, its facts are a forecast."""
         profile = profile_for(self._model, self._profiles)
         tools = "smollm2" not in self._model.lower()
         facts = ModelFeatures(profile.num_ctx or WINDOW, tools, llamacpp=True)
-        target = Target(address, self._model, self._config.settings, profile, facts)
+        target = ModelTarget(address, self._model, self._config.settings, profile, facts)
         return HttpProvider(target, self._config)
 
     @property
@@ -103,15 +103,15 @@ class Embedded:
                 yield Notice(f"The hub refused {DEFAULT}, so Ferrule uses {FALLBACK} from now on.")
                 self._cache.remember(FALLBACK)
                 self._model = FALLBACK
-                self._served = self._at(Address(SERVICES["embedded"], ""))
+                self._served = self._at(ModelAddress(SERVICES["embedded"], ""))
         window = profile_for(self._model, self._profiles).num_ctx or WINDOW
-        server = self._server = Server.of(self._config, file, window)
+        server = self._server = EmbeddedServer.of(self._config, file, window)
         prefixes = self._config.places.cache / "prefixes"
         if (record := server.claim()) is None:
             yield Progress("model", f"Loading {self._model}")
             record = await server.start(self._config, file, window, prefixes)
             yield Progress("model", f"Loading {self._model}", finished=True)
-        address = Address(SERVICES["embedded"], f"{record.url}/v1", record.key)
+        address = ModelAddress(SERVICES["embedded"], f"{record.url}/v1", record.key)
         if self._client is None or self._client.address != address:
             await self.aclose()
             self._served, self._client = self._at(address), Client(address, self._config.env)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ferrule.providers.embedded.servers import LOCK, LOG, RECORD
-from ferrule.system.files import try_lock, write_atomic
+from ferrule.system.disk.files import try_lock, write_atomic
 
 CACHE_MIB = 2_048
 """For prompts that take turns. llama.cpp's default is 8 GiB."""

@@ -23,8 +23,8 @@ from ferrule import __version__
 from ferrule.config import Config
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.text import one_line
-from ferrule.system.environment import inherited
-from ferrule.system.files import make_private, try_lock
+from ferrule.system.disk.files import make_private, try_lock
+from ferrule.system.processes.environment import inherited
 
 LOCK, LOG, RECORD = "lock", "log", "server.json"
 
@@ -32,19 +32,19 @@ _POLL_SECONDS = 0.05
 _STOP_SECONDS = 10
 
 
-class Record(Struct, frozen=True):
+class ServerRecord(Struct, frozen=True):
     url: str
     key: str
     file: str
     idle: float
 
 
-class Server:
+class EmbeddedServer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
-    def of(cls, config: Config, file: Path, window: int) -> "Server":
+    def of(cls, config: Config, file: Path, window: int) -> "EmbeddedServer":
         status = file.stat()
         identity = f"{file.resolve()} {status.st_mtime_ns} {status.st_size} {window} {__version__}"
         name = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
@@ -59,20 +59,20 @@ class Server:
             os.close(free)
         return None
 
-    def record(self) -> Record | None:
+    def record(self) -> ServerRecord | None:
         """None unless it listens."""
         with suppress(FileNotFoundError):
             if self.pid:
-                return msgspec.json.decode((self.folder / RECORD).read_bytes(), type=Record)
+                return msgspec.json.decode((self.folder / RECORD).read_bytes(), type=ServerRecord)
         return None
 
-    def claim(self) -> Record | None:
+    def claim(self) -> ServerRecord | None:
         """Keeps it from ending before the request that follows."""
         with suppress(FileNotFoundError):
             os.utime(self.folder / RECORD)
         return self.record()
 
-    async def start(self, config: Config, file: Path, window: int, prefixes: Path) -> Record:
+    async def start(self, config: Config, file: Path, window: int, prefixes: Path) -> ServerRecord:
         """If another process is starting it too, both get the same one."""
         # By default an idle thread spins for milliseconds. When other programs want the cores
         # too, that starves the thread that it waits for.
@@ -116,8 +116,8 @@ class Server:
         return "no message"
 
 
-def running(config: Config) -> Iterator[Server]:
-    servers = map(Server, sorted(config.places.state.glob("embedded/*")))
+def running(config: Config) -> Iterator[EmbeddedServer]:
+    servers = map(EmbeddedServer, sorted(config.places.state.glob("embedded/*")))
     return (server for server in servers if server.pid)
 
 

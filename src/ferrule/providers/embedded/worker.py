@@ -11,7 +11,7 @@ from ferrule.contracts.events import Notice, Progress
 from ferrule.providers.embedded.cache import ready_file
 from ferrule.providers.embedded.servers import telling_line
 from ferrule.providers.http import decode
-from ferrule.system.capture import Capture
+from ferrule.system.processes.capture import Capture
 from ferrule.system.spawner import Spawner, SpawnError
 
 

@@ -6,17 +6,17 @@ from typing import Protocol, cast
 from ferrule.contracts.messages import Json
 from ferrule.contracts.models import Request
 from ferrule.providers.formats.partial import PartialReply
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 
 class Wire(Protocol):
     PATH: str
 
-    def body(self, target: Target, request: Request) -> Json:
+    def body(self, target: ModelTarget, request: Request) -> Json:
         """Takes a request whose history is already adapted."""
 
     def read(self, event: Json, draft: PartialReply) -> None: ...
 
 
-def wire_of(target: Target) -> Wire:
+def wire_of(target: ModelTarget) -> Wire:
     return cast(Wire, import_module(f"{__name__}.{target.service.wire}"))

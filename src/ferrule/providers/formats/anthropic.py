@@ -20,7 +20,7 @@ from ferrule.providers.history import once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.layout import added_by, defers_tools
 from ferrule.providers.memo import has_reasoning
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 PATH = "/messages"
 
@@ -34,7 +34,7 @@ _PLACEHOLDER = ToolSpec("reserved", "Never call this.", {"type": "object", "prop
 """The first deferred tool lengthens the server's own preamble, so there is one from the start."""
 
 
-def body(target: Target, request: Request) -> Json:
+def body(target: ModelTarget, request: Request) -> Json:
     level = level_for(target, request.effort)
     usual = _LONGEST_AT_TOP_EFFORT if level in ("xhigh", "max") else _LONGEST_REPLY
     limit = min(request.max_tokens or usual, target.facts.longest_reply or usual, usual)
@@ -58,7 +58,7 @@ def _tool(tool: ToolSpec) -> Json:
     return {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
 
 
-def _thinking(target: Target, request: Request, level: str | None, limit: int) -> Json:
+def _thinking(target: ModelTarget, request: Request, level: str | None, limit: int) -> Json:
     if level is None or level == "off":
         return {"thinking": {"type": "disabled"}} if level else {}
     if not thinks_on_budget(target, level):
@@ -80,7 +80,7 @@ def _began_without_thinking(messages: tuple[Message, ...]) -> bool:
     return first is not None and not has_reasoning(first)
 
 
-def _messages(target: Target, messages: tuple[Message, ...]) -> list[Json]:
+def _messages(target: ModelTarget, messages: tuple[Message, ...]) -> list[Json]:
     entries: list[Json] = []
     for message in messages:
         if added := added_by(message, target):

@@ -7,16 +7,16 @@ from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Image, Json, Message, Reasoning, ToolResult, Usage
 from ferrule.contracts.models import Request
 from ferrule.providers.efforts import effort_fields
-from ferrule.providers.formats.partial import PartialReply, Piece, output_tokens, stop_of
+from ferrule.providers.formats.partial import PartialReply, ReplyPiece, output_tokens, stop_of
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
 from ferrule.providers.http.client import HttpStatusError
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 PATH = "/chat/completions"
 
 
-def body(target: Target, request: Request) -> Json:
+def body(target: ModelTarget, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
     messages += [once(target, _message, it, target) for it in alternating(request.messages)]
     fields: Json = {"model": target.model, "messages": messages, "stream": True}
@@ -43,7 +43,7 @@ def _constraint(shape: Json | None) -> Json:
     return {"json_schema": shape} if shape else {}
 
 
-def _message(message: Message, target: Target) -> Json:
+def _message(message: Message, target: ModelTarget) -> Json:
     entry: Json = {"role": message.role, "content": words(message)}
     if message.role == "assistant" and _needs_reasoning(target):
         entry["reasoning_content"] = ""
@@ -71,7 +71,7 @@ def _message(message: Message, target: Target) -> Json:
     return entry
 
 
-def _needs_reasoning(target: Target) -> bool:
+def _needs_reasoning(target: ModelTarget) -> bool:
     return target.service.name == "deepseek" or "reasoning_content" in target.quirks.needs
 
 
@@ -168,7 +168,7 @@ def _add_detail(details: list[Json], detail: Json) -> None:
         details.append(detail)
 
 
-def _call_for(entry: Json, name: str, draft: PartialReply) -> Piece:
+def _call_for(entry: Json, name: str, draft: PartialReply) -> ReplyPiece:
     """The call that a delta belongs to. Servers leave out, repeat and reuse ids and indexes."""
     index, call_id = entry.get("index"), entry.get("id")
     calls = [piece for piece in draft.pieces.values() if piece.kind == "call"]

@@ -6,12 +6,12 @@ from ferrule.providers.efforts import effort_fields
 from ferrule.providers.formats.partial import PartialReply
 from ferrule.providers.history import alternating, function_tools, once, words
 from ferrule.providers.http import decode, encode
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 PATH = "/api/chat"
 
 
-def body(target: Target, request: Request) -> Json:
+def body(target: ModelTarget, request: Request) -> Json:
     messages = [{"role": "system", "content": request.system}] if request.system else []
     messages += [once(target, _message, it) for it in alternating(request.messages)]
     options = {"num_ctx": target.window, **target.sampling_for(request)}

@@ -36,7 +36,7 @@ _GROUP = 50
 """A session keeps a turn's deltas, so those of a very long reply are joined."""
 
 
-class Piece(Struct):
+class ReplyPiece(Struct):
     kind: Kind
     chunks: list[str] = []
     """Its text, or a call's arguments."""
@@ -68,7 +68,7 @@ class Piece(Struct):
 
 class PartialReply:
     def __init__(self) -> None:
-        self.pieces: dict[Hashable, Piece] = {}
+        self.pieces: dict[Hashable, ReplyPiece] = {}
         self.usage = Usage()
         self.stop: Stop | None = None
         self.reason = ""
@@ -97,9 +97,9 @@ class PartialReply:
         if self.stop in (None, "stop"):
             self.stop, self.reason = stop_of(reason), explanation or reason
 
-    def piece(self, kind: Kind, key: Hashable = None) -> Piece:
+    def piece(self, kind: Kind, key: Hashable = None) -> ReplyPiece:
         if (kind, key) not in self.pieces:
-            self.pieces[kind, key] = Piece(kind)
+            self.pieces[kind, key] = ReplyPiece(kind)
         return self.pieces[kind, key]
 
     def write(self, kind: Kind, text: str | None, key: Hashable = None) -> None:

@@ -19,7 +19,7 @@ from ferrule.providers.formats.partial import Kind, PartialReply, output_tokens
 from ferrule.providers.history import alternating, described, once, words
 from ferrule.providers.http.client import HttpStatusError
 from ferrule.providers.layout import added_by
-from ferrule.providers.target import Target
+from ferrule.providers.target import ModelTarget
 
 PATH = "/responses"
 
@@ -31,7 +31,7 @@ _DELTAS: dict[str, Kind] = {
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
 
 
-def body(target: Target, request: Request) -> Json:
+def body(target: ModelTarget, request: Request) -> Json:
     fields: Json = {"model": target.model, "stream": True, "store": False}
     if request.system:
         fields["instructions"] = request.system
@@ -56,7 +56,7 @@ def _tools(tools: tuple[ToolSpec, ...]) -> list[Json]:
     return [{"type": "function", **described(tool), "strict": False} for tool in tools]
 
 
-def _items(message: Message, target: Target) -> list[Json]:
+def _items(message: Message, target: ModelTarget) -> list[Json]:
     if added := added_by(message, target):
         return [{"type": "additional_tools", "role": "developer", "tools": _tools(added)}]
     if message.role == "assistant":

@@ -13,7 +13,7 @@ import msgspec
 from ferrule import __version__
 from ferrule.contracts.errors import FerruleError, ModelError, ModelSetupError
 from ferrule.providers.http.transport import Dropped, Response, Transport
-from ferrule.providers.target import Address
+from ferrule.providers.target import ModelAddress
 from ferrule.system.web import proxy_for, tls_context
 
 MAX_REPLY_BYTES = 256 << 20
@@ -59,7 +59,7 @@ def decode(data: bytes | str) -> Any:
 
 
 class Client:
-    def __init__(self, address: Address, env: Mapping[str, str]) -> None:
+    def __init__(self, address: ModelAddress, env: Mapping[str, str]) -> None:
         self.address = address
         self.reached = False
         """The server has answered at least once, so its address is right."""
@@ -116,7 +116,7 @@ class Client:
             await self._transport.aclose()
 
 
-def _transport(address: Address, env: Mapping[str, str]) -> Transport:
+def _transport(address: ModelAddress, env: Mapping[str, str]) -> Transport:
     proxy = None if address.local else proxy_for(address.url, env)
     try:
         if proxy:

@@ -7,8 +7,10 @@ from msgspec import field
 from msgspec.structs import replace
 
 from ferrule.catalog.advice import shown_on
-from ferrule.catalog.descriptor import Assign, Descriptor, Git
-from ferrule.catalog.reports import (
+from ferrule.catalog.service import Catalog
+from ferrule.catalog.shortform import as_typed
+from ferrule.catalog.types.descriptor import Assign, Descriptor, Git
+from ferrule.catalog.types.reports import (
     Changes,
     Inspection,
     InstallCallbacks,
@@ -17,8 +19,6 @@ from ferrule.catalog.reports import (
     Outdated,
     ServerTools,
 )
-from ferrule.catalog.service import Catalog
-from ferrule.catalog.shortform import as_typed
 from ferrule.contracts.events import Question
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint

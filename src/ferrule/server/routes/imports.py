@@ -3,7 +3,7 @@
 import asyncio
 
 from ferrule.app import Project
-from ferrule.app.imports import Found, Item
+from ferrule.app.imports import FoundSetup, ImportItem
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 
@@ -12,18 +12,18 @@ class Adopt(Body, frozen=True):
     ids: tuple[str, ...]
 
 
-async def find_imports(daemon: Daemon) -> Found:
+async def find_imports(daemon: Daemon) -> FoundSetup:
     """The servers, hooks and rules that other agents have, as `ferrule import --json`."""
     return await asyncio.to_thread(Project(daemon.config, daemon.own.warn).importer.find)
 
 
-async def adopt_imports(daemon: Daemon, body: Adopt) -> list[Item]:
+async def adopt_imports(daemon: Daemon, body: Adopt) -> list[ImportItem]:
     """Copies those of the items that are new into the config folder, and answers with them."""
     importer = Project(daemon.config, daemon.own.warn).importer
     return await asyncio.to_thread(importer.adopt, body.ids)
 
 
 ENDPOINTS = (
-    Endpoint("GET", "/api/import", find_imports, Found),
-    Endpoint("POST", "/api/import", adopt_imports, list[Item], Adopt),
+    Endpoint("GET", "/api/import", find_imports, FoundSetup),
+    Endpoint("POST", "/api/import", adopt_imports, list[ImportItem], Adopt),
 )

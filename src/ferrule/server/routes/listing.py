@@ -36,7 +36,7 @@ class SessionRow(Struct):
     """After a search, the line that fits best."""
 
 
-class Search(Struct):
+class CapabilitySearch(Struct):
     q: Annotated[str, Meta(max_length=1000)] = ""
 
 
@@ -50,7 +50,9 @@ async def list_activity(daemon: Daemon) -> list[Activity]:
     return [Activity(key, it.busy, it.asking, it.turns, it.title) for key, it in states.items()]
 
 
-async def list_sessions(daemon: Daemon, project_id: str, query: Search) -> list[SessionRow]:
+async def list_sessions(
+    daemon: Daemon, project_id: str, query: CapabilitySearch
+) -> list[SessionRow]:
     """A project's sessions, newest first. With `q`, those that hold each of its words."""
     async with daemon.project(project_id) as project:
         rows = await asyncio.to_thread(_stored, project, query.q.strip())
@@ -91,6 +93,6 @@ def _first_command(session: Session) -> str:
 _ALL = "/api/projects/{id}/sessions"
 ENDPOINTS = (
     Endpoint("GET", "/api/sessions", list_activity, list[Activity]),
-    Endpoint("GET", _ALL, list_sessions, list[SessionRow], query=Search),
+    Endpoint("GET", _ALL, list_sessions, list[SessionRow], query=CapabilitySearch),
     Endpoint("POST", "/api/sessions/{id}/rename", rename_session, Name, body=Name),
 )

@@ -3,18 +3,18 @@
 from msgspec import Struct
 
 from ferrule.catalog import browse
-from ferrule.catalog.browse import MarketplaceListing, Reading
-from ferrule.catalog.descriptor import Git, Local
-from ferrule.catalog.marketplaces.remote import Hit
-from ferrule.catalog.reports import InstallCallbacks
+from ferrule.catalog.browse import MarketplaceListing, SourceReading
+from ferrule.catalog.marketplaces.remote import MarketplaceHit
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import as_typed
+from ferrule.catalog.types.descriptor import Git, Local
+from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import slow_endpoint, slowly
 
 
-class Search(Struct):
+class MarketplaceSearch(Struct):
     q: str
     limit: int = 20
 
@@ -53,10 +53,12 @@ async def remove_marketplace(daemon: Daemon, body: RemoveMarketplace) -> Marketp
     return browse.remove(daemon.config, body.name)
 
 
-async def search_marketplace(daemon: Daemon, provider: str, query: Search, accept: str) -> object:
+async def search_marketplace(
+    daemon: Daemon, provider: str, query: MarketplaceSearch, accept: str
+) -> object:
     """Searches `skills-sh`, `clawhub`, `mcp-registry` or one that was added."""
 
-    async def work(catalog: Catalog, _: InstallCallbacks) -> list[Hit]:
+    async def work(catalog: Catalog, _: InstallCallbacks) -> list[MarketplaceHit]:
         return await browse.search_any(catalog, query.q, provider, query.limit)
 
     return await slowly(daemon, daemon.config, accept, work)
@@ -67,7 +69,7 @@ async def read_marketplace(
 ) -> object:
     """An entry's content, and a descriptor that is pinned to it. Nothing is installed."""
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Reading:
+    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> SourceReading:
         return await browse.read(catalog, provider, query.id, callbacks)
 
     return await slowly(daemon, daemon.config, accept, work)
@@ -78,8 +80,14 @@ ENDPOINTS = (
     Endpoint("GET", _ALL, list_marketplaces, list[MarketplaceListing]),
     slow_endpoint("POST", _ALL, add_marketplace, MarketplaceListing, body=AddMarketplace),
     Endpoint("POST", f"{_ALL}/remove", remove_marketplace, MarketplaceListing, RemoveMarketplace),
-    slow_endpoint("GET", _ALL + "/{provider}/search", search_marketplace, list[Hit], query=Search),
     slow_endpoint(
-        "GET", _ALL + "/{provider}/read", read_marketplace, Reading, query=MarketplaceEntry
+        "GET",
+        _ALL + "/{provider}/search",
+        search_marketplace,
+        list[MarketplaceHit],
+        query=MarketplaceSearch,
+    ),
+    slow_endpoint(
+        "GET", _ALL + "/{provider}/read", read_marketplace, SourceReading, query=MarketplaceEntry
     ),
 )

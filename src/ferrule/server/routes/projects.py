@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ferrule import __version__
-from ferrule.config.projects import Registered, folder_fault
+from ferrule.config.projects import RegisteredProject, folder_fault
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
 from ferrule.server.daemon import Daemon
@@ -60,7 +60,7 @@ async def remove_project(daemon: Daemon, project_id: str) -> list[ProjectRow]:
     return await list_projects(daemon)
 
 
-def _row(entry: Registered) -> ProjectRow:
+def _row(entry: RegisteredProject) -> ProjectRow:
     return ProjectRow(entry.id, entry.path, entry.missing)
 
 

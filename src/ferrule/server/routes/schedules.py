@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 from msgspec.structs import asdict
 
-from ferrule.app.jobs import Edit, ProjectJobs
+from ferrule.app.jobs import JobEdit, ProjectJobs
 from ferrule.catalog.advice import shown_on
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError
@@ -43,7 +43,7 @@ class NewJob(Body, frozen=True):
     rights: JobRights = JobRights()
 
 
-class JobEdit(Body, frozen=True):
+class JobEditBody(Body, frozen=True):
     prompt: str | None = None
     when: str | None = None
     expires: str | None = None
@@ -89,17 +89,17 @@ async def add_job(daemon: Daemon, project_id: str, body: NewJob) -> Json:
     """Adds a durable job."""
     async with _jobs(daemon, project_id) as jobs:
         rights = jobs.rights(to_builtins(body.rights))
-        job = jobs.draft(Edit(body.prompt, body.when, body.expires, rights), body.zone)
+        job = jobs.draft(JobEdit(body.prompt, body.when, body.expires, rights), body.zone)
         jobs.timetable.add(job)
         return jobs.timetable.row(job.id)
 
 
-async def edit_job(daemon: Daemon, project_id: str, job: str, body: JobEdit) -> Json:
+async def edit_job(daemon: Daemon, project_id: str, job: str, body: JobEditBody) -> Json:
     """Changes a job and ends its pause, or schedules an ended one again. Its runs stay."""
     async with _jobs(daemon, project_id) as jobs:
         changes = to_builtins(body.rights)
         rights = jobs.rights(changes, job) if changes else None
-        jobs.timetable.edit(job, Edit(body.prompt, body.when, body.expires, rights))
+        jobs.timetable.edit(job, JobEdit(body.prompt, body.when, body.expires, rights))
         return jobs.timetable.row(job)
 
 
@@ -171,7 +171,7 @@ ENDPOINTS = (
     Endpoint("GET", _ALL + "/defaults", job_defaults, Json),
     Endpoint("GET", _ALL + "/times", job_times, list[str], query=TimesQuery),
     Endpoint("GET", _ALL + "/{job}/log", job_log, list[Json]),
-    Endpoint("POST", _ALL + "/{job}/edit", edit_job, Json, body=JobEdit),
+    Endpoint("POST", _ALL + "/{job}/edit", edit_job, Json, body=JobEditBody),
     Endpoint("POST", _ALL + "/{job}/run", run_job, Json),
     Endpoint("POST", _ALL + "/{job}/stop", stop_job, Json),
     Endpoint("POST", _ALL + "/{job}/trust", trust_job, Json, body=SeenJob),

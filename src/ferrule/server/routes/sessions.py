@@ -17,7 +17,7 @@ from ferrule.contracts.operations import Command, Operation, Prompt
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.wire import EventStream, frame, read_event_id
-from ferrule.system.images import checked_image
+from ferrule.system.disk.images import checked_image
 
 
 class OwnSettings(Body, frozen=True):
@@ -43,7 +43,7 @@ class Defaults(Struct):
     plan: bool
 
 
-class SessionState(Struct):
+class SessionView(Struct):
     id: str
     title: str
     """Empty until it is renamed."""
@@ -83,7 +83,7 @@ class Accepted(Struct):
     after: int
 
 
-class Closed(Struct):
+class SessionClosed(Struct):
     id: str
 
 
@@ -101,7 +101,7 @@ async def find_files(daemon: Daemon, project_id: str, query: PartOfPath) -> list
     return names.matching(query.q)
 
 
-async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionState:
+async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionView:
     """Opens a new session, or with `resume` a stored one."""
     async with daemon.project(project_id) as project:
         resume = body.resume
@@ -116,7 +116,7 @@ async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> Se
         raise FerruleError(without_flags(str(error))) from None
 
 
-async def session_state(daemon: Daemon, session_id: str) -> SessionState:
+async def session_state(daemon: Daemon, session_id: str) -> SessionView:
     """A session's model, use and permissions.
 
     Like its operations, events and commands, this resumes a session that is not open.
@@ -153,15 +153,15 @@ async def stream_events(daemon: Daemon, session_id: str, last_event_id: str) -> 
     return EventStream(frames())
 
 
-async def close_session(daemon: Daemon, session_id: str) -> Closed:
+async def close_session(daemon: Daemon, session_id: str) -> SessionClosed:
     """Interrupts and closes a session now, so that a terminal can resume it."""
     await daemon.close(session_id)
-    return Closed(session_id)
+    return SessionClosed(session_id)
 
 
-def _state(session: Session) -> SessionState:
+def _state(session: Session) -> SessionView:
     state = session.state()
-    return SessionState(
+    return SessionView(
         id=session.id,
         title=state.title,
         workspace=str(state.workspace),
@@ -185,10 +185,10 @@ _PROJECT, _ONE = "/api/projects/{id}", "/api/sessions/{id}"
 ENDPOINTS = (
     Endpoint("GET", f"{_PROJECT}/defaults", session_defaults, Defaults),
     Endpoint("GET", f"{_PROJECT}/files", find_files, list[str], query=PartOfPath),
-    Endpoint("POST", f"{_PROJECT}/sessions", open_session, SessionState, body=OpenSession),
-    Endpoint("GET", _ONE, session_state, SessionState),
+    Endpoint("POST", f"{_PROJECT}/sessions", open_session, SessionView, body=OpenSession),
+    Endpoint("GET", _ONE, session_state, SessionView),
     Endpoint("GET", f"{_ONE}/commands", list_commands, list[CommandRow]),
     Endpoint("POST", f"{_ONE}/operations", send_operation, Accepted, body=Operation),
     Endpoint("GET", f"{_ONE}/events", stream_events, header="Last-Event-ID", events=Event),
-    Endpoint("POST", f"{_ONE}/close", close_session, Closed),
+    Endpoint("POST", f"{_ONE}/close", close_session, SessionClosed),
 )

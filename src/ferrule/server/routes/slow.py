@@ -9,8 +9,8 @@ from msgspec.structs import astuple
 
 from ferrule.app import Project
 from ferrule.catalog.advice import shown_on
-from ferrule.catalog.reports import InstallCallbacks, NeedsChoice, Option
 from ferrule.catalog.service import Catalog
+from ferrule.catalog.types.reports import InstallCallbacks, NeedsChoice, Option
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress

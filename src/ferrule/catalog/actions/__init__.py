@@ -1,0 +1,1 @@
+"""What can be done to the catalog: install, assign, grant, update and remove."""

@@ -1,0 +1,102 @@
+"""Assigning what is installed: a server's grants, and a plugin's hooks and servers."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog.actions import granting
+from ferrule.catalog.actions.installer import Built, Installer
+from ferrule.catalog.actions.plugin_states import accepted_hooks, server_ids, whole_id
+from ferrule.catalog.actions.publishing import Ready
+from ferrule.catalog.advice import advice
+from ferrule.catalog.storage.entry import Assignment, CatalogEntry
+from ferrule.catalog.storage.store import CatalogStore
+from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types.descriptor import Assign
+from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.reports import GrantsChanged, ToolsChanged
+from ferrule.contracts.errors import Conflict
+
+
+class AssignmentTarget(Struct, frozen=True):
+    """What a name stands for, in the project that holds it."""
+
+    id: str
+    project: Path
+    entry: CatalogEntry
+    """For a plugin's server that has not been built yet, the plugin."""
+    is_own: bool
+    given: Assignment | None
+
+
+def target_of(tables: ProjectTransaction, name: str, *, to_grant: bool = False) -> AssignmentTarget:
+    """With `to_grant`, a plugin stands for its only server."""
+    name = whole_id(tables, name)
+    holder = tables.holder(plugin_of(name))
+    entry = holder.entry(plugin_of(name))
+    if to_grant and name == entry.id and (servers := server_ids(entry)):
+        if len(servers) > 1:
+            raise Conflict(f"id: each server of {name} has its own grant: {', '.join(servers)}.")
+        name = servers[0]
+    if name != entry.id and not ((given := holder.assignment(entry.id)) and given.active):
+        raise Conflict(f"id: the plugin {entry.id} is not assigned here. Assign it first.")
+    own = holder.own(name)
+    return AssignmentTarget(
+        name, holder.project, own or entry, own is not None, holder.assignment(name)
+    )
+
+
+def refuse_if_changed(target: AssignmentTarget, request: Assign) -> None:
+    if request.granted is None:
+        return
+    # A plugin's server has no assignment until its first grant.
+    given = target.given or Assignment(active=plugin_of(target.id) != target.id)
+    if not given.active:
+        raise GrantsChanged(f"granted: {target.id} was unassigned from this project meanwhile.")
+    if given.grant.tools != request.granted:
+        now = ", ".join(f"{tool} ({level})" for tool, level in given.grant.tools.items())
+        raise GrantsChanged(
+            f"granted: the grants of {target.id} were changed meanwhile, to {now or 'none'}."
+        )
+
+
+async def started(installer: Installer, target: AssignmentTarget) -> CatalogEntry:
+    """With the tools that it offers now."""
+    if target.entry.id == target.id:
+        return await installer.listed_afresh(target.entry)
+    return (await installer.build(await installer.fetch_server(target.entry, target.id))).entry
+
+
+async def make_ready(installer: Installer, target: AssignmentTarget, request: Assign) -> Ready:
+    entry, before, grant = target.entry, (target.given or Assignment()).grant, None
+    if not (entry.enabled or request.activate):
+        owner = plugin_of(entry.id)
+        fix = advice("Add --activate to enable it too.", web="Tick Enabled first.")
+        raise Conflict(f"activate: {owner} is disabled. {fix}")
+    if entry.id != target.id:
+        entry = await started(installer, target)
+    else:
+        entry = entry if target.is_own else await installer.copy(entry)
+        entry = await installer.listed_afresh(entry) if request.is_given else entry
+    if entry.server and (request.is_given or not before.tools):
+        _refuse_unseen(installer, entry, request.digest)
+        grant = await granting.decide(entry, request, before, installer.callbacks)
+    hooks = await accepted_hooks(entry, target.given, request.accept_hooks, installer.callbacks)
+    return Ready(Built(entry), grant, True, hooks)
+
+
+def _refuse_unseen(installer: Installer, entry: CatalogEntry, shown: str | None) -> None:
+    if entry.definitions is None or shown in (None, entry.definitions.digest):
+        return
+    # Kept, so that the next question shows what the server offers now. It grants nothing.
+    with CatalogStore(installer.places).open(write=True) as tables:
+        holder = tables.holder(entry.id)
+        present = holder.own(entry.id) or next(iter(holder.versions(entry.id)), None)
+        if present and present.hash == entry.hash:
+            owner = holder if holder.own(entry.id) else tables.at(tables.owner(present))
+            owner.put(replace(present, definitions=entry.definitions))
+    raise ToolsChanged(
+        f"digest: {entry.id} has changed its tools since they were shown, so nothing is "
+        "granted. Look at them again."
+    )

@@ -1,0 +1,152 @@
+"""Stages and checks capabilities, for one request. Nothing here changes the catalog."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ferrule.catalog.advice import advice
+from ferrule.catalog.folders.installed_files import is_intact, seal
+from ferrule.catalog.folders.layout import PLUGIN_FOLDER, folders_of, plugin_data_of
+from ferrule.catalog.folders.server_copies import copy_code, relocated
+from ferrule.catalog.folders.skill_trees import links_out
+from ferrule.catalog.folders.tree import tree_hash
+from ferrule.catalog.sources.fetch import fetch
+from ferrule.catalog.sources.origins import Origins
+from ferrule.catalog.sources.plugin_server import of_plugin, server_source
+from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.storage.entry import CatalogEntry
+from ferrule.catalog.storage.store import NewFolder
+from ferrule.catalog.types.descriptor import Descriptor, Pins, Source, describe
+from ferrule.catalog.types.reports import InstallCallbacks
+from ferrule.config import Config
+from ferrule.config.files import Warn
+from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.messages import Image
+from ferrule.mcpclient import Definitions, Listener, ServerEntry, ServerError, connect
+from ferrule.system.spawner import Spawner
+
+
+class Built(Struct, frozen=True):
+    entry: CatalogEntry
+    screenshot: Image | None = None
+
+
+class Installer:
+    def __init__(
+        self,
+        config: Config,
+        spawner: Spawner,
+        warn: Warn,
+        callbacks: InstallCallbacks,
+        new_folder: NewFolder,
+    ) -> None:
+        self.places = config.places
+        self.folders = folders_of(config.places)
+        self.warn = warn
+        self.callbacks = callbacks
+        self._config = config
+        self._spawner = spawner
+        self._new_folder = new_folder
+        self.origins = Origins(config, spawner, new_folder)
+
+    async def fetch(self, descriptor: Descriptor, pins: Pins | None = None) -> Fetched:
+        """With `pins`, a package gets these dependencies and not the newest."""
+        self.callbacks.step(f"Fetching {describe(descriptor.source)}")
+        surroundings = (self._config, self._spawner, self.warn, pins or {}, self.origins)
+        return await fetch(
+            descriptor, StagingFolder(self._new_folder(), *surroundings, self.callbacks.reach)
+        )
+
+    async def fetch_server(
+        self,
+        plugin: CatalogEntry,
+        name: str,
+        locked: Source | None = None,
+        pins: Pins | None = None,
+        project: Path | None = None,
+    ) -> Fetched:
+        """A plugin's server, by its whole id. Of `locked`, only a package's version counts."""
+        part, folder = name.partition(":")[2], self.folders / plugin.folder
+        if part not in plugin.contents.servers:
+            raise NotFound(f"{plugin.id} has no server {part}.")
+        if not is_intact(folder, plugin.kind, plugin.files_hash):
+            update = advice(
+                f"`ferrule capability update {plugin.id}`",
+                web="Check for update",
+                terminal="Updating it under Installed",
+            )
+            raise FerruleError(
+                f"{plugin.id} has files that were tampered with. {update} restores them."
+            )
+        source = server_source(part, plugin.contents.servers[part], locked)
+        fetched = await self.fetch(Descriptor(source=source, id=name), pins)
+        data = plugin_data_of(self.places.at(project) if project else self.places) / plugin.id
+        return of_plugin(fetched, plugin.hash, folder / PLUGIN_FOLDER, data)
+
+    async def build(self, fetched: Fetched, *, start: bool = True) -> Built:
+        """A server is installed and started once, so this needs the user's consent."""
+        found, server, offered, screenshot = fetched.inspection, None, None, None
+        pins: Pins = {}
+        if fetched.build:
+            self.callbacks.step(f"Installing {found.id}")
+            pins = await fetched.resolve() if fetched.resolve else {}
+            server = await fetched.build()
+        files_hash = await asyncio.to_thread(seal, fetched.folder) if server else found.hash
+        if found.kind == "skill":
+            files_hash = await asyncio.to_thread(tree_hash, fetched.folder)
+        if server and start:
+            offered, screenshot = await self._probe(found.id, server, fetched)
+        self.callbacks.step(f"Publishing {found.id}")
+        entry = CatalogEntry(
+            id=found.id,
+            kind=found.kind,
+            source=found.source,
+            hash=found.hash,
+            description=found.description,
+            folder=fetched.folder.name,
+            files_hash=files_hash,
+            server=server,
+            definitions=offered,
+            dependencies=pins,
+            links_out=found.kind == "skill" and links_out(fetched.folder),
+            contents=fetched.contents,
+        )
+        return Built(entry, screenshot)
+
+    async def copy(self, entry: CatalogEntry) -> CatalogEntry:
+        """Another project's entry, for this one: as it was installed, and with none of its data."""
+        source = self.folders / entry.folder
+        if entry.is_private and entry.server:
+            target = self._new_folder()
+            if files_hash := await asyncio.to_thread(copy_code, source, target, entry.files_hash):
+                server = relocated(entry.server, source, target)
+                return replace(entry, folder=target.name, files_hash=files_hash, server=server)
+        elif entry.kind == "mcp" or is_intact(source, entry.kind, entry.files_hash):
+            return entry
+        again = Descriptor(
+            source=entry.source, id=entry.id, kind=entry.kind, content_hash=entry.hash
+        )
+        return (await self.build(await self.fetch(again, entry.dependencies))).entry
+
+    async def listed_afresh(self, entry: CatalogEntry) -> CatalogEntry:
+        """With the tools that its server offers now."""
+        if entry.server is None:
+            return entry
+        offered, _ = await self._probe(entry.id, entry.server)
+        return replace(entry, definitions=offered)
+
+    async def _probe(
+        self, name: str, server: ServerEntry, fetched: Fetched | None = None
+    ) -> tuple[Definitions, Image | None]:
+        self.callbacks.step(f"Starting {name} to list its tools")
+        log_in = self.callbacks.log_in
+        listener = Listener(warn=self.warn, open_url=partial(log_in, name) if log_in else None)
+        try:
+            async with connect(name, server, self._config, self._spawner, listener) as connection:
+                proof = await fetched.prove(connection) if fetched and fetched.prove else None
+                return connection.definitions, proof
+        except ServerError as error:
+            raise FerruleError(f"{error} It has to start, so nothing was changed.") from None

@@ -1,0 +1,1 @@
+"""The files of installed capabilities and of servers' data."""

@@ -1,0 +1,1 @@
+"""The catalog's database and the project's lockfile."""

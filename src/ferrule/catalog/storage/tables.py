@@ -1,0 +1,197 @@
+"""One transaction on the catalog, as one project sees it.
+
+Each project has a row of its own for each id: `assigned`, only `installed`, or `left` after a
+removal. Rows with the same content share a folder, unless a server may write there.
+A plugin's granted server has a row too, `PLUGIN:NAME`, which goes when the plugin does.
+"""
+
+import os
+import sqlite3
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ferrule.catalog.advice import advice
+from ferrule.catalog.folders.installed_files import is_intact
+from ferrule.catalog.folders.layout import folders_of
+from ferrule.catalog.folders.server_data import Handover, Install
+from ferrule.catalog.storage.entry import Assignment, CatalogEntry
+from ferrule.catalog.storage.grants import Grant, GrantTable, catalog_scope
+from ferrule.catalog.storage.projects import enclosing
+from ferrule.catalog.types.descriptor import origin_of
+from ferrule.catalog.types.parts import plugin_of
+from ferrule.config.places import Places
+from ferrule.contracts.errors import Conflict, NotFound
+from ferrule.contracts.text import encodable, one_line
+
+_DECODE = msgspec.json.Decoder(CatalogEntry).decode
+_ENTRIES = "SELECT data, substr(id, 1, instr(id || ':', ':') - 1) IN enabled FROM installs"
+
+
+class ProjectTransaction:
+    def __init__(
+        self, database: sqlite3.Connection, places: Places, project: Path, handover: Handover
+    ) -> None:
+        """A `project` that is no absolute path stands for none at all."""
+        self.project = project
+        self.handover = handover
+        self._database = database
+        self._places = places
+        self._run = database.execute
+        self._key = os.fsencode(project)
+        self._grants = GrantTable(database, catalog_scope(project))
+
+    # Other projects.
+
+    def at(self, project: Path) -> "ProjectTransaction":
+        return ProjectTransaction(self._database, self._places, project, self.handover)
+
+    def holder(self, name: str) -> "ProjectTransaction":
+        """The nearest project that has assigned an id to the workspace, or else this one."""
+        users = self._users(plugin_of(name), "assigned")
+        return next((self.at(it) for it in enclosing(self._places) if it in users), self)
+
+    def projects(self, name: str) -> list[Path]:
+        """Those that use an id, in any version. One whose folder is gone no longer does."""
+        return [path for path in self._users(name, "assigned") if os.path.isdir(path)]  # noqa: PTH112
+
+    def owner(self, entry: CatalogEntry) -> Path:
+        query = "SELECT project FROM installs WHERE id = ? AND folder = ? ORDER BY rowid DESC"
+        return Path(os.fsdecode(self._run(query, (entry.id, entry.folder)).fetchone()[0]))
+
+    @property
+    def where(self) -> str:
+        """For messages."""
+        return "this project" if self.project == self._places.workspace else str(self.project)
+
+    # Reading.
+
+    def ids(self) -> list[str]:
+        rows = self._run("SELECT DISTINCT id FROM installs ORDER BY id")
+        return [name for (name,) in rows if ":" not in name]
+
+    def parts(self, name: str) -> list[CatalogEntry]:
+        """The servers of a plugin that this project has come to grant."""
+        return self._entries("id > ? AND id < ? AND project = ?", f"{name}:", f"{name};", self._key)
+
+    def own(self, name: str) -> CatalogEntry | None:
+        found = self._entries("project = ? AND id = ?", self._key, encodable(name))
+        return found[0] if found else None
+
+    def versions(self, name: str) -> list[CatalogEntry]:
+        """Of every project, the newest first."""
+        return self._entries("id = ? ORDER BY rowid DESC", encodable(name))
+
+    def entry(self, name: str) -> CatalogEntry:
+        """This project's version, or else the one that it would get."""
+        if found := self.own(name) or next(iter(self.versions(name)), None):
+            return found
+        hint = advice(" `ferrule capability list` shows what is.", web="", terminal="")
+        raise NotFound(f"id: {one_line(name, 60)!r} is not installed.{hint}")
+
+    def assignment(self, name: str) -> Assignment | None:
+        query = "SELECT state, hooks FROM installs WHERE project = ? AND id = ? AND state != 'left'"
+        if not (row := self._run(query, (self._key, encodable(name))).fetchone()):
+            return None
+        grant = self._grants.get(name) or Grant()
+        return Assignment(active=row[0] == "assigned", grant=grant, hooks=row[1])
+
+    def assigned(self) -> list[tuple[CatalogEntry, Assignment]]:
+        """This project's own, enabled or not."""
+        entries = self._entries("project = ? AND state = 'assigned' ORDER BY id", self._key)
+        return [(entry, self.assignment(entry.id) or Assignment()) for entry in entries]
+
+    def folders(self) -> set[str]:
+        return {folder for (folder,) in self._run("SELECT folder FROM installs")}
+
+    # Writing.
+
+    def put(self, entry: CatalogEntry) -> None:
+        """Makes it this project's version. A server's data follows."""
+        if not (folders_of(self._places) / entry.folder).is_dir() and entry.kind != "mcp":
+            raise Conflict(f"id: {entry.id} has just lost its files. Install it again.")
+        old = self.own(entry.id)
+        if old is None or old.folder != entry.folder:
+            entry = self._sharing(entry)
+            self._drop_unused(entry)
+            self.handover.replace(self._install(old), self._install(entry))
+        data = msgspec.json.encode(replace(entry, enabled=False))
+        query = "SELECT state, hooks FROM installs WHERE project = ? AND id = ?"
+        state = self._run(query, (self._key, entry.id)).fetchone() or ("left", "")
+        row = (self._key, entry.id, entry.folder, *state, data)
+        self._run("INSERT OR REPLACE INTO installs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def assign(self, name: str, assignment: Assignment) -> None:
+        """Call it after `put`."""
+        self._set(name, "assigned" if assignment.active else "installed", assignment.hooks)
+        self._grants.put(name, assignment.grant if assignment.grant.approved else None)
+
+    def unassign(self, name: str) -> None:
+        """The last version from a source stays installed. Any other goes."""
+        if entry := self.own(name):
+            self.delete_parts(name)
+            origins = [origin_of(it.source) for it in self.versions(name)]
+            if ":" in name or origins.count(origin_of(entry.source)) > 1:
+                self.delete(name)
+            else:
+                self._set(name, "left", "")
+                self._grants.put(name, None)
+
+    def set_enabled(self, name: str, enabled: bool) -> None:
+        self._run("DELETE FROM enabled WHERE id = ?", (plugin_of(name),))
+        if enabled:
+            self._run("INSERT INTO enabled VALUES (?)", (plugin_of(name),))
+
+    def delete_parts(self, name: str) -> None:
+        for part in self.parts(name):
+            self.delete(part.id)
+
+    def delete(self, name: str) -> None:
+        """This project's version. A server's data is kept."""
+        self.delete_parts(name)
+        self.handover.replace(self._install(self.own(name)), None)
+        self._grants.put(name, None)
+        self._run("DELETE FROM installs WHERE project = ? AND id = ?", (self._key, name))
+
+    def uninstall(self, name: str) -> None:
+        for project in self._users(name, "assigned", "installed", "left"):
+            self.at(project).delete(name)
+        self.set_enabled(name, False)
+
+    def _drop_unused(self, new: CatalogEntry) -> None:
+        """Earlier versions that were removed, or whose project is gone."""
+        left = self._users(new.id, "left")
+        for project in self._users(new.id, "assigned", "installed", "left"):
+            if project != self.project and (project in left or not os.path.isdir(project)):  # noqa: PTH112
+                old = (other := self.at(project)).entry(new.id)
+                superseded = project in left or old.hash != new.hash
+                if superseded and origin_of(old.source) == origin_of(new.source):
+                    other.delete(new.id)
+
+    def _sharing(self, entry: CatalogEntry) -> CatalogEntry:
+        """In the folder that already holds the same files, if there is one."""
+        twins = {it.folder for it in self.versions(entry.id) if it.files_hash == entry.files_hash}
+        for folder in () if entry.kind == "mcp" or entry.folder in twins else twins:
+            if is_intact(folders_of(self._places) / folder, entry.kind, entry.files_hash):
+                return replace(entry, folder=folder)
+        return entry
+
+    def _install(self, entry: CatalogEntry | None) -> Install | None:
+        """None for what runs no code of its own folder."""
+        if entry is None or not entry.is_private:
+            return None
+        key = self._places.at(self.project).project_key if self.project.is_absolute() else ""
+        return Install(entry.id, entry.source, entry.folder, entry.files_hash, key)
+
+    def _set(self, name: str, state: str, hooks: str) -> None:
+        query = "UPDATE installs SET state = ?, hooks = ? WHERE project = ? AND id = ?"
+        self._run(query, (state, hooks, self._key, name))
+
+    def _users(self, name: str, *states: str) -> list[Path]:
+        rows = self._run("SELECT project, state FROM installs WHERE id = ?", (encodable(name),))
+        return sorted(Path(os.fsdecode(project)) for project, state in rows if state in states)
+
+    def _entries(self, condition: str, *values: object) -> list[CatalogEntry]:
+        rows = self._run(f"{_ENTRIES} WHERE {condition}", values)
+        return [replace(_DECODE(data), enabled=bool(enabled)) for data, enabled in rows]

@@ -1,0 +1,1 @@
+"""The catalog's value types: what to install, and what the catalog reports."""

@@ -1,0 +1,321 @@
+"""What the service tells its callers: data, which each also knows how to show."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.catalog.types.descriptor import NOUNS, Git, Kind, Permission, Source, describe
+from ferrule.catalog.types.parts import Part, PartKind, tally, usable
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.events import Progress, Question
+from ferrule.contracts.messages import Image
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import count, one_line
+
+_MOST_SHOWN = 20
+_MOST_OPTIONS = 300
+"""More are listed by name alone."""
+
+
+HookState = Literal["", "on", "off"]
+"""Empty for what has no hooks."""
+
+
+class Option(Struct, frozen=True):
+    """A member of a collection."""
+
+    name: str
+    """What `only` takes."""
+    kind: Kind
+    description: str = ""
+    path: str = ""
+    """Its folder in the source, unless a marketplace lists it."""
+    elsewhere: str = ""
+    """The other repository that it lies in."""
+
+
+class NeedsChoice(FerruleError):
+    """The source is a collection, and nobody has chosen from it."""
+
+    code = "needs_choice"
+
+    def __init__(self, options: Sequence[Option], within: str = "") -> None:
+        kinds = Counter(it.kind for it in options)
+        width = min(max(len(it.name) for it in options), 40)
+        lines = [
+            f"The source holds {' and '.join(count(n, kind) for kind, n in kinds.items())}. "
+            "Choose with --only NAME,NAME or --all (in a descriptor, `only` or `all`):"
+        ]
+        for it in options[:_MOST_OPTIONS]:
+            about = f"(elsewhere) {it.description}" if it.elsewhere else it.description
+            lines.append(f"  {it.name[:100]:<{width}}  {one_line(about, 94 - width)}".rstrip())
+        if rest := options[_MOST_OPTIONS:]:
+            lines += textwrap.wrap(
+                f"and {', '.join(it.name for it in rest)}",
+                98,
+                initial_indent="  ",
+                subsequent_indent="  ",
+                break_on_hyphens=False,
+            )
+        super().__init__("\n".join(lines))
+        self.options = tuple(options)
+        self.choices = tuple(f"{within}/{it.path}".strip("/") for it in options if it.path)
+        """Each is a `subdirectory`."""
+
+
+class ToolsChanged(Conflict):
+    """A server offers other tools than the user was shown."""
+
+    code = "tools_changed"
+
+
+class GrantsChanged(Conflict):
+    """A server's assignment or grants are no longer what the user was shown."""
+
+    code = "grants_changed"
+
+
+class Inspection(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    source: Source
+    """Pinned to what was found."""
+    hash: str
+    description: str = ""
+    license: str = ""
+    files: tuple[str, ...] = ()
+    size: int = 0
+    scripts: tuple[str, ...] = ()
+    runs: str = ""
+    """For a server: the command that will run, or the address that will be contacted."""
+    variables: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    content: str = ""
+    """For a skill: its instructions."""
+    parts: tuple[Part, ...] = ()
+    """For a plugin."""
+    replaces: tuple[Block, ...] = ()
+    """How it differs from what this project has of its kind and id."""
+
+    def blocks(self) -> tuple[Block, ...]:
+        size = count(self.size, "byte")
+        if self.files:
+            size = f"{count(len(self.files), 'file')}, {size}"
+        facts = {
+            "About": self.description,
+            "Source": describe(self.source),
+            "Licence": self.license or "none stated",
+            "Size": size if self.size else "",
+            "Files": "" if self.parts else _some(self.files),
+            "Scripts": _some(self.scripts),
+            "Runs": self.runs,
+            "Reads": _some(self.variables),
+            "Hash": self.hash,
+        }
+        lines = [f"{self.id} ({NOUNS[self.kind]})"]
+        lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
+        lines += [f"  {line}" for line in part_lines(self.parts)]
+        lines += [f"  Warning: {text}" for text in self.warnings]
+        lines += ["  It differs from the one that is installed:"] if self.replaces else []
+        return (TextBlock("\n".join(lines)), *self.replaces)
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    changed: bool
+    enabled: bool
+    assigned: bool
+    message: str
+    tools: tuple[str, ...] = ()
+    """All that the server offers."""
+    grants: dict[str, Permission] = {}
+    screenshot: Image | None = None
+    parts: tuple[Part, ...] = ()
+    hooks: HookState = ""
+    failed: bool = False
+    """Only among several. `message` says why, and the others were spared."""
+
+    @classmethod
+    def failure(
+        cls, name: str, kind: Kind, message: str, enabled: bool = False, assigned: bool = False
+    ) -> "Outcome":
+        return cls(
+            id=name,
+            kind=kind,
+            changed=False,
+            enabled=enabled,
+            assigned=assigned,
+            message=message,
+            failed=True,
+        )
+
+    def blocks(self) -> tuple[Block, ...]:
+        return (TextBlock(self.message), *([self.screenshot] if self.screenshot else []))
+
+
+class Changes(Struct, frozen=True):
+    id: str
+    changed: bool
+    hash: str
+    """Of the new content. Given to `update`, it makes sure that this is what gets installed."""
+    blocks: tuple[Block, ...]
+    summary: str = ""
+
+
+class Outdated(Struct, frozen=True):
+    id: str
+    kind: Kind
+    installed: str
+    available: str = ""
+    problem: str = ""
+    """Why its source could not be asked."""
+
+
+class ServerTools(Struct, frozen=True):
+    """What a server offers now, for the user to choose grants from."""
+
+    tools: dict[str, str]
+    """Each one's description, by its name."""
+    details: tuple[Block, ...]
+    """All the text that a grant pins."""
+    held: tuple[Block, ...]
+    """How it has changed since this project's grant."""
+    digest: str
+    """Given to `assign`, it makes sure that this is what gets granted."""
+    granted: dict[str, Permission]
+    """Given to `assign`, it makes sure that nobody else's change is overwritten."""
+    safe: tuple[str, ...]
+    """A preset's own choice. Empty for any other server."""
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    enabled: bool
+    assigned: bool
+    source: Source
+    origin: str
+    """The source in words."""
+    description: str
+    hash: str
+    tools: tuple[str, ...]
+    grants: dict[str, Permission]
+    held: tuple[str, ...]
+    """Changes that the server has made and that await approval, as last seen."""
+    prompt_bytes: int
+    """What it adds to a request once it is listed, or once its granted schemas are sent."""
+    projects: tuple[str, ...]
+    parts: tuple[Part, ...]
+    hooks: HookState
+    servers: dict[str, dict[str, Permission]]
+    """A plugin's, each with its granted tools, by the id that `assign` takes."""
+    holder: str
+    """The project that a change here acts on: this one, or one around it that has assigned it."""
+    shadowed_by: str = ""
+    """The file whose skill or server of the same name is used in its place."""
+
+    @property
+    def holds(self) -> str:
+        return tally(self.parts)
+
+    def blocks(self) -> tuple[Block, ...]:
+        granted = [*self.grants.items()]
+        granted += [
+            (f"{n} of {at}", it) for at, own in self.servers.items() for n, it in own.items()
+        ]
+        facts = {
+            "About": self.description,
+            "Source": self.origin,
+            "Shadowed": self.shadowed_by and f"by {self.shadowed_by}",
+            "Granted": ", ".join(f"{tool} ({level})" for tool, level in granted),
+            "Withheld": ", ".join(tool for tool in self.tools if tool not in self.grants),
+            "Held": f"{', '.join(self.held)}. Review them with /mcp approve NAME."
+            if self.held
+            else "",
+            "Cost": f"{count(self.prompt_bytes, 'byte')} of prompt",
+            "Projects": ", ".join(self.projects),
+        }
+        lines = [f"{name + ':':<10}{text}" for name, text in facts.items() if text]
+        return (TextBlock("\n".join([*lines, *part_lines(self.parts, self.hooks)])),)
+
+
+def part_lines(parts: Sequence[Part], hooks: HookState = "") -> list[str]:
+    """Every part by name, and in full what a hook or a server would run."""
+    kinds: tuple[PartKind, ...] = ("skill", "command", "agent")
+    named = {f"{kind.title()}s:": [it.name for it in usable(parts, kind)] for kind in kinds}
+    lines = [f"{head:<10}{', '.join(names)}" for head, names in named.items() if names]
+    ignored = Counter(f"{key} ({it.kind})" for it in parts for key in it.ignored)
+    sections = {
+        f"Hooks, which {'are ' + hooks if hooks else 'run once you accept them'}:": hook_lines(
+            usable(parts, "hook")
+        ),
+        "Servers, which start once you grant their tools:": [
+            f"{it.name}: {it.runs}" for it in usable(parts, "server")
+        ],
+        "Not usable:": [f"{it.label}: {it.problem}." for it in parts if it.problem],
+        "Keys with no effect:": [", ".join(ignored)] if ignored else [],
+    }
+    for head, rows in sections.items():
+        lines += [head, *(f"  {line}" for row in rows for line in row.split("\n"))] if rows else []
+    return lines
+
+
+def hook_lines(hooks: Sequence[Part]) -> list[str]:
+    return [f"{it.name}: {it.runs}" for it in hooks]
+
+
+async def _consent(*shown: object) -> None:
+    return None
+
+
+async def _nobody(question: Question) -> Answer | None:
+    return None
+
+
+async def _no(*asked: object) -> bool:
+    return False
+
+
+async def _no_choice(options: Sequence[Option], within: str) -> Sequence[str]:
+    raise NeedsChoice(options, within)
+
+
+class InstallCallbacks(Struct, frozen=True):
+    """Whoever is behind a request. By default it has consented, and cannot be asked more."""
+
+    progress: Callable[[Progress], None] = lambda event: None
+    confirm: Callable[[Sequence[Block]], Awaitable[None]] = _consent
+    """Is shown what will be copied or run, before that happens. It raises to refuse."""
+    ask: Callable[[Question], Awaitable[Answer | None]] = _nobody
+    """Is asked which tools to grant."""
+    approve_drift: Callable[[str, Sequence[Block]], Awaitable[None]] = _consent
+    """Is shown a server's id, and the changes that a grant would approve. It raises to refuse."""
+    choose: Callable[[Sequence[Option], str], Awaitable[Sequence[str]]] = _no_choice
+    """Is shown a collection, and the folder that holds it. It gives the names to install."""
+    accept_hooks: Callable[[str, Question], Awaitable[bool]] = _no
+    """Is asked about one plugin's hooks. Consent to the request is no consent to these."""
+    reach: Callable[[Git], Awaitable[None]] = _consent
+    """Hears of a repository that a marketplace points at, before it is asked. It may raise."""
+    log_in: Callable[[str, str], Awaitable[bool]] | None = None
+    """Takes a server's id and its login page. False if the user will not go."""
+
+    def step(self, label: str, *, finished: bool = False) -> None:
+        self.progress(Progress("install", label, finished=finished))
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.step("Done", finished=True)
+
+
+def _some(names: Sequence[str], most: int = _MOST_SHOWN) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,1 @@
+"""Decides what a child process may reach, and enforces it."""

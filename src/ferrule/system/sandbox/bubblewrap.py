@@ -1,0 +1,77 @@
+"""The bubblewrap backend: a mount namespace that holds only what the view grants."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from ferrule.system.processes.environment import SYSTEM_PATH
+from ferrule.system.sandbox.view import View, below, within
+
+MOST_HIDDEN = 1_000
+"""Files. Each is a mount, and the time to start grows with the square of their number."""
+
+_TMP = Path("/tmp")
+_STAND_IN = Path(__file__).with_name("hidden.txt")
+
+
+@cache
+def find(path: str) -> tuple[str | None, str]:
+    """The `bwrap` that works here, or why there is none."""
+    program = shutil.which("bwrap", path=os.pathsep.join([*SYSTEM_PATH, path]))
+    if program is None:
+        return None, "bwrap is not installed"
+    mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    argv = [program, *_isolation(network=False), *mounts, "/bin/sh", "-c", ":"]
+    try:
+        probe = subprocess.run(argv, input=b"", capture_output=True, env={}, timeout=10)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return None, str(error)
+    if probe.returncode:
+        return None, probe.stderr.decode(errors="replace").strip()
+    return program, ""
+
+
+def _isolation(*, network: bool) -> list[str]:
+    # No --die-with-parent, which fires when the spawning thread exits, and no --new-session,
+    # which would take the child out of the group that we and the guardian signal.
+    options = ["--unshare-pid", "--unshare-ipc", *([] if network else ["--unshare-net"])]
+    if os.geteuid() == 0:
+        # Root could otherwise undo the mounts. It keeps what it needs for other owners' files.
+        options += ["--cap-drop", "ALL"]
+        for name in ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"):
+            options += ["--cap-add", name]
+    return options
+
+
+def command(program: str, view: View, cwd: Path) -> list[str]:
+    """The words that go before a child's own."""
+    granted = view.read | view.write
+    # A folder that only leads to mounts is read-only, so that a write to it fails aloud.
+    leading = {Path(*path.parts[:3]) for path in (*granted, *view.links) if _TMP in path.parents}
+    folders = {path for path in view.hidden if path.is_dir()}
+    files = {path for path in view.hidden - folders if path.exists() and not below(path, folders)}
+    empty = folders | {
+        path for path in leading if not within(path, granted) and path not in view.links
+    }
+    mounts: dict[Path, list[str | Path]] = {
+        _TMP: ["--bind", view.temporary, _TMP],
+        Path("/dev"): ["--dev", "/dev"],
+        Path("/proc"): ["--proc", "/proc"],
+    }
+    for path in view.read:
+        if within(path, view.hidden) or not below(path, granted):
+            mounts[path] = ["--ro-bind-try", path, path]
+    mounts |= {path: ["--bind", path, path] for path in view.write}
+    mounts |= {path: ["--ro-bind-try", path, path] for path in view.protected}
+    mounts |= {path: ["--tmpfs", path] for path in empty}
+    mounts |= {path: ["--ro-bind", _STAND_IN, path] for path in files}
+    for name, path in view.links.items():
+        if not within(name, granted) and not below(name, view.links):
+            mounts[name] = ["--symlink", path, name]
+    words = [word for path in sorted(mounts) for word in mounts[path]]
+    for path in empty if Path("/") in granted else (*empty, Path("/")):
+        words += ["--remount-ro", path]
+    isolation = _isolation(network=view.network or view.loopback)
+    return [program, *isolation, *map(str, words), "--chdir", str(cwd), "--"]

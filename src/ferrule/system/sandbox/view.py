@@ -1,0 +1,224 @@
+"""What a confined child may see, whichever backend enforces it."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.system.protected import GIT_SETTINGS, SETTINGS, git_folders, real
+from ferrule.system.sandbox.registries import Registries
+from ferrule.system.sandbox.toolchains import git_user_files, toolchain_paths
+from ferrule.system.tree.survey import SensitiveFiles
+
+Backend = Literal["bubblewrap", "landlock"]
+
+_MOST_NESTED_SETTINGS = 200
+"""Each is a mount. A change to any beyond them is still reported."""
+
+
+class DeniedPaths(Struct, frozen=True):
+    """The real paths that the user's deny rules cover."""
+
+    hidden: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+
+
+class SandboxSpec(Struct, frozen=True, kw_only=True):
+    workspace: Path
+    repository: Path
+    home: Path
+    config: Path
+    state: Path
+    data: Path
+    cache: Path
+    mode: Literal["warn", "strict", "off"] = "warn"
+    backend: Literal["auto"] | Backend = "auto"
+    extra_ro: tuple[Path, ...] = ()
+    extra_rw: tuple[Path, ...] = ()
+    network: bool = True
+    readable: Callable[[], Iterable[Path]] = tuple
+    """Skill folders, and the session's scratch folder."""
+    added: Callable[[], Iterable[Path]] = tuple
+    """More folders that count as part of the workspace."""
+    finder: Callable[[], Callable[[], DeniedPaths] | None] = lambda: None
+    """If paths are denied, gives a search for them that may run in a thread."""
+
+
+class Access(Struct, frozen=True, kw_only=True):
+    """How one child's sandbox differs from the usual one."""
+
+    read_only: bool = False
+    """It can write nothing but its temporary folder."""
+    network: bool = True
+    """False cuts the network. True leaves it to the user's setting."""
+    skills: bool = True
+    """False leaves out the skill and scratch folders, each of which takes time to grant."""
+    read: tuple[Path, ...] = ()
+    write: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    """Real paths of files and folders whose content it must not see."""
+    frozen: tuple[Path, ...] = ()
+    """Real paths that it must not change."""
+    opened: tuple[Path, ...] = ()
+    """Real paths of configuration that it may change after all."""
+    loopback: bool = False
+    """Its only network is the session's own loopback."""
+    ruled: bool = True
+    """False for the user's own programs, which deny rules are not about."""
+
+
+class View(Struct, frozen=True):
+    """Real paths that exist. Of two nested ones, the inner one counts."""
+
+    read: frozenset[Path]
+    write: frozenset[Path]
+    protected: frozenset[Path]
+    """Read-only, though inside a writable folder."""
+    hidden: frozenset[Path]
+    """Out of reach, though inside a granted folder."""
+    links: Mapping[Path, Path]
+    """Other names under which granted paths are known."""
+    temporary: Path
+    network: bool
+    loopback: bool = False
+
+    def shows(self, path: Path) -> bool:
+        return within(real(path), self.read | self.write)
+
+
+def within(path: Path, folders: Collection[Path]) -> bool:
+    return path in folders or below(path, folders)
+
+
+def below(path: Path, folders: Collection[Path]) -> bool:
+    # Making each parent is slow, and this is asked for every skill folder at every command.
+    if len(folders) < 8:
+        parts = path.parts
+        return any(
+            len(it.parts) < len(parts) and parts[: len(it.parts)] == it.parts for it in folders
+        )
+    return any(parent in folders for parent in path.parents)
+
+
+class Layout:
+    """Turns a spec into views. What cannot change during a session is looked up once."""
+
+    def __init__(self, spec: SandboxSpec, env: Mapping[str, str]) -> None:
+        self._spec = spec
+        self._env = env
+
+    @cached_property
+    def caches(self) -> Path:
+        """One for each workspace, so that no project can poison another's packages."""
+        import hashlib
+
+        key = hashlib.sha256(bytes(self._spec.workspace)).hexdigest()[:16]
+        return self._spec.cache / "sandbox" / key
+
+    @cached_property
+    def survey(self) -> SensitiveFiles:
+        """Of the workspace, and of the rest of the repository where a child can read that."""
+        spec = self._spec
+        root = spec.repository if self._git() else spec.workspace
+        return SensitiveFiles(root, self._git, map(real, (spec.state, spec.cache)))
+
+    @cached_property
+    def registries(self) -> Registries:
+        return Registries(self._env, self._spec.home, self.registry_copies)
+
+    @property
+    def registry_copies(self) -> Path:
+        return self.caches.with_name(f"{self.caches.name}-settings")
+
+    def _protected(self) -> list[Path]:
+        """A repository that a command makes or clones stays writable, so that it can be removed."""
+        spec, entry = self._spec, self._spec.repository / ".git"
+        return [
+            *(spec.workspace / name for name in SETTINGS),
+            *(folder / name for folder in self._git() for name in GIT_SETTINGS),
+            *([entry] if entry.is_file() else []),
+            *(self.survey.first_settings or ())[:_MOST_NESTED_SETTINGS],
+            *(folder / name for folder in spec.added() for name in SETTINGS),
+            *(folder / ".git" / name for folder in spec.added() for name in GIT_SETTINGS),
+            spec.config,
+            spec.data,
+        ]
+
+    def view(self, access: Access, temporary: Path) -> View:
+        spec = self._spec
+        asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
+        readable = self._standing | self._implied(spec.readable() if access.skills else ()) | asked
+        writable = _existing(
+            [
+                spec.workspace,
+                *self._git(),
+                self.caches,
+                *spec.added(),
+                *spec.extra_rw,
+                *access.write,
+            ]
+        )
+        read, write = set(readable.values()), set(writable.values())
+        if access.read_only:
+            read, write = read | write, set()
+        frozen, hidden = set(access.frozen), set(access.hidden)
+        read = {it for it in read | write if it in read or within(it, frozen)}
+        write = {it for it in write if not within(it, frozen | hidden)}
+        read = {it for it in read if not below(it, hidden)}
+        guarded = set(_existing(self._protected()).values() if write else ()) - set(access.opened)
+        guarded |= set(_existing(access.frozen).values())
+        granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
+        return View(
+            read=frozenset(read - write),
+            write=frozenset({*write, temporary}),
+            protected=frozenset(path for path in guarded if below(path, write)),
+            hidden=frozenset(path for path in closed if within(path, granted)),
+            links={name: path for name, path in (readable | writable).items() if name != path},
+            temporary=temporary,
+            network=spec.network and access.network and not access.loopback,
+            loopback=access.loopback,
+        )
+
+    def _git(self) -> list[Path]:
+        # A home folder kept in git does not make its history part of every project below it.
+        spec = self._spec
+        if spec.repository != spec.workspace and real(spec.home).is_relative_to(spec.repository):
+            return []
+        return git_folders(spec.repository)
+
+    @cached_property
+    def _standing(self) -> dict[Path, Path]:
+        spec = self._spec
+        folders = (spec.config, spec.config.with_name("nullray"))
+        paths = self._implied(
+            [
+                *toolchain_paths(self._env, spec.home),
+                *git_user_files(self._env, spec.home),
+                *self.registries.readable(),
+                *(folder / name for folder in folders for name in ("hooks", "tools", "skills")),
+            ]
+        )
+        return paths | ({spec.repository: spec.repository} if self._git() else {})
+
+    def _implied(self, paths: Iterable[Path]) -> dict[Path, Path]:
+        """Grants that the user did not spell out never open the home folder.
+
+        Nor do they start in the workspace, where a child could swap them for a symlink.
+        """
+        home, workspace = real(self._spec.home), [self._spec.workspace]
+        return {
+            name: path
+            for name, path in _existing(paths).items()
+            if not within(home, [path]) and not within(name, workspace)
+        }
+
+
+def _existing(paths: Iterable[Path]) -> dict[Path, Path]:
+    return {
+        Path(os.path.normpath(path)): real(path)
+        for path in paths
+        if path.is_absolute() and os.access(path, os.F_OK)
+    }

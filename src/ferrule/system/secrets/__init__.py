@@ -1,0 +1,1 @@
+"""Recognises secret files and values, and redacts them."""

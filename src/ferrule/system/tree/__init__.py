@@ -1,0 +1,1 @@
+"""Walks folders, and finds the files in them that need protection."""

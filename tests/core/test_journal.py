@@ -154,7 +154,7 @@ def test_a_full_disk_is_a_clear_error_and_the_journal_stays_readable(user, model
 def test_a_newer_format_is_refused_and_left_alone(user, model):
     model.script("ok")
     user.run("-p", "go")
-    newer = journal_of(user).read_bytes().replace(b'"version":2', b'"version":3') + b"{}\n"
+    newer = journal_of(user).read_bytes().replace(b'"version":3', b'"version":4') + b"{}\n"
     journal_of(user).write_bytes(newer)
     assert "newer Ferrule" in user.run("-c", "-p", "x", code=2).stderr
     assert journal_of(user).read_bytes() == newer

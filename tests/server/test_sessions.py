@@ -78,7 +78,12 @@ def test_a_session_resumes_on_demand_after_a_restart(daemon, model, number):
         assert daemon.stop(number) == (0 if number == signal.SIGTERM else -number)
     with daemon.start().events(session, after=last["id"]) as events:
         closing = until(events, "turn_ended")
-    assert [event["type"] for event in closing] == ["answered", "tool_finished", "turn_ended"]
+    assert [event["type"] for event in closing] == [
+        "answered",
+        "called",
+        "tool_finished",
+        "turn_ended",
+    ]
     assert daemon.turn(session, "go on")[-1]["text"] == "Still here."
     assert "heron" in model.requests[-1].text
 

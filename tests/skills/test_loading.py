@@ -179,7 +179,14 @@ def test_a_catalog_change_shows_at_once_and_ranks_below_the_workspace(user, tmp_
     project, assigned = Project(user.config(), print), []
     own(user, "ours")
     skill(user.config_dir / "skills/theirs")
-    library = Library(project.config, project.index, project.trust, print, lambda: assigned)
+    library = Library(
+        project.config,
+        project.index,
+        project.trust,
+        print,
+        lambda: assigned,
+        lambda: project.policy.book,
+    )
     assert library.snapshot().all.skills["theirs"].row()["source"] == "config"
     for name in ("ours", "theirs"):
         folder = str(skill(tmp_path / f"{name}-1").parent)

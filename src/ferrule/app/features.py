@@ -58,6 +58,8 @@ class Wiring(Struct, frozen=True, kw_only=True):
     session: LiveContext
     project: Project
     parent: LiveContext | None
+    chat: bool
+    """False for a session that has no model, and only takes calls."""
     present: Callable[[], Config]
     """The settings, with the session's model and rights as they are now."""
     clock: Callable[[], float]
@@ -118,6 +120,9 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     config, settings = project.config, project.config.settings
     sources = PromptSources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
+    if not wiring.chat:
+        yield PlanMode(session, at_start=settings.plan)
+        return
     yield Rewind(session, project.redactor)
     yield Review()
     yield SessionReports(session, project)

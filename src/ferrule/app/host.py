@@ -104,6 +104,18 @@ class Host:
     async def open_unattended(self, config: Config) -> Session:
         return await self.open(config, interactive=False)
 
+    def open_for_calls(self, project: Project, *, interactive: bool = False) -> Session:
+        """A session with no model, for a front end that makes the calls itself.
+
+        Its extensions guard each call, but are not started until `Session.started` is called.
+        """
+        folder = project.sessions.new()
+        log = _open_log(project, folder, resumed=False, told=None)
+        session = self._session(project, folder, log, _no_model(project), interactive, chat=False)
+        self.sessions[session.id] = session
+        session.cleanup.callback(self.sessions.pop, session.id, None)
+        return session
+
     async def _provider(self, project: Project, log: EventLog) -> Provider:
         name = log.lasting.configured.get("model")
         try:
@@ -144,6 +156,8 @@ class Host:
         provider: Provider,
         interactive: bool,
         parent: LiveContext | None = None,
+        *,
+        chat: bool = True,
     ) -> Session:
         """Every session is put together here. A parent's rights cap those of its child."""
         context = LiveContext(
@@ -168,6 +182,7 @@ class Host:
             session=context,
             project=project,
             parent=parent,
+            chat=chat,
             present=present,
             clock=self.clock,
             at_terminal=self._at_terminal,
@@ -187,14 +202,16 @@ async def inspect(
     log = EventLog(None, read_journal(project.sessions.journal(folder.name))[0] if resume else [])
     log.lasting.forget(project.config.flags)
     async with Host() as host:
-        provider: Provider = NoModel(project.config, "none", "No model was asked for.")
-        if model:
-            provider = await host._provider(project, log)
+        provider = await host._provider(project, log) if model else _no_model(project)
         session = host._session(project, folder, log, provider, interactive=False)
         try:
             yield session.context
         finally:
             await session.close()
+
+
+def _no_model(project: Project) -> Provider:
+    return NoModel(project.config, "none", "No model was asked for.")
 
 
 def _present(project: Project, context: LiveContext) -> Config:

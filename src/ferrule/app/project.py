@@ -137,7 +137,14 @@ class Project:
     def skills(self) -> "Library":
         from ferrule.features.skills import Library
 
-        return Library(self.config, self.index, self.trust, self.warn, self.assigned.skills)
+        return Library(
+            self.config,
+            self.index,
+            self.trust,
+            self.warn,
+            self.assigned.skills,
+            lambda: self.policy.book,
+        )
 
     @cached_property
     def importer(self) -> "Importer":

@@ -41,10 +41,16 @@ class Fetch(Struct, frozen=True):
 
 
 class CallServer(Struct, frozen=True):
-    """A call to an approved MCP tool."""
+    """A request to an approved MCP server, for a tool, a prompt or its resources."""
 
     server: str
     tool: str
+
+
+class UseSkill(Struct, frozen=True):
+    """Loading a skill, one of its files, or a command file."""
+
+    id: str
 
 
 class Change(Struct, frozen=True):
@@ -53,10 +59,10 @@ class Change(Struct, frozen=True):
     what: str
 
 
-Effect = ReadPath | WritePath | RunCommand | RunProgram | Fetch | CallServer | Change
+Effect = ReadPath | WritePath | RunCommand | RunProgram | Fetch | CallServer | UseSkill | Change
 
 
 def only_reads(effect: Effect) -> bool:
     if isinstance(effect, RunCommand):
         return effect.read_only and not effect.unsandboxed
-    return isinstance(effect, ReadPath)
+    return isinstance(effect, ReadPath | UseSkill)

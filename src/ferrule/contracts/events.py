@@ -14,6 +14,12 @@ Level = Literal["info", "warning", "error"]
 Stopped = Literal[
     "finished", "interrupted", "max_steps", "max_cost", "timeout", "loop", "error", "blocked"
 ]
+Caller = Literal[
+    "model", "subagent", "job", "user", "auto_match", "paths", "command_line", "gateway", "code"
+]
+"""Who made a call. `user` typed `/ID`, `$ID` or `@path`, or ran a server's prompt."""
+CALLERS: dict[Source, Caller] = {"parent": "subagent", "schedule": "job", "heartbeat": "job"}
+"""Who calls in a turn that the user did not start, by the source of its prompt."""
 
 
 class Choice(Value, frozen=True):
@@ -218,6 +224,23 @@ class ToolFinished(BaseEvent, tag="tool_finished", frozen=True):
     denial: Denial | None = None
 
 
+class Called(BaseEvent, tag="called", frozen=True):
+    """The record of one use of a tool, skill, prompt or resource, whoever started it."""
+
+    call_id: str
+    caller: Caller
+    tool: str
+    arguments: str
+    """JSON, redacted and shortened."""
+    state: ToolState
+    seconds: float
+    size: int
+    """The characters that its result and notes hold."""
+    skill: str = ""
+    server: str = ""
+    denial: Denial | None = None
+
+
 class Asked(BaseEvent, tag="asked", frozen=True):
     question_id: str
     question: Question
@@ -264,6 +287,8 @@ class Progress(BaseEvent, tag="progress", frozen=True):
     done: float = 0
     total: float | None = None
     finished: bool = False
+    call_id: str = ""
+    """Of the call that is doing the work, if one is."""
 
 
 class Status(BaseEvent, tag="status", frozen=True):
@@ -331,6 +356,7 @@ Event = (
     | ToolOutput
     | SubagentCall
     | ToolFinished
+    | Called
     | Asked
     | Answered
     | Notice
@@ -357,4 +383,4 @@ def without_rewound(events: Iterable[Event]) -> list[Event]:
 
 def _outlasts_a_rewind(event: Event) -> bool:
     is_lasting_record = isinstance(event, Recorded) and event.lasting
-    return is_lasting_record or isinstance(event, Opened | Configured | Renamed)
+    return is_lasting_record or isinstance(event, Opened | Configured | Renamed | Called)

@@ -11,7 +11,16 @@ from ferrule.contracts.agent import AgentSpec, Limits
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.effects import Effect
 from ferrule.contracts.errors import Unavailable
-from ferrule.contracts.events import Event, Leave, Level, Question, Replied, Spent, TurnEnded
+from ferrule.contracts.events import (
+    Caller,
+    Event,
+    Leave,
+    Level,
+    Question,
+    Replied,
+    Spent,
+    TurnEnded,
+)
 from ferrule.contracts.messages import Image, Json, Message, Note
 from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
 from ferrule.contracts.operations import Answer, Prompt
@@ -176,8 +185,21 @@ class SessionContext(Protocol):
     async def authorize(self, effects: Sequence[Effect], preview: Sequence[Block] = ()) -> None:
         """Judges effects that a running call has come upon, such as a redirect. Or `Refusal`."""
 
-    async def call_tool(self, name: str, arguments: Json) -> Output:
-        """Makes a call that is judged like the model's own, but is no part of the conversation."""
+    async def call_tool(
+        self,
+        tool: str | Tool,
+        arguments: Json,
+        caller: Caller = "user",
+        *,
+        whole: bool = False,
+        call_id: str = "",
+    ) -> Output:
+        """Makes a call that is judged and recorded like the model's, outside the conversation.
+
+        A `Tool` need not be one of the session's, so any use of a capability can be made a call.
+        With `whole`, the result is redacted but not cut to fit the model. Calls may overlap, and
+        cancelling one interrupts it. Its questions and its progress carry `call_id`.
+        """
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         """Passes a happening to every extension's `on_signal`."""

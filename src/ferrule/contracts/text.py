@@ -1,7 +1,8 @@
 """Small pure helpers for text that came from somebody else."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 SWITCHES = dict.fromkeys(("1", "true", "on", "yes"), True) | dict.fromkeys(
@@ -26,13 +27,16 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def all_encodable(value: Any) -> Any:
-    """`encodable` for each text in a value that is made of JSON's types."""
+def map_texts(change: Callable[[str], str], value: Any) -> Any:
+    """Applies a function to each text in a value that is made of JSON's types."""
     if isinstance(value, dict):
-        return {all_encodable(key): all_encodable(item) for key, item in value.items()}
+        return {map_texts(change, key): map_texts(change, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [all_encodable(item) for item in value]
-    return encodable(value) if isinstance(value, str) else value
+        return [map_texts(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+all_encodable = partial(map_texts, encodable)
 
 
 def one_line(text: str, limit: int = 100) -> str:

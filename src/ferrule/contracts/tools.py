@@ -1,14 +1,15 @@
 """Tools, from their schema to their result."""
 
 from collections.abc import Awaitable, Callable
-from typing import Literal
+from contextvars import ContextVar
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.details import Details
 from ferrule.contracts.effects import Effect
-from ferrule.contracts.events import Denial
+from ferrule.contracts.events import Caller, Denial
 from ferrule.contracts.messages import Image, Json, Note
 
 Tier = Literal["tiny", "lean", "full"]
@@ -27,6 +28,8 @@ class Output(Struct, frozen=True):
     denied: tuple[Denial, ...] = ()
     """Calls that were denied on this one's behalf, such as a subagent's."""
     details: Details | None = None
+    data: Any = None
+    """The result as a JSON value, if the tool has one. Only a `whole` call is given it."""
 
 
 class PreparedCall(Struct, frozen=True):
@@ -54,7 +57,7 @@ class ToolSpec(Struct, frozen=True):
 
 class Tool(ToolSpec, frozen=True):
     prepare: Callable[[Json], PreparedCall]
-    """Takes valid arguments. Both this and the plan's `run` may raise `ToolError`."""
+    """Takes valid arguments. Both this and the prepared call's `run` may raise `ToolError`."""
     gate: int = 0
     tier: Tier | Literal["if_room"] | None = None
     """The smallest tier that sends the schema from the start. `if_room`: sent if room is left."""
@@ -85,10 +88,15 @@ class Call(Struct, frozen=True):
     arguments: Json
     effects: tuple[Effect, ...] = ()
     """Known once the call is prepared, so empty in `before_tool`."""
+    caller: Caller = "model"
 
     @property
     def label(self) -> str:
         return self.tool.label or self.tool.name
+
+
+running_call: ContextVar[Call] = ContextVar("running_call")
+"""The call whose `run` this task is in."""
 
 
 def parameters(*required: str, **properties: str | Json) -> Json:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,14 +21,14 @@ from ferrule.contracts.messages import Json, Message, Note, ToolCall
 from ferrule.contracts.models import ModelInfo, Provider
 from ferrule.contracts.operations import Answer, Prompt
 from ferrule.contracts.text import encodable
-from ferrule.contracts.tools import Output
+from ferrule.contracts.tools import Call, Output, Tool, running_call
 from ferrule.core.agent import Agent
 from ferrule.core.arguments import CallReader
 from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox, cancel_once
 from ferrule.core.loop import Loop, Turn
 from ferrule.core.permissions import Permissions
-from ferrule.core.pipeline import NestedCall, Pipeline, bound_output, running_call
+from ferrule.core.pipeline import NestedCall, Pipeline, bound_output, whole_output
 from ferrule.core.prompt import RequestBuilder
 from ferrule.core.questions import Questions
 from ferrule.core.tool_table import ToolTable
@@ -221,10 +222,25 @@ class LiveContext:
         permissions = self.loop.pipeline.permissions
         await permissions.check_effects(running_call.get(), effects, "", tuple(preview))
 
-    async def call_tool(self, name: str, arguments: Json) -> Output:
-        await self.loop.started()
-        written = ToolCall(f"aside_{os.urandom(6).hex()}", name, json.dumps(arguments))
-        return await NestedCall(self.loop.pipeline).output(written)
+    async def call_tool(
+        self,
+        tool: str | Tool,
+        arguments: Json,
+        caller: ev.Caller = "user",
+        *,
+        whole: bool = False,
+        call_id: str = "",
+    ) -> Output:
+        if self.starting:
+            await asyncio.shield(self.starting)
+        pipeline, call_id = self.loop.pipeline, call_id or f"nested_{os.urandom(6).hex()}"
+        if whole:
+            pipeline = replace(pipeline, bound=partial(whole_output, redact=self._redact))
+        name, call = (
+            (tool, None) if isinstance(tool, str) else (tool.name, Call(call_id, tool, arguments))
+        )
+        written = ToolCall(call_id, name, json.dumps(arguments))
+        return await NestedCall(pipeline, written, caller).output(call)
 
     async def signal(self, name: Signal, payload: str, tool: str = "") -> None:
         for extension in self.extensions:

@@ -68,7 +68,7 @@ class EventLog:
         self._publish(self._stamped(event))
 
     def flush(self) -> None:
-        """From now on the session is worth keeping."""
+        """Writes the buffered events to the journal, and ends buffering."""
         if self._journal and self._unwritten is not None and not self._closed:
             self._journal.append(*self._unwritten)
             self._unwritten = None
@@ -164,7 +164,7 @@ class EventLog:
     def _is_worth_keeping(self, event: ev.Event) -> bool:
         if self.resumed_after:
             return not isinstance(event, ev.Opened | ev.Notice)
-        return isinstance(event, ev.TurnStarted | ev.Queued)
+        return isinstance(event, ev.TurnStarted | ev.Queued | ev.Called)
 
     def _track(self, event: ev.Event) -> None:
         match event:

@@ -31,7 +31,7 @@ from ferrule.core.agent import Agent
 from ferrule.core.compaction import SUMMARISING, compact
 from ferrule.core.event_log import EventLog
 from ferrule.core.inbox import Inbox
-from ferrule.core.pipeline import Batch, Pipeline, check_workspace
+from ferrule.core.pipeline import Passage, Pipeline, check_workspace, run_batch
 from ferrule.core.prompt import RequestBuilder
 from ferrule.core.tool_table import ToolTable
 
@@ -243,21 +243,22 @@ class Turn:
         return reply
 
     async def _run_calls(self, reply: ev.Replied) -> None:
-        calls, batch = reply.message.calls, Batch(self._loop.pipeline)
+        calls, caller = reply.message.calls, ev.CALLERS.get(self._prompt.source, "model")
+        passages = [Passage(self._loop.pipeline, call, caller) for call in calls]
         if reply.stop == "length":
-            for call in calls:
-                batch.record(call, "error", Output(_CUT_OFF, is_error=True))
+            for passage in passages:
+                passage.finish("error", Output(_CUT_OFF, is_error=True))
             return self._correct("A tool call was cut off by the token limit.")
-        running = calls[:1] if self._loop.agent.model.one_tool_per_turn else calls
-        for call in calls[len(running) :]:
+        running = passages[:1] if self._loop.agent.model.one_tool_per_turn else passages
+        for passage in passages[len(running) :]:
             text = "Not run: only the first call of a reply runs. Make one call at a time."
-            batch.record(call, "error", Output(text, is_error=True))
+            passage.finish("error", Output(text, is_error=True))
         try:
-            await batch.run(running)
+            await run_batch(running)
         finally:
-            self._denied += batch.denied
-        if batch.malformed:
-            return self._correct(batch.malformed[0])
+            self._denied += [denial for passage in running for denial in passage.denied]
+        if malformed := next((it.malformed for it in running if it.malformed), ""):
+            return self._correct(malformed)
         return self._watch_for_loop(calls)
 
     def _watch_for_loop(self, calls: tuple[ToolCall, ...]) -> None:

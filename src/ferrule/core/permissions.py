@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from ferrule.contracts.advice import without_flags
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.effects import Effect, only_reads
+from ferrule.contracts.effects import CallServer, Effect, only_reads
 from ferrule.contracts.errors import Denied
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import Extension
@@ -85,5 +85,6 @@ class Permissions:
 
 
 def _only_reads(call: Call, effects: Sequence[Effect]) -> bool:
-    """A tool above gate 0 that declares no effect is taken to change something."""
-    return all(map(only_reads, effects)) and (bool(effects) or call.tool.gate == 0)
+    """Where effects do not tell, the tool's gate does: a server's `read` grant has gate 0."""
+    telling = [effect for effect in effects if not isinstance(effect, CallServer)]
+    return all(map(only_reads, telling)) and (bool(telling) or call.tool.gate == 0)

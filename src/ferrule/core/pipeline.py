@@ -1,4 +1,4 @@
-"""The one path that every tool call takes, whoever provides the tool."""
+"""The one path that every use of a capability takes, whoever provides it and whoever calls."""
 
 import asyncio
 import logging
@@ -6,19 +6,19 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from contextvars import ContextVar
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.contracts.effects import CallServer, UseSkill
 from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, StorageError, in_words
-from ferrule.contracts.events import Denial, ToolFinished, ToolStarted
+from ferrule.contracts.events import Called, Caller, Denial, ToolFinished, ToolStarted
 from ferrule.contracts.extension import Extension
 from ferrule.contracts.messages import Message, ToolCall, ToolResult, ToolState
 from ferrule.contracts.models import ModelInfo
-from ferrule.contracts.text import encodable, one_line
-from ferrule.contracts.tools import Call, Output, PreparedCall
+from ferrule.contracts.text import encodable, map_texts, one_line
+from ferrule.contracts.tools import Call, Output, PreparedCall, running_call
 from ferrule.core.arguments import CallReader, Malformed, check_arguments
 from ferrule.core.event_log import EventLog
 from ferrule.core.permissions import Permissions
@@ -26,7 +26,6 @@ from ferrule.system.disk.files import write_atomic
 
 MOST_SAVED = 64 << 20
 
-running_call: ContextVar[Call] = ContextVar("running_call")
 _LARGE_TEXT = 200_000
 _debug = logging.getLogger(__name__).debug
 
@@ -42,111 +41,113 @@ class Pipeline(Struct, frozen=True):
     """Redacts an output, and makes it fit the model."""
 
 
-class Batch:
-    """The calls of one reply. Each gets exactly one result, whatever happens."""
+class Passage:
+    """One call on its way through the pipeline. It ends in exactly one result and one record."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.malformed: list[str] = []
+    def __init__(self, pipeline: Pipeline, written: ToolCall, caller: Caller) -> None:
+        self.result: Output | None = None
         self.denied: list[Denial] = []
+        self.malformed = ""
         self._pipeline = pipeline
-        self._shown: dict[str, tuple[str, str]] = {}
-        self._started: dict[str, float] = {}
-        self._ignored: dict[str, list[str]] = {}
-        self._so_far: dict[str, Callable[[], str]] = {}
+        self._written = written
+        self._caller = caller
+        self._label, self._title = written.name, one_line(written.arguments)
+        self._prepared: PreparedCall | None = None
+        self._started: float | None = None
+        self._ignored: list[str] = []
 
-    async def run(self, calls: Sequence[ToolCall]) -> None:
-        """A call is prepared only once all earlier changes are made, so it sees their outcome."""
-        together: list[asyncio.Task[None]] = []
-        try:
-            for written in calls:
-                if (ready := await self._admit(written)) is None:
-                    continue
-                if ready[1].parallel and len(calls) > 1:
-                    together.append(asyncio.create_task(self._execute(written, *ready)))
-                else:
-                    await asyncio.gather(*together)
-                    await self._execute(written, *ready)
-            await asyncio.gather(*together)
-        finally:
-            for task in together:
-                task.cancel()
-            await asyncio.gather(*together, return_exceptions=True)
-            for written in self._pipeline.log.history.open_calls:
-                ran = written.id in self._started
-                text = "interrupted while it ran" if ran else "interrupted before it ran"
-                so_far = self._so_far.get(written.id, str)()
-                output = Output(f"{so_far}\nThis call was {text}.".lstrip("\n"), True)
-                self.record(written, "interrupted", self._pipeline.bound(output))
+    @property
+    def parallel(self) -> bool:
+        return self._prepared is not None and self._prepared.parallel
 
-    def record(
-        self, written: ToolCall, state: ToolState, output: Output, denial: Denial | None = None
-    ) -> None:
-        label, title = self._shown.get(written.id) or (written.name, one_line(written.arguments))
-        result = ToolResult(
-            written.id, written.name, output.text, output.is_error, state, output.details
-        )
-        message = Message("tool", "ferrule", (result, *output.images, *output.notes))
-        now = time.monotonic()
-        seconds = round(now - self._started.get(written.id, now), 3)
-        _debug("%s %s: %s in %.3f s", label, title, state, seconds)
-        self._pipeline.log.emit(
-            ToolFinished(written.id, label, title, state, message, output.blocks, seconds, denial)
-        )
-
-    async def _admit(self, written: ToolCall) -> tuple[Call, PreparedCall] | None:
-        """Everything before running. None if the call already has its result."""
+    async def admit(self, call: Call | None = None) -> Call | None:
+        """Does all that comes before running. None if the call already has its result."""
         pipeline = self._pipeline
         check_workspace(pipeline.workspace)
         try:
-            call = pipeline.reader.read(written)
-            self._shown[call.id] = (call.label, one_line(written.arguments))
+            call = replace(call or pipeline.reader.read(self._written), caller=self._caller)
+            self._label = call.label
             pipeline.permissions.check_tool(call)
-            self._ignored[call.id] = check_arguments(call)
+            self._ignored = check_arguments(call)
             for extension in pipeline.extensions:
                 if (rewritten := await extension.before_tool(call)) is not None:
                     call = replace(call, arguments=rewritten)
                     check_arguments(call)
-            prepared = call.tool.prepare(call.arguments)
+            self._prepared = prepared = call.tool.prepare(call.arguments)
             call = replace(call, effects=prepared.effects)
-            self._shown[call.id] = (call.label, one_line(prepared.title, 200))
+            self._title = one_line(prepared.title, 200)
             await pipeline.permissions.check_effects(
                 call, prepared.effects, prepared.title, prepared.preview
             )
         except Refusal as refusal:
-            await self._deny(written, refusal)
+            await self._deny(refusal)
         except Exception as error:
-            if isinstance(error, Malformed):
-                self.malformed.append(str(error))
-            self.record(written, "error", await self._bound(_failure(error)))
+            self.malformed = str(error) if isinstance(error, Malformed) else ""
+            self.finish("error", await self._bound(_failure(error)))
         else:
-            return call, prepared
+            return call
         return None
 
-    def _begin(self, call: Call) -> None:
-        self._pipeline.log.emit(ToolStarted(call.id, *self._shown[call.id]))
-        self._started[call.id] = time.monotonic()
-
-    async def _execute(self, written: ToolCall, call: Call, prepared: PreparedCall) -> None:
-        self._begin(call)
-        self._so_far[call.id] = prepared.so_far
+    async def execute(self, call: Call) -> None:
+        self._show(ToolStarted(call.id, self._label, self._title))
+        self._started = time.monotonic()
         running_call.set(call)
         try:
             async with AsyncExitStack() as stack:
                 for extension in self._pipeline.extensions:
                     if around := extension.around_tool(call):
                         await stack.enter_async_context(around)
-                output = await self._output(call, prepared)
+                output = await self._output(call)
         except Refusal as refusal:
-            return await self._deny(written, refusal)
+            return await self._deny(refusal)
         output = await self._bound(output)
-        if ignored := self._ignored[call.id]:
+        if ignored := self._ignored:
             told = f"[Ignored, because {call.tool.name} has no such argument: {', '.join(ignored)}]"
             output = replace(output, text=f"{output.text}\n{told}")
-        return self.record(written, "error" if output.is_error else "ok", output)
+        return self.finish("error" if output.is_error else "ok", output)
 
-    async def _output(self, call: Call, prepared: PreparedCall) -> Output:
+    def interrupt(self) -> None:
+        """Gives the call a result, unless it has one."""
+        if self.result is None:
+            so_far = self._prepared.so_far() if self._prepared and self._started else ""
+            text = f"{so_far}\nThis call was interrupted {'while' if self._started else 'before'}"
+            output = Output(f"{text} it ran.".lstrip("\n"), is_error=True)
+            self.finish("interrupted", self._pipeline.bound(output))
+
+    def finish(self, state: ToolState, output: Output, denial: Denial | None = None) -> None:
+        written, label, title = self._written, self._label, self._title
+        seconds = round(time.monotonic() - self._started, 3) if self._started else 0.0
+        _debug("%s %s: %s in %.3f s", label, title, state, seconds)
+        effects = self._prepared.effects if self._prepared else ()
+        record = Called(
+            written.id,
+            self._caller,
+            label,
+            one_line(self._pipeline.redact(written.arguments[:8_000]), 500),
+            state,
+            seconds,
+            size=len(output.text) + sum(len(note.text) for note in output.notes),
+            skill=next((it.id for it in effects if isinstance(it, UseSkill)), ""),
+            server=next((it.server for it in effects if isinstance(it, CallServer)), ""),
+            denial=denial,
+        )
+        result = ToolResult(
+            written.id, written.name, output.text, output.is_error, state, output.details
+        )
+        message = Message("tool", "ferrule", (result, *output.images, *output.notes))
+        self._pipeline.log.emit(record)
+        self._show(
+            ToolFinished(written.id, label, title, state, message, output.blocks, seconds, denial)
+        )
+        self.result = output
+
+    def _show(self, event: ToolStarted | ToolFinished) -> None:
+        self._pipeline.log.emit(event)
+
+    async def _output(self, call: Call) -> Output:
+        assert self._prepared
         try:
-            output = await prepared.run()
+            output = await self._prepared.run()
         except Refusal:
             raise
         except Exception as error:
@@ -156,17 +157,15 @@ class Batch:
             output = await extension.after_tool(call, output)
         return output
 
-    async def _deny(self, written: ToolCall, refusal: Refusal) -> None:
-        label, title = self._shown[written.id]
-        fix = refusal.fix if isinstance(refusal, Denied) else ""
+    async def _deny(self, refusal: Refusal) -> None:
+        label, fix = self._label, refusal.fix if isinstance(refusal, Denied) else ""
         denial = Denial(label, self._pipeline.redact(str(refusal)), fix)
         self.denied.append(denial)
-        output = await self._bound(Output(f"Denied: {refusal}", is_error=True))
-        self.record(written, "denied", output, denial)
+        self.finish("denied", await self._bound(Output(f"Denied: {refusal}", True)), denial)
         if isinstance(refusal, Blocked):
             raise refusal
         for extension in self._pipeline.extensions:
-            await extension.on_signal("denied", f"{label} {title}: {denial.reason}", label)
+            await extension.on_signal("denied", f"{label} {self._title}: {denial.reason}", label)
 
     async def _bound(self, output: Output) -> Output:
         if len(output.text) > _LARGE_TEXT:
@@ -174,22 +173,42 @@ class Batch:
         return self._pipeline.bound(output)
 
 
-class NestedCall(Batch):
-    """One call that an extension makes. Its result is given back, and is not stored."""
+class NestedCall(Passage):
+    """A call that is no part of the conversation. Only its record is stored."""
 
-    async def output(self, written: ToolCall) -> Output:
-        if ready := await self._admit(written):
-            # In a task of its own, since it may be made from within another running call.
-            await asyncio.create_task(self._execute(written, *ready))
-        return replace(self._result, denied=tuple(self.denied))
+    async def output(self, given: Call | None) -> Output:
+        try:
+            if call := await self.admit(given):
+                # In a task of its own, since it may be made from within another running call.
+                await asyncio.create_task(self.execute(call))
+        finally:
+            self.interrupt()
+        assert self.result
+        return replace(self.result, denied=tuple(self.denied))
 
-    def record(
-        self, written: ToolCall, state: ToolState, output: Output, denial: Denial | None = None
-    ) -> None:
-        self._result = output
+    def _show(self, event: ToolStarted | ToolFinished) -> None:
+        return None
 
-    def _begin(self, call: Call) -> None:
-        _debug("%s %s: aside", *self._shown[call.id])
+
+async def run_batch(passages: Sequence[Passage]) -> None:
+    """Runs the calls of one reply. Each is prepared once all earlier changes are made."""
+    together: list[asyncio.Task[None]] = []
+    try:
+        for passage in passages:
+            if (call := await passage.admit()) is None:
+                continue
+            if passage.parallel and len(passages) > 1:
+                together.append(asyncio.create_task(passage.execute(call)))
+            else:
+                await asyncio.gather(*together)
+                await passage.execute(call)
+        await asyncio.gather(*together)
+    finally:
+        for task in together:
+            task.cancel()
+        await asyncio.gather(*together, return_exceptions=True)
+        for passage in passages:
+            passage.interrupt()
 
 
 def check_workspace(workspace: Path) -> None:
@@ -198,6 +217,11 @@ def check_workspace(workspace: Path) -> None:
             f"The workspace, {workspace}, has been deleted or moved. The conversation is stored: "
             "go on in another folder with --resume and this session's id."
         )
+
+
+def whole_output(output: Output, redact: Callable[[str], str]) -> Output:
+    text, data = map_texts(lambda it: redact(encodable(it)), (output.text, output.data))
+    return replace(output, text=text, data=data)
 
 
 def bound_output(
@@ -211,7 +235,7 @@ def bound_output(
     if output.images and not model.images:
         text += f"\n[An image is left out, because {model.name} takes no images.]"
         output = replace(output, images=())
-    return replace(output, text=text or "(no output)")
+    return replace(output, text=text or "(no output)", data=None)
 
 
 def _save(data: bytes, scratch: Path) -> str:

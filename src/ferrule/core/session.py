@@ -55,6 +55,8 @@ class Session:
         self.id = context.id
         self.context = context
         """What its extensions see. This is for wiring, and not for front ends."""
+        self.call_tool = context.call_tool
+        """For a front end that makes calls itself. `SessionContext` describes it."""
         self.cleanup = AsyncExitStack()
         """Unwound after the extensions are closed."""
         self._log = context.log

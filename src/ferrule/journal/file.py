@@ -17,7 +17,7 @@ from ferrule.journal.upgrade import upgraded
 from ferrule.system.disk.files import make_private, try_lock, write_atomic
 from ferrule.system.disk.stored import check_version
 
-VERSION = 2
+VERSION = 3
 NAME = "journal.jsonl"
 
 

@@ -235,6 +235,9 @@ def _head(path: Path) -> _Head:
                         head.parent = parent
                     case ev.Shown(command=command, ref=ref) if ref != UNSHOWN:
                         head.command = head.command or one_line(command, 80)
+                    case ev.Called(caller="command_line" | "gateway" as caller, tool=tool):
+                        head.command, head.source = tool, caller
+                        break
                     # After `/loop`, the first prompt is a schedule's, but a person began the chat.
                     case ev.Prompted(message=message) if (
                         message.source == "user" or not head.command

@@ -4,6 +4,8 @@ import base64
 import json
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ferrule.contracts.messages import Image, Json
 from ferrule.contracts.tools import Output
 from ferrule.mcpclient.limits import MAX_VALUES, was_cut
@@ -19,7 +21,7 @@ def tool_output(result: Json) -> Output:
     structured = result.get("structuredContent")
     if structured is not None and not any(_repeats(block, structured) for block in content):
         content.append({"type": "text", "text": json.dumps(structured, ensure_ascii=False)})
-    return content_output(content, is_error=bool(result.get("isError")))
+    return replace(content_output(content, is_error=bool(result.get("isError"))), data=structured)
 
 
 def content_output(content: Iterable[Json], *, is_error: bool = False) -> Output:

@@ -1,11 +1,22 @@
 """The written rules that are in force, and which of them a call meets."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ferrule.contracts.effects import Effect, Fetch, ReadPath, RunCommand, RunProgram, WritePath
+from ferrule.contracts.effects import (
+    CallServer,
+    Effect,
+    Fetch,
+    ReadPath,
+    RunCommand,
+    RunProgram,
+    UseSkill,
+    WritePath,
+)
+from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import Verdict, WrittenRule
 from ferrule.contracts.tools import Call
 from ferrule.policy.claude_names import all_names, claude_arguments
@@ -45,10 +56,9 @@ class RuleBook:
         self, verdict: Verdict, effects: Sequence[Effect], call: Call | None
     ) -> WrittenRule | None:
         """The first rule that any part of a call may touch. This errs towards a match."""
-        if call and (rules := self.of(verdict, ToolRule)):
-            names = all_names(call.tool)
+        if call and self.of(verdict, ToolRule):
             arguments = claude_arguments(call.tool.name, call.arguments, Path)
-            if rule := next((rule for rule, it in rules if it.fits(names, arguments)), None):
+            if rule := next(self._on_names(verdict, all_names(call.tool), arguments), None):
                 return rule
         return next((rule for effect in effects for rule in self._met(verdict, effect)), None)
 
@@ -68,9 +78,16 @@ class RuleBook:
             case Fetch(host):
                 yield from (rule for rule, it in self.of(verdict, HostRule) if it.fits(host))
             case RunProgram(name):
-                yield from (rule for rule, it in self.of(verdict, ToolRule) if it.fits([name], {}))
+                yield from self._on_names(verdict, [name], {})
+            case UseSkill(name):
+                yield from self._on_names(verdict, ["load_skill", "Skill"], {"skill": name})
+            case CallServer(server, tool):
+                yield from self._on_names(verdict, _server_names(server, tool), {})
             case RunCommand(line):
                 yield from self._on_line(verdict, line)
+
+    def _on_names(self, verdict: Verdict, names: list[str], given: Json) -> Iterator[WrittenRule]:
+        return (rule for rule, it in self.of(verdict, ToolRule) if it.fits(names, given))
 
     def _on_path(self, verdict: Verdict, path: Path, writes: bool) -> Iterator[WrittenRule]:
         rules = self.of(verdict, PathRule)
@@ -93,3 +110,11 @@ class RuleBook:
     def _names(self, path: Path) -> set[str]:
         path = self._workspace / path
         return {os.path.normpath(path), str(real(path)), str(real(path.parent) / path.name)}
+
+
+def _server_names(server: str, tool: str) -> list[str]:
+    """Our name for what a server offers, and Claude Code's, which has `_` for other characters."""
+    plugin, _, plain = server.rpartition(":")
+    servers = (server, f"plugin_{plugin}_{plain}", plain) if plugin else (server,)
+    written = [f"mcp__{name}__{tool}" for name in servers]
+    return [f"mcp:{server}:{tool}", *written, *(re.sub(r"[^\w-]", "_", it) for it in written)]

@@ -18,6 +18,7 @@ from ferrule.contracts.effects import (
     ReadPath,
     RunCommand,
     RunProgram,
+    UseSkill,
     WritePath,
 )
 from ferrule.contracts.setup import WrittenRule
@@ -247,5 +248,5 @@ def _gate_of(effect: Effect) -> int:
             return 2
         case WritePath() | Change():
             return 1
-        case ReadPath() | RunProgram() | CallServer():
+        case ReadPath() | RunProgram() | CallServer() | UseSkill():
             return 0  # Where such a tool needs more, its own gate says so.

@@ -7,6 +7,7 @@ from pathlib import Path
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import running_call
 from ferrule.skillfile.placeholders import Arguments, pieces
 
 MOST_CALLS = 30
@@ -32,7 +33,7 @@ async def fill(
         if (calls := calls + 1) > MOST_CALLS:
             session.notify(f"Only the first {MOST_CALLS} commands and files are filled in.")
             return written
-        output = await session.call_tool(tool, given)
+        output = await session.call_tool(tool, given, running_call.get().caller)
         for note in output.notes:
             session.note(note)
         for denial in output.denied:

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from ferrule.app import Project
+from ferrule.app import Host, Project
 from ferrule.app.features import mcp_sources
 from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
@@ -69,7 +69,9 @@ async def run(args: Namespace, project: Project) -> int:
             return await _list(server_set, getattr(args, "name", None), args.json)
         server = server_set.named(args.name)
         if args.action == "call":
-            return await _call(server, terminal, args, project)
+            return await _call(
+                server, server_set.plain_names().get(server.name, ""), terminal, args, project
+            )
         if args.action == "approve":
             return await _approve(server, args)
         if args.action == "login":
@@ -85,7 +87,7 @@ async def run(args: Namespace, project: Project) -> int:
     finally:
         shown = [text for server in server_set.servers.values() for text in server.concerns()]
         await server_set.close()
-        for text in terminal.notices:
+        for text in dict.fromkeys(terminal.notices):
             if text not in shown:
                 warn(text)
 
@@ -124,29 +126,31 @@ async def _approve(server: McpServer, args: Namespace) -> int:
     return 0
 
 
-async def _call(server: McpServer, terminal: _Terminal, args: Namespace, project: Project) -> int:
+async def _call(
+    server: McpServer, plain_name: str, terminal: _Terminal, args: Namespace, project: Project
+) -> int:
     arguments = parse_json(sys.stdin.read() if args.arguments == "-" else args.arguments, "JSON")
     if server.approved is None and server.trusted and not server.awaits_variable:
         raise Denied(f"MCP server {server.name} is not approved.", server.approve_command)
     await server.sync()
     names = (args.tool, f"mcp:{server.name}:{args.tool}")
-    tools = server_tools(server, terminal)
+    tools = server_tools(server, terminal, plain_name)
     tool = next((it for it in tools if it.name in names or it.label in names), None)
     if tool is None:
         raise NotFound(
             f"MCP server {server.name} has no allowed tool {args.tool!r}. "
             f"See `ferrule mcp list {server.name}`."
         )
-    if tool.held:
-        raise FerruleError(f"{tool.label} is held: {tool.held}")
-    if tool.gate > project.config.settings.gate_under():
-        raise FerruleError(f"{tool.label} needs --gate {tool.gate}.")
-    output = await tool.prepare(arguments).run()
-    text = project.redactor(output.text)
+    async with Host() as host:
+        session = host.open_for_calls(project)
+        output = await session.call_tool(tool, arguments, "command_line", whole=True)
+        terminal.notices += session.context.notices()
+    if output.denied:
+        raise FerruleError(output.denied[0].explain())
     if args.json:
-        print_json({"text": text, "is_error": output.is_error, "images": output.images})
+        print_json({"text": output.text, "is_error": output.is_error, "images": output.images})
     else:
-        print_text(text)
+        print_text(output.text)
         if output.images:
             warn(f"{count(len(output.images), 'image')} left out. --json includes images.")
     return int(output.is_error)

@@ -7,9 +7,11 @@ from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.text import encodable, one_line
+from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import Output
 from ferrule.skillfile.locations import Location, PromptSources, by_name, command_name
 from ferrule.skillfile.prompts import CommandFile, read_command
+from ferrule.skillfile.using import use_skill
 
 MOST_IN_HELP = 30
 
@@ -71,6 +73,11 @@ class FileCommands(Extension):
         return files
 
     async def _run(self, place: Location, typed: str) -> Prompt:
+        name = f"{place.bundle.name}:{_name(place)}" if place.bundle else _name(place)
+        output = await use_skill(self._session, name, "user", partial(self._filled, place, typed))
+        return Prompt(output.text)
+
+    async def _filled(self, place: Location, typed: str) -> Output:
         from ferrule.skillfile.filling import fill
 
         file = read_command(place.path)
@@ -84,7 +91,7 @@ class FileCommands(Extension):
         )
         if not text.strip():
             raise FerruleError(f"{place.path} is empty. Write the command's prompt in it.")
-        return Prompt(encodable(text if is_whole else f"{text}\n\nARGUMENTS: {typed}"))
+        return Output(text if is_whole else f"{text}\n\nARGUMENTS: {typed}")
 
 
 def _name(place: Location) -> str:

@@ -4,19 +4,34 @@ import shlex
 from collections.abc import Iterator
 from functools import partial
 
+from ferrule.contracts.effects import CallServer
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import SlashCommand
+from ferrule.contracts.extension import SessionContext, SlashCommand
+from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import one_line
+from ferrule.contracts.tools import PreparedCall, Tool
 from ferrule.features.mcp.server import McpServer
-from ferrule.mcpclient import OfferedItem, PromptDefinition
+from ferrule.mcpclient import OfferedItem, PromptDefinition, wire_name
 
 
-def prompt_commands(server: McpServer) -> Iterator[SlashCommand]:
+def prompt_commands(server: McpServer, session: SessionContext) -> Iterator[SlashCommand]:
     for prompt in server.usable.prompts.values():
         name = "_".join(f"mcp:{server.name}:{prompt.name}".replace("/", " ").split())
-        run = partial(_run, server, prompt)
+        run = partial(_run, session, server, prompt)
         yield SlashCommand(name, one_line(prompt.description), run, _usage(prompt))
+
+
+def prompt_tool(server: McpServer, prompt: PromptDefinition) -> Tool:
+    """Fetching the prompt as a call, so that rules and hooks see it. No model is offered this."""
+
+    def prepare(arguments: Json) -> PreparedCall:
+        item = OfferedItem("prompt", prompt.name)
+        run = partial(server.use, item, lambda it: it.prompt(prompt.name, arguments))
+        return PreparedCall(prompt.name, run, (CallServer(server.name, prompt.name),))
+
+    name, label = wire_name(server.name, prompt.name), f"mcp:{server.name}:{prompt.name}"
+    return Tool(name, prompt.description, {}, prepare, label=label)
 
 
 def _usage(prompt: PromptDefinition) -> str:
@@ -26,11 +41,14 @@ def _usage(prompt: PromptDefinition) -> str:
     )
 
 
-async def _run(server: McpServer, prompt: PromptDefinition, line: str) -> Prompt:
-    arguments = _arguments(prompt, line)
-    output = await server.use(
-        OfferedItem("prompt", prompt.name), lambda it: it.prompt(prompt.name, arguments)
+async def _run(
+    session: SessionContext, server: McpServer, prompt: PromptDefinition, line: str
+) -> Prompt:
+    output = await session.call_tool(
+        prompt_tool(server, prompt), dict(_arguments(prompt, line)), whole=True
     )
+    if output.is_error:
+        raise FerruleError(output.denied[0].explain() if output.denied else output.text)
     if not output.text.strip():
         raise FerruleError(f"MCP server {server.name} gave an empty prompt.")
     return Prompt(output.text, images=output.images)

@@ -61,7 +61,11 @@ class SessionServers:
         return self._tools
 
     def commands(self) -> list[SlashCommand]:
-        return [it for server in self.server_set.servers.values() for it in prompt_commands(server)]
+        return [
+            it
+            for server in self.server_set.servers.values()
+            for it in prompt_commands(server, self._session)
+        ]
 
     def instructions(self, name: str, limit: int) -> str:
         server = self.server_set.servers.get(name)

@@ -1,6 +1,5 @@
 """A server's approved tools and its resources, as the session's tools."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -11,7 +10,7 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.events import Progress
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
+from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters, running_call
 from ferrule.features.mcp.context import UserChannel
 from ferrule.features.mcp.server import McpServer
 from ferrule.mcpclient import GATES, OfferedItem, wire_name
@@ -59,12 +58,13 @@ def _prepare(server: McpServer, user: UserChannel, name: str, arguments: Json) -
 
 async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: Json) -> Output:
     label = f"mcp:{server.name}:{name}"
-    key, shown = f"{label}:{os.urandom(3).hex()}", False
+    call_id, shown = running_call.get().id, False
+    event = partial(Progress, f"{label}:{call_id}", call_id=call_id)
 
     async def report(progress: float, total: float | None, message: str | None) -> None:
         nonlocal shown
         shown = True
-        user.emit(Progress(key, f"{label} {one_line(message or '')}".strip(), progress, total))
+        user.emit(event(f"{label} {one_line(message or '')}".strip(), progress, total))
 
     try:
         return await server.use(
@@ -72,7 +72,7 @@ async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: 
         )
     finally:
         if shown:
-            user.emit(Progress(key, label, finished=True))
+            user.emit(event(label, finished=True))
 
 
 def resource_tools(servers: Sequence[McpServer]) -> list[Tool]:

@@ -14,7 +14,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.details import Candidates
 from ferrule.contracts.effects import WritePath
 from ferrule.contracts.errors import FerruleError, Refusal
-from ferrule.contracts.events import Progress, Recorded
+from ferrule.contracts.events import CALLERS, Caller, Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.operations import Prompt
@@ -28,6 +28,7 @@ from ferrule.features.skills.loader import Loader
 from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 from ferrule.features.skills.tools import SkillTools
 from ferrule.search.matching import match
+from ferrule.skillfile.using import use_skill
 
 CANDIDATES = 3
 MAX_ENUM = 24
@@ -110,13 +111,9 @@ class Skills(Extension):
             return
         named = self._named(prompt, snapshot)
         for skill, arguments in named:
-            try:
-                if note := await self._loader.filled_note(skill, "named in the prompt", arguments):
-                    self._session.note(note)
-            except Refusal:
-                raise
-            except FerruleError as error:
-                self._session.notify(f"The skill {skill.id} was not loaded. {error}")
+            caller = CALLERS.get(prompt.source, "user")
+            for note in await self._load(skill, caller, "named in the prompt", arguments):
+                self._session.note(note)
         if not named:
             await self._auto_match(prompt.text, snapshot)
 
@@ -143,7 +140,7 @@ class Skills(Extension):
         fitting = [skill for skill in waiting if self._covers(skill, written)]
         loaded = fitting[: MAX_LOADS_BY_PATH if self._loader.has_room() else 0]
         way = encodable(f"its paths match {written[0].name}")
-        notes = [note for skill in loaded if (note := self._note(skill, way))]
+        notes = [note for skill in loaded for note in await self._load(skill, "paths", way)]
         self._hint(_MAY_FIT, fitting[len(loaded) :][:CANDIDATES])
         return replace(output, notes=(*output.notes, *notes))
 
@@ -175,16 +172,31 @@ class Skills(Extension):
         clear = (
             found and found[0].clear and (self._loader.has_room() or self._loader.has(skills[0]))
         )
-        if clear and (note := self._note(skills.pop(0), "auto-match")):
+        for note in await self._load(skills.pop(0), "auto_match", "auto-match") if clear else ():
             self._session.note(note)
         self._hint(_MAY_FIT, [skill for skill in skills if not self._loader.has(skill)])
 
-    def _note(self, skill: Skill, way: str) -> Note | None:
+    async def _load(
+        self, skill: Skill, caller: Caller, way: str, arguments: str | None = None
+    ) -> Sequence[Note]:
+        """The body, unless the model has it. Only one that was named is filled in."""
+
+        async def load() -> Output:
+            if arguments is None:
+                note = self._loader.note(skill, way)
+            else:
+                note = await self._loader.filled_note(skill, way, arguments)
+            return Output(f"Loaded {skill.id}.", notes=(note,) if note else ())
+
+        if arguments is None and not self._session.spec.has_tool("load_skill"):
+            return ()
         try:
-            return self._loader.note(skill, way)
+            return (await use_skill(self._session, skill.id, caller, load)).notes
+        except Refusal:
+            raise
         except FerruleError as error:
             self._session.notify(f"The skill {skill.id} was not loaded. {error}")
-            return None
+            return ()
 
     def _hint(self, head: str, skills: Sequence[Skill]) -> None:
         text, ids = hint(head, skills, self._session.model.tier)

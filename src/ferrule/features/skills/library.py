@@ -14,6 +14,7 @@ from ferrule.contracts.text import count, encodable
 from ferrule.features.skills.discovery import discover, within
 from ferrule.features.skills.roots import Root, configured_roots, with_catalog
 from ferrule.features.skills.snapshot import SkillSnapshot
+from ferrule.policy.book import RuleBook
 from ferrule.search import Index
 
 SHOWN_PROBLEMS = 5
@@ -31,7 +32,9 @@ class Library:
         trust: Trust,
         warn: Warn,
         assigned: Callable[[], Sequence[AssignedSkills]],
+        rules: Callable[[], RuleBook],
     ) -> None:
+        self._rules = rules
         self.index = index
         self._config = config
         self._trust = trust
@@ -44,17 +47,18 @@ class Library:
 
     def snapshot(self) -> SkillSnapshot:
         """The last scan, or a new one if a root or the catalog has visibly changed."""
-        state = self._state()
-        return self._snapshot if self._snapshot and state == self._scanned else self._scan(state)
+        if (state := self._state()) == self._scanned and self._snapshot:
+            return self._snapshot
+        return self._scan(state, self._rules())
 
     async def refresh(self, *, thorough: bool = True) -> SkillSnapshot:
-        """Scans off the event loop. Unless `thorough`, only when `shelf` would."""
-        state = self._state()
-        if self._snapshot and state == self._scanned and not thorough:
-            return self._snapshot
+        """Scans off the event loop. Unless `thorough`, only if a root or a rule has changed."""
+        state, rules, known = self._state(), self._rules(), self._snapshot
+        if known and known.rules is rules and state == self._scanned and not thorough:
+            return known
         if all(changed is None for _, changed in state):
-            return self._scan(state)
-        return await self.index.offload(lambda: self._scan(state))
+            return self._scan(state, rules)
+        return await self.index.offload(lambda: self._scan(state, rules))
 
     async def files_by_skill(self) -> dict[str, str]:
         """Of the skills that are not from the catalog."""
@@ -91,14 +95,14 @@ class Library:
         # What the catalog has installed changes only by taking another path.
         return [(root, 0 if root.assigned else _changed(root.path)) for root in roots]
 
-    def _scan(self, state: _State) -> SkillSnapshot:
+    def _scan(self, state: _State, rules: RuleBook) -> SkillSnapshot:
         scan = discover(
             [root for root, _ in state],
             str(self._config.places.repository),
             lambda item: self._trust.state(item) == "trusted",
         )
-        if self._snapshot is None or self._snapshot.scan != scan:
-            self._snapshot = SkillSnapshot(self.index, scan)
+        if self._snapshot is None or (self._snapshot.scan, self._snapshot.rules) != (scan, rules):
+            self._snapshot = SkillSnapshot(self.index, scan, rules)
         self._scanned = state
         return self._snapshot
 

@@ -11,9 +11,12 @@ from msgspec import Struct
 
 from ferrule import __version__
 from ferrule.catalog.storage.assigned import AssignedSkills
+from ferrule.contracts.effects import UseSkill
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.discovery import FoundSkill, SkillScan
+from ferrule.policy.book import RuleBook
+from ferrule.policy.spelling import ToolRule
 from ferrule.search import Collection, Document, Index, IndexEntry
 from ferrule.skillfile import read_skill
 
@@ -111,7 +114,8 @@ class Selection:
 
 
 class SkillSnapshot:
-    def __init__(self, index: Index, scan: SkillScan) -> None:
+    def __init__(self, index: Index, scan: SkillScan, rules: RuleBook) -> None:
+        self.rules = rules
         self.scan = scan
         self.problems = list(scan.problems)
         skills: dict[str, Skill] = {}
@@ -131,6 +135,8 @@ class SkillSnapshot:
                 known[file.id] = entry
         self.all = Selection(index, skills.values(), known)
         visible = [skill for skill in skills.values() if skill.traits.model_invocable]
+        if rules.of("deny", ToolRule):
+            visible = [it for it in visible if not rules.met("deny", [UseSkill(it.id)], None)]
         self.for_model = (
             self.all if len(visible) == len(skills) else Selection(index, visible, known)
         )

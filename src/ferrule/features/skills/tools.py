@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ferrule.contracts.effects import ReadPath
+from ferrule.contracts.effects import ReadPath, UseSkill
 from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
@@ -111,11 +111,12 @@ class SkillTools:
             except FerruleError as error:
                 raise ToolError(str(error)) from None
 
+        use = UseSkill(skill.id)
         if path:
             return PreparedCall(
-                one_line(f"{skill.id} {name}"), run, (ReadPath(path),), parallel=True
+                one_line(f"{skill.id} {name}"), run, (use, ReadPath(path)), parallel=True
             )
-        return PreparedCall(skill.id, run)
+        return PreparedCall(skill.id, run, (use,))
 
     def _skill(self, name: str) -> Skill:
         snapshot = self._library.snapshot()

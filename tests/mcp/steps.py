@@ -1,4 +1,4 @@
-"""What the tests of this folder do again and again. In this process the SDK is imported once."""
+"""What the tests of this folder do again and again."""
 
 import asyncio
 from contextlib import asynccontextmanager

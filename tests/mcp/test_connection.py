@@ -39,7 +39,7 @@ async def test_a_banner_on_stdout_is_logged(user, banner):
     server = FakeServer(user.home, tools=[tool("a", does="progress")], banner=banner)
     steps = []
 
-    async def progress(*step):
+    def progress(*step):
         steps.append(step)
 
     async with connected(user, server.entry) as connection:

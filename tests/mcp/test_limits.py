@@ -94,7 +94,7 @@ async def test_emoji_in_an_event_arrive_whole_however_its_bytes_are_split():
 
     headers, request = {"content-type": "text/event-stream"}, httpx2.Request("POST", "http://test")
     response = httpx2.Response(200, headers=headers, content=bytewise(), request=request)
-    passed = b"".join([it async for it in _Trimmed(response, print)]).decode()
+    passed = b"".join([it async for it in _Trimmed(response)]).decode()
     assert "😀" not in passed and json.loads(passed.removeprefix("data: ")) == sent
 
 

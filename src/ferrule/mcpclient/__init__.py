@@ -1,6 +1,7 @@
 """MCP servers: their configuration, what they offer, and connections to them.
 
-The SDK takes a second to import, so nothing here loads it before a connection is opened.
+`peer` is JSON-RPC for either side, `client` is our side of MCP, and `stdio` and `streams` carry
+them. The MCP SDK takes a second to import, and only `oauth` uses it.
 """
 
 from ferrule.mcpclient.definitions import (

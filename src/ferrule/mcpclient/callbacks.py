@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
 
-import mcp_types as types
+import msgspec
 
 from ferrule.config.files import Warn
 from ferrule.contracts.blocks import TextBlock
@@ -14,7 +13,9 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.deadlines import Deadlines
-from ferrule.mcpclient.listing import as_json
+from ferrule.mcpclient.peer import RpcError
+from ferrule.mcpclient.protocol import INVALID_PARAMS, METHOD_NOT_FOUND
+from ferrule.mcpclient.shapes import Elicitation
 
 
 class Callbacks:
@@ -33,12 +34,23 @@ class Callbacks:
         self._warn = warn
         self._questions: set[asyncio.Future[Answer | None]] = set()
 
-    async def roots(self, context: object) -> types.ListRootsResult:
-        root = {"uri": self._workspace.as_uri(), "name": self._workspace.name}
-        return types.ListRootsResult.model_validate({"roots": [root]})
+    async def provide(self, method: str, params: Json) -> Json:
+        """The result of a server's request, or `RpcError`."""
+        match method:
+            case "ping":
+                return {}
+            case "roots/list":
+                return {"roots": [{"uri": self._workspace.as_uri(), "name": self._workspace.name}]}
+            case "elicitation/create":
+                return await self._elicit(params)
+        raise RpcError(METHOD_NOT_FOUND, f"{one_line(method, 80)} is not supported")
 
-    async def elicit(self, context: object, params: Any) -> types.ElicitResult:
-        question = _question(self._name, as_json(params))
+    async def _elicit(self, params: Json) -> Json:
+        try:
+            request = msgspec.convert(params, Elicitation)
+        except msgspec.ValidationError as error:
+            raise RpcError(INVALID_PARAMS, f"The question is malformed: {error}") from None
+        question = _question(self._name, params)
         asking = asyncio.ensure_future(self._ask(question))
         self._questions.add(asking)
         try:
@@ -49,8 +61,8 @@ class Callbacks:
             asking.cancel()
         answer = None if asking.cancelled() else asking.result()
         if answer is None and not asking.cancelled():
-            self._warn(f"it asked {one_line(params.message)!r}, and nobody was there to answer.")
-        return types.ElicitResult.model_validate(_reply(question, answer))
+            self._warn(f"it asked {one_line(request.message)!r}, and nobody was there to answer.")
+        return _reply(question, answer)
 
     def withdraw_questions(self) -> None:
         for asking in self._questions:
@@ -59,9 +71,9 @@ class Callbacks:
 
 def _question(server: str, request: Json) -> Question:
     blocks, title = [TextBlock(request["message"])], f"MCP server {server} asks"
-    if "url" in request:
+    if request.get("url"):
         blocks.append(TextBlock(f"Open this page if you trust it: {request['url']}"))
-    choices = (Choice("y", "Done" if "url" in request else "Send"), Choice("n", "Decline"))
+    choices = (Choice("y", "Done" if request.get("url") else "Send"), Choice("n", "Decline"))
     form = request.get("requestedSchema")
     return Question("elicitation", title, tuple(blocks), choices, form, user_only=True)
 

@@ -1,44 +1,35 @@
 """One connection to one server. Once it has ended it stays so, and its user opens another."""
 
 import asyncio
-import logging
-import warnings
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
-import mcp_types as types
-from mcp import Client
-from mcp.shared.dispatcher import ProgressFnT
-from mcp.shared.exceptions import (
-    ConnectionClosedError,
-    MCPDeprecationWarning,
-    MCPError,
-    SessionNotFoundError,
-)
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from pydantic import ValidationError
+from msgspec import ValidationError
 
-from ferrule import __version__
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output
+from ferrule.mcpclient import protocol
 from ferrule.mcpclient.callbacks import Callbacks
-from ferrule.mcpclient.deadlines import Deadlines
+from ferrule.mcpclient.client import Client
+from ferrule.mcpclient.deadlines import CEILING_SECONDS, Deadline, Deadlines
 from ferrule.mcpclient.definitions import Definitions
 from ferrule.mcpclient.entry import ServerEntry, expand, fits, secrets, unexpanded
-from ferrule.mcpclient.faults import Faults, root_cause
-from ferrule.mcpclient.lenient import keep_good_members
+from ferrule.mcpclient.faults import Faults
 from ferrule.mcpclient.listener import Listener, SessionLost
-from ferrule.mcpclient.listing import as_json, collect, list_definitions
+from ferrule.mcpclient.listing import collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.paths import log_path
-from ferrule.mcpclient.probe import BriefProbe
+from ferrule.mcpclient.peer import Disconnected, OnProgress, Peer, Request, RpcError
+from ferrule.mcpclient.protocol import table
 from ferrule.mcpclient.results import content_output, tool_output
-from ferrule.mcpclient.stdio import stdio
+from ferrule.mcpclient.shapes import members, readable
+from ferrule.mcpclient.stdio import StdioTransport
+from ferrule.mcpclient.transport import HttpRefusal, SessionForgotten, Transport
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
@@ -46,19 +37,15 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_Way = Literal["probe", "handshake", "sse"]
+"""`probe` tries the stateless revision first. `sse` is a handshake over the older transport."""
 
-_CLOSE_SECONDS = 2.0
-
-# The SDK would print tracebacks and deprecations over the user's terminal.
-for _logger in map(logging.getLogger, ("mcp", "client")):
-    _logger.addHandler(logging.NullHandler())
-    _logger.propagate = False
-warnings.filterwarnings("ignore", category=MCPDeprecationWarning)
+_LOCAL_PROBE_SECONDS = 1.0
+_REMOTE_PROBE_SECONDS = 10.0
+_RESUBSCRIBE_SECONDS = 5.0
 
 
 class Connection:
-    """A task of its own holds the SDK's client, whose failures cancel the task that entered it."""
-
     def __init__(
         self, name: str, entry: ServerEntry, config: Config, spawner: Spawner, listener: Listener
     ) -> None:
@@ -74,36 +61,29 @@ class Connection:
         self._spawner = spawner
         self._listener = listener
         self._deadlines = Deadlines()
-        self._remote: HttpLink | None = None
-        if entry.type != "stdio":
-            from ferrule.mcpclient import remote
-
-            login = (listener.open_url, self._deadlines)
-            self._remote = remote.HttpLink(name, entry, config, login, self._end)
-        self._faults = Faults(name, entry, config.env, self._remote)
+        self._faults = Faults(name, entry, config.env)
         self._log = ServerLog(log_path(config.places.state, name), self._faults.hide)
         self._callbacks = Callbacks(
             name, config.places.workspace, self._deadlines, listener.ask, self._warn
         )
-        self._over = asyncio.Event()
-        self._holder: asyncio.Task[None] | None = None
+        self._remote: HttpLink | None = None
+        self._transport: Transport | None = None
+        self._subscription: asyncio.Task[None] | None = None
+        self._closing: asyncio.Task[None] | None = None
         self._client: Client
 
     async def open(self, revision: str) -> None:
         seconds = self._entry.startup_timeout_sec
         try:
+            entry = expand(self._entry, self._config.env, str(self._config.places.workspace))
             async with self._deadlines.within(seconds):
-                await self._negotiate(revision)
+                await self._negotiate(entry, revision)
                 await self._list()
         except BaseException as error:
             slow = (
                 f"it did not answer within {seconds:g} s. Raise startup_timeout_sec if it is slow."
             )
-            reason = (
-                slow
-                if isinstance(error, TimeoutError)
-                else self.fault or self._faults.reason(error)
-            )
+            reason = slow if isinstance(error, TimeoutError) else self._faults.reason(error)
             await self.aclose()
             if isinstance(error, Exception):
                 raise self._faults.error(reason) from None
@@ -111,122 +91,124 @@ class Connection:
 
     async def aclose(self) -> None:
         self._end("it was closed.")
-        if self._holder:
-            if not self.revision or (await asyncio.wait([self._holder], timeout=_CLOSE_SECONDS))[1]:
-                self._holder.cancel()
-            await asyncio.wait([self._holder])
-        self._log.save()
+        if self._closing:
+            await asyncio.shield(self._closing)
 
     async def log_in(self) -> bool:
         """Makes sure of a token. False if the server has no login."""
-        return self._remote is not None and await self._request(self._remote.log_in)
+        remote = self._remote
+        return remote is not None and await self._guarded(lambda _: remote.log_in())
 
     async def relist(self) -> None:
-        await self._request(self._list)
+        await self._guarded(lambda _: self._list())
 
-    async def call(self, tool: str, arguments: Json, progress: ProgressFnT | None = None) -> Output:
-        """Raises `ServerError` if no result comes. Cancelling it tells the server."""
-        result = await self._request(
-            lambda: self._client.call_tool(tool, arguments, progress_callback=progress)
-        )
-        return tool_output(as_json(result))
+    async def request(self, method: str, params: Json, progress: OnProgress | None = None) -> Json:
+        """The whole result of any request, or `ServerError`. Cancelling it tells the server."""
+
+        def send(deadline: Deadline) -> Awaitable[Json]:
+            def heard(done: float, total: float | None, message: str | None) -> None:
+                deadline.restart()
+                if progress:
+                    progress(done, total, message and self._faults.hide(message))
+
+            return self._client.request(method, params, heard)
+
+        return await self._guarded(send)
+
+    async def call(self, tool: str, arguments: Json, progress: OnProgress | None = None) -> Output:
+        result = await self.request("tools/call", {"name": tool, "arguments": arguments}, progress)
+        return tool_output(result | {"content": list(map(readable, self._in(result, "content")))})
 
     async def resources(self) -> list[Json]:
         """Resources, which have a `uri`, and templates, which have a `uriTemplate`."""
 
-        async def both() -> list[Json]:
-            client, warn = self._client, self._warn
-            found = await collect(client.list_resources, "resources", warn)
-            return found + await collect(client.list_resource_templates, "resource_templates", warn)
+        async def both(_: Deadline) -> list[Json]:
+            found = await collect(self._client, "resources", self._warn)
+            return found + await collect(self._client, "resourceTemplates", self._warn)
 
-        return await self._request(both)
+        return await self._guarded(both)
 
     async def read(self, uri: str) -> Output:
-        result = as_json(await self._request(lambda: self._client.read_resource(uri)))
-        return content_output({"type": "resource", "resource": it} for it in result["contents"])
+        contents = self._in(await self.request("resources/read", {"uri": uri}), "contents")
+        return content_output(readable({"type": "resource", "resource": it}) for it in contents)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Output:
-        result = as_json(await self._request(lambda: self._client.get_prompt(name, arguments)))
-        return content_output(message["content"] for message in result["messages"])
+        result = await self.request("prompts/get", {"name": name, "arguments": arguments})
+        return content_output(readable(table(it, "content")) for it in self._in(result, "messages"))
+
+    # What its peer passes on.
+
+    async def answer(self, request: Request) -> Json:
+        return await self._callbacks.provide(request.method, request.params)
+
+    def hear(self, method: str, params: Json) -> None:
+        if method in ("notifications/tools/list_changed", "notifications/prompts/list_changed"):
+            self._outdate()
+        elif method == "notifications/message":
+            self._log.line(f"[{params.get('level')}] {params.get('data')}")
+
+    def complain(self, text: str) -> None:
+        self._log.line(text)
+
+    def closed(self, error: Exception) -> None:
+        if self.revision:  # Before that, there may be another way to try.
+            self._end(self._faults.reason(error))
 
     # Getting connected.
 
-    async def _negotiate(self, revision: str) -> None:
-        entry = expand(self._entry, self._config.env, str(self._config.places.workspace))
-        # A server may exit at a request of the other era, so each way gets a fresh start.
-        if self._remote:
-            ways = ["sse"] if entry.type == "sse" else ["auto", "sse"]
-        else:
-            ways = (
-                ["legacy", "auto"]
-                if revision in HANDSHAKE_PROTOCOL_VERSIONS
-                else ["auto", "legacy"]
-            )
-        reasons: list[str] = []
-        for way in ways:
-            self.fault, self._over = "", asyncio.Event()
-            ready = asyncio.get_running_loop().create_future()
-            self._holder = asyncio.create_task(self._hold(entry, way, ready))
-            if (error := await asyncio.shield(ready)) is None:
-                return
-            await asyncio.wait([self._holder])
-            reasons.append(self.fault)
-            if isinstance(error, FerruleError) or (self._remote and not self._remote.was_refused):
-                break
-        self.fault = reasons[0]
-        raise FerruleError(self.fault)
-
-    async def _hold(
-        self, entry: ServerEntry, way: str, ready: "asyncio.Future[BaseException | None]"
-    ) -> None:
+    async def _negotiate(self, entry: ServerEntry, known: str) -> None:
+        """A server may exit at a request of the other era, so each way gets a fresh start."""
+        first, second = _ways(entry, known)
         try:
-            async with self._new_client(entry, way) as client:
-                self._client, self.revision = client, client.protocol_version
-                ready.set_result(None)
-                watcher = asyncio.create_task(self._subscribe())
-                try:
-                    await self._over.wait()
-                finally:
-                    watcher.cancel()
+            await self._greet(entry, first)
         except Exception as error:
-            self._end(self._faults.reason(error))
-            if not ready.done():
-                ready.set_result(root_cause(error))
-        finally:
-            self._end("the connection was lost.")
+            # A server with only the older transport refuses a POST in one of these ways.
+            refused = isinstance(error, HttpRefusal) and error.status in (400, 404, 405)
+            if second is None or isinstance(error, FerruleError) or (self._remote and not refused):
+                raise
+            await self._hang_up()
+            try:
+                await self._greet(entry, second)
+            except Exception:
+                raise error from None
+        self.revision = self._client.revision
+        if self._client.is_stateless:
+            self._subscription = asyncio.create_task(self._subscribe())
 
-    def _new_client(self, entry: ServerEntry, way: str) -> Client:
-        probe = [] if self._remote else [BriefProbe()]
-        return Client(
-            self._transport(entry, way),
-            mode="legacy" if way in ("legacy", "sse") else "auto",
-            client_info=types.Implementation(name="ferrule", version=__version__),
-            middleware=[keep_good_members(self._skipped), *probe],
-            list_roots_callback=self._callbacks.roots,
-            elicitation_callback=self._callbacks.elicit,
-            message_handler=self._hear,
-            validate_tool_results=False,
-            cache=None,
+    async def _greet(self, entry: ServerEntry, way: _Way) -> None:
+        self._transport = transport = self._new_transport(entry, way)
+        self._client = Client(Peer(transport.send, self), self._callbacks.provide)
+        await transport.open(self._client.peer)
+        patience = _REMOTE_PROBE_SECONDS if self._remote else _LOCAL_PROBE_SECONDS
+        await self._client.greet(patience if way == "probe" else None)
+
+    def _new_transport(self, entry: ServerEntry, way: _Way) -> Transport:
+        if entry.type == "stdio":
+            return StdioTransport(entry, self._config.places, self._spawner, self._log)
+        from ferrule.mcpclient.remote import HttpLink
+        from ferrule.mcpclient.streams import LegacySse, StreamableHttp
+
+        self._remote = self._remote or HttpLink(
+            self.name, entry, self._config, self._listener, self._deadlines
         )
+        if way == "sse":
+            return LegacySse(self._remote, self._log.line)
+        return StreamableHttp(self._remote, self._log.line, self._schema_of)
 
-    def _transport(self, entry: ServerEntry, way: str) -> AbstractAsyncContextManager[Any]:
-        if self._remote:
-            return self._remote.transport(entry, sse=way == "sse")
-        return stdio(entry, self._config.places, self._spawner, self._log, self._end)
+    def _schema_of(self, name: str) -> Json:
+        return tool.schema if (tool := self.definitions.tools.get(name)) else {}
 
     async def _subscribe(self) -> None:
         """A stateless server tells of changes only when asked to."""
-        offers = self._client.server_capabilities
-        tools, prompts = (bool(it and it.list_changed) for it in (offers.tools, offers.prompts))
-        if self.revision in HANDSHAKE_PROTOCOL_VERSIONS or not (tools or prompts):
+        offers = self._client.greeting.capabilities
+        kinds = [it for it in ("tools", "prompts") if table(offers, it).get("listChanged")]
+        if not kinds:
             return
-        with suppress(MCPError, RuntimeError, ValidationError):
+        wanted = {"notifications": {f"{kind}ListChanged": True for kind in kinds}}
+        with suppress(Exception):  # Then the next call lists again, and tells of any fault.
             while True:
-                listen = self._client.listen(tools_list_changed=tools, prompts_list_changed=prompts)
-                async with listen as changes:
-                    async for _ in changes:
-                        self._outdate()
-                await asyncio.sleep(5)
+                await self._client.request(protocol.LISTEN, wanted)
+                await asyncio.sleep(_RESUBSCRIBE_SECONDS)
                 self._outdate()
         self._outdate()
 
@@ -246,43 +228,42 @@ class Connection:
                 )
         self.definitions = offered.only({it for it in offered.tools if entry.admits(name, it)})
 
-    # Requests and notices.
+    # Failing and ending.
 
-    async def _request(self, send: Callable[[], Awaitable[T]]) -> T:
-        seconds = self._entry.timeout_sec
+    async def _guarded(self, send: Callable[[Deadline], Awaitable[T]]) -> T:
+        """Sends requests within the entry's time, and turns any failure into a `ServerError`."""
         if self.fault:
             raise self._faults.error(self.fault, SessionLost)
         try:
-            async with self._deadlines.within(seconds):
-                return await send()
+            async with self._deadlines.within(self._entry.timeout_sec) as deadline:
+                return await send(deadline)
         except TimeoutError:
-            slow = f"no answer within {seconds:g} s, so the request was cancelled."
-            raise self._faults.error(f"{slow} Raise timeout_sec for longer ones.") from None
-        except SessionNotFoundError:
-            self._end("it has forgotten this session.")
+            raise self._faults.error(_too_slow(deadline)) from None
+        except SessionForgotten as error:
+            self._end(str(error))
             raise self._faults.error(self.fault, SessionLost) from None
-        except ConnectionClosedError as error:
-            if self._holder and not self.fault:
-                await asyncio.wait([self._holder], timeout=0.2)  # It may know the cause.
+        except Disconnected as error:
             self._end(self._faults.reason(error))
             again = "The request may have run, and is not repeated. The next one reconnects."
             raise self._faults.error(f"{self.fault} {again}") from None
         except Exception as error:
             reason = self._faults.reason(error)
-            refused = self._remote and self._remote.status == 400
-            if refused and self.revision in HANDSHAKE_PROTOCOL_VERSIONS:
+            if self._client.is_stateless:
+                if isinstance(error, RpcError) and error.code == protocol.HEADER_MISMATCH:
+                    self._outdate()  # The tool's schema has changed since it was listed.
+                    raise self._faults.error(reason, SessionLost) from None
+            elif isinstance(error, HttpRefusal) and error.status == 400:
                 self._end(reason)  # Many servers say this, and not 404, of a session they lost.
             raise self._faults.error(reason) from None
         finally:
             if not self._deadlines:
                 self._callbacks.withdraw_questions()
 
-    async def _hear(self, message: object) -> None:
-        match message:
-            case types.ToolListChangedNotification() | types.PromptListChangedNotification():
-                self._outdate()
-            case types.LoggingMessageNotification(params=params):
-                self._log.line(f"[{params.level}] {params.data}")
+    def _in(self, result: Json, key: str) -> list[object]:
+        try:
+            return members(result, key)
+        except ValidationError as error:
+            raise self._faults.error(self._faults.reason(error)) from None
 
     def _outdate(self) -> None:
         self.stale = True
@@ -291,13 +272,42 @@ class Connection:
     def _end(self, reason: str) -> None:
         if not self.fault:
             self.fault = self._faults.hide(reason)
-            self._over.set()
+            self._closing = asyncio.create_task(self._close())
             self._callbacks.withdraw_questions()
             self._listener.changed()
 
-    def _skipped(self, name: str, reason: str) -> None:
-        self._warn(f"{one_line(name, 80)} is skipped, because it is malformed ({reason}).")
+    async def _close(self) -> None:
+        if self._subscription:
+            self._subscription.cancel()
+        await self._hang_up()
+        if self._remote:
+            await self._remote.aclose()
+        self._log.save()
+
+    async def _hang_up(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport:
+            self._client.peer.close(Disconnected(self.fault))
+            await transport.aclose()
 
     def _warn(self, text: str) -> None:
         self._log.line(text)
         self._listener.warn(str(self._faults.error(text)))
+
+
+def _ways(entry: ServerEntry, known: str) -> tuple[_Way, _Way | None]:
+    """What to try first and second. `known` is the revision that the server spoke last time."""
+    if entry.type != "stdio":
+        return ("sse", None) if entry.type == "sse" else ("probe", "sse")
+    if known in protocol.HANDSHAKE_REVISIONS:
+        return "handshake", "probe"
+    return "probe", "handshake"
+
+
+def _too_slow(deadline: Deadline) -> str:
+    if deadline.at_ceiling:
+        limit = max(CEILING_SECONDS, deadline.seconds)
+        cause = f"it reported progress for {limit:,g} s, which is the limit, and gave no answer"
+    else:
+        cause = f"no answer within {deadline.seconds:g} s"
+    return f"{cause}, so the request was cancelled. Raise timeout_sec for longer ones."

@@ -4,10 +4,36 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+CEILING_SECONDS = 3_600
+"""Progress keeps a request alive for this long in all, unless its own time is longer."""
+
+
+class Deadline:
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self.seconds = seconds
+        self.at_ceiling = False
+        """Progress could not move it any further."""
+        self._timeout = timeout
+        self._ceiling: float | None = None
+
+    def restart(self) -> None:
+        """Gives it its whole time again, up to the ceiling."""
+        if self._ceiling is not None and not self._timeout.expired():
+            wanted = asyncio.get_running_loop().time() + self.seconds
+            self.at_ceiling = wanted > self._ceiling
+            self._timeout.reschedule(min(wanted, self._ceiling))
+
+    def run(self, running: bool) -> None:
+        """Starts it afresh, or stops it."""
+        if not self._timeout.expired():
+            now = asyncio.get_running_loop().time()
+            self._ceiling = now + max(CEILING_SECONDS, self.seconds) if running else None
+            self._timeout.reschedule(now + self.seconds if running else None)
+
 
 class Deadlines:
     def __init__(self) -> None:
-        self._running: dict[asyncio.Timeout, float] = {}
+        self._running: set[Deadline] = set()
         self._pauses = 0
 
     def __bool__(self) -> bool:
@@ -15,13 +41,15 @@ class Deadlines:
         return bool(self._running)
 
     @asynccontextmanager
-    async def within(self, seconds: float) -> AsyncIterator[None]:
-        async with asyncio.timeout(None if self._pauses else seconds) as timeout:
-            self._running[timeout] = seconds
+    async def within(self, seconds: float) -> AsyncIterator[Deadline]:
+        async with asyncio.timeout(None) as timeout:
+            deadline = Deadline(timeout, seconds)
+            deadline.run(not self._pauses)
+            self._running.add(deadline)
             try:
-                yield
+                yield deadline
             finally:
-                del self._running[timeout]
+                self._running.remove(deadline)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -34,7 +62,5 @@ class Deadlines:
 
     def _pause(self, change: int) -> None:
         self._pauses += change
-        now = asyncio.get_running_loop().time()
-        for timeout, seconds in self._running.items():
-            if not timeout.expired():
-                timeout.reschedule(None if self._pauses else now + seconds)
+        for deadline in self._running:
+            deadline.run(not self._pauses)

@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from ferrule.contracts.messages import Json
-from ferrule.mcpclient.limits import Trimmer
+from ferrule.mcpclient.limits import MAX_NESTING, Trimmer
 
-_LARGE = 1 << 20
 _MOST_FALSE_STARTS = 32
 """In one line. Each costs a pass over the rest of it."""
 
@@ -31,7 +31,7 @@ class Framer:
         if not end:
             return []
         lines, self._pending = self._pending, bytearray(data[end:])
-        if len(lines) > _LARGE and (message := _one_message(lines)):
+        if message := _one_message(lines):
             return [message]
         text = _decode(lines)
         messages: list[Json] = []
@@ -61,6 +61,11 @@ class Framer:
     def end(self) -> list[Json]:
         return self.feed(b"\n")
 
+    def whole(self, data: bytes) -> list[Json]:
+        """The messages of an HTTP body or event, which may take many lines."""
+        message = _one_message(data)
+        return [message] if message else self._scan(_decode(data), whole=True)[0]
+
     def _scan(self, line: str, *, whole: bool) -> tuple[list[Json], int]:
         """A line's messages, and where the last of them ends."""
         messages: list[Json] = []
@@ -69,7 +74,11 @@ class Framer:
         while false_starts < _MOST_FALSE_STARTS and (start := opening.search(line, position)):
             try:
                 value, position = decoder.raw_decode(line, start.start())
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                if (pruned := _pruned(line, start.start())) is None:
+                    break
+                value, position = pruned
+            except ValueError as error:
                 if not whole and _is_unfinished(error):
                     break
                 position, false_starts = start.start() + 1, false_starts + 1
@@ -89,7 +98,26 @@ class Framer:
             self._noise(text.rstrip())
 
 
-def _one_message(line: bytearray) -> Json | None:
+def _pruned(line: str, start: int) -> tuple[Any, int] | None:
+    """A value that is too deep to parse, with its depths left out, and where it ends.
+
+    What is left is still above the limit, so the request that it answers is told why it failed.
+    """
+    kept, depth, copied = [], 0, start
+    for token in re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])').finditer(line, start):
+        if token[1] and (depth := depth + 1) == MAX_NESTING + 2:
+            kept.append(line[copied : token.start()] + "0")
+        elif token[2] and (depth := depth - 1) == MAX_NESTING + 1:
+            copied = token.end()
+        elif not depth:
+            with suppress(ValueError):
+                text = "".join(kept) + line[copied : token.end()]
+                return json.loads(text, strict=False), token.end()
+            break
+    return None
+
+
+def _one_message(line: bytes | bytearray) -> Json | None:
     """Straight from the bytes, since text and its slices would take many times the memory."""
     try:
         value = msgspec.json.decode(line)
@@ -98,7 +126,7 @@ def _one_message(line: bytearray) -> Json | None:
     return value if _is_message(value) else None
 
 
-def _decode(data: bytearray) -> str:
+def _decode(data: bytes | bytearray) -> str:
     return data.decode(errors="surrogateescape")
 
 

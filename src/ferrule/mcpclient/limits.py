@@ -12,6 +12,8 @@ MAX_KEPT_BYTES = 10 << 20
 """Of one message. Parsed text can take four times its size, and is copied on its way."""
 MAX_VALUES = 300_000
 """In one message. Each takes hundreds of bytes once it is parsed, however short it is."""
+MAX_NESTING = 200
+"""Deeper values would overflow the stack of whatever walks them later."""
 
 _STEP = 1 << 16
 _ROOM_AFTER_CUTS = 2 << 20
@@ -101,6 +103,21 @@ class Trimmer:
         seen, self._before = self._before + masked, (self._before + masked)[-3:]
         if any(end in seen[max(len(seen) - len(masked) - len(end) + 1, 0) :] for end in self._ends):
             self.message_ended()
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            member
+            for it in level
+            if isinstance(it, dict | list)
+            for member in (it.values() if isinstance(it, dict) else it)
+            if type(member) is dict or type(member) is list
+        ]
+        if not level:
+            return False
+    return True
 
 
 def count_values(json: bytes) -> int:

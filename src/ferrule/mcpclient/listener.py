@@ -14,7 +14,7 @@ class ServerError(ToolError):
 
 
 class SessionLost(ServerError):
-    """The server has forgotten us and refused the request unread, so it may be sent again."""
+    """The server refused the request unread, so it may be sent again after a fresh listing."""
 
 
 def _ignore(*_: object) -> None:

@@ -1,6 +1,9 @@
-"""Logins, over the SDK's OAuth client. Tokens are kept owner-only in the state folder."""
+"""Logins: the only use of the MCP SDK. Tokens are kept owner-only in the state folder."""
 
-from collections.abc import Awaitable, Callable
+import logging
+import shlex
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx2
@@ -8,22 +11,84 @@ from mcp.client import oauth as sdk
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
 from ferrule.config import Config
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.text import one_line
 from ferrule.mcpclient.deadlines import Deadlines
 from ferrule.mcpclient.entry import OAuth, ServerEntry
 from ferrule.mcpclient.paths import tokens_path
+from ferrule.mcpclient.protocol import CANCELLED
 from ferrule.system.disk.files import make_private
 
-Login = tuple[Callable[[str], Awaitable[bool]] | None, Deadlines]
+User = tuple[Callable[[str], Awaitable[bool]] | None, Deadlines]
 """What opens a page for the user, if anything may, and the deadlines that wait for that."""
 
 NewClient = Callable[[], httpx2.AsyncClient]
 
+# The SDK would print tracebacks over the user's terminal.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+logging.getLogger("mcp").propagate = False
 
-async def authorizer(
-    name: str, entry: ServerEntry, config: Config, login: Login, new_client: NewClient
+
+class Login:
+    """Adds a token to requests, and gets one when the server asks for it."""
+
+    def __init__(self, name: str, url: str, auth: sdk.UserAuth) -> None:
+        self._name = name
+        self._url = url
+        self._auth = auth
+
+    @classmethod
+    async def create(
+        cls, name: str, entry: ServerEntry, config: Config, user: User, new_client: NewClient
+    ) -> "Login":
+        with _explained(name):
+            return cls(name, entry.url, await _authorizer(name, entry, config, user, new_client))
+
+    async def send(
+        self, client: httpx2.AsyncClient, request: httpx2.Request, message: Json | None
+    ) -> httpx2.Response:
+        # The SDK reads these: which server is meant, and that nobody expects a login page.
+        request.extensions["mcp.server_url"] = self._url
+        if message and (message.get("method") == CANCELLED or message.get("result") == {}):
+            request.extensions["mcp.message_kind"] = "background"
+        with _explained(self._name):
+            return await client.send(request, stream=True, auth=self._auth)
+
+    async def ensure_token(self) -> bool:
+        """False if the server has no login at all."""
+        with _explained(self._name):
+            if (await self._auth.status()).state != "authorized":
+                try:
+                    await self._auth.discover()
+                except sdk.OAuthError:
+                    return False
+                await self._auth.authorize()
+        return True
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turns the SDK's errors into ours."""
+    try:
+        yield
+    except sdk.AuthorizationRequiredError as error:
+        text = f"it needs a login. Run `ferrule mcp login {shlex.quote(name)}`."
+        if error.reason == "insufficient_scope":
+            text = "it needs a login with more scopes. Make this call in an interactive session."
+        raise FerruleError(text) from None
+    except sdk.PreRegistrationRequiredError:
+        text = 'it needs a registered client. Add "oauth": {"clientId": "..."} to its entry.'
+        raise FerruleError(text) from None
+    except sdk.OAuthError as error:
+        raise FerruleError(f"the login failed: {one_line(str(error), 300).rstrip('.')}.") from None
+
+
+async def _authorizer(
+    name: str, entry: ServerEntry, config: Config, user: User, new_client: NewClient
 ) -> sdk.UserAuth:
     """It does nothing until the server asks for a token."""
-    options, (open_url, deadlines) = entry.oauth or OAuth(), login
+    options, (open_url, deadlines) = entry.oauth or OAuth(), user
     folder = tokens_path(config.places.state, name)
     make_private(folder.parent)
 

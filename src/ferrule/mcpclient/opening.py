@@ -1,4 +1,4 @@
-"""The way to a connection. Only taking it imports the SDK."""
+"""The way to a connection. Only taking it imports the protocol."""
 
 import asyncio
 import importlib
@@ -27,8 +27,8 @@ async def open_connection(
 
     `revision` is the one that the server spoke last time, which saves a probe.
     """
-    for module in ("connection",) if entry.type == "stdio" else ("connection", "remote"):
-        await asyncio.to_thread(importlib.import_module, f"ferrule.mcpclient.{module}")
+    if entry.type != "stdio":  # The HTTP client's import would freeze the interface.
+        await asyncio.to_thread(importlib.import_module, "ferrule.mcpclient.streams")
     from ferrule.mcpclient.connection import Connection
 
     connection = Connection(name, entry, config, spawner, listener or Listener())

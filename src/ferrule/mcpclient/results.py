@@ -58,7 +58,7 @@ def _part(block: Json) -> str | Image:
         case "resource_link":
             about = f": {block['description']}" if block.get("description") else ""
             return f"[Resource {block['uri']}, {block['name']}{about}]"
-        case "resource" if "text" in block["resource"]:
+        case "resource" if block["resource"].get("text") is not None:
             return f"[Resource {block['resource']['uri']}]\n{block['resource']['text']}"
         case "resource":
             resource = block["resource"]

@@ -61,7 +61,7 @@ async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: 
     call_id, shown = running_call.get().id, False
     event = partial(Progress, f"{label}:{call_id}", call_id=call_id)
 
-    async def report(progress: float, total: float | None, message: str | None) -> None:
+    def report(progress: float, total: float | None, message: str | None) -> None:
         nonlocal shown
         shown = True
         user.emit(event(f"{label} {one_line(message or '')}".strip(), progress, total))

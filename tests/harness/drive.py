@@ -65,7 +65,7 @@ def claude(user, file):
     path = {"file_path": str(file)}
     server.steps = [("Read", path), ("Edit", path | {"old_string": "red", "new_string": "teal"})]
     server.requests = []
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     write(user.config_dir / "harnesses.json", {"claude": {"env": ["ANTHROPIC_API_KEY"]}})
     user.env |= {
         "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.server_port}",

@@ -36,6 +36,7 @@ class Served:
             headers={"Authorization": f"Bearer {self.token}"},
             timeout=60,
             trust_env=False,
+            verify=False,  # It is plain HTTP, and loading the certificates is slow.
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=1),
         )
         return self

@@ -104,7 +104,7 @@ def under_claude(user):
         *(("Bash", {"command": it}) for it in LINES),
         *((f"mcp__notes__{it}", {}) for it in SERVED),
     ]
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     write(user.home / ".claude.json", {"projects": {str(here): {"hasTrustDialogAccepted": True}}})
     env = {
         "HOME": str(user.home),

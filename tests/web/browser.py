@@ -1,4 +1,7 @@
-"""Debian's Chromium, able to reach nothing but 127.0.0.1."""
+"""Debian's Chromium, able to reach nothing but 127.0.0.1.
+
+Its headless shell is used, because the whole browser draws a window for each test.
+"""
 
 from contextlib import contextmanager
 
@@ -9,6 +12,7 @@ from tests.support.needs import program
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
@@ -19,7 +23,7 @@ expect.set_options(timeout=30_000)
 
 @contextmanager
 def chromium():
-    path = program("chromium")
+    path = program("chromium-headless-shell")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
         yield browser

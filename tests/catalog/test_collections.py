@@ -5,7 +5,7 @@ import resource
 import pytest
 
 from ferrule.catalog import browse, sync
-from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.decisions import CONSENTING
 from ferrule.catalog.types.descriptor import Descriptor, Git, Local
 from ferrule.catalog.types.reports import NeedsChoice
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ferrule.catalog import sync
-from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.decisions import CONSENTING
 from ferrule.catalog.types.descriptor import Assign, Npm, Pypi
 from ferrule.contracts.errors import FerruleError
 from tests.catalog.registries import wheel

@@ -7,11 +7,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 from ferrule.catalog import sync
 from ferrule.catalog.folders import tree
-from ferrule.catalog.service import CONSENTING
+from ferrule.catalog.types.decisions import CONSENTING, NO, YES, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor, Git, Local
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Asked
@@ -22,12 +21,7 @@ from tests.support.mcp import simple_entry
 from tests.support.model import call, say
 from tests.support.user import command, turn, write
 
-
-async def yes(*asked):
-    return True
-
-
-ACCEPTING = replace(CONSENTING, accept_hooks=yes)
+ACCEPTING = Answers({"hooks": YES})
 
 
 @pytest.fixture
@@ -66,6 +60,20 @@ def test_all_five_parts_are_one_entry_and_work(user, folder, model):
     assert "The kit forbids it." in model.requests[2].last
     assert model.requests[3].last.startswith("search")
     assert "You are the critic." in model.requests[4].system
+
+
+async def test_a_plan_lists_its_open_decisions_and_changes_nothing(folder, project_in):
+    catalog, request = project_in().catalog, Descriptor(source=Local(str(folder)), activate=True)
+    async with catalog.plan(request) as plan:
+        assert [it.key for it in plan.decisions] == ["consent:", "hooks:kit"]
+        assert GUARD_COMMAND in plan.decisions[1].question.text
+        with pytest.raises(FerruleError, match="Nothing was changed"):
+            await catalog.apply(plan, Answers({"consent": NO}))
+        assert catalog.listings() == []
+        await catalog.apply(plan, Answers({"hooks:kit": YES}))
+    assert (catalog.listing("kit").status, catalog.listing("kit").hooks) == ("In use", "on")
+    async with catalog.plan(request) as plan:
+        assert [it.kind for it in plan.decisions] == ["consent"]
 
 
 async def test_hooks_wait_for_a_yes_and_are_pinned(user, folder, model, project_in):

@@ -183,7 +183,8 @@ from ferrule.catalog.types.descriptor import Descriptor, Local
 from ferrule.config import load_config
 
 owner, name = {"copy": (tree.Tree, "write"), "check": (tree, "tree_hash"),
-    "publish": (tables.Tables, "assign"), "sweep": (store.CatalogStore, "sweep")}[sys.argv[2]]
+    "publish": (tables.ProjectTransaction, "assign"),
+    "sweep": (store.CatalogStore, "sweep")}[sys.argv[2]]
 real = getattr(owner, name)
 setattr(owner, name, lambda *args: (real(*args), os.kill(os.getpid(), signal.SIGKILL)))
 catalog = Project(load_config(), print).catalog

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from ferrule.catalog import sync
-from ferrule.catalog.service import CONSENTING
 from ferrule.catalog.storage import lockfile
+from ferrule.catalog.types.decisions import CONSENTING
 from ferrule.catalog.types.descriptor import Assign, Descriptor, Git, Local, McpConfig
 from ferrule.contracts.errors import Conflict, NotFound
 from tests.catalog.test_skills import stored

@@ -40,9 +40,9 @@ async def test_check_install_assign_update_and_remove(user):
         await ui.press("enter")
         await answer(ui, "Install this?", "i", "Installed the skill notes")
         await ui.press("tab")
-        await ui.sees("disabled")
+        await ui.sees("Disabled")
         await ui.press("enter")
-        await answer(ui, "Assign here", "a", "in use here")
+        await answer(ui, "Assign here", "a", "In use")
         assert states(user) == [("notes", True, True)]
         write(source, SKILL + "\nThank everyone.")
         await ui.press("enter")
@@ -62,7 +62,7 @@ async def test_an_installed_skill_that_the_project_also_has_is_shown_as_shadowed
     user.write(".agents/skills/notes/SKILL.md", SKILL)
     async with launch(user) as ui:
         await page(ui)
-        await ui.sees("shadowed")
+        await ui.sees("Shadowed")
         await ui.press("enter")
         await ui.asked("Shadowed: by")
 
@@ -110,7 +110,7 @@ async def test_pasted_json_installs_a_server_with_the_chosen_tools(user):
         await ui.send("/mcp")
         assert "--allow-tools" not in await ui.sees("SERVER")
         await page(ui)
-        await ui.sees("no tool granted")
+        await ui.sees("No tools granted")
         await ui.press("enter")
         await answer(ui, "Grant tools", "a", "] wipe")
         await answer(ui, "] wipe", "y", "Granted 2 of its 2 tools")
@@ -136,7 +136,7 @@ async def test_a_plugin_is_chosen_installed_granted_and_removed(user):
         await answer(ui, "hooks/guard", "n", "Installed the plugin kit")
         assert "`ferrule" not in ui.screen and "open kit" in ui.screen
         await ui.press("tab")
-        await ui.sees("hooks off")
+        await ui.sees("Hooks are off")
         await ui.press("enter")
         await answer(ui, "Grant a server", "g", "Which server?")
         await answer(ui, "Which server?", "y", "] drop")

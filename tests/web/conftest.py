@@ -21,7 +21,7 @@ def daemon(user):
 def page(browser, daemon):
     """Fails the test on a script error, a breach of the page's policy, or a request elsewhere."""
     faults = []
-    with browser.new_context() as context:
+    with browser.new_context(reduced_motion="reduce") as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))

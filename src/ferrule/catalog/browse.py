@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from ferrule.catalog.advice import advice
 from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
 from ferrule.catalog.marketplaces.remote import MarketplaceHit, RemoteMarketplace, clean, make_hit
-from ferrule.catalog.service import CONSENTING, Catalog
+from ferrule.catalog.service import Catalog
 from ferrule.catalog.storage import registered
+from ferrule.catalog.types.decisions import CONSENTING, Answers
 from ferrule.catalog.types.descriptor import (
     ID,
     Descriptor,
@@ -23,7 +24,7 @@ from ferrule.catalog.types.descriptor import (
     describe,
     unpinned,
 )
-from ferrule.catalog.types.reports import Inspection, InstallCallbacks
+from ferrule.catalog.types.reports import Inspection
 from ferrule.config import Config
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
@@ -104,14 +105,14 @@ async def add(
     catalog: Catalog,
     source: Source,
     name: str | None = None,
-    callbacks: InstallCallbacks = CONSENTING,
+    answers: Answers = CONSENTING,
 ) -> MarketplaceListing:
     """Adding one again reads it afresh."""
     check_descriptor(Descriptor(source=source))
     if not isinstance(source, Local | Git) or source.plugin is not None:
         raise FerruleError("source: a marketplace is a folder or a git repository.")
-    async with catalog.installer(callbacks, scratch=True) as installer:
-        callbacks.step(f"Fetching {describe(source)}")
+    async with catalog.installer(answers, scratch=True) as installer:
+        answers.step(f"Fetching {describe(source)}")
         found = await registered.fetch_listing(installer.origins, source, name)
     fix = advice("Give another (--name).", web="Type another under Name.")
     if found.name in PROVIDERS or not re.fullmatch(ID, found.name):
@@ -131,13 +132,13 @@ def remove(config: Config, name: str) -> MarketplaceListing:
 
 
 async def read(
-    catalog: Catalog, provider: str, entry: str, callbacks: InstallCallbacks = CONSENTING
+    catalog: Catalog, provider: str, entry: str, answers: Answers = CONSENTING
 ) -> SourceReading:
     if not 0 < len(entry.strip(".")) <= _LONGEST_QUERY:
         raise FerruleError(f"id: it takes 1 to {_LONGEST_QUERY} characters.")
     if provider not in PROVIDERS:
         listed = replace(source_of(catalog.config, provider), plugin=entry)
-        (found,) = await catalog.inspect(Descriptor(source=listed), callbacks)
+        (found,) = await catalog.inspect(Descriptor(source=listed), answers)
         descriptor = _pinned(found.id, "plugin", found.source) | {"hash": found.hash}
         return SourceReading(provider, entry, clean(found.description), descriptor, found)
     remote = _remote(provider, catalog.config)

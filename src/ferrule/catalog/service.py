@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog.actions import assigning, granting, installing, removing, updating
 from ferrule.catalog.actions.installer import Installer
+from ferrule.catalog.actions.installing import InstallPlan
 from ferrule.catalog.actions.listings import listing_of
 from ferrule.catalog.actions.plugin_states import refuse_part, whole_id
 from ferrule.catalog.actions.publishing import outcome_of, publish
@@ -18,12 +19,12 @@ from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import Assignment
 from ferrule.catalog.storage.store import CatalogStore, NewFolder
 from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types.decisions import CONSENTING, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import (
     Changes,
     Inspection,
-    InstallCallbacks,
     Listing,
     Outcome,
     Outdated,
@@ -36,8 +37,6 @@ from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
-
-CONSENTING = InstallCallbacks()
 
 
 class Catalog:
@@ -65,42 +64,50 @@ class Catalog:
             return listing_of(tables.holder(name), plugin_of(name))
 
     async def inspect(
-        self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
+        self, descriptor: Descriptor, answers: Answers = CONSENTING
     ) -> list[Inspection]:
         """Changes nothing and starts no server."""
         wanted = self.split_descriptor(descriptor)
-        async with self.installer(callbacks, scratch=True) as installer:
+        async with self.installer(answers, scratch=True) as installer:
             staged = await installing.stage_all(installer, wanted)
-            found = await installing.inspections(installer, staged)
+            found = await installing.inspections(staged)
         for text in filter(None, [*(it.message for it in staged.failures), staged.chosen.left_out]):
             self.warn(text)
         return found
 
-    async def install(
-        self, descriptor: Descriptor, callbacks: InstallCallbacks = CONSENTING
-    ) -> list[Outcome]:
-        """Publishes all at once. Only in a collection does one that fails spare the rest."""
+    @asynccontextmanager
+    async def plan(
+        self, descriptor: Descriptor, answers: Answers = CONSENTING
+    ) -> AsyncIterator[InstallPlan]:
+        """Fetches a request, and gives its open decisions. The plan lasts as long as the block.
+
+        `answers` is for what comes before a fetch, such as which members of a collection.
+        """
         wanted = self.split_descriptor(descriptor)
-        async with self.installer(callbacks) as installer:
-            staged = await installing.stage_all(installer, wanted)
-            ready = await installing.make_ready(installer, staged)
-            with self._changing([it.built.entry.id for it in ready]) as tables:
-                *outcomes, last = [*(publish(tables, it) for it in ready), *staged.failures]
-        return [
-            *outcomes,
-            replace(last, message=f"{last.message}\n{staged.chosen.left_out}".strip()),
-        ]
+        async with self.installer(answers) as installer:
+            yield await installing.make_plan(installer, wanted)
+
+    async def apply(self, plan: InstallPlan, answers: Answers = CONSENTING) -> list[Outcome]:
+        """Publishes all at once. Only in a collection does one that fails spare the rest."""
+        ready = await installing.make_ready(plan, answers)
+        with self._changing([it.built.entry.id for it in ready]) as tables:
+            *outcomes, last = [*(publish(tables, it) for it in ready), *plan.failures]
+        return [*outcomes, replace(last, message=f"{last.message}\n{plan.chosen.left_out}".strip())]
+
+    async def install(self, descriptor: Descriptor, answers: Answers = CONSENTING) -> list[Outcome]:
+        async with self.plan(descriptor, answers) as plan:
+            return await self.apply(plan, answers)
 
     def target(self, name: str, *, to_grant: bool = False) -> assigning.AssignmentTarget:
         with self.store.open() as tables:
             return assigning.target_of(tables, name, to_grant=to_grant)
 
-    async def offer(self, name: str, callbacks: InstallCallbacks = CONSENTING) -> ServerTools:
+    async def offer(self, name: str, answers: Answers = CONSENTING) -> ServerTools:
         """Starts an enabled server to list its tools. A disabled one's are as they last were."""
         target = self.target(name)
         entry, grant = target.entry, (target.given or Assignment()).grant
         if entry.enabled:
-            async with self.installer(callbacks, project=target.project) as installer:
+            async with self.installer(answers, project=target.project) as installer:
                 entry = await assigning.started(installer, target)
         offered = entry.definitions or Definitions()
         tools = {it.name: it.description for it in offered.tools.values()}
@@ -108,10 +115,10 @@ class Catalog:
         details, safe = describe_definitions(offered), granting.usual_tools(entry)
         return ServerTools(tools, details, held, offered.digest, grant.tools, safe)
 
-    async def assign(self, request: Assign, callbacks: InstallCallbacks = CONSENTING) -> Outcome:
+    async def assign(self, request: Assign, answers: Answers = CONSENTING) -> Outcome:
         target = self.target(request.id, to_grant=request.is_given)
         assigning.refuse_if_changed(target, request)
-        async with self.installer(callbacks, project=target.project) as installer:
+        async with self.installer(answers, project=target.project) as installer:
             ready = await assigning.make_ready(installer, target, request)
             with self._changing([target.id]) as tables:
                 # It, or its plugin, may have been removed while the user was asked.
@@ -139,15 +146,15 @@ class Catalog:
             said = f"{name} is {'enabled' if enabled else 'disabled in every project'}."
             return outcome_of(holder, holder.entry(name), before.enabled != enabled, said)
 
-    async def changes(self, name: str, callbacks: InstallCallbacks = CONSENTING) -> Changes:
+    async def changes(self, name: str, answers: Answers = CONSENTING) -> Changes:
         """What `update` would do."""
-        async with self.installer(callbacks, scratch=True) as installer:
+        async with self.installer(answers, scratch=True) as installer:
             return await updating.preview(installer, name)
 
-    async def outdated(self, callbacks: InstallCallbacks = CONSENTING) -> list[Outdated]:
+    async def outdated(self, answers: Answers = CONSENTING) -> list[Outdated]:
         """This project's entries that `update` would change, or whose source gives no answer."""
         found = []
-        async with self.installer(callbacks, scratch=True) as installer:
+        async with self.installer(answers, scratch=True) as installer:
             for it in (it for it in self.listings() if it.assigned):
                 try:
                     if (changes := await updating.preview(installer, it.id)).changed:
@@ -159,21 +166,21 @@ class Catalog:
     async def update(
         self,
         name: str,
-        callbacks: InstallCallbacks = CONSENTING,
+        answers: Answers = CONSENTING,
         expected_hash: str | None = None,
         *,
         everywhere: bool = False,
     ) -> Outcome:
         """Also restores tampered files. A server's changed tools are then held as drift."""
-        async with self.installer(callbacks) as installer:
+        async with self.installer(answers) as installer:
             return await updating.update(installer, name, expected_hash, everywhere=everywhere)
 
     async def update_all(
-        self, callbacks: InstallCallbacks = CONSENTING, *, everywhere: bool = False
+        self, answers: Answers = CONSENTING, *, everywhere: bool = False
     ) -> list[Outcome]:
         """Each by itself, so that one that fails or is turned down spares the rest."""
         outcomes = []
-        async with self.installer(callbacks) as installer:
+        async with self.installer(answers) as installer:
             for it in (it for it in self.listings() if it.assigned or (everywhere and it.projects)):
                 try:
                     outcomes.append(
@@ -189,19 +196,17 @@ class Catalog:
 
     @asynccontextmanager
     async def installer(
-        self, callbacks: InstallCallbacks, *, project: Path | None = None, scratch: bool = False
+        self, answers: Answers, *, project: Path | None = None, scratch: bool = False
     ) -> AsyncIterator[Installer]:
         """With `scratch` it stages outside the catalog, for a look that must change nothing."""
         config = self.config.moved_to(project) if project else self.config
-        with (
-            callbacks.working(),
-            _scratch(config) if scratch else self.store.stages() as new_folder,
-        ):
-            installer = Installer(config, self._spawner, self.warn, callbacks, new_folder)
+        with _scratch(config) if scratch else self.store.stages() as new_folder:
+            installer = Installer(config, self._spawner, self.warn, answers, new_folder)
             try:
                 yield installer
             finally:
                 await installer.origins.aclose()
+                answers.step("Done", finished=True)
 
     @contextmanager
     def _changing(self, names: Sequence[str]) -> Iterator[ProjectTransaction]:

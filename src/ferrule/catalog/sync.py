@@ -14,9 +14,9 @@ from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.grants import Grant
 from ferrule.catalog.storage.lockfile import Locked
+from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, McpConfig, Package, describe
 from ferrule.catalog.types.parts import plugin_of
-from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import count
@@ -36,7 +36,7 @@ def unset_variables(catalog: Catalog) -> list[str]:
     return sorted(it for it in needed - catalog.config.env.keys() if it not in OWN_VARIABLES)
 
 
-async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
+async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
     """Gives the differences that it has mended."""
     places = lockfile.project_places(catalog.config.places)
     wanted, differences = lockfile.read(places), lockfile.differences(places)
@@ -44,13 +44,14 @@ async def sync(catalog: Catalog, callbacks: InstallCallbacks) -> dict[str, str]:
         raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
     if not differences:
         return {}
-    await callbacks.confirm(list(_plan(wanted, differences)))
-    async with catalog.installer(callbacks, project=places.workspace) as installer:
+    shown = list(_plan(wanted, differences))
+    await answers.require(Decision.of("consent", "", "Make these changes?", shown))
+    async with catalog.installer(answers, project=places.workspace) as installer:
         entries: dict[str, CatalogEntry] = {}
         for name in (it for it in differences if it in wanted):
             entries[name] = await _entry(catalog, installer, wanted[name], entries)
         assignments = [
-            await _assignment(catalog, wanted[it], entries[it], callbacks) for it in entries
+            await _assignment(catalog, wanted[it], entries[it], answers) for it in entries
         ]
         with catalog.store.open(write=True) as tables:
             for name in differences.keys() - wanted.keys():
@@ -132,13 +133,13 @@ async def _entry(
 
 
 async def _assignment(
-    catalog: Catalog, locked: Locked, entry: CatalogEntry, callbacks: InstallCallbacks
+    catalog: Catalog, locked: Locked, entry: CatalogEntry, answers: Answers
 ) -> Assignment:
     if entry.definitions is None:
         # A colleague's yes to a plugin's hooks is not this user's.
         with catalog.store.open() as tables:
             before = tables.assignment(entry.id)
-        hooks = await accepted_hooks(entry, before, None if locked.hooks else False, callbacks)
+        hooks = await accepted_hooks(entry, before, None if locked.hooks else False, answers)
         if locked.hooks and not hooks:
             catalog.warn(f"The hooks of {entry.id} stay off, unlike in the lockfile.")
         return Assignment(hooks=hooks)

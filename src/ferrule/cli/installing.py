@@ -4,18 +4,14 @@ import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from functools import partial
-
-from msgspec.structs import replace
 
 from ferrule.app import Project
+from ferrule.catalog.types.decisions import NO, YES, Answers, Decision
 from ferrule.catalog.types.descriptor import parse_descriptor
-from ferrule.catalog.types.reports import InstallCallbacks, Option, Outcome
+from ferrule.catalog.types.reports import Outcome
 from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.document import parse_json
-from ferrule.contracts.blocks import Block, plain
-from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
@@ -77,56 +73,58 @@ def _line(question: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def terminal_callbacks(
-    *, title: str = "", yes: bool = False, hooks: bool = True
-) -> InstallCallbacks:
-    """With a `title` the change waits for a yes. Without one, running the command was consent."""
+def terminal_answers(*, confirms: bool = False, yes: bool = False, hooks: bool = True) -> Answers:
+    """Asks on the terminal. Unless it `confirms`, running the command was consent."""
+    attended = sys.stdin.isatty() and sys.stderr.isatty() and not yes
 
     def progress(event: Progress) -> None:
         if sys.stderr.isatty() and not event.finished:
             say(f"{event.label}…")
 
-    async def agree(blocks: Sequence[Block]) -> None:
-        if not title:
-            say(plain(blocks))
-        elif not confirm(title, blocks, yes=yes):
-            raise FerruleError("Nothing was changed.")
+    async def ask(decision: Decision) -> Answer | None:
+        name, question = decision.subject, decision.question
+        match decision.kind:
+            case "consent" if confirms:
+                return YES if confirm(question.title, question.blocks, yes=yes) else NO
+            case "consent":
+                say(question.text)
+            case "drift":
+                say(
+                    f"MCP server {name} has changed, and this grant approves that:\n{question.text}"
+                )
+            case "hooks":
+                return _accept_hooks(name, question, yes=yes)
+            case "tools" if sys.stdin.isatty() and not yes:
+                return _choose_tools(question)
+            case "login":
+                await open_login_page(name, question.text)
+                return YES
+            case "members" if attended:
+                from ferrule.tui.choosing_many import choose_many
 
-    async def ask(question: Question) -> Answer | None:
-        if yes or not sys.stdin.isatty():
-            return None
-        say(plain(question.blocks))
-        tools = (question.form or {})["properties"]["tools"]
-        every = tools["items"]["enum"]
-        sets = dict.fromkeys(("all", "a"), every) | dict.fromkeys(("safe", "y"), tools["default"])
-        offered = "all" if tools["default"] == every else "safe, all"
-        said = _line(f"{question.title} [{offered}, NAME,NAME, or Enter for none]")
-        values = {"tools": sets.get(said.lower()) or said.replace(",", " ").split()}
-        return Answer("", "y" if said else "n", values=values)
+                return Answer("", "y", values={"names": await choose_many(decision.options)})
+        return None
 
-    async def show_drift(name: str, blocks: Sequence[Block]) -> None:
-        say(f"MCP server {name} has changed, and this grant approves that:\n{plain(blocks)}")
-
-    callbacks = InstallCallbacks(progress, agree, ask, show_drift)
-    if hooks:
-        callbacks = replace(callbacks, accept_hooks=partial(_accept_hooks, yes))
-    if sys.stdin.isatty() and sys.stderr.isatty() and not yes:
-        callbacks = replace(callbacks, choose=_choose, log_in=open_login_page)
-    return callbacks
+    return Answers({} if hooks else {"hooks": NO}, ask, progress, logs_in=attended)
 
 
-async def _accept_hooks(yes: bool, name: str, question: Question) -> bool:
-    say(f"The hooks of {name} run:\n{textwrap.indent(plain(question.blocks), '  ')}")
+def _choose_tools(question: Question) -> Answer:
+    say(question.text)
+    tools = (question.form or {})["properties"]["tools"]
+    every = tools["items"]["enum"]
+    sets = dict.fromkeys(("all", "a"), every) | dict.fromkeys(("safe", "y"), tools["default"])
+    offered = "all" if tools["default"] == every else "safe, all"
+    said = _line(f"{question.title} [{offered}, NAME,NAME, or Enter for none]")
+    values = {"tools": sets.get(said.lower()) or said.replace(",", " ").split()}
+    return Answer("", "y" if said else "n", values=values)
+
+
+def _accept_hooks(name: str, question: Question, *, yes: bool) -> Answer:
+    say(f"The hooks of {name} run:\n{textwrap.indent(question.text, '  ')}")
     if yes or sys.stdin.isatty():
-        return yes or _line(f"{question.title} [y/N]").lower() in ("y", "yes")
+        return YES if yes or _line(f"{question.title} [y/N]").lower() in ("y", "yes") else NO
     say("There is no terminal to ask on, so they stay off. --yes accepts them.")
-    return False
-
-
-async def _choose(options: Sequence[Option], within: str) -> Sequence[str]:
-    from ferrule.tui.choosing_many import choose_many
-
-    return await choose_many(options)
+    return NO
 
 
 async def install(project: Project, args: Namespace, raw: Json) -> int:
@@ -136,7 +134,7 @@ async def install(project: Project, args: Namespace, raw: Json) -> int:
     raw |= {"activate": False} if args.no_activate else {}
     raw |= {"acceptHooks": False} if args.no_hooks else {}
     descriptor = parse_descriptor(raw)
-    outcomes = await project.catalog.install(descriptor, terminal_callbacks(yes=args.yes))
+    outcomes = await project.catalog.install(descriptor, terminal_answers(yes=args.yes))
     print_outcomes(outcomes, args)
     return int(not descriptor.all and any(it.failed for it in outcomes))
 

@@ -24,13 +24,14 @@ from ferrule.contracts.operations import Answer
 from ferrule.tui import lines as ln
 from ferrule.tui.activity import progress_lines
 from ferrule.tui.blocks import block_lines
-from ferrule.tui.catalog_actions import CatalogActions, UserDeclined, state_of
+from ferrule.tui.catalog_actions import CatalogActions, UserDeclined
 from ferrule.tui.choosing_many import ManyPicker
 from ferrule.tui.pager import Pager
 from ferrule.tui.picker import Row, Rows, narrowed
 from ferrule.tui.question import QuestionPanel
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
+_TONES = {"": ln.MUTED, "good": ln.GOOD, "warn": ln.WARNING}
 _NONE_YET = """Nothing is installed yet. Tab leads to the marketplaces.
 
 /skills and /mcp also list what is set up in folders and in mcp.json."""
@@ -151,7 +152,13 @@ class CapabilitiesScreen(Screen[None]):
 
     def _list_installed(self, *, keep: bool) -> None:
         rows = [
-            Row(it.id, it.id, f"{it.kind} · {it.description or it.origin}", *state_of(it))
+            Row(
+                it.id,
+                it.id,
+                f"{it.kind} · {it.description or it.origin}",
+                it.status,
+                _TONES[it.tone],
+            )
             for it in self._listings.values()
         ]
         empty = "Nothing matches." if rows else _NONE_YET
@@ -222,7 +229,7 @@ class CapabilitiesScreen(Screen[None]):
             self.remove_class("asking")
             panel.remove()
 
-    async def _choose(self, options: Sequence[Option], within: str) -> Sequence[str]:
+    async def _choose(self, options: Sequence[Option]) -> Sequence[str]:
         if names := await self.app.push_screen_wait(ManyPicker(options)):
             return names
         raise UserDeclined

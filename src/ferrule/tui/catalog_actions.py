@@ -7,45 +7,21 @@ from msgspec.structs import replace
 from ferrule.catalog import browse
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import from_short_form, from_text
+from ferrule.catalog.types.decisions import YES, Answers, Decision
 from ferrule.catalog.types.descriptor import Assign, Descriptor, parse_descriptor
-from ferrule.catalog.types.reports import InstallCallbacks, Listing, Option
+from ferrule.catalog.types.reports import Listing, Option
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.events import YES_NO, Choice, Progress, Question
 from ferrule.contracts.operations import Answer
-from ferrule.contracts.text import count
 from ferrule.contracts.tools import parameters
 from ferrule.system.browser import open_browser
-from ferrule.tui.lines import GOOD, MUTED, WARNING
 
 Blocks = Sequence[Block]
-Choose = Callable[[Sequence[Option], str], Awaitable[Sequence[str]]]
-
-_INSTALL = (Choice("y", "Install and enable"), Choice("i", "Install only"), Choice("n", "Cancel"))
+Choose = Callable[[Sequence[Option]], Awaitable[Sequence[str]]]
 
 
 class UserDeclined(Exception):
     """The user said no, and nothing was changed."""
-
-
-class _OtherWay(Exception):
-    """The install must start again, with `activate` the other way."""
-
-
-def state_of(listing: Listing) -> tuple[str, str]:
-    """In words, and their style."""
-    if not listing.enabled:
-        return "disabled", MUTED
-    if not listing.assigned:
-        return "not assigned", MUTED
-    if listing.shadowed_by:
-        return "shadowed", WARNING
-    if listing.held:
-        return count(len(listing.held), "held change"), WARNING
-    if listing.tools and not listing.grants:
-        return "no tool granted", WARNING
-    if listing.hooks == "off":
-        return "in use, hooks off", WARNING
-    return "in use here", GOOD
 
 
 class CatalogActions:
@@ -58,13 +34,8 @@ class CatalogActions:
     ) -> None:
         self._catalog = catalog
         self._ask = ask
-        self._callbacks = InstallCallbacks(
-            progress=progress,
-            ask=ask,
-            choose=choose,
-            accept_hooks=self._accept_hooks,
-            log_in=self._log_in,
-        )
+        self._pick = choose
+        self._answers = Answers(ask=self._decide, progress=progress, logs_in=True)
 
     async def install_source(self, text: str) -> Blocks:
         workspace = self._catalog.config.places.workspace
@@ -80,70 +51,51 @@ class CatalogActions:
         catalog, name = self._catalog, listing.id
         match await self._choose(name, listing.blocks(), _actions(listing)):
             case "a":
-                outcome = await catalog.assign(Assign(id=name, activate=True), self._callbacks)
+                outcome = await catalog.assign(Assign(id=name, activate=True), self._answers)
             case "o":
                 outcome = await catalog.assign(Assign(id=name, accept_hooks=False))
             case "g":
                 server = await self._server(listing, granted=False)
-                outcome = await catalog.assign(Assign(id=server), self._callbacks)
+                outcome = await catalog.assign(Assign(id=server), self._answers)
             case "t":
-                outcome = await catalog.assign(await self._other_tools(listing), self._callbacks)
+                outcome = await catalog.assign(await self._other_tools(listing), self._answers)
             case "u":
                 outcome = catalog.remove(name)
             case "e" | "d":
                 outcome = catalog.set_enabled(name, not listing.enabled)
             case "p":
-
-                async def confirm(changes: Blocks) -> None:
-                    await self._choose(f"Update {name}?", changes)
-
-                outcome = await catalog.update(name, replace(self._callbacks, confirm=confirm))
+                outcome = await catalog.update(name, self._answers)
             case _:
                 await self._choose(f"Uninstall {name}?", listing.blocks())
                 outcome = catalog.remove(name, uninstall=True)
         return outcome.blocks()
 
     async def _install(self, descriptor: Descriptor, *more: Block) -> Blocks:
-        """The question comes from inside the install, so what is shown is what is published."""
-        approved: Blocks = ()
+        async with self._catalog.plan(replace(descriptor, activate=True), self._answers) as plan:
+            question = plan.decisions[0].question
+            choice = await self._choose(question.title, [*question.blocks, *more], question.choices)
+            answers = replace(self._answers, given={"consent": Answer("", choice)})
+            outcomes = await self._catalog.apply(plan, answers)
+        return [block for outcome in outcomes for block in outcome.blocks()]
 
-        async def confirm(found: Blocks) -> None:
-            nonlocal approved
-            if found != approved:
-                choice = await self._choose("Install this?", [*found, *more], _INSTALL)
-                if (choice == "y") != descriptor.activate:
-                    approved = found
-                    raise _OtherWay
-
-        async def choose(options: Sequence[Option], within: str) -> Sequence[str]:
-            nonlocal descriptor
-            names = await self._callbacks.choose(options, within)
-            descriptor = replace(descriptor, only=tuple(names))
-            return names
-
-        callbacks = replace(self._callbacks, confirm=confirm, choose=choose)
-        descriptor = replace(descriptor, activate=True)
-        while True:
-            try:
-                outcomes = await self._catalog.install(descriptor, callbacks)
-            except _OtherWay:
-                descriptor = replace(descriptor, activate=not descriptor.activate)
-            else:
-                return [block for outcome in outcomes for block in outcome.blocks()]
-
-    async def _accept_hooks(self, name: str, question: Question) -> bool:
-        return (await self._ask(question)).choice == "y"
-
-    async def _log_in(self, name: str, url: str) -> bool:
-        await self._choose(f"MCP server {name} needs a login. Open the browser?", [TextBlock(url)])
-        open_browser(url)
-        return True
+    async def _decide(self, decision: Decision) -> Answer | None:
+        question = decision.question
+        if decision.kind == "members":
+            return Answer("", "y", values={"names": await self._pick(decision.options)})
+        if decision.kind in ("repository", "drift"):  # The question about tools shows the changes.
+            return None
+        if decision.kind not in ("consent", "login"):
+            return await self._ask(question)
+        await self._choose(question.title, question.blocks)
+        if decision.kind == "login":
+            open_browser(question.text)
+        return YES
 
     async def _other_tools(self, listing: Listing) -> Assign:
         """A tool that stays keeps its permission."""
         name = listing.id if listing.grants else await self._server(listing, granted=True)
         before = listing.grants or listing.servers[name]
-        offer = await self._catalog.offer(name, self._callbacks)
+        offer = await self._catalog.offer(name, self._answers)
         items = {"type": "string", "enum": list(offer.tools)}
         form = parameters(tools={"type": "array", "items": items, "default": list(before)})
         title = f"Which tools of {name} may this project use?"

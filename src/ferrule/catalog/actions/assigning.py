@@ -62,7 +62,7 @@ def refuse_if_changed(target: AssignmentTarget, request: Assign) -> None:
 
 
 async def started(installer: Installer, target: AssignmentTarget) -> CatalogEntry:
-    """With the tools that it offers now."""
+    """Starts the server, building it if need be, and returns its entry with its current tools."""
     if target.entry.id == target.id:
         return await installer.listed_afresh(target.entry)
     return (await installer.build(await installer.fetch_server(target.entry, target.id))).entry
@@ -81,8 +81,8 @@ async def make_ready(installer: Installer, target: AssignmentTarget, request: As
         entry = await installer.listed_afresh(entry) if request.is_given else entry
     if entry.server and (request.is_given or not before.tools):
         _refuse_unseen(installer, entry, request.digest)
-        grant = await granting.decide(entry, request, before, installer.callbacks)
-    hooks = await accepted_hooks(entry, target.given, request.accept_hooks, installer.callbacks)
+        grant = await granting.decide(entry, request, before, installer.answers)
+    hooks = await accepted_hooks(entry, target.given, request.accept_hooks, installer.answers)
     return Ready(Built(entry), grant, True, hooks)
 
 

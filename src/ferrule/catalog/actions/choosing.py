@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from ferrule.catalog.sources.collection import Candidate, candidates, described
 from ferrule.catalog.sources.origins import Origins
+from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, Git, Local
-from ferrule.catalog.types.reports import InstallCallbacks
+from ferrule.catalog.types.reports import NeedsChoice
 from ferrule.config.files import Warn, closest
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.events import Question
 from ferrule.contracts.text import count
 
 
@@ -23,9 +25,7 @@ class Chosen(Struct, frozen=True):
     """A sentence on the entries that `all` did not fetch."""
 
 
-async def choose(
-    descriptor: Descriptor, origins: Origins, callbacks: InstallCallbacks, warn: Warn
-) -> Chosen:
+async def choose(descriptor: Descriptor, origins: Origins, answers: Answers, warn: Warn) -> Chosen:
     source = descriptor.source
     assert isinstance(source, Local | Git)
     if source.plugin is not None:
@@ -41,8 +41,11 @@ async def choose(
         taken, left_out = near, _left_out([it for it in found if it.option.elsewhere])
     else:
         options = [await described(place, it.option) for it in found]
-        within = source.subdirectory if isinstance(source, Git) else None
-        taken = _named(found, await callbacks.choose(options, within or ""))
+        question = Question("install", "Which of these?")
+        answer = await answers.to(Decision("members", "", question, tuple(options)))
+        if answer.values is None:
+            raise NeedsChoice(options, (isinstance(source, Git) and source.subdirectory) or "")
+        taken = _named(found, answer.values["names"])
     if not taken:
         raise FerruleError(f"Nothing was chosen, so nothing was changed. {left_out}".strip())
     if descriptor.id and len(taken) > 1:

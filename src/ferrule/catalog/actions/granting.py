@@ -6,8 +6,8 @@ from ferrule.catalog.advice import advice
 from ferrule.catalog.sources.browser import SAFE_TOOLS
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.storage.grants import Grant
+from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Preset, RequestedGrants
-from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count
@@ -16,7 +16,7 @@ from ferrule.mcpclient import GATES, Definitions, describe, parse_allow_tools
 
 
 def usual_tools(entry: CatalogEntry) -> tuple[str, ...]:
-    """The safe ones of a preset. Nothing is known of another server's."""
+    """The tools that are granted by default: a preset's safe ones, and no other server's."""
     safe = SAFE_TOOLS if isinstance(entry.source, Preset) else ()
     return tuple(name for name in safe if name in entry.tools)
 
@@ -25,7 +25,7 @@ async def decide(
     entry: CatalogEntry,
     wanted: RequestedGrants,
     before: Grant,
-    callbacks: InstallCallbacks,
+    answers: Answers,
     usual: Sequence[str] = (),
 ) -> Grant:
     """What was asked for, else the `usual` tools, else what the user chooses."""
@@ -33,10 +33,11 @@ async def decide(
     if usual and wanted.allow_tools is None:
         wanted = RequestedGrants(allow_tools=dict.fromkeys(usual, wanted.tool_permission or "exec"))
     elif not wanted.is_given:
-        return _granted(entry.id, await _chosen(entry, offered, callbacks), offered)
+        return _granted(entry.id, await _chosen(entry, offered, answers), offered)
     grant = _granted(entry.id, wanted, offered)
     if changes := before.drift(offered, grant.tools):
-        await callbacks.approve_drift(entry.id, changes)
+        title = f"MCP server {entry.id} has changed. Approve the changes?"
+        await answers.require(Decision.of("drift", entry.id, title, changes))
     return grant
 
 
@@ -54,9 +55,7 @@ def _granted(name: str, wanted: RequestedGrants, offered: Definitions) -> Grant:
     return Grant(allow=allow, explicit=True, approved=offered)
 
 
-async def _chosen(
-    entry: CatalogEntry, offered: Definitions, callbacks: InstallCallbacks
-) -> RequestedGrants:
+async def _chosen(entry: CatalogEntry, offered: Definitions, answers: Answers) -> RequestedGrants:
     """Shows the tools to whoever can be asked, and lets them choose."""
     if not offered.tools:
         return RequestedGrants()
@@ -68,8 +67,9 @@ async def _chosen(
     )
     choices = (Choice("y", "Grant the chosen tools"), Choice("n", "Grant none"))
     title = f"Which tools of {entry.id} may this project use?"
-    answer = await callbacks.ask(Question("install", title, describe(offered), choices, form, True))
-    if answer is None or answer.choice != "y":
+    question = Question("install", title, describe(offered), choices, form, True)
+    answer = await answers.to(Decision("tools", entry.id, question))
+    if answer.choice != "y":
         return RequestedGrants()
     values = answer.values or {}
     picked = values.get("tools", usual)

@@ -1,7 +1,6 @@
 """Stages and checks capabilities, for one request. Nothing here changes the catalog."""
 
 import asyncio
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,10 +18,11 @@ from ferrule.catalog.sources.plugin_server import of_plugin, server_source
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.storage.store import NewFolder
+from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, Pins, Source, describe
-from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Image
 from ferrule.mcpclient import Definitions, Listener, ServerEntry, ServerError, connect
@@ -40,13 +40,13 @@ class Installer:
         config: Config,
         spawner: Spawner,
         warn: Warn,
-        callbacks: InstallCallbacks,
+        answers: Answers,
         new_folder: NewFolder,
     ) -> None:
         self.places = config.places
         self.folders = folders_of(config.places)
         self.warn = warn
-        self.callbacks = callbacks
+        self.answers = answers
         self._config = config
         self._spawner = spawner
         self._new_folder = new_folder
@@ -54,11 +54,10 @@ class Installer:
 
     async def fetch(self, descriptor: Descriptor, pins: Pins | None = None) -> Fetched:
         """With `pins`, a package gets these dependencies and not the newest."""
-        self.callbacks.step(f"Fetching {describe(descriptor.source)}")
+        self.answers.step(f"Fetching {describe(descriptor.source)}")
         surroundings = (self._config, self._spawner, self.warn, pins or {}, self.origins)
-        return await fetch(
-            descriptor, StagingFolder(self._new_folder(), *surroundings, self.callbacks.reach)
-        )
+        stage = StagingFolder(self._new_folder(), *surroundings, self.answers)
+        return await fetch(descriptor, stage)
 
     async def fetch_server(
         self,
@@ -91,7 +90,7 @@ class Installer:
         found, server, offered, screenshot = fetched.inspection, None, None, None
         pins: Pins = {}
         if fetched.build:
-            self.callbacks.step(f"Installing {found.id}")
+            self.answers.step(f"Installing {found.id}")
             pins = await fetched.resolve() if fetched.resolve else {}
             server = await fetched.build()
         files_hash = await asyncio.to_thread(seal, fetched.folder) if server else found.hash
@@ -99,7 +98,7 @@ class Installer:
             files_hash = await asyncio.to_thread(tree_hash, fetched.folder)
         if server and start:
             offered, screenshot = await self._probe(found.id, server, fetched)
-        self.callbacks.step(f"Publishing {found.id}")
+        self.answers.step(f"Publishing {found.id}")
         entry = CatalogEntry(
             id=found.id,
             kind=found.kind,
@@ -132,7 +131,7 @@ class Installer:
         return (await self.build(await self.fetch(again, entry.dependencies))).entry
 
     async def listed_afresh(self, entry: CatalogEntry) -> CatalogEntry:
-        """With the tools that its server offers now."""
+        """Starts the entry's server, and returns the entry with its current tools."""
         if entry.server is None:
             return entry
         offered, _ = await self._probe(entry.id, entry.server)
@@ -141,9 +140,14 @@ class Installer:
     async def _probe(
         self, name: str, server: ServerEntry, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
-        self.callbacks.step(f"Starting {name} to list its tools")
-        log_in = self.callbacks.log_in
-        listener = Listener(warn=self.warn, open_url=partial(log_in, name) if log_in else None)
+        self.answers.step(f"Starting {name} to list its tools")
+
+        async def log_in(url: str) -> bool:
+            title = f"MCP server {name} needs a login. Open the browser?"
+            answer = await self.answers.to(Decision.of("login", name, title, [TextBlock(url)]))
+            return answer.choice == "y"
+
+        listener = Listener(warn=self.warn, open_url=log_in if self.answers.logs_in else None)
         try:
             async with connect(name, server, self._config, self._spawner, listener) as connection:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None

@@ -1,4 +1,4 @@
-"""An install or a check, from the request to what is ready to be published."""
+"""Plans an install from a request, and builds what the plan and its answers call for."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,21 +10,32 @@ from ferrule.catalog.actions import granting
 from ferrule.catalog.actions.changes import differences
 from ferrule.catalog.actions.choosing import Chosen, choose
 from ferrule.catalog.actions.installer import Built, Installer
-from ferrule.catalog.actions.plugin_states import accepted_hooks
+from ferrule.catalog.actions.plugin_states import about_hooks, accepted_hooks
 from ferrule.catalog.actions.publishing import Ready, same_or_absent
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore
+from ferrule.catalog.types.decisions import NO, Answers, Decision
 from ferrule.catalog.types.descriptor import NOUNS, Descriptor, Git, Local
-from ferrule.catalog.types.reports import Inspection, InstallCallbacks, Outcome
+from ferrule.catalog.types.reports import Inspection, Outcome
 from ferrule.contracts.errors import FerruleError, Refusal
+from ferrule.contracts.events import Choice, Question
+
+_CONSENT = (Choice("y", "Install and enable"), Choice("i", "Install only"), Choice("n", "Cancel"))
 
 
-class Staged(Struct):
+class InstallPlan(Struct):
+    """What a request would install. Its files are fetched, and none of them has run."""
+
+    installer: Installer
     fetched: list[tuple[Descriptor, Fetched]]
     failures: list[Outcome]
     """Of a collection's members. Anything else that fails raises."""
     chosen: Chosen
+    decisions: list[Decision] = []
+    """Those that are open now. A server's tools can only be asked about once it has started."""
+    present: dict[str, tuple[CatalogEntry | None, Assignment | None]] = {}
+    """By id, the project's entry if it has the same content, and its assignment."""
 
     def spare(self, name: str, wanted: Descriptor, error: FerruleError) -> None:
         if not self.chosen.apart or isinstance(error, Refusal):
@@ -37,13 +48,13 @@ class Staged(Struct):
             raise FerruleError("\n".join(it.message for it in self.failures))
 
 
-async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> Staged:
+async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> InstallPlan:
     first = singles[0]
     if isinstance(first.source, Local | Git):
-        chosen = await choose(first, installer.origins, installer.callbacks, installer.warn)
+        chosen = await choose(first, installer.origins, installer.answers, installer.warn)
     else:
         chosen = Chosen({it.id or "": it for it in singles})
-    staged = Staged([], [], chosen)
+    staged = InstallPlan(installer, [], [], chosen)
     for name, wanted in chosen.wanted.items():
         try:
             fetched = await installer.fetch(wanted)
@@ -56,8 +67,9 @@ async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> Stag
     return staged
 
 
-async def inspections(installer: Installer, staged: Staged) -> list[Inspection]:
-    """Each with how it differs from what this project has under its id."""
+async def inspections(staged: InstallPlan) -> list[Inspection]:
+    """Describes each fetched item, and how it differs from what the project has under its id."""
+    installer = staged.installer
     with CatalogStore(installer.places).open() as tables:
         names = (it.inspection.id for _, it in staged.fetched)
         olds = {name: tables.own(name) for name in names if tables.assignment(name)}
@@ -71,25 +83,40 @@ async def inspections(installer: Installer, staged: Staged) -> list[Inspection]:
     return await asyncio.to_thread(lambda: [compared(it) for _, it in staged.fetched])
 
 
-async def make_ready(installer: Installer, staged: Staged) -> list[Ready]:
-    """Asks for consent, and then builds."""
-    present: dict[str, tuple[CatalogEntry | None, Assignment | None]] = {}
+async def make_plan(installer: Installer, singles: Sequence[Descriptor]) -> InstallPlan:
+    """Fetches a request, refuses what clashes with the catalog, and lists what is to decide."""
+    plan = await stage_all(installer, singles)
     with CatalogStore(installer.places).open() as tables:
-        for wanted, fetched in staged.fetched:
+        for wanted, fetched in plan.fetched:
             name = fetched.inspection.id
             try:
                 same = same_or_absent(tables, fetched.inspection, replacing=wanted.replace)
-                present[name] = same, tables.assignment(name)
+                plan.present[name] = same, tables.assignment(name)
             except FerruleError as error:
-                staged.spare(name, wanted, error)
-    staged.fetched = [it for it in staged.fetched if it[1].inspection.id in present]
-    staged.refuse_if_empty()
-    found = await inspections(installer, staged)
-    await installer.callbacks.confirm([block for it in found for block in it.blocks()])
-    return [
-        await _ready(installer, wanted, fetched, *present[fetched.inspection.id])
-        for wanted, fetched in staged.fetched
+                plan.spare(name, wanted, error)
+    plan.fetched = [it for it in plan.fetched if it[1].inspection.id in plan.present]
+    plan.refuse_if_empty()
+    shown = tuple(block for it in await inspections(plan) for block in it.blocks())
+    plan.decisions = [
+        Decision("consent", "", Question("install", "Install this?", shown, _CONSENT))
     ]
+    for wanted, fetched in plan.fetched:
+        found, before = fetched.inspection, plan.present[fetched.inspection.id][1]
+        is_open = wanted.accept_hooks is not False and not (before and before.hooks == found.hash)
+        if fetched.contents.hooks and wanted.activate and is_open:
+            plan.decisions.append(about_hooks(found.id, fetched.contents))
+    return plan
+
+
+async def make_ready(plan: InstallPlan, answers: Answers) -> list[Ready]:
+    """Gets consent, and then builds each item and settles its grants and hooks."""
+    only_install = (await answers.require(plan.decisions[0])).choice == "i"
+    installer, ready = plan.installer, []
+    installer.answers = answers
+    for wanted, fetched in plan.fetched:
+        wanted = replace(wanted, activate=False) if only_install else wanted
+        ready.append(await _ready(installer, wanted, fetched, *plan.present[fetched.inspection.id]))
+    return ready
 
 
 async def _ready(
@@ -105,12 +132,9 @@ async def _ready(
         present = replace(present, source=fetched.inspection.source)
         built = Built(await installer.listed_afresh(present) if wanted.is_given else present)
     entry, grant, earlier = built.entry, None, (before or Assignment()).grant
-    # Nobody is asked about an entry that stays switched off.
-    asking = (
-        installer.callbacks
-        if wanted.activate
-        else InstallCallbacks(approve_drift=installer.callbacks.approve_drift)
-    )
+    asking = installer.answers
+    if not wanted.activate:  # Nobody is asked about an entry that stays switched off.
+        asking = replace(asking, given={"tools": NO, "hooks": NO})
     if entry.server and (wanted.is_given or not earlier.approved):
         grant = await granting.decide(entry, wanted, earlier, asking, granting.usual_tools(entry))
     elif wanted.is_given and entry.contents.servers:

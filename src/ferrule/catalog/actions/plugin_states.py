@@ -4,8 +4,9 @@ from ferrule.catalog.advice import advice
 from ferrule.catalog.plugins.servers import server_name
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.tables import ProjectTransaction
-from ferrule.catalog.types.parts import plugin_of, tally, usable
-from ferrule.catalog.types.reports import HookState, InstallCallbacks, hook_lines
+from ferrule.catalog.types.decisions import Answers, Decision
+from ferrule.catalog.types.parts import Contents, plugin_of, tally, usable
+from ferrule.catalog.types.reports import HookState, hook_lines
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Choice, Question
@@ -22,16 +23,21 @@ def hook_state(entry: CatalogEntry, given: Assignment | None) -> HookState:
 
 
 async def accepted_hooks(
-    entry: CatalogEntry, before: Assignment | None, wanted: bool | None, callbacks: InstallCallbacks
+    entry: CatalogEntry, before: Assignment | None, wanted: bool | None, answers: Answers
 ) -> str:
-    """The hash to pin them by, or nothing. Whoever is behind `callbacks` alone can say yes."""
+    """Asks about a plugin's hooks if need be. Gives the hash that pins them, or nothing."""
     if wanted is False or not (state := hook_state(entry, before)):
         return ""
-    hooks = usable(entry.contents.parts, "hook")
-    title = f"Let the plugin {entry.id} run {count(len(hooks), 'hook')}?"
+    if state == "off" and (await answers.to(about_hooks(entry.id, entry.contents))).choice != "y":
+        return ""
+    return entry.hash
+
+
+def about_hooks(name: str, contents: Contents) -> Decision:
+    hooks = usable(contents.parts, "hook")
+    title = f"Let the plugin {name} run {count(len(hooks), 'hook')}?"
     shown = TextBlock("\n".join(hook_lines(hooks)))
-    question = Question("approval", title, (shown,), _CHOICES, user_only=True)
-    return entry.hash if state == "on" or await callbacks.accept_hooks(entry.id, question) else ""
+    return Decision("hooks", name, Question("approval", title, (shown,), _CHOICES, user_only=True))
 
 
 def server_ids(entry: CatalogEntry) -> list[str]:

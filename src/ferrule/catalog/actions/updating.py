@@ -17,6 +17,7 @@ from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types.decisions import Decision
 from ferrule.catalog.types.descriptor import Descriptor, describe, unpinned
 from ferrule.catalog.types.reports import Changes, Outcome
 from ferrule.contracts.blocks import Block, TextBlock
@@ -50,7 +51,7 @@ async def preview(installer: Installer, name: str) -> Changes:
 async def update(
     installer: Installer, name: str, expected_hash: str | None, *, everywhere: bool
 ) -> Outcome:
-    store, callbacks = CatalogStore(installer.places), installer.callbacks
+    store, answers = CatalogStore(installer.places), installer.answers
     with store.open() as tables:
         olds = _holders(tables, name, everywhere)
     newer = await _look(installer, olds, expected_hash)
@@ -58,7 +59,8 @@ async def update(
         with store.open() as tables:
             holder = tables.holder(name)
             return outcome_of(holder, holder.entry(name), False, f"{name} is up to date.")
-    await callbacks.confirm([block for it in newer for block in _shown(it, everywhere)])
+    shown = [block for it in newer for block in _shown(it, everywhere)]
+    await answers.require(Decision.of("consent", name, f"Update {name}?", shown))
     news: dict[Path, CatalogEntry] = {}
     for each in newer:
         first, *others = each.changes
@@ -87,7 +89,7 @@ async def _of_plugin(
     with CatalogStore(installer.places).open() as tables:
         given, servers = tables.at(project).assignment(old.id), tables.at(project).parts(old.id)
     asks = given is not None and given.active and hook_state(old, given) != "off"
-    extras = _Extras(await accepted_hooks(new, given, None if asks else False, installer.callbacks))
+    extras = _Extras(await accepted_hooks(new, given, None if asks else False, installer.answers))
     for server in servers:
         try:
             fetched = await installer.fetch_server(new, server.id, project=project)

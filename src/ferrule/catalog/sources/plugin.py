@@ -23,6 +23,7 @@ from ferrule.catalog.sources.origins import Place
 from ferrule.catalog.sources.plugin_tree import copy_plugin
 from ferrule.catalog.sources.skill import file_findings
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
+from ferrule.catalog.types.decisions import Decision
 from ferrule.catalog.types.descriptor import Git, Local, describe
 from ferrule.catalog.types.parts import Contents, Part, usable
 from ferrule.catalog.types.reports import Inspection
@@ -83,7 +84,8 @@ async def _open_elsewhere(marketplace: Local | Git, other: Git, stage: StagingFo
         raise FerruleError(
             f"{marketplace.plugin}: a remote marketplace may not name a local folder."
         )
-    await stage.reach(other)
+    title = f"Fetch {marketplace.plugin} from {other.repository}?"
+    await stage.answers.require(Decision.of("repository", other.repository, title))
     return await stage.origins.open(
         replace(other, commit=marketplace.plugin_commit or other.commit)
     )

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from ferrule.catalog.sources.origins import Origins
 from ferrule.catalog.sources.programs import run_program
-from ferrule.catalog.types.descriptor import Git, Pins, Source
+from ferrule.catalog.types.decisions import Answers
+from ferrule.catalog.types.descriptor import Pins, Source
 from ferrule.catalog.types.parts import Contents
 from ferrule.catalog.types.reports import Inspection
 from ferrule.config import Config
@@ -33,7 +34,7 @@ class StagingFolder(Struct, frozen=True):
     pins: Pins
     """The dependencies that a lockfile wants. Empty for the newest."""
     origins: Origins
-    reach: Callable[[Git], Awaitable[None]]
+    answers: Answers
 
     async def run(self, argv: Sequence[str]) -> str:
         return await run_program(self.spawner, argv, self.folder)

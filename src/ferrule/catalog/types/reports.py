@@ -2,19 +2,17 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
-from ferrule.catalog.types.descriptor import NOUNS, Git, Kind, Permission, Source, describe
+from ferrule.catalog.types.descriptor import NOUNS, Kind, Permission, Source, describe
 from ferrule.catalog.types.parts import Part, PartKind, tally, usable
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
-from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Image
-from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count, one_line
 
 _MOST_SHOWN = 20
@@ -219,6 +217,28 @@ class Listing(Struct, frozen=True, kw_only=True):
     """The project that a change here acts on: this one, or one around it that has assigned it."""
     shadowed_by: str = ""
     """The file whose skill or server of the same name is used in its place."""
+    status: str = ""
+    """How it stands in this project, as every interface says it. It follows from the rest."""
+    tone: Literal["", "good", "warn"] = ""
+
+    def __post_init__(self) -> None:
+        status = self._standing() if self.assigned else "Not assigned"
+        tone = "good" if status == "In use" else "warn"
+        force_setattr(self, "status", status if self.enabled else "Disabled")
+        force_setattr(self, "tone", tone if self.enabled and self.assigned else "")
+
+    def _standing(self) -> str:
+        kinds = {part.kind for part in self.parts if not part.problem}
+        if self.shadowed_by:
+            return "Shadowed"
+        if self.held:
+            return "Partly held"
+        if self.hooks == "off":
+            return "Hooks are off"
+        is_ready = kinds - {"server"} if self.kind == "plugin" else not self.tools
+        if is_ready or self.grants or any(self.servers.values()):
+            return "In use"
+        return "No tools granted" if self.tools or kinds else "Nothing usable"
 
     @property
     def holds(self) -> str:
@@ -268,52 +288,6 @@ def part_lines(parts: Sequence[Part], hooks: HookState = "") -> list[str]:
 
 def hook_lines(hooks: Sequence[Part]) -> list[str]:
     return [f"{it.name}: {it.runs}" for it in hooks]
-
-
-async def _consent(*shown: object) -> None:
-    return None
-
-
-async def _nobody(question: Question) -> Answer | None:
-    return None
-
-
-async def _no(*asked: object) -> bool:
-    return False
-
-
-async def _no_choice(options: Sequence[Option], within: str) -> Sequence[str]:
-    raise NeedsChoice(options, within)
-
-
-class InstallCallbacks(Struct, frozen=True):
-    """Whoever is behind a request. By default it has consented, and cannot be asked more."""
-
-    progress: Callable[[Progress], None] = lambda event: None
-    confirm: Callable[[Sequence[Block]], Awaitable[None]] = _consent
-    """Is shown what will be copied or run, before that happens. It raises to refuse."""
-    ask: Callable[[Question], Awaitable[Answer | None]] = _nobody
-    """Is asked which tools to grant."""
-    approve_drift: Callable[[str, Sequence[Block]], Awaitable[None]] = _consent
-    """Is shown a server's id, and the changes that a grant would approve. It raises to refuse."""
-    choose: Callable[[Sequence[Option], str], Awaitable[Sequence[str]]] = _no_choice
-    """Is shown a collection, and the folder that holds it. It gives the names to install."""
-    accept_hooks: Callable[[str, Question], Awaitable[bool]] = _no
-    """Is asked about one plugin's hooks. Consent to the request is no consent to these."""
-    reach: Callable[[Git], Awaitable[None]] = _consent
-    """Hears of a repository that a marketplace points at, before it is asked. It may raise."""
-    log_in: Callable[[str, str], Awaitable[bool]] | None = None
-    """Takes a server's id and its login page. False if the user will not go."""
-
-    def step(self, label: str, *, finished: bool = False) -> None:
-        self.progress(Progress("install", label, finished=finished))
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            self.step("Done", finished=True)
 
 
 def _some(names: Sequence[str], most: int = _MOST_SHOWN) -> str:

@@ -77,8 +77,8 @@ async def run(args: Namespace, project: Project) -> int:
         case "assign":
             raw = {"id": args.id, "activate": args.activate, **installing.grants_from(args)}
             raw |= {"acceptHooks": False} if args.no_hooks else {}
-            callbacks = installing.terminal_callbacks(yes=args.yes)
-            outcome = await catalog.assign(parse_request(raw, Assign), callbacks)
+            answers = installing.terminal_answers(yes=args.yes)
+            outcome = await catalog.assign(parse_request(raw, Assign), answers)
         case "remove":
             outcomes = catalog.remove_all(args.ids, uninstall=args.uninstall)
             return installing.print_outcomes(outcomes, args)
@@ -97,7 +97,7 @@ async def _report(args: Namespace, project: Project) -> int:
         (found,) = await project.with_shadows([catalog.listing(args.id)])
         print_json(found) if args.json else print_blocks(found.blocks())
     elif args.action == "outdated":
-        rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_callbacks()))
+        rows = msgspec.to_builtins(await catalog.outdated(installing.terminal_answers()))
         shown = [it | {"available": it["available"] or f"? {it['problem']}"} for it in rows]
         columns = ["id", "installed", "available"]
         print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
@@ -116,12 +116,12 @@ async def _report(args: Namespace, project: Project) -> int:
 
 
 async def _update(args: Namespace, project: Project) -> int:
-    title = "" if args.json and args.yes else f"Update {args.id or 'this'}?"
-    callbacks = installing.terminal_callbacks(title=title, yes=args.yes, hooks=not args.no_hooks)
+    confirms = not (args.json and args.yes)
+    answers = installing.terminal_answers(confirms=confirms, yes=args.yes, hooks=not args.no_hooks)
     if args.id is not None:
-        outcome = await project.catalog.update(args.id, callbacks, everywhere=args.everywhere)
+        outcome = await project.catalog.update(args.id, answers, everywhere=args.everywhere)
         return installing.print_outcomes([outcome], args)
-    outcomes = await project.catalog.update_all(callbacks, everywhere=args.everywhere)
+    outcomes = await project.catalog.update_all(answers, everywhere=args.everywhere)
     if args.json:
         print_json(outcomes)
     else:
@@ -148,7 +148,7 @@ def _descriptor(args: Namespace) -> Json:
 async def _inspect(args: Namespace, project: Project) -> int:
     found = await project.catalog.inspect(
         parse_descriptor(_descriptor(args) | installing.choice_from(args)),
-        installing.terminal_callbacks(),
+        installing.terminal_answers(),
     )
     if args.json:
         print_json(found[0] if len(found) == 1 else found)

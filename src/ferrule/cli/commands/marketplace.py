@@ -56,11 +56,8 @@ async def run(args: Namespace, project: Project) -> int:
             print_json(reading) if args.json else print_blocks(reading.blocks())
         case "add":
             raw = installing.at_ref(from_short_form(args.source, Path.cwd())["source"], args.ref)
-            source, callbacks = (
-                parse_descriptor({"source": raw}).source,
-                installing.terminal_callbacks(),
-            )
-            it = await browse.add(project.catalog, source, args.name, callbacks)
+            source = parse_descriptor({"source": raw}).source
+            it = await browse.add(project.catalog, source, args.name, installing.terminal_answers())
             said = (
                 f"Added {it.name}, with {count(it.plugins or 0, 'plugin')}. "
                 f"Choose from them with `ferrule marketplace install {it.name}`."

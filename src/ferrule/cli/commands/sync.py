@@ -23,11 +23,10 @@ async def run(args: Namespace, project: Project) -> int:
         differences = check(catalog)
         lines = [f"{name} {difference}." for name, difference in differences.items()]
     else:
-        title = "" if args.json and args.yes else "Make these changes?"
-        differences = await sync(
-            catalog,
-            installing.terminal_callbacks(title=title, yes=args.yes, hooks=not args.no_hooks),
+        answers = installing.terminal_answers(
+            confirms=not (args.json and args.yes), yes=args.yes, hooks=not args.no_hooks
         )
+        differences = await sync(catalog, answers)
         lines = [f"Synced {', '.join(differences)}."] if differences else []
     if args.json:
         print_json({"differences": differences, "unset": unset})

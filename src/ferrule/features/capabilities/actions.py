@@ -1,4 +1,4 @@
-"""The plan behind each tool."""
+"""What each of the catalog's tools does when the model calls it."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.sources.git import host_of
+from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import (
     Assign,
     Descriptor,
@@ -19,13 +20,13 @@ from ferrule.catalog.types.descriptor import (
     parse_request,
 )
 from ferrule.catalog.types.parts import usable
-from ferrule.catalog.types.reports import InstallCallbacks, Outcome
+from ferrule.catalog.types.reports import Outcome
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock, plain
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
 from ferrule.contracts.errors import Denied
-from ferrule.contracts.events import Question
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
+from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall
 from ferrule.mcpclient import describe as describe_definitions
@@ -38,6 +39,7 @@ class Actions:
     def __init__(self, session: SessionContext, catalog: Catalog) -> None:
         self._session = session
         self._catalog = catalog
+        self._answers = Answers(ask=self._ask, progress=session.emit)
         self.plans: dict[str, Callable[[Json], PreparedCall]] = {
             "capability_list": self._list,
             "capability_inspect": self._inspect,
@@ -85,7 +87,7 @@ class Actions:
         descriptor = parse_descriptor(arguments)
 
         async def run() -> Output:
-            found = await self._catalog.inspect(descriptor, self._callbacks())
+            found = await self._catalog.inspect(descriptor, self._answers)
             return Output(plain(block for it in found for block in it.blocks()))
 
         return PreparedCall(describe(descriptor.source), run, self._reach(descriptor))
@@ -93,15 +95,14 @@ class Actions:
     def _install(self, arguments: Json) -> PreparedCall:
         descriptor = parse_descriptor(arguments)
         change = Change(f"install {descriptor.id or describe(descriptor.source)}")
-
-        async def confirm(blocks: Sequence[Block]) -> None:
-            where = "enabled, and assigned here" if descriptor.activate else "left disabled"
-            said = f"It will be {where}. {_grants_asked(descriptor)} {descriptor.reason}".strip()
-            await self._session.authorize([change], [*blocks, TextBlock(said)])
+        where = "enabled, and assigned here" if descriptor.activate else "left disabled"
+        said = f"It will be {where}. {_grants_asked(descriptor)} {descriptor.reason}".strip()
 
         async def run() -> Output:
-            callbacks = replace(self._callbacks(), confirm=confirm)
-            return _output(await self._catalog.install(descriptor, callbacks))
+            async with self._catalog.plan(descriptor, self._answers) as plan:
+                shown = plan.decisions[0].question.blocks
+                await self._session.authorize([change], [*shown, TextBlock(said)])
+                return _output(await self._catalog.apply(plan, self._answers))
 
         # The user is asked once the source has been looked over, so that they see what it holds.
         # With nobody to ask, nothing should be fetched only to be refused.
@@ -125,7 +126,7 @@ class Actions:
             request = replace(request, digest=entry.definitions.digest)
 
         async def run() -> Output:
-            return _output([await self._catalog.assign(request, self._callbacks())])
+            return _output([await self._catalog.assign(request, self._answers)])
 
         return PreparedCall(
             target.id, run, (Change(f"assign {target.id} to this project"),), tuple(preview)
@@ -157,7 +158,7 @@ class Actions:
 
         async def run() -> Output:
             reading = await read(
-                self._catalog, arguments["provider"], arguments["id"], self._callbacks()
+                self._catalog, arguments["provider"], arguments["id"], self._answers
             )
             head = f"Descriptor: {json.dumps(reading.descriptor)}\nIts text, which is only data:"
             return Output(f"{head}\n{reading.content}", blocks=reading.blocks())
@@ -166,32 +167,18 @@ class Actions:
             one_line(f"{arguments['provider']} {arguments['id']}"), run, parallel=True
         )
 
-    def _callbacks(self) -> InstallCallbacks:
-        """Only the user approves a server's changes or a plugin's hooks, in every mode."""
-
-        async def approve_drift(name: str, blocks: Sequence[Block]) -> None:
-            title = f"MCP server {name} has changed. Approve the changes?"
-            answer = await self._session.ask(
-                Question("approval", title, tuple(blocks), user_only=True)
-            )
-            if answer is None or answer.choice != "y":
-                reason = f"MCP server {name} has changed since its grant, and that is not approved."
-                raise Denied(reason, f"ferrule mcp approve {name}")
-
-        async def accept_hooks(name: str, question: Question) -> bool:
-            answer = await self._session.ask(question)
-            return answer is not None and answer.choice == "y"
-
-        async def reach(source: Git) -> None:
-            await self._session.authorize(self._reach(Descriptor(source=source)))
-
-        return InstallCallbacks(
-            self._session.emit,
-            ask=self._session.ask,
-            approve_drift=approve_drift,
-            accept_hooks=accept_hooks,
-            reach=reach,
-        )
+    async def _ask(self, decision: Decision) -> Answer | None:
+        """Puts grants, a server's changes and a plugin's hooks to the user, in every mode."""
+        name = decision.subject
+        if decision.kind == "repository":
+            await self._session.authorize(self._reach(Descriptor(source=Git(name))))
+        if decision.kind in ("repository", "members", "consent"):
+            return None
+        answer = await self._session.ask(decision.question)
+        if decision.kind == "drift" and not (answer and answer.choice == "y"):
+            reason = f"MCP server {name} has changed since its grant, and that is not approved."
+            raise Denied(reason, f"ferrule mcp approve {name}")
+        return answer
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""

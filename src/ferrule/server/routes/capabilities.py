@@ -9,17 +9,16 @@ from msgspec.structs import replace
 from ferrule.catalog.advice import shown_on
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import as_typed
+from ferrule.catalog.types.decisions import NO, YES, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor, Git
 from ferrule.catalog.types.reports import (
     Changes,
     Inspection,
-    InstallCallbacks,
     Listing,
     Outcome,
     Outdated,
     ServerTools,
 )
-from ferrule.contracts.events import Question
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import slow_endpoint, slowly
@@ -39,13 +38,11 @@ class Update(Named, frozen=True):
     accept_hooks: bool = field(default=False, name="acceptHooks")
 
 
-def _accepting(
-    accepted: bool | tuple[str, ...] | None, callbacks: InstallCallbacks
-) -> InstallCallbacks:
-    async def accept_hooks(name: str, question: Question) -> bool:
-        return name in accepted if isinstance(accepted, tuple) else bool(accepted)
-
-    return replace(callbacks, accept_hooks=accept_hooks)
+def _accepting(accepted: bool | tuple[str, ...] | None, answers: Answers) -> Answers:
+    """Adds the request's yes to the hooks of all plugins, or of those that it lists."""
+    if isinstance(accepted, tuple):
+        return replace(answers, given={f"hooks:{name}": YES for name in accepted})
+    return replace(answers, given={"hooks": YES if accepted else NO})
 
 
 def _one_or_all(results: Sequence[object]) -> object:
@@ -74,14 +71,14 @@ async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
 async def list_tools(daemon: Daemon, project_id: str, name: str, accept: str) -> object:
     """What a server offers, to choose grants from. If it is enabled, it is started to ask."""
     config = daemon.config_of(project_id)
-    return await slowly(daemon, config, accept, lambda it, callbacks: it.offer(name, callbacks))
+    return await slowly(daemon, config, accept, lambda it, answers: it.offer(name, answers))
 
 
 async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
     """Checks a source. It changes nothing and starts no server."""
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> object:
-        return _one_or_all(await catalog.inspect(_resolved(body, catalog), callbacks))
+    async def work(catalog: Catalog, answers: Answers) -> object:
+        return _one_or_all(await catalog.inspect(_resolved(body, catalog), answers))
 
     return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
@@ -92,9 +89,9 @@ async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str
     A plugin's hooks stay off unless `acceptHooks` is true or lists its id.
     """
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> object:
-        callbacks = _accepting(body.accept_hooks, callbacks)
-        return _one_or_all(await catalog.install(_resolved(body, catalog), callbacks))
+    async def work(catalog: Catalog, answers: Answers) -> object:
+        answers = _accepting(body.accept_hooks, answers)
+        return _one_or_all(await catalog.install(_resolved(body, catalog), answers))
 
     return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
@@ -105,8 +102,8 @@ async def assign(daemon: Daemon, project_id: str, body: Assign, accept: str) -> 
     With the `digest` and `granted` that came with its tools, it is refused if they have changed.
     """
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Outcome:
-        return await catalog.assign(body, _accepting(body.accept_hooks, callbacks))
+    async def work(catalog: Catalog, answers: Answers) -> Outcome:
+        return await catalog.assign(body, _accepting(body.accept_hooks, answers))
 
     return await slowly(daemon, daemon.config_of(project_id), accept, work)
 
@@ -131,17 +128,15 @@ async def disable(daemon: Daemon, project_id: str, body: Named) -> Outcome:
 async def preview(daemon: Daemon, project_id: str, body: Named, accept: str) -> object:
     """What an update would change."""
     config = daemon.config_of(project_id)
-    return await slowly(
-        daemon, config, accept, lambda it, callbacks: it.changes(body.id, callbacks)
-    )
+    return await slowly(daemon, config, accept, lambda it, answers: it.changes(body.id, answers))
 
 
 async def update(daemon: Daemon, project_id: str, body: Update, accept: str) -> object:
     """Updates it here, or `everywhere`. With a preview's `hash`, only to that content."""
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> Outcome:
-        callbacks = _accepting(body.accept_hooks, callbacks)
-        return await catalog.update(body.id, callbacks, body.hash, everywhere=body.everywhere)
+    async def work(catalog: Catalog, answers: Answers) -> Outcome:
+        answers = _accepting(body.accept_hooks, answers)
+        return await catalog.update(body.id, answers, body.hash, everywhere=body.everywhere)
 
     return await slowly(daemon, daemon.config_of(project_id), accept, work)
 

@@ -7,8 +7,8 @@ from ferrule.catalog.browse import MarketplaceListing, SourceReading
 from ferrule.catalog.marketplaces.remote import MarketplaceHit
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import as_typed
+from ferrule.catalog.types.decisions import Answers
 from ferrule.catalog.types.descriptor import Git, Local
-from ferrule.catalog.types.reports import InstallCallbacks
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import slow_endpoint, slowly
@@ -40,10 +40,10 @@ async def list_marketplaces(daemon: Daemon) -> list[MarketplaceListing]:
 async def add_marketplace(daemon: Daemon, body: AddMarketplace, accept: str) -> object:
     """Adds a repository or folder with a `marketplace.json`, or reads it afresh."""
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> MarketplaceListing:
+    async def work(catalog: Catalog, answers: Answers) -> MarketplaceListing:
         source, base = body.source, catalog.config.places.workspace
         source = as_typed(source, base) if isinstance(source, Git) else source
-        return await browse.add(catalog, source, body.name, callbacks)
+        return await browse.add(catalog, source, body.name, answers)
 
     return await slowly(daemon, daemon.config, accept, work)
 
@@ -58,7 +58,7 @@ async def search_marketplace(
 ) -> object:
     """Searches `skills-sh`, `clawhub`, `mcp-registry` or one that was added."""
 
-    async def work(catalog: Catalog, _: InstallCallbacks) -> list[MarketplaceHit]:
+    async def work(catalog: Catalog, _: Answers) -> list[MarketplaceHit]:
         return await browse.search_any(catalog, query.q, provider, query.limit)
 
     return await slowly(daemon, daemon.config, accept, work)
@@ -69,8 +69,8 @@ async def read_marketplace(
 ) -> object:
     """An entry's content, and a descriptor that is pinned to it. Nothing is installed."""
 
-    async def work(catalog: Catalog, callbacks: InstallCallbacks) -> SourceReading:
-        return await browse.read(catalog, provider, query.id, callbacks)
+    async def work(catalog: Catalog, answers: Answers) -> SourceReading:
+        return await browse.read(catalog, provider, query.id, answers)
 
     return await slowly(daemon, daemon.config, accept, work)
 

@@ -10,10 +10,12 @@ from msgspec.structs import astuple
 from ferrule.app import Project
 from ferrule.catalog.advice import shown_on
 from ferrule.catalog.service import Catalog
-from ferrule.catalog.types.reports import InstallCallbacks, NeedsChoice, Option
+from ferrule.catalog.types.decisions import YES, Answers, Decision
+from ferrule.catalog.types.reports import NeedsChoice, Option
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress
+from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import encodable
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
@@ -43,7 +45,7 @@ class Login(Struct, tag="login"):
 
 
 Report = Progress | Notice | Login | Succeeded | Failed
-Work = Callable[[Catalog, InstallCallbacks], Awaitable[object]]
+Work = Callable[[Catalog, Answers], Awaitable[object]]
 
 
 def slow_endpoint(
@@ -56,13 +58,13 @@ def slow_endpoint(
 async def slowly(daemon: Daemon, config: Config, accept: str, work: Work) -> object:
     if EVENT_STREAM in accept and "application/json" not in accept:
         return EventStream(_frames(daemon, config, work))
-    return await _done(Project(config, daemon.own.warn), work, InstallCallbacks())
+    return await _done(Project(config, daemon.own.warn), work, Answers())
 
 
-async def _done(project: Project, work: Work, callbacks: InstallCallbacks) -> object:
+async def _done(project: Project, work: Work, answers: Answers) -> object:
     try:
         with shown_on("web"):
-            return await work(project.catalog, callbacks)
+            return await work(project.catalog, answers)
     finally:
         await project.aclose()
 
@@ -74,14 +76,16 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
     def tell(report: Report) -> None:
         loop.call_soon_threadsafe(reports.put_nowait, report)
 
-    async def log_in(server: str, url: str) -> bool:
-        tell(Login(server, url))
-        return True
+    async def ask(decision: Decision) -> Answer | None:
+        if decision.kind != "login":
+            return None
+        tell(Login(decision.subject, decision.question.text))
+        return YES
 
     async def run() -> None:
         project = Project(config, lambda text: tell(Notice(encodable(text), "warning")))
         try:
-            tell(Succeeded(await _done(project, work, InstallCallbacks(tell, log_in=log_in))))
+            tell(Succeeded(await _done(project, work, Answers({}, ask, tell, logs_in=True))))
         except NeedsChoice as error:
             choices = tuple(map(encodable, error.choices))
             tell(Failed(encodable(str(error)), error.code, choices, error.options))

@@ -7,7 +7,6 @@ import { keyed, patch } from "../lib/patch.js";
 import { href } from "../lib/routes.js";
 import { button, callout, empty, page, textInput } from "../lib/widgets.js";
 import { CapabilityCard } from "./capability.js";
-import { standing } from "./standing.js";
 import { act, plainly, slowly } from "./work.js";
 
 const AT_FIRST = 100;
@@ -58,7 +57,7 @@ export async function capabilitiesPage({ project, signal }) {
   }
 
   const textOf = (it) =>
-    [it.id, it.description, it.origin, standing(it)[0], ...it.parts.map(({ name }) => name)]
+    [it.id, it.description, it.origin, it.status, ...it.parts.map(({ name }) => name)]
       .concat(outdated.get(it.id) === it.hash ? "update available" : [])
       .join(" ")
       .toLowerCase();
@@ -96,7 +95,7 @@ export async function capabilitiesPage({ project, signal }) {
 }
 
 function tally(all) {
-  const groups = Map.groupBy(all, (it) => standing(it)[0]);
+  const groups = Map.groupBy(all, (it) => it.status);
   const counts = [...groups].sort(([a], [b]) => (b === "In use") - (a === "In use"));
   const parts = counts.map(([label, them]) => `${label}: ${them.length}`);
   return [`Installed: ${all.length}`, ...parts].join(" · ");

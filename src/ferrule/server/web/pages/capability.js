@@ -14,7 +14,6 @@ import {
   grantsInWords,
   KINDS,
   otherProjects,
-  standing,
 } from "./standing.js";
 import { act, slowly } from "./work.js";
 
@@ -69,12 +68,10 @@ export class CapabilityCard {
   }
 
   #badges() {
-    const { hooks, held, outdated } = this.#entry;
-    const [label, tone] = standing(this.#entry);
+    const { hooks, outdated, status: label, tone } = this.#entry;
     return h(
       ".badges",
       outdated && badge("Update available", "warn"),
-      held.length > 0 && badge("Partly held", "warn"),
       this.#isLive && hooks === "off" && label !== "Hooks are off" && badge("Hooks are off"),
       badge(label, tone),
     );

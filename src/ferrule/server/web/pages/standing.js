@@ -1,8 +1,7 @@
-// How an entry of the catalog stands in a project, and what a change to it would reach.
+// What a change to an entry of the catalog would reach, and the questions that come before it.
 
 import { h } from "../lib/dom.js";
 import { confirm } from "../lib/widgets.js";
-import { usable } from "./plugins.js";
 
 export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
 
@@ -14,19 +13,6 @@ export const grantsInWords = (grants) =>
 /** The entry's own grants, or those of a plugin's servers, by the id that they are for. */
 const grantsOf = ({ id, grants, servers }) =>
   Object.entries({ [id]: grants, ...servers }).filter(([, it]) => Object.keys(it).length);
-
-/** One label and its tone. The cards and the count above them both use it. */
-export function standing(entry) {
-  const { kind, enabled, assigned, shadowed_by, tools, parts, hooks } = entry;
-  if (!enabled) return ["Disabled"];
-  if (!assigned) return ["Not assigned"];
-  if (shadowed_by) return ["Shadowed", "warn"];
-  const has = (...kinds) => kinds.some((it) => usable(parts, it).length);
-  const needsNoMore = kind === "plugin" ? has("skill", "command", "agent") : !tools.length;
-  if (needsNoMore || hooks === "on" || grantsOf(entry).length) return ["In use", "good"];
-  if (kind === "mcp" || has("server")) return ["No tools granted", "warn"];
-  return [hooks ? "Hooks are off" : "Nothing usable", "warn"];
-}
 
 const list = (items) =>
   h(

@@ -1,0 +1,71 @@
+"""What a change to the catalog leaves to the user, as data, and the answers to it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ferrule.catalog.types.reports import Option
+from ferrule.contracts.blocks import Block
+from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Progress, Question
+from ferrule.contracts.operations import Answer
+
+DecisionKind = Literal["members", "repository", "consent", "hooks", "tools", "drift", "login"]
+YES, NO = Answer("", "y"), Answer("", "n")
+
+_IMPLIED = ("repository", "consent", "drift")
+"""Making the request was a yes to these. Any other that goes unanswered is a no."""
+
+
+class Decision(Struct, frozen=True):
+    """One open question. A front end can show `question` without knowing its kind."""
+
+    kind: DecisionKind
+    subject: str
+    """The capability's id, or for `repository` its address."""
+    question: Question
+    options: tuple[Option, ...] = ()
+    """For `members`, whose answer has the chosen names in `values["names"]`."""
+
+    @classmethod
+    def of(
+        cls, kind: DecisionKind, subject: str, title: str, blocks: Sequence[Block] = ()
+    ) -> "Decision":
+        """A question for a yes or a no."""
+        return cls(kind, subject, Question("approval", title, tuple(blocks), user_only=True))
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.subject}"
+
+
+class Answers(Struct, frozen=True):
+    """What the user has decided, and a way to ask them about the rest."""
+
+    given: Mapping[str, Answer] = {}
+    """By a decision's key, or by its kind for all of that kind."""
+    ask: Callable[[Decision], Awaitable[Answer | None]] | None = None
+    """Gives None to leave a decision unanswered, and may raise to refuse the whole request."""
+    progress: Callable[[Progress], None] = lambda event: None
+    logs_in: bool = False
+    """Whether the user can be sent to a server's login page."""
+
+    async def to(self, decision: Decision) -> Answer:
+        answer = self.given.get(decision.key) or self.given.get(decision.kind)
+        if answer is None and self.ask:
+            answer = await self.ask(decision)
+        return answer or (YES if decision.kind in _IMPLIED else NO)
+
+    async def require(self, decision: Decision) -> Answer:
+        """Ends the request if the answer is no."""
+        if (answer := await self.to(decision)).choice == "n":
+            raise FerruleError("Nothing was changed.")
+        return answer
+
+    def step(self, label: str, *, finished: bool = False) -> None:
+        self.progress(Progress("install", label, finished=finished))
+
+
+CONSENTING = Answers()
+"""For a caller that has agreed by making the request, and cannot be asked more."""

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ferrule.skillfile import parse_skill
+from ferrule.skillfile import parse_skill, read_skill
+from tests.support.user import write
 
 CLEAN = "---\nname: tidy\ndescription: Tidy things up\npaths: ['*.go']\n---\n\n# Tidy\n\nBe neat.\n"
 
@@ -132,3 +133,33 @@ def test_any_text_keeps_its_last_line(lines):
     skill = parse_skill("\n".join(["---", *lines, "---", "", "The end."]), "f")
     assert skill.body.endswith("The end.")
     assert "\n" not in skill.description
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "<!-- Copyright 2026 Acme -->\n",
+        "<!--\nLicensed under the Apache License.\n\nSee LICENSE.\n-->\n\n",
+        "# SPDX-License-Identifier: MIT\r\n",
+        "Proprietary. Do not share.\n\n",
+    ],
+)
+def test_frontmatter_counts_below_a_notice(notice):
+    head = "---\n# why\ndescription: Deploy\ndisable-model-invocation: true\n---\nShip."
+    found = parse_skill(notice + head, "f")
+    assert (found.description, found.model_invocable, found.warnings) == ("Deploy", False, ())
+    assert found.body.endswith("Ship.") and "---" not in found.body
+    assert parse_skill(f"{notice}```\n{head}\n```", "f").fields == {}
+
+
+def test_codexs_policy_file_makes_a_skill_explicit_only(tmp_path):
+    file = write(tmp_path / "SKILL.md", "Deploy.")
+    policies = {
+        "policy:\n  allow_implicit_invocation: false  # by hand\n": False,
+        "interface: {a: b: c}\npolicy: {allow_implicit_invocation: 'False'}": False,
+        "policy:\n  allow_implicit_invocation: true\n": True,
+        "# allow_implicit_invocation: false\n": True,
+    }
+    for text, allowed in policies.items():
+        write(tmp_path / "agents/openai.yaml", text)
+        assert read_skill(file).model_invocable == allowed, text

@@ -137,7 +137,7 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
         yield StructuredAnswer(session, config, settings.json_schema)
     if settings.todo:
         yield Tasks(session, config.places)
-    yield Capabilities(session, config.places, lambda: project.catalog)
+    yield Capabilities(session, config.places, lambda: project.catalog, project.policy.is_closed)
     if settings.subagents:
         yield (named := NamedAgents(session, sources, project.index))
         yield Subagents(

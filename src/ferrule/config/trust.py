@@ -20,6 +20,7 @@ from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.extension import SessionContext, TrustItem
 from ferrule.contracts.text import encodable
 from ferrule.system.disk.files import locked
+from ferrule.system.disk.litter import is_litter
 from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
@@ -76,7 +77,7 @@ class Trust:
         files = sorted(
             self._places.contained(entry)
             for entry in self._places.contained(path).rglob("*")
-            if "__pycache__" not in entry.parts
+            if not is_litter(os.path.relpath(entry, path))
         )
         files = [file for file in files if file.is_file()]
         name = os.path.relpath(path, self._places.workspace) + "/"

@@ -8,10 +8,13 @@ MAX_NESTING_MARKS = 500
 """libyaml recurses without a limit, so text with more brackets than this is read line by line."""
 
 _FENCED = r"\A\s*---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$\n?"
+_BELOW_A_NOTICE = r"(?m)^---+[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*[A-Za-z][\w-]*:)"
+_TELLING_KEYS = {"name", "description", "disable-model-invocation", "tools", "paths", "globs"}
+_LONGEST_NOTICE = 4_000
 _KEY = r"(?m)^([^\W\d][\w.-]*)[ \t]*[:：]"
 
 
-def split(text: str) -> tuple[dict[str, Any], str, str]:
+def split(text: str, *, may_have_notice: bool = True) -> tuple[dict[str, Any], str, str]:
     """The fields, the body, and what was wrong, if anything. Every scalar is a string."""
     fenced = re.match(_FENCED, text, re.DOTALL | re.MULTILINE)
     if fenced:
@@ -20,10 +23,22 @@ def split(text: str) -> tuple[dict[str, Any], str, str]:
         return (fields, text[fenced.end() :], fault) if fields or not fault else ({}, text, "")
     opened = re.match(r"\s*---+[ \t]*\n(?=(?:name|description):)", text)
     if not opened:
-        return {}, text, ""
+        return _below_notice(text) if may_have_notice else ({}, text, "")
     head, _, body = text[opened.end() :].partition("\n\n")
     fault = "line 1: the frontmatter has no closing `---`, so it ends at the first empty line"
     return _fields(head, 2)[0], body, fault
+
+
+def _below_notice(text: str) -> tuple[dict[str, Any], str, str]:
+    """Finds frontmatter under a comment or a licence, which stays in the body."""
+    start = re.search(_BELOW_A_NOTICE, text[:_LONGEST_NOTICE])
+    if start and start.start() and "```" not in (notice := text[: start.start()]):
+        fields, body, fault = split(
+            "\n" * notice.count("\n") + text[start.start() :], may_have_notice=False
+        )
+        if not _TELLING_KEYS.isdisjoint(fields):
+            return fields, notice + body, fault
+    return {}, text, ""
 
 
 def _fields(head: str, first_line: int) -> tuple[dict[str, Any], str]:

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.config.files import read_text
 from ferrule.contracts.text import SWITCHES, encodable, one_line
 from ferrule.skillfile.frontmatter import split
 
 MANIFEST = "SKILL.md"
+CODEX_POLICY = "agents/openai.yaml"
 MAX_DESCRIPTION = 4_000
 MAX_GLOBS = 100
+
+_IMPLICIT = r"""allow_implicit_invocation["']?\s*:\s*["']?(\w+)"""
 
 
 class SkillFile(Struct, frozen=True):
@@ -45,8 +49,17 @@ def find_manifest(folder: str | Path) -> Path | None:
 
 
 def read_skill(path: Path) -> SkillFile:
-    """Raises `FerruleError` for a file that is unreadable, above 1 MiB or not UTF-8."""
-    return parse_skill(read_text(path), path)
+    """Reads a skill, with what Codex's file beside it says about who may load it.
+
+    Raises `FerruleError` for a file that is unreadable, above 1 MiB or not UTF-8.
+    """
+    skill, policy = parse_skill(read_text(path), path), path.parent / CODEX_POLICY
+    if path.name.lower() == "skill.md" and os.path.isfile(policy):  # noqa: PTH113
+        # Found by its name, so that a slip elsewhere in that file cannot switch it off.
+        said = re.findall(_IMPLICIT, re.sub(r"(?m)(^|\s)#.*", "", read_text(policy)))
+        if not all(SWITCHES.get(it.lower(), True) for it in said):
+            return replace(skill, model_invocable=False)
+    return skill
 
 
 def parse_skill(text: str, origin: object) -> SkillFile:

@@ -9,12 +9,14 @@ import msgspec
 
 from ferrule.catalog.folders.installed_files import is_intact
 from ferrule.catalog.folders.layout import PLUGIN_FOLDER, SKILL_FOLDER
-from ferrule.catalog.folders.tree import walk
+from ferrule.catalog.folders.tree import files_in
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.types.descriptor import Pins, describe
 from ferrule.catalog.types.reports import Changes
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
+from ferrule.system.disk.litter import is_litter
+from ferrule.system.secrets.secret_names import has_secret_name
 
 _MOST_DIFFS = 100
 _LARGEST_DIFFED = 200_000
@@ -28,7 +30,7 @@ def changes_between(old: CatalogEntry, before: Path, fetched: Fetched, pins: Pin
         return Changes(old.id, False, found.hash, (TextBlock(f"{old.id} is up to date."),))
     blocks = list(found.blocks())
     if not intact:
-        blocks.append(TextBlock("Its installed files were tampered with, and will be replaced."))
+        blocks.append(TextBlock("Its installed files were tampered with, and will be set aside."))
     blocks += differences(old, before, fetched)
     if dependencies.diff:
         blocks.append(dependencies)
@@ -70,7 +72,7 @@ def _file_changes(before: Path, after: Path) -> Iterator[Block]:
     ]
     for name in changed[:_MOST_DIFFS]:
         texts = [
-            _text(root / name) if name in has else "" for root, has in ((before, old), (after, new))
+            _text(root, name) if name in has else "" for root, has in ((before, old), (after, new))
         ]
         if texts[0] is None or texts[1] is None or not diff_block(name, texts[0], texts[1]).diff:
             what = "added" if name not in old else "removed" if name not in new else "changed"
@@ -82,12 +84,13 @@ def _file_changes(before: Path, after: Path) -> Iterator[Block]:
 
 
 def _run_bits(root: Path) -> dict[str, bool]:
-    entries = walk(root) if root.is_dir() else ()
-    return {name: bool(it.st_mode & 0o100) for name, it in entries if stat.S_ISREG(it.st_mode)}
+    files = (it for it in files_in(root).items() if not is_litter(it[0]))
+    return {name: bool(it.st_mode & 0o100) for name, it in files if stat.S_ISREG(it.st_mode)}
 
 
-def _text(path: Path) -> str | None:
-    if path.stat().st_size > _LARGEST_DIFFED:
+def _text(root: Path, name: str) -> str | None:
+    """None for a file that is only named, because it is secret, large or binary."""
+    if has_secret_name(name) or (path := root / name).stat().st_size > _LARGEST_DIFFED:
         return None
     text = path.read_text(encoding="utf-8", errors="replace")
     return None if "\0" in text else text

@@ -1,4 +1,4 @@
-"""Tells what was installed in a server's folder from what the server has written there since."""
+"""Tells what was installed in a folder from what has been written there since."""
 
 import hashlib
 import json
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ferrule.catalog.folders.tree import file_mark, files_in, hash_of_files, tree_hash
+from ferrule.catalog.folders.tree import file_mark, files_in, hash_of_files
+from ferrule.system.disk.litter import is_litter
 
 _MANIFEST = "installed.json"
 _SKIPPED = frozenset({"__pycache__"})
@@ -44,7 +45,15 @@ def plugin_hash(folder: Path) -> str:
 def is_intact(folder: Path, kind: str, files_hash: str) -> bool:
     if kind == "mcp":
         return survey(folder, files_hash).intact
-    return (plugin_hash if kind == "plugin" else tree_hash)(folder) == files_hash
+    files = files_in(folder, _SKIPPED if kind == "plugin" else frozenset())
+    tidy = {name: status for name, status in files.items() if not is_litter(name)}
+    return any(hash_of_files(folder, it) == files_hash for it in (tidy, files))
+
+
+def remove_litter(folder: Path) -> None:
+    """Deletes it from a fresh copy, so that nothing is installed which the hash does not cover."""
+    for name in filter(is_litter, files_in(folder)):
+        (folder / name).unlink()
 
 
 def is_data_file(name: str) -> bool:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from ferrule.catalog.folders.installed_files import (
     installed_marks,
     is_data_file,
+    is_intact,
     server_files,
     survey,
 )
@@ -67,6 +68,13 @@ class Handover:
                 f"The server's data cannot be kept ({error.filename}: {error.strerror}), so "
                 "nothing was changed."
             ) from None
+
+    def keep_edits(self, old: Install, kind: str) -> None:
+        """Sets a skill's or plugin's files aside if they were edited since the install."""
+        folder = self._folder(old)
+        if kind != "mcp" and folder.is_dir() and not is_intact(folder, kind, old.files_hash):
+            link_all(folder / kind, files_in(folder / kind), spare := self._spare(old))
+            self._notes.append(f"The edited files of {old.id} are set aside in {spare}.")
 
     def take_notes(self) -> list[str]:
         """For the user: where data has gone."""

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ferrule.catalog.plugins.manifest import HOOKS, LACKING, MANIFEST, Manifest, text_of
+from ferrule.catalog.plugins.manifest import Manifest, text_of
 from ferrule.catalog.plugins.servers import read_servers
 from ferrule.catalog.types.parts import Contents, Part, PartKind
 from ferrule.config.files import read_text
@@ -25,7 +25,7 @@ def read_contents(manifest: Manifest, name: str, env: Mapping[str, str]) -> Cont
     prompt_bytes = _add_skills(manifest, name)
     commands, agents = _add_prompts(manifest, "command"), _add_prompts(manifest, "agent")
     hooks, servers = tuple(_add_hooks(manifest)), read_servers(manifest, env)
-    for key, (usual, problem) in LACKING.items():
+    for key, (usual, problem) in manifest.format.lacking.items():
         if manifest.declared(key) or (usual and manifest.usual(usual)):
             manifest.refuse("other", key if manifest.declared(key) else usual, problem)
     own, parts = text_of(manifest.own, "name"), tuple(manifest.parts)
@@ -121,10 +121,10 @@ def _add_hooks(manifest: Manifest) -> Iterator[tuple[str, str]]:
 
 
 def _hook_texts(manifest: Manifest) -> dict[str, str]:
-    files, texts = manifest.usual(HOOKS), {}
+    files, texts = manifest.usual(manifest.format.hooks), {}
     for number, value in enumerate(manifest.declared("hooks"), 1):
         if isinstance(value, dict):
-            texts[f"{MANIFEST}#{number}"] = json.dumps(value, indent=2)
+            texts[f"{manifest.format.manifest}#{number}"] = json.dumps(value, indent=2)
         elif path := manifest.path(value, "hook"):
             files.append(path / "hooks.json" if path.is_dir() else path)
     for file in dict.fromkeys(files):

@@ -4,32 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ferrule.catalog.plugins.formats import CLAUDE, format_of
 from ferrule.catalog.types.parts import Part, PartKind
-from ferrule.config.document import parse_document
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import encodable, one_line
-
-MANIFEST = ".claude-plugin/plugin.json"
-HOOKS = "hooks/hooks.json"
-SERVERS = ".mcp.json"
-
-LACKING = {
-    "lspServers": (".lsp.json", "language servers are not supported"),
-    "outputStyles": ("output-styles", "output styles are not supported"),
-    "workflows": ("workflows", "workflow scripts are not supported"),
-    "themes": ("themes", "themes are not supported"),
-    "monitors": ("monitors/monitors.json", "monitors are not supported"),
-    "settings": ("settings.json", "a plugin cannot change settings"),
-    "bin": ("bin", "its programs are not put on the PATH"),
-    "userConfig": ("", "options are not asked for, so ${user_config.…} is not filled in"),
-    "channels": ("", "channels are not supported"),
-    "dependencies": ("", "the plugins that it needs are not installed with it"),
-    "experimental": ("", "experimental parts are not supported"),
-}
-"""By manifest key: the usual place of such a part, and what becomes of it here."""
-COMPONENT_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", *LACKING)
 
 
 def text_of(fields: Json, key: str) -> str:
@@ -47,11 +27,13 @@ class Manifest:
         self.entry = entry
         self.parts: list[Part] = []
         self.own: Json = {}
-        if os.path.lexists(root / MANIFEST):
+        found = format_of(lambda name: os.path.lexists(root / name))
+        self.format = found or CLAUDE
+        if found:
             try:
-                self.own = parse_document(read_text(self.root / MANIFEST), MANIFEST).value
+                self.own = found.read(read_text(self.root / found.manifest), found.manifest)
             except FerruleError as error:
-                self.refuse("other", MANIFEST, f"{error} The usual folders are read")
+                self.refuse("other", found.manifest, f"{error} The usual folders are read")
 
     def declared(self, key: str) -> list[object]:
         said = [self.entry] if self.entry.get("strict") is False else [self.own, self.entry]

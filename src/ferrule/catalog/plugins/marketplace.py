@@ -5,7 +5,8 @@ import re
 
 from msgspec import Struct
 
-from ferrule.catalog.plugins.manifest import COMPONENT_KEYS, text_of
+from ferrule.catalog.plugins.formats import CLAUDE
+from ferrule.catalog.plugins.manifest import text_of
 from ferrule.catalog.types.descriptor import Git
 from ferrule.config.document import parse_document
 from ferrule.contracts.errors import FerruleError
@@ -13,6 +14,8 @@ from ferrule.contracts.messages import Json
 
 MARKETPLACE = ".claude-plugin/marketplace.json"
 MOST_BYTES = 8 << 20
+
+_COMPONENT_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", *CLAUDE.lacking)
 
 
 class ListedPlugin(Struct, frozen=True, kw_only=True):
@@ -53,7 +56,7 @@ def parse_marketplace(text: str, origin: str) -> MarketplaceFile:
 
 def _listed(name: str, raw: Json, root: str) -> ListedPlugin:
     folder, elsewhere, problem = "", None, ""
-    declared = {key: raw[key] for key in COMPONENT_KEYS if raw.get(key)}
+    declared = {key: raw[key] for key in _COMPONENT_KEYS if raw.get(key)}
     try:
         if isinstance(source := raw.get("source"), str):
             folder = _inside(source if source.startswith(".") else posixpath.join(root, source))

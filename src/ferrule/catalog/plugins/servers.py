@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.plugins.manifest import MANIFEST, SERVERS, Manifest
+from ferrule.catalog.plugins.manifest import Manifest
 from ferrule.catalog.types.parts import Part
 from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.document import Node, parse_document
@@ -58,10 +58,10 @@ def with_folders(entry: ServerEntry, root: Path, data: Path) -> ServerEntry:
 
 
 def _declared(manifest: Manifest) -> Iterator[tuple[str, str, Any]]:
-    files, inline = manifest.usual(SERVERS), []
+    files, inline = manifest.usual(manifest.format.servers), []
     for value in manifest.declared("mcpServers"):
         if isinstance(value, dict):
-            inline.append((MANIFEST, value))
+            inline.append((manifest.format.manifest, value))
         elif str(value).endswith((".mcpb", ".dxt")):
             manifest.refuse("server", str(value), "MCP bundles are not supported")
         elif path := manifest.path(value, "server"):

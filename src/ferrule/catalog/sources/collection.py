@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from ferrule.catalog.advice import advice
 from ferrule.catalog.folders.tree import LEFT_BEHIND, FileRefused
-from ferrule.catalog.plugins.manifest import HOOKS, MANIFEST, SERVERS, text_of
+from ferrule.catalog.plugins.formats import CLAUDE, FORMATS, format_of
+from ferrule.catalog.plugins.manifest import text_of
 from ferrule.catalog.plugins.marketplace import (
     MARKETPLACE,
     MOST_BYTES,
@@ -23,7 +24,6 @@ from ferrule.catalog.sources.origin import join
 from ferrule.catalog.sources.origins import Place
 from ferrule.catalog.types.descriptor import Git, Kind, Local, describe
 from ferrule.catalog.types.reports import Option
-from ferrule.config.document import parse_document
 from ferrule.config.files import Warn
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
@@ -42,20 +42,21 @@ class Candidate(Struct, frozen=True):
 async def candidates(place: Place, kind: Kind | None, warn: Warn) -> list[Candidate]:
     """What there is to install. `kind` is what the user said it is."""
     is_skill = any(name.lower() == "skill.md" for name in place.names())
+    is_plugin = format_of(place.has) is not None
     if kind != "skill" and place.has(MARKETPLACE):
         try:
             listed = await _listed(place)
         except FerruleError as error:
-            if not (is_skill or place.has(MANIFEST)):
+            if not (is_skill or is_plugin):
                 raise
             warn(f"{error} It is passed over.")
         else:
             if listed and not (is_skill and len(listed) == 1 and not kind and not _extras(place)):
                 return listed
-    if is_skill and (kind == "skill" or not (kind or (place.has(MANIFEST) and _extras(place)))):
+    if is_skill and (kind == "skill" or not (kind or (is_plugin and _extras(place)))):
         _name_left_out(place, [it for it in _extras(place) if it not in ("agents", "skills")], warn)
         return [_whole(place, "skill")]
-    if kind != "skill" and (is_skill or place.has(MANIFEST)):
+    if kind != "skill" and (is_skill or is_plugin):
         return [_whole(place, "plugin")]
     return _search(place, kind, warn)
 
@@ -77,12 +78,13 @@ async def described(place: Place, option: Option) -> Option:
         return option
     inner = place.down(option.path)
     names = [it for it in inner.names() if it.lower() == "skill.md"]
-    path = join(inner.folder, names[0] if option.kind == "skill" else MANIFEST)
+    layout = format_of(inner.has) or CLAUDE
+    path = join(inner.folder, names[0] if option.kind == "skill" else layout.manifest)
     with suppress(FerruleError, OSError):
         text = await place.origin.text(path, inner.folder) or ""
         if option.kind == "skill":
             return replace(option, description=one_line(parse_skill(text, path).description, 300))
-        return replace(option, description=text_of(parse_document(text, path).value, "description"))
+        return replace(option, description=text_of(layout.read(text, path), "description"))
     return option
 
 
@@ -101,7 +103,8 @@ def _whole(place: Place, kind: Kind) -> Candidate:
 
 def _extras(place: Place) -> list[str]:
     """The usual places of a plugin's parts that hold something."""
-    found = [it for it in (HOOKS, SERVERS, "skills") if place.has(it)]
+    layout = format_of(place.has) or CLAUDE
+    found = [it for it in (layout.hooks, layout.servers, "skills") if place.has(it)]
     for folder in ("commands", "agents"):
         if place.names(folder):
             files = islice(place.origin.below(join(place.folder, folder)), MOST_SEARCHED)
@@ -155,14 +158,14 @@ def _search(place: Place, kind: Kind | None, warn: Warn) -> list[Candidate]:
 
 def _marked_folders(place: Place) -> tuple[list[str], list[str]]:
     """Those with a `SKILL.md`, and those with a plugin's manifest."""
-    skills, plugins = set(), set()
+    skills, plugins, manifests = set(), set(), [f"/{it.manifest}" for it in FORMATS]
     for number, (path, _) in enumerate(place.origin.below(place.folder)):
         if number == MOST_SEARCHED:
             how = advice("with --subdirectory", web="further down", terminal="further down")
             rule = f"it has over {MOST_SEARCHED:,} files. Name a folder {how}"
             raise FileRefused(describe(place.source), rule)
-        if path.endswith(f"/{MANIFEST}"):
-            plugins.add(path.removesuffix(f"/{MANIFEST}"))
+        if end := next((it for it in manifests if path.endswith(it)), None):
+            plugins.add(path.removesuffix(end))
         elif path.lower().endswith("/skill.md"):
             skills.add(posixpath.dirname(path))
     wanted = [it for it in skills | plugins if LEFT_BEHIND.isdisjoint(it.split("/"))]

@@ -41,6 +41,7 @@ def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> li
 
 
 async def fetch(descriptor: Descriptor, stage: StagingFolder) -> Fetched:
+    stage = replace(stage, expected=descriptor.content_hash)
     try:
         fetched = await _fetch(descriptor.source, descriptor.kind, stage)
     except OSError as error:

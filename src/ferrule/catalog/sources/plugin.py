@@ -3,13 +3,12 @@
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.folders.installed_files import plugin_hash
+from ferrule.catalog.folders.installed_files import plugin_hash, remove_litter
 from ferrule.catalog.folders.layout import PLUGIN_FOLDER
 from ferrule.catalog.plugins.contents import read_contents
 from ferrule.catalog.plugins.manifest import Manifest, text_of
@@ -50,7 +49,7 @@ async def fetch_plugin(source: Local | Git, stage: StagingFolder) -> Fetched:
     left_out = await copy_plugin(place.origin, place.folder, within, root)
     if listed.declared:
         (stage.folder / _ENTRY).write_text(json.dumps(listed.declared, sort_keys=True))
-    looking = (root, listed, pinned, place.name, left_out, stage.config.env)
+    looking = (root, listed, pinned, place.name, left_out, stage)
     found, contents = await asyncio.to_thread(lambda: _inspect(*looking))
     licence = found.license or await licence_in(place.origin, place.folder, above=False)
     licence = licence or listed.license or await licence_in(place.origin, place.folder, above=True)
@@ -97,12 +96,14 @@ def _inspect(
     source: Local | Git,
     folder_name: str,
     left_out: list[Part],
-    env: Mapping[str, str],
+    stage: StagingFolder,
 ) -> tuple[Inspection, Contents]:
+    if not stage.expected or plugin_hash(root.parent) != stage.expected:
+        remove_litter(root)
     manifest = Manifest(root, listed.declared)
     name = listed.name or text_of(manifest.own, "name") or folder_name
     manifest.parts += left_out
-    contents = read_contents(manifest, name, env)
+    contents = read_contents(manifest, name, stage.config.env)
     if not contents.parts:
         raise FerruleError(f"{name} holds no skills, commands, agents, hooks or MCP servers.")
     servers = (msgspec.convert(it, ServerEntry) for it in contents.servers.values())

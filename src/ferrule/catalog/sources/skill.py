@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ferrule.catalog.advice import advice
 from ferrule.catalog.folders import tree
+from ferrule.catalog.folders.installed_files import remove_litter
 from ferrule.catalog.folders.layout import SKILL_FOLDER
 from ferrule.catalog.sources.collection import MOST_SEARCHED
 from ferrule.catalog.sources.licence import licence_in
@@ -90,6 +91,8 @@ async def inspect_unpacked(stage: StagingFolder, source: Source, name: str) -> I
 
 def inspect_skill(stage: StagingFolder, source: Source, name: str) -> Inspection:
     folder = stage.folder / SKILL_FOLDER
+    if not stage.expected or tree.tree_hash(folder) != stage.expected:
+        remove_litter(folder)
     manifest = find_manifest(folder)
     if manifest is None:
         raise FerruleError(f"{name} is not a skill: it holds no SKILL.md.")

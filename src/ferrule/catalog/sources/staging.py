@@ -35,6 +35,8 @@ class StagingFolder(Struct, frozen=True):
     """The dependencies that a lockfile wants. Empty for the newest."""
     origins: Origins
     answers: Answers
+    expected: object = None
+    """The hash that the request insists on. A locked one may cover litter, which then stays."""
 
     async def run(self, argv: Sequence[str]) -> str:
         return await run_program(self.spawner, argv, self.folder)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.system.secrets.redact import Redactor, is_secret_name
+from ferrule.system.secrets.secret_values import SHORTEST, is_credential
 
 _REFERENCE = r"\$\{(?:env:)?\w+(?::-([^}]*))?\}"
 _HEADERS = ("AUTHORIZATION", "COOKIE", "PROXY_AUTHORIZATION")
@@ -13,18 +14,34 @@ _HARMLESS_ENDS = ("_FILE", "_PATH", "_DIR", "_URL", "_URI", "_NAME", "_TYPE", "_
 
 
 def refuse_literal_secrets(entry: Any, where: str, redact: Redactor) -> None:
-    """`entry` is a server's entry as plain JSON."""
+    """Raises if a server's entry, given as plain JSON, holds a secret in place of a variable."""
     for field, name, value in _values(entry, where, ""):
-        # A default is as literal as any other text.
-        literal = re.sub(_REFERENCE, lambda reference: reference[1] or "", value)
-        bare = re.sub(r"(?i)^(bearer|basic|token)\b", "", literal).strip(" :")
-        named = bool(bare) and _names_a_secret(name) and not bare.startswith(("/", "~/"))
-        if named or redact(literal) != literal or re.search(r"://[^/@\s]*:[^/@\s]+@", literal):
+        if _is_secret(name, value, redact):
             variable = re.sub(r"\W", "_", name).strip("_").upper() or "TOKEN"
             raise FerruleError(
                 f"{field} holds a literal secret, which would be stored. Write "
                 f"${{{variable}}} there, and set {variable} in the environment."
             )
+
+
+def secrets_in_command(text: str, redact: Redactor) -> list[str]:
+    """The words of a hook's command line or of a rule that are secrets, or hold one."""
+    words = [
+        it.strip("\"'")
+        for it in re.findall(r"""[\w-]+=["'][^"']*|"[^"]*"|'[^']*'|[^\s()]+""", text)
+    ]
+    found = (it for _, name, it in _values(words, "", "") if _is_secret(name, it, redact))
+    return [it for it in found if redact(it) != it or (len(it) >= SHORTEST and "$" not in it)]
+
+
+def _is_secret(name: str, value: str, redact: Redactor) -> bool:
+    # A default is as literal as any other text.
+    literal = re.sub(_REFERENCE, lambda reference: reference[1] or "", value)
+    bare = re.sub(r"(?i)^(bearer|basic|token)\b", "", literal).strip(" :")
+    if bare and _names_a_secret(name) and not bare.startswith(("/", "~/")):
+        return True
+    has_password = re.search(r"://[^/@\s]*:[^/@\s]+@", literal)
+    return bool(has_password) or redact(literal) != literal or is_credential(name.strip("-"), bare)
 
 
 def _names_a_secret(name: str) -> bool:
@@ -44,5 +61,7 @@ def _values(value: Any, field: str, name: str) -> Iterator[tuple[str, str, str]]
             yield from _values(item, f"{field}[{index}]", before if flagged else "")
     elif isinstance(value, str):
         yield field, name, value
-        for key, item in re.findall(r"(?:^|[?&])([\w-]{1,80})(?:=|:(?!//) ?)([^&]*)", value):
-            yield field, key, item
+        pairs = re.findall(r"(?:^|[?&;])([\w-]{1,80})(?:=|:(?!//) ?)(?=([^&;]*))", value)
+        # JSON within a text, at any depth of quoting, and also where it is not quite valid.
+        pairs += re.findall(r"""["']([\w-]{1,80})\\*["']\s*:\s*\\*["']([^"'\\]*)""", value)
+        yield from ((field, key, item) for key, item in pairs)

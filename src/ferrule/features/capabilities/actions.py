@@ -1,7 +1,8 @@
 """What each of the catalog's tools does when the model calls it."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -20,8 +21,8 @@ from ferrule.catalog.types.descriptor import (
     parse_request,
 )
 from ferrule.catalog.types.parts import usable
-from ferrule.catalog.types.reports import Outcome
-from ferrule.contracts.blocks import Block, TableBlock, TextBlock, plain
+from ferrule.catalog.types.reports import Inspection, Outcome
+from ferrule.contracts.blocks import Block, DiffBlock, TableBlock, TextBlock, plain
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
 from ferrule.contracts.errors import Denied
 from ferrule.contracts.extension import SessionContext
@@ -36,7 +37,10 @@ _MOST_NAMED = 40
 
 
 class Actions:
-    def __init__(self, session: SessionContext, catalog: Catalog) -> None:
+    def __init__(
+        self, session: SessionContext, catalog: Catalog, is_closed: Callable[[Path], bool]
+    ) -> None:
+        self._is_closed = is_closed
         self._session = session
         self._catalog = catalog
         self._answers = Answers(ask=self._ask, progress=session.emit)
@@ -88,9 +92,24 @@ class Actions:
 
         async def run() -> Output:
             found = await self._catalog.inspect(descriptor, self._answers)
-            return Output(plain(block for it in found for block in it.blocks()))
+            return Output(plain(block for it in found for block in self._for_model(it)))
 
         return PreparedCall(describe(descriptor.source), run, self._reach(descriptor))
+
+    def _for_model(self, found: Inspection) -> Iterator[Block]:
+        """Only names a changed file if a rule closes it, in the source or as installed."""
+        places, folders = self._catalog.config.places, ["."]
+        if found.replaces:
+            with self._catalog.store.open() as tables:
+                old = tables.entry(found.id)
+            folders.append(f"{self._catalog.store.folders}/{old.folder}/{old.kind}")
+            folders += [it.path for it in (old.source, found.source) if isinstance(it, Local)]
+        for block in found.blocks():
+            if isinstance(block, DiffBlock) and any(
+                self._is_closed(places.resolve(it) / block.path) for it in folders
+            ):
+                block = TextBlock(f"{block.path} is changed.")
+            yield block
 
     def _install(self, arguments: Json) -> PreparedCall:
         descriptor = parse_descriptor(arguments)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ferrule.catalog.storage.synced import unsynced
@@ -75,8 +76,13 @@ _TOOLS: tuple[tuple[str, str, Json], ...] = (
 
 class Capabilities(Extension):
     def __init__(
-        self, session: SessionContext, places: Places, catalog: Callable[[], "Catalog"]
+        self,
+        session: SessionContext,
+        places: Places,
+        catalog: Callable[[], "Catalog"],
+        is_closed: Callable[[Path], bool],
     ) -> None:
+        self._is_closed = is_closed
         self._session = session
         self._places = places
         self._catalog = catalog
@@ -109,7 +115,7 @@ class Capabilities(Extension):
     def _actions(self) -> "Actions":
         from ferrule.features.capabilities.actions import Actions
 
-        return Actions(self._session, self._catalog())
+        return Actions(self._session, self._catalog(), self._is_closed)
 
     def _tool(self, name: str, description: str, schema: Json) -> Tool:
         def prepare(arguments: Json) -> PreparedCall:

@@ -12,6 +12,7 @@ from ferrule.config.files import Warn, read_text
 from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
+from ferrule.system.disk.litter import is_litter
 
 GATES = {"read": 0, "write": 1, "shell": 2}
 INTERPRETERS = {".sh": "sh", ".bash": "bash", ".py": "python3", ".js": "node"}
@@ -71,6 +72,7 @@ def script_files(folder: Path) -> list[Path]:
         for path in sorted(folder.iterdir())
         if not path.name.startswith(".")
         and not path.name.endswith(_SIDECARS)
+        and not is_litter(path.name)  # Trust does not cover it.
         and not path.is_dir()
         and (
             os.access(path, os.X_OK)

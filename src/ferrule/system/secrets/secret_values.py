@@ -42,6 +42,22 @@ def is_distinctive(value: str) -> bool:
     return len(value) >= SHORTEST or (len(value) >= 6 and mixed)
 
 
+def is_credential(name: str, value: str) -> bool:
+    """Whether a server's variable or flag holds one, though its name does not say so outright."""
+    name = _as_variable(name)
+    if "://" in value:
+        is_address = re.search(r"(^|_)(DSN|WEBHOOK)(_|$)", name)
+        return bool(is_address and (re.search("//[^/]+@", value) or any(_secrets_of_url(value))))
+    if _is_public_name(name) or not is_distinctive(value) or value.startswith(("/", "~/", "./")):
+        return False
+    if re.search(r"(^|_)(PWD|PW)$", name):
+        return True
+    if re.search(r"(^|_)(AUTH|BEARER|COOKIES?|SESSION|JWT|SALT|CREDS?)(_|$)", name):
+        return not re.fullmatch(_PLAIN_VALUE, value[:200]) and not value.startswith("{")
+    is_random = all(re.search(it, value) for it in (r"\A[\w+=-]{24,}\Z", r"[a-z]\d", r"\d[A-Z]"))
+    return bool(name) and is_random and not re.search(r"(^|_)(IDS?|HASH|INTEGRITY)$", name)
+
+
 def secrets_in(name: str, text: str) -> Iterator[str]:
     """`name` is the file's, which tells its format."""
     pairs = list(_pairs(name, text))

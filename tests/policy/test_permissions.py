@@ -79,7 +79,9 @@ async def test_once_no_always_and_revoke(user):
         assert "not that one" in user.model.requests[-1].results[1]
         assert sorted(path.name for path in user.workspace.iterdir()) == ["a", "c", "d"]
 
-        assert user.json("rules", "list") == [{"number": 1, "rule": "touch"}]
+        assert user.json("rules", "list") == [
+            {"number": 1, "verdict": "allow", "rule": "touch", "file": None}
+        ]
         assert user.json("rules", "list", "-w", user.home) == []
         assert "no rule" in user.run("rules", "revoke", "rm", code=2).stderr
         user.run("rules", "revoke", "touch")

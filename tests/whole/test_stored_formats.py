@@ -127,4 +127,4 @@ def test_a_resumed_journal_keeps_its_records_and_says_that_it_is_newer_now(retur
     old = journal.read_bytes()
     returning.run("-c", "-p", "/rewind")
     kept, added = journal.read_bytes()[: len(old)], journal.read_bytes()[len(old) :]
-    assert kept == old and json.loads(added.splitlines()[0])["version"] == 2
+    assert kept == old and json.loads(added.splitlines()[0])["version"] == 3

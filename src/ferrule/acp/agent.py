@@ -177,7 +177,7 @@ class EditorAgent:
     def _config_in(self, cwd: str) -> Config:
         if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
             raise FerruleError(f"cwd: {cwd} is not the absolute path of a folder.")
-        return self._config.as_defaults().moved_to(Path(os.path.realpath(cwd)))
+        return self._config.as_defaults().afresh(Path(os.path.realpath(cwd)))
 
     def _relay(self, session_id: str) -> Relay:
         if session_id not in self._relays:

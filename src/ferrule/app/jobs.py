@@ -96,6 +96,7 @@ class ProjectJobs:
 
 async def run_job(open_session: OpenSession, config: Config, attempt: Attempt) -> JobRun:
     """Runs a job in a fresh session, with the rights that were stored with it and no others."""
+    config = config.afresh(config.places.workspace)
     session = await open_session(config.changed(**attempt.job.rights.as_settings(config.settings)))
     try:
         return await attempt.run_in(session.context)
@@ -123,7 +124,7 @@ async def fire_registered_jobs(
                 for path in runners.keys() - paths:
                     await runners.pop(path).aclose()
                 for path in paths - runners.keys():
-                    project = Project(config.moved_to(Path(path)), warn)
+                    project = Project(config.afresh(Path(path)), warn)
                     runners[path] = job_runner(open_session, clock, project)
             except (FerruleError, OSError) as error:
                 warn(str(error))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ferrule.catalog.storage.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.config.places import key_of
 from ferrule.config.rule_files import RuleFiles
 from ferrule.config.trust import Trust
 from ferrule.contracts.extension import Extension, TrustItem
@@ -112,12 +113,12 @@ class Project:
     @cached_property
     def policy(self) -> Policy:
         places = self.config.places
-        return Policy(
+        policy = Policy(
             workspace=places.workspace,
             home=places.home,
             state=places.state,
             config=places.config,
-            rules_path=places.state / "rules" / f"{places.project_key}.json",
+            rules_path=places.state / "rules" / f"{key_of(places.identity)}.json",
             written=self.rule_files.in_force,
             backend=lambda: self.spawner.backend,
             readable=self._readable,
@@ -126,6 +127,8 @@ class Project:
             is_added=lambda path: self.spawner.sandbox.is_added(path),
             warn=self.warn,
         )
+        policy.rules.adopt(places.state / "rules" / f"{places.project_key}.json")
+        return policy
 
     @cached_property
     def index(self) -> "Index":

@@ -199,7 +199,7 @@ class Catalog:
         self, answers: Answers, *, project: Path | None = None, scratch: bool = False
     ) -> AsyncIterator[Installer]:
         """With `scratch` it stages outside the catalog, for a look that must change nothing."""
-        config = self.config.moved_to(project) if project else self.config
+        config = self.config.moved_to(self.config.places.local(project)) if project else self.config
         with _scratch(config) if scratch else self.store.stages() as new_folder:
             installer = Installer(config, self._spawner, self.warn, answers, new_folder)
             try:

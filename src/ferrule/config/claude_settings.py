@@ -18,7 +18,7 @@ def settings_files(places: Places) -> list[SettingsFile]:
     """Those that exist: the user's, then the project's, the nearest last."""
     files = [SettingsFile(joined(places.claude, "settings.json"), None)]
     files += [
-        SettingsFile(joined(folder, name), folder)
+        SettingsFile(places.borrowed(joined(folder, name)), folder)
         for folder in places.project_folders()
         for name in (".claude/settings.json", ".claude/settings.local.json")
     ]

@@ -31,6 +31,8 @@ class Config(msgspec.Struct, frozen=True):
     """The settings that were given as flags. On a resume, they beat what the session was told."""
     stored_model: str | None = None
     """The model that `config.toml` names, whatever beats it."""
+    given: Mapping[str, Any] = {}
+    """The flags, as they were given."""
 
     def is_default(self, name: str) -> bool:
         """Whether no flag, variable or file has set it to anything."""
@@ -40,6 +42,12 @@ class Config(msgspec.Struct, frozen=True):
     def as_defaults(self) -> "Config":
         """For a session that is resumed later: the flags were not given with it in mind."""
         return msgspec.structs.replace(self, flags=frozenset())
+
+    def afresh(self, workspace: Path) -> "Config":
+        """For a long-running process: the same flags, and all else as the files say now."""
+        return msgspec.structs.replace(
+            load_config(workspace, self.given, self.env), flags=self.flags
+        )
 
     def moved_to(self, workspace: Path) -> "Config":
         """The same settings in another workspace, which is given by its real path."""
@@ -83,7 +91,9 @@ def load_config(
         values.pop("api_key_command", None)
     check_project_settings(places, Settings(**values), warnings.append)
     given = frozenset(name for name, value in (flags or {}).items() if value is not None)
-    return Config(Settings(**values), places, env, tuple(warnings), given, stored_model)
+    return Config(
+        Settings(**values), places, env, tuple(warnings), given, stored_model, flags or {}
+    )
 
 
 def _workspace(given: str | Path) -> Path:

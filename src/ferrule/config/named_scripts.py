@@ -8,21 +8,21 @@ from pathlib import Path
 
 from ferrule.config.document import Node
 from ferrule.config.other_agents import parse_either
-from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
+from ferrule.system.disk.files import git_root
 
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|source|\.")
 _WORKSPACE_PREFIX = re.compile(r"^(\$\{?(\w*PROJECT_DIR|PWD|workspaceFolder)\}?|\{cwd\})/")
 
 
-def named_scripts(places: Places, text: str, path: Path) -> list[Path]:
-    """The workspace's scripts that a file's commands name, but not data that they touch."""
+def named_scripts(folder: Path, text: str, path: Path) -> list[Path]:
+    """The repository's scripts that a file's commands name when they run in this folder."""
     try:
         commands = list(_commands(parse_either(text, path), ""))
     except FerruleError:
         return []
-    scripts = set()
+    scripts, top = set(), git_root(folder) or folder
     for cwd, words in commands:
         before = ""
         for word in words:
@@ -32,8 +32,8 @@ def named_scripts(places: Places, text: str, path: Path) -> list[Path]:
                 module = relative.replace(".", "/")
                 names = [f"{module}.py", f"{module}/__main__.py"]
             for name in names:
-                file = Path(os.path.normpath(places.workspace / cwd / name))
-                if file.is_relative_to(places.repository) and _is_script(file, before):
+                file = Path(os.path.normpath(folder / cwd / name))
+                if file.is_relative_to(top) and _is_script(file, before):
                     scripts.add(file)
             before = word
     return sorted(scripts)

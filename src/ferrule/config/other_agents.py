@@ -25,11 +25,15 @@ PROJECT_FILES: dict[str, Agent] = {
 
 
 def server_files(places: Places) -> dict[Path, Agent]:
-    """The workspace's files that do speak of servers. In the home folder, they are the user's."""
+    """The project's files that do speak of servers. In the home folder, they are the user's."""
     if places.workspace not in places.project_folders():
         return {}
     section = r"""mcpServers|mcp_servers|["']?\b(servers|mcp)["']?\s*:"""
-    paths = {places.workspace / name: agent for name, agent in PROJECT_FILES.items()}
+    paths = {
+        places.borrowed(folder / name): agent
+        for folder in reversed(places.layers())
+        for name, agent in PROJECT_FILES.items()
+    }
     return {path: agent for path, agent in paths.items() if re.search(section, text_of(path))}
 
 

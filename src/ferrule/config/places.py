@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable
 from ferrule.system.disk.files import git_root
+from ferrule.system.protected import git_folders
 
 T = TypeVar("T")
 
@@ -40,6 +41,10 @@ class Places(Struct, frozen=True):
     """A real path."""
     repository: Path
     """The workspace's git root, or the workspace itself."""
+    root: Path
+    """The top of the project in this checkout. A home folder under git is no project's top."""
+    identity: Path
+    """What all checkouts of the project share: the main one's root, or a bare git folder."""
     home: Path
     config: Path
     state: Path
@@ -64,7 +69,7 @@ class Places(Struct, frozen=True):
 
         return cls(
             workspace,
-            git_root(workspace) or workspace,
+            *_tops(workspace, home),
             home,
             xdg("CONFIG", ".config"),
             xdg("STATE", ".local/state"),
@@ -74,17 +79,46 @@ class Places(Struct, frozen=True):
             home / (env.get("CODEX_HOME") or ".codex"),
         )
 
-    def at(self, workspace: Path) -> "Places":
-        """The same user's, in another workspace, which is given by its real path."""
-        return replace(self, workspace=workspace, repository=git_root(workspace) or workspace)
+    def at(self, folder: Path) -> "Places":
+        """The same user's places in another folder. A shared path leads to this checkout."""
+        workspace = self.local(folder)
+        repository, root, identity = _tops(workspace, self.home)
+        return replace(
+            self, workspace=workspace, repository=repository, root=root, identity=identity
+        )
+
+    def shared(self, path: Path) -> Path:
+        """The name that a path of this checkout has in all of them. Any other stays as it is."""
+        if self.root == self.identity or not path.is_relative_to(self.root):
+            return path
+        return self.identity / path.relative_to(self.root)
+
+    def local(self, path: Path) -> Path:
+        """The reverse of `shared`."""
+        if self.root == self.identity or not path.is_relative_to(self.identity):
+            return path
+        in_another = self.identity in (git_root(path) or self.identity).parents
+        return path if in_another else self.root / path.relative_to(self.identity)
+
+    def borrowed(self, path: Path) -> Path:
+        """The main checkout's file where a worktree lacks it, as it does all that is untracked."""
+        if self.root == self.identity or os.path.lexists(path):
+            return path
+        return shared if os.path.lexists(shared := self.shared(path)) else path
 
     @property
     def project_key(self) -> str:
-        """Names this workspace's folder or file in the state folder."""
-        import hashlib
+        """Names what stays with this very folder, such as its sessions, in the state folder."""
+        return key_of(self.workspace)
 
-        digest = hashlib.sha256(os.fsencode(self.workspace)).hexdigest()
-        return f"{self.workspace.name[:40]}-{digest[:16]}"
+    def layers(self) -> tuple[Path, ...]:
+        """The folders whose set-up holds here, from the root down to the workspace."""
+        return _down_to(self.workspace, self.root)
+
+    def project_files(self, name: str) -> list[Path]:
+        """Each layer's file or folder of this name under `.ferrule/`, the nearest last."""
+        paths = (self._project_twin(name, folder) for folder in self.layers())
+        return [path for path in map(self.borrowed, paths) if os.path.lexists(path)]
 
     def resolve(self, path: str) -> Path:
         """A path as people and models write it: from the workspace, or from `~`."""
@@ -94,7 +128,7 @@ class Places(Struct, frozen=True):
 
     def project_folders(self) -> tuple[Path, ...]:
         """From the repository down to the workspace. What the home folder holds is the user's."""
-        return _project_folders(self.workspace, self.repository, self.home)
+        return _down_to(self.workspace, self.repository, self.home)
 
     def shown(self, path: Path) -> str:
         """A short name for a file of somebody's set-up."""
@@ -112,16 +146,17 @@ class Places(Struct, frozen=True):
         )
 
     def project_file(self, name: str) -> Path:
-        """A file or folder to read under `.ferrule/`. It may not exist."""
-        path = self._project_twin(name)
+        """A file to read under the workspace's own `.ferrule/`. It may not exist."""
+        path = self._project_twin(name, self.workspace)
         return self.contained(path) if os.path.lexists(str(path).rpartition("/")[0]) else path
 
     def has_project_file(self, name: str) -> bool:
-        return os.path.lexists(self._project_twin(name))
+        return os.path.lexists(self._project_twin(name, self.workspace))
 
-    def _project_twin(self, name: str) -> Path:
+    def _project_twin(self, name: str, folder: Path) -> Path:
         return with_nullray_fallback(
-            lambda brand: joined(self.workspace, f".{brand}/{name}"), os.path.lexists
+            lambda brand: joined(folder, f".{brand}/{name}"),
+            lambda path: os.path.lexists(self.borrowed(path)),
         )
 
     def project_target(self, name: str) -> Path:
@@ -136,7 +171,7 @@ class Places(Struct, frozen=True):
     def contained(self, path: Path) -> Path:
         """Refuses one of Ferrule's own workspace files if a symlink takes it elsewhere."""
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self.repository):
+        if not real.is_relative_to(self.repository if self.local(path) == path else self.identity):
             raise FerruleError(
                 f"{path} is not used: a symlink leads it out of the repository, to {real}. "
                 "Replace the link with a real file or folder."
@@ -144,7 +179,25 @@ class Places(Struct, frozen=True):
         return path
 
 
+def key_of(folder: Path) -> str:
+    """A file name that stands for a folder."""
+    import hashlib
+
+    return f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
+
+
+def _tops(workspace: Path, home: Path) -> tuple[Path, Path, Path]:
+    """A workspace's repository, root and identity."""
+    repository = git_root(workspace) or workspace
+    if Path(os.path.realpath(home)).is_relative_to(repository):
+        return repository, workspace, workspace
+    match git_folders(repository):
+        case [_, common]:
+            return repository, repository, common.parent if common.name == ".git" else common
+    return repository, repository, repository
+
+
 @lru_cache(1_024)
-def _project_folders(workspace: Path, repository: Path, home: Path) -> tuple[Path, ...]:
-    folders, home = [workspace, *workspace.parents], Path(os.path.realpath(home))
-    return tuple(it for it in folders[folders.index(repository) :: -1] if it != home)
+def _down_to(workspace: Path, top: Path, without: Path | None = None) -> tuple[Path, ...]:
+    folders, left_out = [workspace, *workspace.parents], without and Path(os.path.realpath(without))
+    return tuple(it for it in folders[folders.index(top) :: -1] if it != left_out)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.config.claude_settings import settings_files
 from ferrule.config.document import read_document
@@ -41,16 +42,25 @@ class RuleFiles:
     def __init__(self, config: Config, trust: Trust) -> None:
         self._places = places = config.places
         self._trust = trust
+        self._read: dict[Path, tuple[object, RuleFile]] = {}
+        own = self._users_file()
+        origins = {(it.verdict, it.text): it.origin for it in own}
         self._given = [
-            WrittenRule(verdict, text, "", places.workspace, places.workspace)
+            WrittenRule(verdict, text, origins.get((verdict, text), ""), folder, folder)
             for verdict in VERDICTS
             for text in getattr(config.settings, verdict)
+            # A restriction on a relative path holds from the root too.
+            for folder in dict.fromkeys((places.workspace, *[places.root] * (verdict != "allow")))
         ]
-        self._read: dict[Path, tuple[object, RuleFile]] = {}
         self._restrictions: dict[WrittenRule, None] = {}
 
     def in_force(self) -> tuple[WrittenRule, ...]:
         rules = list(self._given)
+        for rule in self._users_file():
+            if rule.fault:
+                rules.append(rule)
+            elif rule.verdict != "allow":
+                self._restrictions[replace(rule, top=rule.folder)] = None
         for file in self.files():
             held = self.is_held(file)
             for rule in file.rules:
@@ -58,7 +68,7 @@ class RuleFiles:
                     self._restrictions[rule] = None
                 elif rule.fault or not held:
                     rules.append(rule)
-        return (*rules, *self._restrictions)
+        return tuple(dict.fromkeys((*rules, *self._restrictions)))
 
     def is_held(self, file: RuleFile) -> bool:
         return file.item is not None and self._trust.state(file.item) != "trusted"
@@ -67,9 +77,15 @@ class RuleFiles:
         places = self._places
         found = [self._file(it.path, it.project, _claude_lists) for it in settings_files(places)]
         for folder in places.project_folders():
-            if os.path.exists(path := joined(folder, ".ferrule/config.toml")):  # noqa: PTH110
+            path = places.borrowed(joined(folder, ".ferrule/config.toml"))
+            if os.path.exists(path):  # noqa: PTH110
                 found.append(self._file(path, folder, project_lists))
         return found
+
+    def _users_file(self) -> list[WrittenRule]:
+        """The settings hold these as they were at the start. A new restriction counts at once."""
+        path = self._places.user_file("config.toml")
+        return self._file(path, None, _own_lists).rules if os.path.isfile(path) else []  # noqa: PTH113
 
     def _file(self, path: Path, project: Path | None, lists: Callable[[Path], Lists]) -> RuleFile:
         status = path.stat()
@@ -106,8 +122,12 @@ class RuleFiles:
 def own_lists(places: Places) -> dict[Verdict, list[str]]:
     """The rules in the user's `config.toml` as it is now."""
     path = places.user_file("config.toml")
-    found = project_lists(path) if path.exists() else ()
-    return {it: rules if isinstance(rules, list) else split_list(str(rules)) for it, rules in found}
+    return dict(_own_lists(path)) if path.exists() else {}
+
+
+def _own_lists(path: Path) -> Iterator[tuple[Verdict, list[str]]]:
+    for verdict, rules in project_lists(path):
+        yield verdict, rules if isinstance(rules, list) else split_list(str(rules))
 
 
 def _claude_lists(path: Path) -> Lists:

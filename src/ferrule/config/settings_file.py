@@ -62,9 +62,9 @@ def project_lists(path: Path) -> Iterator[tuple[Verdict, object]]:
 
 def check_project_settings(places: Places, settings: Settings, warn: Warn) -> None:
     """Only rules are read from a project's file. Whoever relies on another limit is stopped."""
-    path = places.workspace / ".ferrule/config.toml"
+    paths = (places.borrowed(it / ".ferrule/config.toml") for it in places.layers())
     try:
-        entries = list(_entries(places.contained(path))) if path.exists() else []
+        entries = [it for path in paths if path.exists() for it in _entries(places.contained(path))]
     except FerruleError:
         return
     gate = settings.gate if settings.gate is not None else 3 if settings.perms == "yolo" else 2

@@ -64,6 +64,8 @@ class TrustItem(Struct, frozen=True):
     """What the user is shown."""
     variables: tuple[str, ...] = ()
     """The environment variables that it would read."""
+    folder: Path | None = None
+    """Where its commands run, and so where the scripts that they name were found."""
 
 
 class PastPrompt(Struct, frozen=True):

@@ -39,6 +39,12 @@ class Rules:
         self._path = path
         self._warn = warn
 
+    def adopt(self, path: Path) -> None:
+        """Takes over the file that a subfolder or a worktree once had to itself."""
+        if path != self._path and path.exists():
+            self.add(Rules(path, self._warn).all())
+            path.unlink(missing_ok=True)
+
     def all(self) -> list[str]:
         stored = load_stored(self._path, _Stored, VERSION, self._warn)
         return stored.rules if stored else []

@@ -59,11 +59,9 @@ def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ..
     except FerruleError as error:
         warn(str(error))
     try:
-        path = config.places.project_file(FILE)
-        if pair := trust.file(path):
-            item, text = pair
+        for item, text in filter(None, map(trust.file, config.places.project_files(FILE)[::-1])):
             if trust.state(item) == "trusted":
-                found += _entries(parse_document(text, path), warn)
+                found += _entries(parse_document(text, item.name), warn)
             else:
                 warn(f"{item.name} is not used until you approve it with `ferrule trust`.")
     except FerruleError as error:

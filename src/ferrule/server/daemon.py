@@ -25,7 +25,7 @@ MOST_SESSIONS = 200
 
 class Daemon:
     def __init__(self, host: Host, own: Project) -> None:
-        """`own` is the folder that the daemon was started in. Its settings hold everywhere."""
+        """`own` is the folder that the daemon was started in. Its flags hold everywhere."""
         self.host = host
         self.own = own
         self.config = own.config
@@ -50,7 +50,7 @@ class Daemon:
                 f"The project's folder, {entry.path}, no longer exists. Put it back, or remove "
                 "the project under Projects."
             )
-        return self.config.moved_to(Path(entry.path))
+        return self.config.afresh(Path(entry.path))
 
     @asynccontextmanager
     async def project(self, project_id: str) -> AsyncIterator[Project]:

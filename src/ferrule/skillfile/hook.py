@@ -65,7 +65,8 @@ class Hook(Struct, frozen=True):
     background: bool = False
     dialect: str = ""
     """`gemini:EVENT` or `cursor:EVENT`, for a hook that was written for that agent's event."""
-    of_project: bool = False
+    folder: Path | None = None
+    """Where a project's hook runs. Any other runs in the workspace."""
     bundle: Bundle | None = None
 
     def __str__(self) -> str:

@@ -75,7 +75,10 @@ class PromptSources(Struct, frozen=True):
     def _roots(self, kind: str) -> Iterator[tuple[Path, str, Bundle | None]]:
         places = self.config.places
         for folder in reversed(places.project_folders()):
-            yield from ((folder / it / kind, "project", None) for it in (".ferrule", ".claude"))
+            yield from (
+                (places.borrowed(folder / it / kind), "project", None)
+                for it in (".ferrule", ".claude")
+            )
         if not self.config.settings.bare:
             yield from ((it, "user", None) for it in (places.user_file(kind), places.claude / kind))
         for bundle in self.bundles():

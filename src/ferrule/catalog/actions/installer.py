@@ -17,7 +17,7 @@ from ferrule.catalog.sources.origins import Origins
 from ferrule.catalog.sources.plugin_server import of_plugin, server_source
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
 from ferrule.catalog.storage.entry import CatalogEntry
-from ferrule.catalog.storage.store import NewFolder
+from ferrule.catalog.storage.store import CatalogStore, NewFolder
 from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, Pins, Source, describe
 from ferrule.config import Config
@@ -82,7 +82,8 @@ class Installer:
             )
         source = server_source(part, plugin.contents.servers[part], locked)
         fetched = await self.fetch(Descriptor(source=source, id=name), pins)
-        data = plugin_data_of(self.places.at(project) if project else self.places) / plugin.id
+        with CatalogStore(self.places).open() as tables:
+            data = plugin_data_of(self.places, project or tables.project) / plugin.id
         return of_plugin(fetched, plugin.hash, folder / PLUGIN_FOLDER, data)
 
     async def build(self, fetched: Fetched, *, start: bool = True) -> Built:

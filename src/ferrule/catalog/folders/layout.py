@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ferrule.config.places import Places
+from ferrule.config.places import Places, key_of
 
 SKILL_FOLDER = "skill"
 PLUGIN_FOLDER = "plugin"
@@ -30,9 +30,9 @@ def kept_data_of(places: Places) -> Path:
     return places.data / "kept"
 
 
-def plugin_data_of(places: Places) -> Path:
+def plugin_data_of(places: Places, project: Path) -> Path:
     """Holds a project's `${CLAUDE_PLUGIN_DATA}` folders. They outlive their plugins."""
-    return places.data / "plugin-data" / places.project_key
+    return places.data / "plugin-data" / key_of(project)
 
 
 def database_stamp(places: Places) -> object:

@@ -72,15 +72,14 @@ class _Live:
         from ferrule.catalog.storage.database import transaction
         from ferrule.catalog.storage.projects import live_rows
 
-        decode, data_of = msgspec.json.Decoder(_Row).decode, dict[Path, Path]()
+        decode = msgspec.json.Decoder(_Row).decode
         with transaction(self._places) as database:
             for project, data, hooks in live_rows(database, self._places):
                 if (row := decode(data)).kind == "skill":
                     self._lone.append(row)
                 elif row.kind == "plugin":
-                    if project not in data_of:
-                        data_of[project] = plugin_data_of(self._places.at(project))
-                    self._plugins.append((row, f"{data_of[project]}/{row.id}", hooks == row.hash))
+                    folder = plugin_data_of(self._places, project) / row.id
+                    self._plugins.append((row, str(folder), hooks == row.hash))
                 else:
                     from ferrule.catalog.storage.entry import assigned_server
 

@@ -12,7 +12,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.system.disk.files import make_private
 from ferrule.system.disk.stored import check_version
 
-VERSION = 3
+VERSION = 4
 
 _SCHEMA = (
     "installs (project BLOB, id TEXT, folder TEXT NOT NULL, state TEXT NOT NULL,"
@@ -63,7 +63,9 @@ def _upgrade(database: sqlite3.Connection, places: Places) -> None:
         from ferrule.catalog.storage import migration
 
         spent = migration.move_grants(database, places.state) if version == 1 else []
-        migration.split_by_project(database, places)
+        if version < 3:
+            migration.split_by_project(database, places)
+        migration.join_worktrees(database, places)
     database.execute(f"PRAGMA user_version = {VERSION}")
     database.execute("COMMIT")
     for path in spent:

@@ -76,7 +76,7 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
 
 
 def _from_workspace(path: str, places: Places) -> tuple[str, bool]:
-    real = Path(os.path.realpath(path))
+    real = places.local(Path(os.path.realpath(path)))
     inside = real.is_relative_to(places.repository)
     return (os.path.relpath(real, places.workspace) if inside else path), inside
 
@@ -90,7 +90,7 @@ def project_places(places: Places) -> Places:
 def current(places: Places) -> dict[str, Locked]:
     """What the lockfile would say if it were written now."""
     with CatalogStore(places).open() as tables:
-        assigned = tables.at(places.workspace).assigned()
+        assigned = tables.at(places.shared(places.workspace)).assigned()
     return {entry.id: locked_form(entry, given, places) for entry, given in assigned}
 
 
@@ -169,7 +169,10 @@ def differences(places: Places) -> dict[str, str]:
     """By id, how this machine differs from the lockfile. Installed files are not read."""
     wanted = read(places)
     with CatalogStore(places).open() as tables:
-        have = {entry.id: (entry, given) for entry, given in tables.at(places.workspace).assigned()}
+        have = {
+            entry.id: (entry, given)
+            for entry, given in tables.at(places.shared(places.workspace)).assigned()
+        }
     found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
     for name, locked in wanted.items():
         if name not in have:

@@ -1,7 +1,7 @@
 """Reads what earlier versions stored.
 
 Version 1 had grants within assignments, and approvals in files of their own. Versions 1 and 2 had
-one entry and one folder for all projects.
+one entry and one folder for all projects. Up to version 3, a worktree was a project of its own.
 
 Files go only after the commit that took over their content, so a kill at any point loses nothing.
 """
@@ -15,19 +15,26 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.folders.layout import SKILL_FOLDER, folders_of, new_folder_name
+from ferrule.catalog.folders.layout import (
+    SKILL_FOLDER,
+    folders_of,
+    kept_data_of,
+    new_folder_name,
+    plugin_data_of,
+)
 from ferrule.catalog.folders.server_copies import copy_whole, relocated
 from ferrule.catalog.folders.skill_trees import links_out
 from ferrule.catalog.sources.npm_pins import read_pins
 from ferrule.catalog.sources.pypi_pins import pins_of_environment
 from ferrule.config.files import Warn
-from ferrule.config.places import Places
+from ferrule.config.places import Places, key_of
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.contracts.text import one_line
+from ferrule.contracts.text import encodable, one_line
 from ferrule.mcpclient import Definitions, ServerEntry
 from ferrule.mcpclient.definitions import digest
 from ferrule.mcpclient.paths import file_stem
+from ferrule.system.disk.files import make_private
 from ferrule.system.disk.stored import load_stored
 
 
@@ -105,6 +112,51 @@ def split_by_project(database: sqlite3.Connection, places: Places) -> None:
             database.execute("INSERT INTO installs VALUES (?, ?, ?, ?, '', ?)", row)
     database.execute("DROP TABLE entries")
     database.execute("DROP TABLE assignments")
+
+
+def join_worktrees(database: sqlite3.Connection, places: Places) -> None:
+    """Moves a worktree's installs, grants and data to its project.
+
+    An id that the project has too stays with the worktree, where it wins, so no data is replaced.
+    """
+    run = database.execute
+    taken = "SELECT 1 FROM installs WHERE project = ? AND id = ?"
+    rows = run("SELECT project, id FROM installs WHERE instr(id, ':') = 0 ORDER BY rowid")
+    for key, name in rows.fetchall():
+        old = Path(os.fsdecode(key))
+        if (new := _shared(places, old)) == old or run(taken, (os.fsencode(new), name)).fetchone():
+            continue
+        parts = (name, f"{name}:", f"{name};")
+        run(
+            "UPDATE installs SET project = ? WHERE project = ? AND (id = ? OR id BETWEEN ? AND ?)",
+            (os.fsencode(new), key, *parts),
+        )
+        run(
+            "UPDATE OR REPLACE grants SET scope = ? WHERE scope = ?"
+            " AND (server = ? OR server BETWEEN ? AND ?)",
+            (os.fsencode(f"catalog {new}"), b"catalog " + key, *parts),
+        )
+        _link_data(plugin_data_of(places, old) / name, plugin_data_of(places, new) / name)
+        kept = kept_data_of(places) / name
+        _link_data(kept / key_of(old), kept / key_of(new))
+    for (scope,) in run("SELECT DISTINCT scope FROM grants").fetchall():
+        kind, slash, path = os.fsdecode(scope).partition("/")
+        if slash and kind in ("", "editor "):
+            shared = os.fsencode(f"{kind}{_shared(places, Path(slash, path))}")
+            run("UPDATE OR IGNORE grants SET scope = ? WHERE scope = ?", (shared, scope))
+
+
+def _shared(places: Places, path: Path) -> Path:
+    if not path.is_absolute() or encodable(str(path)) != str(path):
+        return path
+    return Places.of(path, {"HOME": str(places.home)}).shared(path)
+
+
+def _link_data(old: Path, new: Path) -> None:
+    """The old name keeps working, since a plugin's server has it in its stored entry."""
+    if old.is_dir() and not os.path.lexists(new):
+        make_private(new.parent)
+        new.symlink_to(old)
 
 
 def _derived(entry: Json, folder: Path) -> Json:

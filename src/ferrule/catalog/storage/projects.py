@@ -13,28 +13,29 @@ if TYPE_CHECKING:
 
 
 def enclosing(places: Places) -> list[Path]:
-    """The workspace and the folders above it, up to its git root. Home is no project of theirs."""
+    """The projects that hold here, the nearest first: the workspace and the folders above it.
+
+    In a worktree each also goes by its shared name. Home is no project of other folders.
+    """
     home, folders = Path(os.path.realpath(places.home)), [places.workspace]
     for parent in places.workspace.parents:
         if (folders[-1] / ".git").exists() or home.is_relative_to(parent):
             break
         folders.append(parent)
-    return folders
+    return list(dict.fromkeys(it for own in folders for it in (own, places.shared(own))))
 
 
 def project_of(database: "Connection", places: Places) -> Path:
-    """In a git repository, the nearest folder with assignments or a lockfile. Else the workspace.
+    """The shared name of the nearest folder with assignments or a lockfile, or else of the root.
 
     Outside git nothing says that a folder's neighbours belong with it, so they gain nothing.
     """
     query = "SELECT 1 FROM installs WHERE project = ? AND state != 'left'"
-    for folder in enclosing(places):
-        if folder.is_relative_to(places.repository) and (
-            places.at(folder).has_project_file(LOCKFILE)
-            or database.execute(query, (os.fsencode(folder),)).fetchone()
-        ):
-            return folder
-    return places.workspace
+    for folder in reversed(places.layers()[1:]):
+        key = (os.fsencode(places.shared(folder)),)
+        if places.at(folder).has_project_file(LOCKFILE) or database.execute(query, key).fetchone():
+            return places.shared(folder)
+    return places.identity
 
 
 def live_rows(database: "Connection", places: Places) -> list[tuple[Path, bytes, str]]:

@@ -21,7 +21,7 @@ from ferrule.catalog.storage.grants import Grant, GrantTable, catalog_scope
 from ferrule.catalog.storage.projects import enclosing
 from ferrule.catalog.types.descriptor import origin_of
 from ferrule.catalog.types.parts import plugin_of
-from ferrule.config.places import Places
+from ferrule.config.places import Places, key_of
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.text import encodable, one_line
 
@@ -63,7 +63,11 @@ class ProjectTransaction:
     @property
     def where(self) -> str:
         """For messages."""
-        return "this project" if self.project == self._places.workspace else str(self.project)
+        return (
+            "this project"
+            if self.project == self._places.shared(self._places.workspace)
+            else str(self.project)
+        )
 
     # Reading.
 
@@ -181,7 +185,7 @@ class ProjectTransaction:
         """None for what runs no code of its own folder."""
         if entry is None or not entry.is_private:
             return None
-        key = self._places.at(self.project).project_key if self.project.is_absolute() else ""
+        key = key_of(self.project) if self.project.is_absolute() else ""
         return Install(entry.id, entry.source, entry.folder, entry.files_hash, key)
 
     def _set(self, name: str, state: str, hooks: str) -> None:

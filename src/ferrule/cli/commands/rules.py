@@ -1,15 +1,16 @@
-"""`ferrule rules`: what the answer "always" has allowed in this project."""
+"""`ferrule rules`: the rules in force, and forgetting one that the answer "always" made."""
 
 from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
 from ferrule.cli.output import print_outcome, print_rows
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.messages import Json
 
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    actions.add_parser("list", help="show this project's rules")
+    actions.add_parser("list", help="show every rule in force, with its file")
     revoke = actions.add_parser("revoke", help="forget a rule")
     revoke.add_argument("rule", nargs="*", help="its text, or its number in the list")
     revoke.add_argument("--all", action="store_true", help="forget all of this project's rules")
@@ -19,9 +20,22 @@ def run(args: Namespace, project: Project) -> int:
     store = project.policy.rules
     rules = store.all()
     if args.action != "revoke":
-        rows = [{"number": number, "rule": rule} for number, rule in enumerate(rules, 1)]
+        rows: list[Json] = [
+            {"number": number, "verdict": "allow", "rule": rule, "file": None}
+            for number, rule in enumerate(rules, 1)
+        ]
+        written = ((it.verdict, it.text, it.origin) for it in project.rule_files.in_force())
+        rows += [
+            {
+                "number": None,
+                "verdict": verdict,
+                "rule": text,
+                "file": origin or "(flag or variable)",
+            }
+            for verdict, text, origin in dict.fromkeys(written)
+        ]
         empty = 'No rules. The answer "always" to a permission question makes one.'
-        print_rows(rows, ("number", "rule"), as_json=args.json, empty=empty)
+        print_rows(rows, ("number", "verdict", "rule", "file"), as_json=args.json, empty=empty)
         return 0
     revoked = rules if args.all else [_named(" ".join(args.rule), rules)]
     store.revoke(revoked)
@@ -36,4 +50,6 @@ def _named(name: str, rules: list[str]) -> str:
     for number, rule in enumerate(rules, 1):
         if name in (rule, str(number)):
             return rule
-    raise NotFound(f"This project has no rule {name!r}. See `ferrule rules list`.")
+    raise NotFound(
+        f"This project has no rule {name!r} that can be revoked. See `ferrule rules list`."
+    )

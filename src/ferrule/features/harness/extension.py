@@ -68,7 +68,7 @@ class Harnesses(Extension):
 
     def findings(self) -> Sequence[Finding]:
         faults: list[str] = []
-        if self._places.user_file(_FILE).exists() or self._places.has_project_file(_FILE):
+        if self._places.user_file(_FILE).exists() or self._places.project_files(_FILE):
             self._engines(faults.append)
         return [Finding("harnesses", "warning", fault) for fault in faults]
 
@@ -83,10 +83,11 @@ class Harnesses(Extension):
             engines.clear()
             warn(str(error))
         try:
-            if found := self._trust.file(shared := self._places.project_file(_FILE)):
-                item, text = found
+            for item, text in filter(
+                None, map(self._trust.file, self._places.project_files(_FILE))
+            ):
                 if (state := self._trust.state(item)) == "trusted":
-                    overlay(engines, text, shared, warn)
+                    overlay(engines, text, self._places.workspace / item.name, warn)
                 else:
                     warn(f"{item.name} is {state}, and held. Review it with `ferrule trust`.")
         except FerruleError as error:

@@ -31,11 +31,18 @@ class Reach:
         if hook.bundle:
             data = (make_private(hook.bundle.data),) if hook.bundle.data else ()
             return Access(read=(hook.bundle.root,), write=data, ruled=False, skills=False)
-        files = [] if hook.of_project else self._outside()
+        if hook.folder:  # It may lie above the workspace, or in the main checkout.
+            files = [] if hook.folder == places.workspace else [hook.folder]
+        else:
+            files = self._outside()
         if not hook.claude:
             return Access(read=tuple(files), ruled=False)
         closed = (real(places.home), real(places.config))
-        scripts = (it for it in files if re.search(_SCRIPT, it.name) or os.access(it, os.X_OK))
+        scripts = (
+            it
+            for it in files
+            if it.is_file() and (re.search(_SCRIPT, it.name) or os.access(it, os.X_OK))
+        )
         folders = [
             folder
             for script in scripts
@@ -52,12 +59,12 @@ class Reach:
 
     def may_write_elsewhere(self) -> bool:
         """A guess from its text, so that the limit can be named before it is met."""
-        text = self._text() if self._hook.of_project else re.sub(_LOG, "", self._text())
+        text = self._text() if self._hook.folder else re.sub(_LOG, "", self._text())
         return bool(re.search(_WRITES, text) and re.search(_ELSEWHERE, text))
 
     def _logs(self) -> Iterator[Path]:
         """The logs that one of the user's own hooks appends to. A mount needs them to exist."""
-        for written in () if self._hook.of_project else re.findall(_LOG, self._text()):
+        for written in () if self._hook.folder else re.findall(_LOG, self._text()):
             log = self._path(re.sub("[\"']", "", written))
             if not any(map(real(log).is_relative_to, (self._places.config, self._places.state))):
                 with suppress(OSError):
@@ -80,4 +87,4 @@ class Reach:
     def _path(self, word: str) -> Path:
         word = re.sub(r"^~(?=/)", "$HOME", word)
         word = re.sub(r"\$\{?(\w+)\}?", lambda name: self._env.get(name[1], name[0]), word)
-        return Path(os.path.normpath(self._places.workspace / word))
+        return Path(os.path.normpath((self._hook.folder or self._places.workspace) / word))

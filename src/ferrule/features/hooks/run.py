@@ -35,6 +35,7 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) 
             input=json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n",
             limit=_MOST_OUTPUT,
             access=Reach(hook, places, {**spawner.env, **env}).access(),
+            cwd=hook.folder,
             env=env | {"PATH": _search_path(hook, spawner.env, places)},
         )
     except SpawnError as error:
@@ -60,9 +61,7 @@ async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) 
 
 
 def variables(hook: Hook, places: Places) -> dict[str, str]:
-    """A file in a folder above the workspace means its own folder by the project."""
-    is_projects = hook.of_project and hook.file.parent.name == ".claude"
-    folder = hook.file.parent.parent if is_projects else places.workspace
+    folder = hook.folder or places.workspace
     env = {
         f"{brand}_PROJECT_DIR": str(folder) for brand in ("FERRULE", "CLAUDE", "GEMINI", "CURSOR")
     }

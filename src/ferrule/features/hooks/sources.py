@@ -105,23 +105,27 @@ class HookSources:
             yield HookSource(self._places.shown(path), self._read(path))
 
     def _projects(self) -> Iterator[HookSource]:
+        for folder in self._places.layers():
+            yield from self._of_folder(folder)
+
+    def _of_folder(self, folder: Path) -> Iterator[HookSource]:
         places = self._places
-        path = joined(places.workspace, ".ferrule/hooks.json")
+        paths = [joined(folder, f".{brand}/hooks.json") for brand in ("ferrule", "nullray")]
+        path = next((it for it in map(places.borrowed, paths) if os.path.lexists(it)), paths[0])
         try:
-            path = places.project_file("hooks.json")
-            found = self._trust.file(path) or self._trust.file(
-                joined(places.workspace, ".nullray/hooks.json")
-            )
+            found = self._trust.file(path) or self._trust.file(paths[1])
         except FerruleError as error:
             yield HookSource(places.shown(path), HookFile(faults=[str(error)]))
             # Spoiling a trusted guard must not be a way to switch it off.
-            item = TrustItem(os.path.relpath(path, places.workspace), "spoilt", str(error))
+            item = TrustItem(
+                os.path.relpath(places.local(path), places.workspace), "spoilt", str(error)
+            )
             found = (item, "") if self._trust.state(item) != "new" else None
         if found:
             item, text = found
             self.items.append(item)
             held = None if self._trust.state(item) == "trusted" else item
-            yield HookSource(item.name, self._parse(path, text, of_project=True), held, waits=True)
+            yield HookSource(item.name, _of(item, self._parse(path, text)), held, waits=True)
 
     def _claudes(self) -> Iterator[HookSource]:
         """Untrusted hooks stop nothing here, unless they were in force earlier in the session."""
@@ -140,6 +144,7 @@ class HookSources:
                 continue
             gone.pop(settings.path, None)
             self.items.append(item := self._trust.part(settings.path, "hooks", file.written))
+            file = _of(item, file)
             if self._trust.state(item) == "trusted":
                 self._in_use[settings.path] = item.name
                 yield HookSource(name, file)
@@ -157,15 +162,13 @@ class HookSources:
             found = HookFile()
             found.fault(f"{error} None of its hooks run.", () if settings else GUARD_EVENTS)
             return found
-        of_project = bool(settings and settings.project)
-        return self._parse(path, text, of_project=of_project, is_settings=settings is not None)
+        return self._parse(path, text, is_settings=settings is not None)
 
     def _parse(
         self,
         path: Path,
         text: str,
         *,
-        of_project: bool = False,
         is_settings: bool = False,
         bundle: Bundle | None = None,
     ) -> HookFile:
@@ -173,6 +176,11 @@ class HookSources:
 
         if path not in self._parsed or self._parsed[path][0] != (text, bundle):
             file = parse_hooks(text, path, is_settings=is_settings, of_plugin=bool(bundle))
-            file.hooks = [replace(it, of_project=of_project, bundle=bundle) for it in file.hooks]
+            file.hooks = [replace(it, bundle=bundle) for it in file.hooks]
             self._parsed[path] = (text, bundle), file
         return self._parsed[path][1]
+
+
+def _of(item: TrustItem, file: HookFile) -> HookFile:
+    """A project's hooks run where the scripts that were trusted are."""
+    return replace(file, hooks=[replace(it, folder=item.folder) for it in file.hooks])

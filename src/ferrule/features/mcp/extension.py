@@ -1,6 +1,5 @@
 """How MCP joins a session. With no server set up, nothing else of the feature is imported."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from ferrule.config import Config
 from ferrule.config.files import read_text
 from ferrule.config.other_agents import server_files
-from ferrule.config.trust import Trust
+from ferrule.config.trust import Trust, project_server_files
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.messages import Note
@@ -131,8 +130,7 @@ class Mcp(_Offering):
         return bool(
             self._extra
             or self._config.settings.mcp_config
-            or places.has_project_file("mcp.json")
-            or os.path.lexists(places.workspace / ".mcp.json")
+            or project_server_files(places)
             or server_files(places)
             or (not self._config.settings.bare and places.user_file("mcp.json").exists())
         )

@@ -119,8 +119,9 @@ class Reconnector:
             changed=self._heard,
             open_url=partial(context.send_to_login, name) if context.send_to_login else None,
         )
-        assigned = self._source.assigned
-        config = context.config.moved_to(assigned.project) if assigned else context.config
+        config, assigned, item = context.config, self._source.assigned, self._source.item
+        if folder := config.places.local(assigned.project) if assigned else item and item.folder:
+            config = config.moved_to(folder)
         self.connection = await open_connection(
             name, self._source.entry, config, context.spawner, listener, revision
         )

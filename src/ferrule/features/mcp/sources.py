@@ -12,7 +12,7 @@ from ferrule.config.document import parse_document, read_document
 from ferrule.config.files import Warn
 from ferrule.config.other_agents import Agent, parse_either, server_files
 from ferrule.config.places import Places
-from ferrule.config.trust import Trust
+from ferrule.config.trust import Trust, project_server_files
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.mcpclient import AssignedServer, Permission, ServerEntry, parse_servers
@@ -53,12 +53,14 @@ def configured(
     """The nearest first. A broken file is reported and spares the others."""
     places = config.places
     for name, entry in extra.items():
-        yield ServerSource(name, entry, "editor", f"editor {places.workspace}")
+        yield ServerSource(name, entry, "editor", f"editor {places.shared(places.workspace)}")
     for path in map(places.resolve, config.settings.mcp_config):
         for name, entry in parse_servers(read_document(path), warn).items():
             yield ServerSource(name, entry, "--mcp-config", f"named {path}", is_named=True)
-    files = [partial(_projects, places, trust, name, warn) for name in ("mcp.json", ".mcp.json")]
-    files += [partial(_other_agents, trust, *it, warn) for it in server_files(places).items()]
+    files = [partial(_projects, places, trust, path, warn) for path in project_server_files(places)]
+    files += [
+        partial(_other_agents, places, trust, *it, warn) for it in server_files(places).items()
+    ]
     for read in files if config.settings.bare else (*files, partial(_users, places, warn)):
         try:
             yield from read()
@@ -76,26 +78,29 @@ def files_by_server(config: Config, trust: Trust) -> dict[str, str]:
     }
 
 
-def _projects(places: Places, trust: Trust, name: str, warn: Warn) -> Iterator[ServerSource]:
-    path = places.workspace / name if name.startswith(".") else places.project_file(name)
+def _projects(places: Places, trust: Trust, path: Path, warn: Warn) -> Iterator[ServerSource]:
     if found := trust.file(path):
         item, text = found
         for server, entry in parse_servers(parse_document(text, item.name), warn).items():
-            yield ServerSource(server, entry, item.name, str(path), item)
+            yield ServerSource(server, entry, item.name, str(places.shared(path)), item)
 
 
-def _other_agents(trust: Trust, path: Path, agent: Agent, warn: Warn) -> Iterator[ServerSource]:
+def _other_agents(
+    places: Places, trust: Trust, path: Path, agent: Agent, warn: Warn
+) -> Iterator[ServerSource]:
     if found := trust.file(path):
         item, text = found
         theirs = servers_of(agent, parse_either(text, path).value, item.name)
         for fault in theirs.faults:
             warn(fault)
         for name, entry in theirs.entries.items():
-            yield ServerSource(name, entry, item.name, str(path), item)
+            yield ServerSource(name, entry, item.name, str(places.shared(path)), item)
 
 
 def _users(places: Places, warn: Warn) -> Iterator[ServerSource]:
     document = read_document(places.user_file("mcp.json"))
-    for folder in dict.fromkeys(map(str, (places.workspace, places.repository, ""))):
+    for folder in dict.fromkeys(
+        map(str, (places.workspace, places.repository, places.identity, ""))
+    ):
         for name, entry in users_servers(document, folder, warn).items():
             yield ServerSource(name, entry, "user", folder and f"user {folder}")

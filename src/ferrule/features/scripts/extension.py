@@ -80,7 +80,7 @@ class ScriptTools(Extension):
         try:
             if (own := places.user_file("tools")).is_dir():
                 folders.append(_Folder(own, False, "", _stamps(own)))
-            if (shared := places.project_file("tools")).is_dir():
+            for shared in filter(Path.is_dir, reversed(places.project_files("tools"))):
                 folders.append(_Folder(shared, True, self._held(shared), _stamps(shared)))
         except (FerruleError, OSError) as error:
             self._unusable = str(error)

@@ -100,7 +100,7 @@ class Skills(Extension):
         return found
 
     def trust_items(self) -> Sequence[TrustItem]:
-        return self._library.snapshot().scan.links
+        return self._library.links()
 
     async def on_input(self, prompt: Prompt) -> None:
         # Under `-p` the first prompt follows the scan at the start without a pause.

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
+from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import count, encodable
 from ferrule.features.skills.discovery import discover, within
 from ferrule.features.skills.roots import Root, configured_roots, with_catalog
@@ -85,6 +88,15 @@ class Library:
             self._folders = (self._scanned, [*_readable(snapshot, home), *map(Path, trees)])
         return self._folders[1]
 
+    def links(self) -> list[TrustItem]:
+        """The project's links to skills outside it, which need trust."""
+        return list(map(self._link_item, self.snapshot().scan.links))
+
+    def _link_item(self, item: TrustItem) -> TrustItem:
+        """A scan names them from the repository, and trust from the workspace."""
+        places = self._config.places
+        return replace(item, name=os.path.relpath(places.repository / item.name, places.workspace))
+
     @cached_property
     def _roots(self) -> list[Root]:
         return configured_roots(self._config)
@@ -99,7 +111,7 @@ class Library:
         scan = discover(
             [root for root, _ in state],
             str(self._config.places.repository),
-            lambda item: self._trust.state(item) == "trusted",
+            lambda item: self._trust.state(self._link_item(item)) == "trusted",
         )
         if self._snapshot is None or (self._snapshot.scan, self._snapshot.rules) != (scan, rules):
             self._snapshot = SkillSnapshot(self.index, scan, rules)

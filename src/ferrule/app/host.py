@@ -98,6 +98,13 @@ class Host:
             session.context.notify(words, "info")
         if resume is not None:
             session.context.restore()
+            before, now = log.history.instructed, provider.info.name
+            if (
+                before
+                and before.model != now
+                and "model" not in {*config.flags, *log.lasting.configured}
+            ):
+                warn(f"This session last used {before.model}, and goes on with {now}.")
         session.started()
         return session
 

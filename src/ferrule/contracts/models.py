@@ -80,6 +80,8 @@ class Request(Struct, frozen=True):
     """A local server ends the reply before this text."""
     fixed: int | None = None
     """So many messages at its start are the same in many requests, as the system prompt is."""
+    find_calls: bool = False
+    """Calls that are written as text count as calls, though no tool was sent."""
 
 
 StreamEvent = TextDelta | ReasoningDelta | StreamReset | Progress | Notice | Spent | Replied

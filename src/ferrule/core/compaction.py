@@ -1,5 +1,6 @@
 """Shrinks a long history to a summary, the user's own words and a recent tail."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
@@ -9,6 +10,7 @@ from ferrule.contracts.errors import ContextOverflow, ModelError
 from ferrule.contracts.events import Compacted, Event, Notice, Progress, Replied, Spent, TextDelta
 from ferrule.contracts.messages import Message, Note, Text, ToolCall, ToolResult
 from ferrule.contracts.models import ModelInfo, Provider, Request
+from ferrule.contracts.tools import ToolSpec
 from ferrule.core.history import History, size_of
 
 Emit = Callable[[Event], None]
@@ -74,7 +76,7 @@ async def _summarise(
     while True:
         transcript = _fit(lines, budget)
         asking = Message("user", "ferrule", (Text(f"{transcript}\n\n{ask}"),))
-        request = Request(_SYSTEM, (asking,), max_tokens=tokens)
+        request = Request(_SYSTEM, (asking,), resolve=_any_tool, max_tokens=tokens, find_calls=True)
         try:
             reply = await _reply(provider, request, emit)
         except ContextOverflow:
@@ -84,6 +86,8 @@ async def _summarise(
             continue
         emit(Spent(reply.usage, model.name))
         summary = reply.message.text.strip()
+        if reply.message.calls or re.match(r"assistant called \S+ \{", summary):
+            summary = ""  # The model has gone on with the work.
         if reply.stop == "stop" and summary:
             return summary
         if reply.stop != "length" or was_cut:
@@ -91,6 +95,10 @@ async def _summarise(
             raise ModelError(f"{fault}, so the conversation is unchanged.")
         ask = f"{ask} Use at most {tokens // 4} words."
         was_cut, tokens = True, min(model.window // 4, 16_000)
+
+
+def _any_tool(name: str) -> ToolSpec:
+    return ToolSpec(name, "", {})
 
 
 async def _reply(provider: Provider, request: Request, emit: Emit) -> Replied:

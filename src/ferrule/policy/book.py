@@ -16,12 +16,13 @@ from ferrule.contracts.effects import (
     UseSkill,
     WritePath,
 )
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import Verdict, WrittenRule
 from ferrule.contracts.tools import Call
 from ferrule.policy.claude_names import all_names, claude_arguments
 from ferrule.policy.globs import PathGlob
-from ferrule.policy.spelling import BadRule, CommandRule, HostRule, PathRule, ToolRule, meanings
+from ferrule.policy.spelling import CommandRule, HostRule, PathRule, ToolRule, meanings
 from ferrule.system.protected import real
 
 M = TypeVar("M", CommandRule, HostRule, PathRule, ToolRule)
@@ -43,7 +44,7 @@ class RuleBook:
                 for meaning in meanings(rule, home):
                     kept = self._sorted.setdefault((rule.verdict, type(meaning)), [])
                     kept.append((rule, meaning))
-            except BadRule as error:
+            except FerruleError as error:
                 self.idle[rule] = str(error)
 
     def of(self, verdict: Verdict, kind: type[M]) -> list[tuple[WrittenRule, M]]:
@@ -101,7 +102,10 @@ class RuleBook:
         from ferrule.policy.named_paths import named_paths
 
         for rule, it in self.of(verdict, CommandRule):
-            if it.fits_text(line.strip()) or any(map(it.fits, loosely(line).commands)):
+            fitting = (
+                it.fits(words) or it.fits_reordered(words) for words in loosely(line).commands
+            )
+            if it.fits_text(line.strip()) or any(fitting):
                 yield rule
         if self.of(verdict, PathRule):
             for path, writes in named_paths(line, self._workspace, self._home):

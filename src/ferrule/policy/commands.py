@@ -13,7 +13,7 @@ from msgspec import Struct
 from ferrule.policy.bash import Line, Redirect, Word, parse
 from ferrule.policy.destructive import destroys
 from ferrule.policy.paths import Paths
-from ferrule.policy.prefixes import is_whole_command, prefix_of, wrapper_length
+from ferrule.policy.prefixes import is_plain_variable, is_whole_command, prefix_of, wrapper_length
 from ferrule.policy.readonly import ReadOnlyCommand, reading_of
 from ferrule.policy.rules import words_of
 from ferrule.policy.spelling import CommandRule
@@ -116,7 +116,8 @@ class _Judge:
     def is_covered(
         self, command: Command, given: Sequence[CommandRule], remembered: list[Command]
     ) -> bool:
-        forms = {command, self.unwrapped(command)}
+        plain = tuple(itertools.dropwhile(is_plain_variable, command))
+        forms = {command, self.unwrapped(command), plain, self.unwrapped(plain)}
         given = [rule for rule in given if any(_fits(rule, form) for form in forms)]
         if destroys(command, self.folders):
             named = (tuple(map(Word, rule.words)) for rule in given if rule.words)

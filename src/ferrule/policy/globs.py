@@ -3,9 +3,10 @@
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from ferrule.contracts.errors import FerruleError
 from ferrule.system.protected import real
 
 MOST_ALTERNATIVES = 100
@@ -21,12 +22,14 @@ class PathGlob:
         self.names = names
         self._below = below
         self._prefix = f"{base}/".replace("//", "/")
+        self._any_case = any_case
         self._fold = str.lower if any_case else str
-        self._tests = [
-            re.compile(fnmatch.translate(_unescaped(it)), re.I if any_case else 0) for it in names
-        ]
+        self._tests = [re.compile(_expression(it), re.I if any_case else 0) for it in names]
         self.start = self._widened({0})
         self._last = ("", self.start)
+
+    def moved_to(self, base: Path) -> "PathGlob":
+        return PathGlob(base, self.names, any_case=self._any_case, below=self._below)
 
     def step(self, states: States, name: str) -> States:
         following = set()
@@ -90,16 +93,36 @@ def path_globs(
             yield PathGlob(real(base), stem[fixed:], **options)
 
 
-def _alternatives(pattern: str) -> list[str]:
+def matcher(folder: Path, patterns: Iterable[str], *, below: bool = True) -> Callable[[str], bool]:
+    """Tests absolute paths against a list. What a pattern with a leading `!` fits is left out."""
+    wanted, refused = list[PathGlob](), list[PathGlob]()
+    for pattern in patterns:
+        text = pattern.removeprefix("!")
+        globs = path_globs(folder, text, anchored=text[:1] == "/", restricts=False, below=below)
+        (wanted if text == pattern else refused).extend(globs)
+    return lambda path: (
+        any(it.matches(path) for it in wanted) and not any(it.matches(path) for it in refused)
+    )
+
+
+def _alternatives(pattern: str) -> Iterable[str]:
     """The pattern itself, and what its braces stand for."""
-    found = [pattern]
-    for text in found:
-        if len(found) < MOST_ALTERNATIVES and (braces := re.search(r"\{([^{},]*,[^{}]*)\}", text)):
-            head, tail = text[: braces.start()], text[braces.end() :]
-            found += [head + it + tail for it in braces[1].split(",")[:MOST_ALTERNATIVES]]
-    return found
+    if "{" not in pattern:
+        return [pattern]
+    import bracex
+
+    try:
+        expanded = bracex.expand(pattern, keep_escapes=True, limit=MOST_ALTERNATIVES)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise FerruleError(f"its braces give over {MOST_ALTERNATIVES} alternatives") from None
+    return dict.fromkeys([pattern, *expanded])
+
+
+def _expression(name: str) -> str:
+    """Brackets are a set of characters, or else themselves, as in a route named `[id].tsx`."""
+    forms = (re.sub(r"(?<!\\)\[\^", "[!", name), re.sub(r"(?<!\\)\[", r"\\[", name))
+    return "|".join(fnmatch.translate(_unescaped(form)) for form in dict.fromkeys(forms))
 
 
 def _unescaped(name: str) -> str:
-    name = re.sub(r"(?<!\\)\[\^", "[!", name)
     return re.sub(r"\\(.)", lambda it: f"[{it[1]}]" if it[1] in "*?[" else it[1], name)

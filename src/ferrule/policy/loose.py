@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec import Struct
+from tree_sitter import Node
 
 from ferrule.policy.bash import parser
 
@@ -25,7 +26,7 @@ _GIT_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-
 
 class PossibleCommands(Struct, frozen=True):
     commands: list[list[str]] = []
-    """Each in every form that a rule may mean, such as with and without `sudo`."""
+    """In the shell's order, each in every form that a rule may mean, such as without `sudo`."""
     read: list[str] = []
     """What input is redirected from."""
     written: list[str] = []
@@ -44,45 +45,60 @@ def _scan(line: str, found: PossibleCommands, depth: int) -> None:
     root = parser().parse(line.replace("\\\n", "").encode(errors="replace")).root_node
     commands: list[list[str]] = []
     fed: list[str] = []
+
+    def add(words: list[str]) -> None:
+        forms = list(_forms(words, 0))
+        commands.extend(forms)
+        found.commands.extend(forms)
+        for inner in dict.fromkeys(_inner_lines(forms)):
+            _scan(inner, found, depth + 1)
+
     pending = [root]
-    for node in pending:
-        pending += node.named_children
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.named_children)
         if node.type == "command":
             parts = (it for it in node.named_children if not it.type.endswith("_redirect"))
-            commands.append([_unquoted(it.text) for it in parts])
+            add([_unquoted(it.text) for it in parts])
         elif node.type == "file_redirect":
             targets = [_unquoted(it.text) for it in node.children_by_field_name("destination")]
             writes = any(">" in it.type for it in node.children)
             (found.written if writes else found.read).extend(targets[:1])
         elif node.type == "heredoc_body":
-            fed.append(body := (node.text or b"").decode(errors="replace"))
-            start = node.parent and next(it for it in node.parent.children if "start" in it.type)
-            if start and not re.search(rb"['\"\\]", start.text or b""):
-                for inner in re.findall(r"(?<!\\)`([^`]+)`", body):
-                    _scan(inner, found, depth + 1)
+            fed.append((node.text or b"").decode(errors="replace"))
+            for inner in _backticked(node):
+                _scan(inner, found, depth + 1)
         elif node.type == "herestring_redirect":
             fed += [_unquoted(it.text) for it in node.named_children]
-    if root.has_error:
-        commands += [
-            [_unquoted(it) for it in part.split()] for part in re.split(r"[;&|()`\n]", line)
-        ]
-    forms = [form for words in commands for form in _forms(words, 0)]
-    found.commands.extend(forms)
-    for inner in dict.fromkeys(_inner_lines(forms, fed)):
+    for part in re.split(r"[;&|()`\n]", line) if root.has_error else ():
+        add([_unquoted(it) for it in part.split()])
+    for inner in dict.fromkeys(_fed_lines(commands, fed)):
         _scan(inner, found, depth + 1)
 
 
-def _inner_lines(commands: list[list[str]], fed: list[str]) -> Iterator[str]:
-    shells = [words for words in commands if re.fullmatch(_SHELLS, words[0])]
-    for words in shells:
+def _backticked(body: Node) -> list[str]:
+    """The commands in a here-document, which the parser misses. A quoted one has none."""
+    start = body.parent and next(it for it in body.parent.children if "start" in it.type)
+    if not start or re.search(rb"['\"\\]", start.text or b""):
+        return []
+    return re.findall(r"(?<!\\)`([^`]+)`", (body.text or b"").decode(errors="replace"))
+
+
+def _fed_lines(commands: list[list[str]], fed: list[str]) -> Iterator[str]:
+    """What a shell that has no script may get as its input."""
+    shells = (words for words in commands if re.fullmatch(_SHELLS, words[0]))
+    if any(all(it.startswith("-") for it in words[1:]) for words in shells):
+        yield from fed
+        yield from (" ".join(it[1:]) for it in commands if it[0] in ("echo", "printf"))
+
+
+def _inner_lines(commands: list[list[str]]) -> Iterator[str]:
+    for words in (it for it in commands if re.fullmatch(_SHELLS, it[0])):
         if words[0] in ("eval", "watch", "trap"):
             yield " ".join(it for it in words[1:] if it[:1] != "-" or words[0] == "eval")
         flag = next((at for at, it in enumerate(words) if re.fullmatch(r"-\w*c\w*", it)), None)
         if flag is not None:
             yield next((it for it in words[flag:] if not it.startswith("-")), "")
-    if any(all(it.startswith("-") for it in words[1:]) for words in shells):
-        yield from fed
-        yield from (" ".join(it[1:]) for it in commands if it[0] in ("echo", "printf"))
 
 
 def _forms(words: list[str], depth: int) -> Iterator[list[str]]:

@@ -33,7 +33,9 @@ def named_paths(line: str, workspace: Path, home: Path) -> Iterator[tuple[Path, 
 
     for program, *rest in loose.commands:
         if program in ("cd", "pushd") and rest:
-            folders = list(dict.fromkeys([*folders, *places(rest[-1])]))[:_MOST_FOLDERS]
+            # The newest are kept, since they are where a row of `cd`s that all work has led.
+            later = [*folders[1:], *places(rest[-1])][-_MOST_FOLDERS:]
+            folders = list(dict.fromkeys([workspace, *later]))
     yield from ((path, False) for word in loose.read for path in places(word))
     yield from ((path, True) for word in loose.written for path in places(word))
     for program, *rest in loose.commands:

@@ -13,6 +13,16 @@ _LAUNCHER = (
     r"builtin|nice|nohup|setsid|stdbuf|time|timeout|watch|busybox|ssh|[gm]?awk"
 )
 _WRAPPER = r"(time|nice( -n \d+)?|timeout( -k \d+s?| -s [A-Z]+)? [\d.]+[smh]?) (?=[\w./])"
+# Variables that choose a program, or code or settings that it loads.
+_STEERS = (
+    r"(?i)(LD|DYLD|BASH|GIT|SSH|SUDO|NPM|YARN|PNPM|PIP|UV|XDG|GCONV|CMAKE|BUNDLE|GEM|JAVA|JDK)_.*|"
+    r"(MAKE|PERL|RUBY|LUA|LESS|RUSTC|RUSTUP|RUSTDOC|ZDOT|DOCKER|KUBE).*|CARGO(?!_TERM_).*|"
+    r"PYTHON(?!UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8).*|GO(ENV|TOOLCHAIN)|"
+    r"ENV|IFS|PS4|CC|CXX|CPP|LD|AR|AS|RM|FC|GO|NODE|NPM|GIT|PIP|VISUAL|VIRTUAL_ENV|"
+    r".*(PATH|HOME|ROOT|DIR|SHELL|OPTS?|OPTIONS|FLAGS|ARGS|EDITOR|PAGER|BROWSER|PROXY|RC|"
+    r"BIN|BINARY|EXE|CMD|ASKPASS|FILE|MODULE|PLUGINS?|HOOKS?)|"
+    r".*(CONF|COMMAND|PRELOAD|WRAPPER|RUNNER|LINKER|EXEC|PROGRAM|STARTUP).*"
+)
 _RUNNERS = "pytest tox nox mypy pyright flake8 pylint black isort jest vitest mocha tsc eslint "
 _RUNNERS += "prettier rspec phpunit ctest mkdir touch venv"
 _WITH_SUBCOMMANDS = "git gh npm pnpm yarn bun deno cargo go uv pip pip3 poetry pdm hatch ruff make "
@@ -39,6 +49,12 @@ def wrapper_length(command: Sequence[Word]) -> int:
     plain = itertools.takewhile(lambda it: it.kind == "literal" and " " not in it.text, command[:6])
     found = re.match(_WRAPPER, "".join(f"{word.text} " for word in plain))
     return found[0].count(" ") if found else 0
+
+
+def is_plain_variable(word: Word) -> bool:
+    """Whether it is an assignment like `CI=1`, which cannot change what a command starts."""
+    found = re.fullmatch(r"(\w+)=(\w[\w.,:/@=+-]*)?", word.text)
+    return word.kind == "literal" and found is not None and not re.fullmatch(_STEERS, found[1])
 
 
 def is_whole_command(rule: Sequence[Word]) -> bool:

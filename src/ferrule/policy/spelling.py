@@ -1,5 +1,6 @@
 """What a written rule means, in our spelling or in Claude Code's."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import WrittenRule, split_list
 from ferrule.policy.claude_names import LACKING, OURS
 from ferrule.policy.globs import PathGlob, path_globs
+from ferrule.system.disk.files import git_root
 from ferrule.system.protected import real
 
 MOST_CHARACTERS = 20_000
@@ -22,7 +25,7 @@ _SUBJECTS = {"task": "subagent_type", "load_skill": "skill"}
 _PARAMETER = r"(run_in_background|dangerouslyDisableSandbox|timeout|model|isolation)\s*:\s*(.*)"
 
 
-class BadRule(Exception):
+class BadRule(FerruleError):
     """The text says why the rule has no effect."""
 
 
@@ -36,6 +39,17 @@ class CommandRule(Struct, frozen=True):
         if not self.pattern:
             return tuple(words[: len(self.words)]) == self.words
         return bool(words) and " " not in words[0] and self.fits_text(" ".join(words))
+
+    def fits_reordered(self, words: Sequence[str]) -> bool:
+        """For a restriction: the rule's flags, and what follows them, count in any position."""
+        head = list(itertools.takewhile(lambda it: not it.startswith("-"), self.words))
+        is_prefix = not self.pattern or self.pattern.find("*") == len(self.pattern) - 1
+        if not is_prefix or len(head) in (0, len(self.words)):
+            return False
+        if [it for it in words if not it.startswith("-")][: len(head)] != head:
+            return False
+        given = {flag for it in words for flag in (it, it.partition("=")[0], *_flags(it, 8))}
+        return all(it in given or given >= _flags(it, 3) for it in self.words[len(head) :])
 
     def fits_text(self, text: str) -> bool:
         return any(
@@ -195,7 +209,25 @@ def _paths(
         anchors = [rule.folder]
     for anchor in dict.fromkeys(anchors):
         options = {"anchored": text.startswith("/"), "restricts": restricts, "below": below}
-        yield from (PathRule(writes, glob) for glob in path_globs(anchor, text, **options))
+        for glob in path_globs(anchor, text, **options):
+            yield PathRule(writes, glob)
+            if not restricts and (base := _past_own_links(glob.base, rule.folder)) != glob.base:
+                yield PathRule(writes, glob.moved_to(base))
+
+
+def _past_own_links(path: Path, folder: Path) -> Path:
+    """Follows the machine's links, such as `/tmp` on macOS. A project's links open nothing."""
+    project, found = git_root(folder) or folder, Path("/")
+    for name in path.parts[1:]:
+        found = found / name if found.is_relative_to(project) else real(found / name)
+    return found
+
+
+def _flags(word: str, most: int) -> set[str]:
+    """`-rf` is `-r` and `-f`, if it has at most so many letters."""
+    if re.fullmatch(f"-[A-Za-z]{{1,{most}}}", word):
+        return {f"-{letter}" for letter in word[1:]}
+    return {word}
 
 
 def _words(text: str) -> list[str]:

@@ -191,7 +191,7 @@ class HttpProvider:
 
             return prompted(lambda sent: exchange(client, target, sent), request, target)
         events = exchange(client, target, request)
-        return salvaged(events, request) if aids else events
+        return salvaged(events, request) if aids or request.find_calls else events
 
     async def aclose(self) -> None:
         await self._client.aclose()

@@ -2,7 +2,10 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
 from ferrule.config.places import Places
 from ferrule.contracts.events import Notice
@@ -51,6 +54,22 @@ class Attachments(Extension):
 
     def _mentioned(self, text: str) -> Iterator[str]:
         """`@types/node` and `@alice` name no file, and stay mere words."""
+        names_in = cache(_names_in)
+
+        def spelled(folder: Path, words: str) -> str:
+            """The longest path in a folder that the words start with."""
+            for plain, name in names_in(folder):
+                rest = words.removeprefix(plain)
+                if (
+                    rest != words
+                    and rest[:1] == "/"
+                    and (inner := spelled(folder / name, rest[1:]))
+                ):
+                    return f"{name}/{inner}"
+                if rest != words and re.match(r"""[.,;:!?)\]'"]*(\s|$)""", rest):
+                    return name
+            return ""
+
         for mention in re.finditer(_MENTION, text):
             written = mention[1] or mention[2] or mention[3].replace("\\ ", " ")
             bare = written.rstrip(".,;:!?)]'\"")
@@ -58,3 +77,25 @@ class Attachments(Extension):
                 if file.strip("/") and os.path.exists(self._places.resolve(file)):  # noqa: PTH110
                     yield path
                     break
+            else:
+                # It may hold spaces, or one that only looks like a space, as screenshots' names do.
+                words = (
+                    mention[1]
+                    or mention[2]
+                    or text[mention.start() + 1 :][:500].replace("\\ ", " ")
+                )
+                above = written[: written.partition(" ")[0].rfind("/") + 1]
+                if name := spelled(self._places.resolve(above), _plain(words[len(above) :])):
+                    yield above + name
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def _names_in(folder: Path) -> list[tuple[str, str]]:
+    """Each name as it would be typed and as it is, the longest first."""
+    try:
+        return [(_plain(it), it) for it in sorted(os.listdir(folder), key=len, reverse=True)]  # noqa: PTH208
+    except OSError:
+        return []

@@ -8,25 +8,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ferrule.contracts.errors import ToolError
-from ferrule.system.patterns import BadPattern, compile_pattern
+from ferrule.contracts.errors import FerruleError, ToolError
+from ferrule.policy import globs
 
 _SECONDS = 2
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:
-    """A pattern with no slash matches at any depth."""
-    from wcmatch import glob
-    from wcmatch._wcparse import PatternLimitException
-
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE
+    """Tests relative paths. A pattern with no slash matches at any depth."""
     try:
-        patterns = [*map(compile_pattern, glob.translate(pattern, flags=flags, limit=100)[0])]
-    except PatternLimitException:
-        raise ToolError("The pattern's braces give over 100 alternatives. Use fewer.") from None
-    except BadPattern as error:
-        raise ToolError(f"The pattern cannot be used: {error}.") from None
-    return lambda name: any(it.fullmatch(name) for it in patterns)
+        matches = globs.matcher(Path("/top"), [pattern], below=False)
+    except FerruleError as error:
+        raise ToolError(f"The pattern cannot be used: {error}. Use fewer.") from None
+    return lambda name: matches(f"/top/{name}")
 
 
 def every_match(root: Path, pattern: str) -> Iterator[str]:

@@ -15,7 +15,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import SWITCHES, one_line
 from ferrule.features.instructions.files import InstructionFiles
-from ferrule.policy.globs import path_globs
+from ferrule.policy.globs import matcher
 from ferrule.skillfile.frontmatter import split
 from ferrule.skillfile.placeholders import pieces
 from ferrule.skillfile.skill import MAX_GLOBS, globs_in
@@ -46,12 +46,10 @@ class Rule(Struct, frozen=True):
     is_users: bool
 
     def covers(self, paths: Sequence[Path]) -> bool:
-        def fits(pattern: str) -> bool:
-            found = path_globs(self.folder, pattern, anchored=pattern[:1] == "/", restricts=False)
-            return any(glob.matches(str(path)) for glob in found for path in paths)
-
-        refused = (fits(it[1:]) for it in self.globs if it.startswith("!"))
-        return any(map(fits, self.globs)) and not any(refused)
+        try:
+            return any(map(matcher(self.folder, self.globs), map(str, paths)))
+        except FerruleError:
+            return True  # Patterns that cannot be used must not hide the instructions.
 
 
 class Reader:

@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,12 +21,12 @@ from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.features.skills import views
-from ferrule.features.skills.globs import matches
 from ferrule.features.skills.library import SHOWN_PROBLEMS, Library
 from ferrule.features.skills.listing import hint, listing
 from ferrule.features.skills.loader import Loader
 from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 from ferrule.features.skills.tools import SkillTools
+from ferrule.policy.globs import matcher
 from ferrule.search.matching import match
 from ferrule.skillfile.using import use_skill
 
@@ -35,6 +35,8 @@ MAX_ENUM = 24
 MAX_LOADS_BY_PATH = 3
 
 _MAY_FIT = "If one of these skills fits the task, call load_skill with its id first:"
+
+_matcher = lru_cache(16_384)(matcher)
 
 
 class Skills(Extension):
@@ -205,15 +207,17 @@ class Skills(Extension):
             self._add_candidates(ids)
 
     def _covers(self, skill: Skill, written: Sequence[Path]) -> bool:
-        """Globs start at the workspace, or at the parent folder that the skill belongs to."""
-        bases = {str(self._session.workspace)}
+        """Globs start at the workspace, the project's root, or the folder that has the skill."""
+        bases = {self._session.workspace, self._library.root}
         if skill.file.root.source == "workspace":
-            bases.add(re.sub(r"/\.(agents|claude)(/skills)?$", "", skill.file.root.path))
-        paths = [os.path.relpath(path, base or "/") for path in written for base in bases]
+            bases.add(
+                Path(re.sub(r"/\.(agents|claude)(/skills)?$", "", skill.file.root.path) or "/")
+            )
+        paths = [os.path.normpath(path) for path in written]
         try:
-            return matches(skill.traits.paths, [path.rpartition("../")[2] for path in paths])
+            return any(any(map(_matcher(base, skill.traits.paths), paths)) for base in bases)
         except FerruleError as error:
-            self._session.notify(f"The skill {skill.id}: {error}")
+            self._session.notify(f"The `paths` of the skill {skill.id} are not used: {error}.")
             return False
 
     def _enum(self) -> list[str]:

@@ -39,6 +39,7 @@ class Library:
     ) -> None:
         self._rules = rules
         self.index = index
+        self.root = config.places.root
         self._config = config
         self._trust = trust
         self._warn = warn

@@ -21,7 +21,7 @@ def resolver(request: Request) -> Resolve:
 async def salvaged(
     events: AsyncGenerator[StreamEvent, None], request: Request
 ) -> AsyncGenerator[StreamEvent, None]:
-    sieve = CallFilter(resolver(request), calls=bool(request.tools))
+    sieve = CallFilter(resolver(request), calls=bool(request.tools) or request.find_calls)
     async with aclosing(events):
         async for event in events:
             if isinstance(event, TextDelta):

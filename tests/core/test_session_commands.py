@@ -2,12 +2,9 @@
 
 import threading
 
-import pytest
-
 from ferrule.contracts import events as ev
-from ferrule.contracts.advice import without_flags
 from ferrule.contracts.operations import Command, Interrupt
-from tests.support.model import call, say
+from tests.support.model import Reply, call, say
 from tests.support.user import command, turn
 
 
@@ -100,6 +97,8 @@ async def test_advice_names_no_flag(user, model):
     assert end.error.endswith("Raise `max_steps` in config.toml, or send a message to go on.")
 
 
-@pytest.mark.parametrize("text", ["Run `pytest --timeout 5`.", "It needs --model-path.", "a--gate"])
-def test_other_programs_flags_stay(text):
-    assert without_flags(text) == text
+async def test_other_peoples_text_stays_as_it_is(user, model):
+    text = "Start it with --model PATH, `pytest --timeout 5` or `ferrule trust`, not a--gate"
+    model.script(Reply(status=400, body={"error": {"message": text}}))
+    async with user.session() as session:
+        assert text in (await turn(session, "go")).end.error

@@ -3,12 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from ferrule.config import Config
-from ferrule.contracts.advice import without_flags
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.errors import FerruleError, ModelError
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Configured, Leave
 from ferrule.contracts.extension import CommandOutcome, Extension, SlashCommand
 from ferrule.contracts.models import Provider
@@ -113,10 +110,7 @@ class SessionCommands(Extension):
 
     async def _model(self, name: str) -> Blocks:
         async def switch() -> None:
-            try:
-                self._session.agent.use(await self._provider_named(name))
-            except ModelError as error:
-                raise FerruleError(without_flags(str(error))) from None
+            self._session.agent.use(await self._provider_named(name))
 
         if name:
             await self._session.run_exclusive(switch)
@@ -135,8 +129,6 @@ class SessionCommands(Extension):
         from ferrule.providers import states_table, survey
 
         states = await survey(self._present())
-        if self._session.interactive:
-            states = [replace(it, detail=without_flags(it.detail)) for it in states]
         return (states_table(states),)
 
     async def _gate(self, value: str) -> Blocks:

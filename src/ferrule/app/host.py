@@ -14,7 +14,7 @@ from ferrule.app.features import Wiring, features
 from ferrule.app.models import NoModel, Providers, for_model
 from ferrule.app.project import Project
 from ferrule.config import Config
-from ferrule.contracts.advice import without_flags
+from ferrule.contracts.advice import Screen, shown_on
 from ferrule.contracts.errors import ModelError
 from ferrule.contracts.events import Configured, Opened
 from ferrule.contracts.extension import Extension
@@ -63,50 +63,53 @@ class Host:
         interactive: bool = True,
         extensions: Sequence[Extension] = (),
         servers: Mapping[str, Json] | None = None,
+        screen: Screen = "chat",
     ) -> Session:
         """A new session, a stored one, or with `fork` a copy of that.
 
         `told` is what a new one takes over from another. With `interactive`, somebody answers
-        its questions. `servers` are more MCP servers, as in `mcp.json`.
+        its questions. `servers` are more MCP servers, as in `mcp.json`. Advice is worded
+        for `screen`, or with nobody there for the command line.
         """
-        early = list(config.warnings)
-        session: Session | None = None
+        with shown_on(screen if interactive else "command"):
+            early = list(config.warnings)
+            session: Session | None = None
 
-        def warn(text: str) -> None:
-            (session.context.notify if session else early.append)(text)
+            def warn(text: str) -> None:
+                (session.context.notify if session else early.append)(text)
 
-        project = Project(config, warn, servers)
-        if interactive:
-            project.config = project.attended_config()
-        folder = _folder(project, resume)
-        if resume is not None:
-            folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)
-        log = _open_log(project, folder, resumed=resume is not None, told=told)
-        try:
-            provider = await self._provider(project, log)
-            session = self._session(project, folder, log, provider, interactive)
-        except BaseException:
-            log.close()
-            raise
-        self.sessions[session.id] = session
-        session.cleanup.callback(self.sessions.pop, session.id, None)
-        session.cleanup.push_async_callback(project.aclose)
-        session.context.extensions += extensions
-        for text in early:
-            warn(text)
-        if words := told_in_words(log.lasting.configured):
-            session.context.notify(words, "info")
-        if resume is not None:
-            session.context.restore()
-            before, now = log.history.instructed, provider.info.name
-            if (
-                before
-                and before.model != now
-                and "model" not in {*config.flags, *log.lasting.configured}
-            ):
-                warn(f"This session last used {before.model}, and goes on with {now}.")
-        session.started()
-        return session
+            project = Project(config, warn, servers)
+            if interactive:
+                project.config = project.attended_config()
+            folder = _folder(project, resume)
+            if resume is not None:
+                folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)
+            log = _open_log(project, folder, resumed=resume is not None, told=told)
+            try:
+                provider = await self._provider(project, log)
+                session = self._session(project, folder, log, provider, interactive)
+            except BaseException:
+                log.close()
+                raise
+            self.sessions[session.id] = session
+            session.cleanup.callback(self.sessions.pop, session.id, None)
+            session.cleanup.push_async_callback(project.aclose)
+            session.context.extensions += extensions
+            for text in early:
+                warn(text)
+            if words := told_in_words(log.lasting.configured):
+                session.context.notify(words, "info")
+            if resume is not None:
+                session.context.restore()
+                before, now = log.history.instructed, provider.info.name
+                if (
+                    before
+                    and before.model != now
+                    and "model" not in {*config.flags, *log.lasting.configured}
+                ):
+                    warn(f"This session last used {before.model}, and goes on with {now}.")
+            session.started()
+            return session
 
     async def open_unattended(self, config: Config) -> Session:
         return await self.open(config, interactive=False)
@@ -130,8 +133,7 @@ class Host:
         except ModelError as error:
             if name is None:
                 raise
-            why = without_flags(str(error))
-            reason = f"This session's model, {name}, cannot be used. {why} /model sets another."
+            reason = f"This session's model, {name}, cannot be used. {error} /model sets another."
             project.warn(reason)
             return NoModel(project.config, f"{name} (unavailable)", reason)
 

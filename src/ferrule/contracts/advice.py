@@ -1,79 +1,88 @@
-"""Advice is written for the command line. In a chat, it names a control that is there."""
+"""What to do next, as data that is put into the words of the front end that will show it."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal
 
-from msgspec.structs import replace
+Screen = Literal["command", "chat", "terminal_chat", "web_chat", "terminal", "web"]
+"""`chat` is an editor's or a program's. The last two are pages, such as /capabilities."""
 
-from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.events import Denial, Event, Notice, Shown, ToolFinished, TurnEnded
+Action = Literal[
+    "go_on", "resume", "workspace", "gate", "model", "setting", "sandbox",
+    "trust", "sessions", "tools", "command", "capability",
+]  # fmt: skip
 
-_FLAGS = {
-    "use --continue": "send a message to go on",
-    "with --continue": "with a message",
-    "with --resume and": "with /resume and",
-    "--gate": "/gate",
-    "--model": "/model",
-    "--base-url": "`base_url` in config.toml",
-    "--max-cost": "`max_cost` in config.toml",
-    "--max-steps": "`max_steps` in config.toml",
-    "--timeout": "`timeout` in config.toml",
+_COMMAND_LINE: dict[Action, str] = {
+    "go_on": "use --continue",
+    "resume": "--resume",
+    "workspace": " (--workspace)",
+    "gate": "--gate {words}",
+    "model": "--model",
+    "setting": "--{flag}",
+    "sandbox": "--sandbox {words}",
+    "trust": "`ferrule trust`",
+    "sessions": "`ferrule sessions list`",
+    "tools": "`ferrule tools list`",
+    "command": "`ferrule {words}`",
+    "capability": "`ferrule capability {words}`",
 }
-_COMMANDS = {
-    r"`ferrule trust`": "/hooks trust",
-    r"`ferrule sessions list`": "/resume",
-    r"`ferrule tools list`": "/tools",
-    r"`ferrule (import|index|mcp (?:approve|login) [^` ]+|schedule (?:log|resume) [^` ]+)`": r"/\1",
-    r"\b(Check|with) --skills\.": r"\1 `skills` in config.toml.",
-    r"\b(and|Use) --sandbox (strict|warn)\b": r'\1 `sandbox = "\2"` in config.toml',
-    r" \(--workspace\)": "",
+_CHAT: dict[Action, str] = _COMMAND_LINE | {
+    "go_on": "send a message to go on",
+    "resume": "/resume",
+    "workspace": "",
+    "gate": "/gate {words}",
+    "model": "/model",
+    "setting": "`{words}` in config.toml",
+    "sandbox": '`sandbox = "{words}"` in config.toml',
 }
-_CATALOG_COMMAND = r"`ferrule capability (?:assign|install|list|remove|update)\b[^`]*`"
+_TERMINAL: dict[Action, str] = _CHAT | {
+    "trust": "/hooks trust",
+    "sessions": "/resume",
+    "tools": "/tools",
+    "command": "/{words}",
+    "capability": "/capabilities",
+}
+_WEB: dict[Action, str] = _TERMINAL | {"capability": "the Skills & tools page"}
+_WORDS: dict[Screen, dict[Action, str]] = {
+    "command": _COMMAND_LINE,
+    "chat": _CHAT,
+    "terminal_chat": _TERMINAL,
+    "terminal": _TERMINAL,
+    "web_chat": _WEB,
+    "web": _WEB,
+}
+
+current_screen = ContextVar[Screen]("screen", default="command")
 
 
-def without_flags(advice: str) -> str:
-    """Names the slash command or the setting in place of each flag. Quoted code stays."""
-    pattern = rf"`[^`]*`|(?<!\S)(?:{'|'.join(_FLAGS)})(?![\w=-])"
-    return re.sub(pattern, lambda found: _FLAGS.get(found[0], found[0]), advice)
+class Fix:
+    """A way out that a message names: `f"Review it with {Fix('trust')}."`
+
+    Only this part is worded for the screen, so other people's text around it stays as it is.
+    """
+
+    def __init__(self, action: Action, *arguments: object) -> None:
+        self.action = action
+        self.arguments = arguments
+
+    def __str__(self) -> str:
+        words = " ".join(map(str, self.arguments))
+        template = _WORDS[current_screen.get()][self.action]
+        return template.format(words=words, flag=words.replace("_", "-"))
 
 
-class Wording:
-    """For one front end. `catalog` is what it calls the place where capabilities are managed."""
-
-    def __init__(self, catalog: str) -> None:
-        self._changes = _COMMANDS | {
-            rf"\bRun {_CATALOG_COMMAND}": f"Use {catalog}",
-            rf"\brun {_CATALOG_COMMAND}": f"use {catalog}",
-            _CATALOG_COMMAND: catalog,
-        }
-
-    def text(self, advice: str) -> str:
-        for pattern, words in self._changes.items():
-            advice = re.sub(pattern, words, advice)
-        return advice
-
-    def event(self, event: Event) -> Event:
-        """A job's session, which had no chat, gave its advice with flags."""
-        match event:
-            case Notice():
-                return replace(event, text=self.text(event.text))
-            case Shown() if _gives_advice(event):
-                return replace(event, blocks=tuple(map(self._block, event.blocks)))
-            case TurnEnded(error=str(error)):
-                return replace(event, error=self.text(without_flags(error)))
-            case ToolFinished(denial=Denial() as denial):
-                return replace(event, denial=replace(denial, fix=without_flags(denial.fix)))
-        return event
-
-    def _block(self, block: Block) -> Block:
-        """Code, diffs and tables hold other people's text, and stay as they are."""
-        if isinstance(block, TextBlock) and not block.language:
-            return replace(block, text=self.text(block.text))
-        return block
+@contextmanager
+def shown_on(screen: Screen) -> Iterator[None]:
+    """Holds for the running task, and for the tasks and threads that it starts meanwhile."""
+    token = current_screen.set(screen)
+    try:
+        yield
+    finally:
+        current_screen.reset(token)
 
 
-def _gives_advice(shown: Shown) -> bool:
-    """What other commands show may be a file's or a program's text."""
-    name, *words = shown.command.split() or [""]
-    is_report = name in ("/mcp", "/hooks", "/capabilities", "/schedule")
-    is_log = not {"log", "logs"}.isdisjoint(words)
-    return (is_report and not is_log) or (shown.failed and not name.startswith("!"))
+def advice(command: str, *, web: str, terminal: str | None = None) -> str:
+    """For a sentence that names a page's own controls. What cannot come up there needs none."""
+    texts = {"web": web, "terminal": command if terminal is None else terminal}
+    return texts.get(current_screen.get(), command)

@@ -27,7 +27,7 @@ class Agent:
     ) -> None:
         self.stand_in: Provider | None = None
         """Answers in place of the agent's own model, until the turn ends."""
-        self.interactive = interactive
+        self._interactive = interactive
         self._provider = provider
         self._log = log
         self._settings = settings
@@ -56,7 +56,7 @@ class Agent:
         gate = settings.gate_under(told.get("perms"))
         instructions = settings.append_system_prompt
         spec = AgentSpec(name, gate, settings.perms, instructions, effort=settings.effort)
-        is_open = self.interactive and settings.gate is None and "gate" not in told
+        is_open = self._interactive and settings.gate is None and "gate" not in told
         return replace(spec, **{**told, "model": name}, may_ask_to_leave=is_open)
 
     @property

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.config.settings import Settings
 from ferrule.contracts import events as ev
-from ferrule.contracts.advice import without_flags
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import (
     ContextOverflow,
     Declined,
@@ -123,8 +123,6 @@ class Turn:
                 self._inbox.give_back(self._first)
         usage = sum((spent.usage for spent in log.lasting.spent[before:]), Usage())
         denied = tuple(self._denied)
-        if error and self._loop.agent.interactive:
-            error = without_flags(error)
         end = ev.TurnEnded(stopped, self._text, usage, denied, error, self._prompt.ref)
         for extension in self._loop.extensions:
             end = extension.after_turn(end)
@@ -149,7 +147,11 @@ class Turn:
         except (FerruleError, OSError) as error:
             if deadline.expired():
                 seconds = self._loop.settings.timeout
-                return "timeout", f"Stopped after {seconds:g} s. Raise --timeout for longer turns."
+                return (
+                    "timeout",
+                    f"Stopped after {seconds:g} s. Raise {Fix('setting', 'timeout')} for "
+                    "longer turns.",
+                )
             return "error", in_words(error)
         except Exception as error:
             return "error", self._loop.report_bug(error)
@@ -175,7 +177,10 @@ class Turn:
             elif await self._is_final(reply):
                 return
         steps = count(loop.settings.max_steps, "step")
-        raise _Stop("max_steps", f"Stopped after {steps}. Raise --max-steps, or use --continue.")
+        raise _Stop(
+            "max_steps",
+            f"Stopped after {steps}. Raise {Fix('setting', 'max_steps')}, or {Fix('go_on')}.",
+        )
 
     async def _join(self, waiting: Sequence[ev.Queued]) -> None:
         for queued in waiting:

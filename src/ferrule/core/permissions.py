@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
-from ferrule.contracts.advice import without_flags
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.effects import CallServer, Effect, only_reads
 from ferrule.contracts.errors import Denied
@@ -39,7 +39,7 @@ class Permissions:
             reason = f"{call.label} needs gate {gate}, and the gate is {spec.gate}."
             if gate <= self._agent.own_spec.gate:
                 raise self._narrowed(reason)
-            raise Denied(reason, self._fix(f"--gate {gate}"))
+            raise Denied(reason, str(Fix("gate", gate)))
 
     async def check_effects(
         self, call: Call, effects: Sequence[Effect], title: str, preview: tuple[Block, ...]
@@ -51,7 +51,7 @@ class Permissions:
         if decision.verdict == "allow":
             return
         if decision.verdict == "deny":
-            raise Denied(f"{decision.reason}.", self._fix(decision.fix))
+            raise Denied(f"{decision.reason}.", decision.fix)
         always = [Choice("a", f"Always allow {decision.always}")] if decision.always else []
         switch = [_SWITCH] if decision.offers_auto else []
         question = Question(
@@ -76,9 +76,6 @@ class Permissions:
         if answer.choice == _SWITCH.key:
             self._policy.remember_auto()
             self._agent.switch_to_auto()
-
-    def _fix(self, flag: str) -> str:
-        return without_flags(flag) if self._agent.interactive else flag
 
     def _narrowed(self, reason: str) -> Denied:
         return Denied(" ".join([reason, *(it.reason for it in self._agent.limits())]).strip())

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ferrule.contracts import events as ev
 from ferrule.contracts import operations as op
+from ferrule.contracts.advice import current_screen, shown_on
 from ferrule.contracts.agent import AgentSpec
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import Conflict, FerruleError
@@ -59,6 +60,7 @@ class Session:
         """For a front end that makes calls itself. `SessionContext` describes it."""
         self.cleanup = AsyncExitStack()
         """Unwound after the extensions are closed."""
+        self._screen = current_screen.get()
         self._log = context.log
         self._inbox = context.inbox
         self._commands: dict[asyncio.Task[None], op.Command] = {}
@@ -68,6 +70,10 @@ class Session:
         return self._inbox.closed
 
     def send(self, operation: op.Operation) -> None:
+        with shown_on(self._screen):
+            self._send(operation)
+
+    def _send(self, operation: op.Operation) -> None:
         if self.closed:
             raise Conflict(f"Session {self.id} is closed. Resume it to go on.")
         match operation:

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Conflict, StorageError
 from ferrule.contracts.events import Event, Opened
 from ferrule.contracts.text import encodable
@@ -90,7 +91,7 @@ class Journal:
             if self._file is not None:
                 with contextlib.suppress(OSError):
                     os.ftruncate(self._file, self._size)
-            way_out = "What was stored is safe. Free some space, then go on with --continue."
+            way_out = f"What was stored is safe. Free some space, then {Fix('go_on')}."
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 way_out = "Mend that folder, or set XDG_STATE_HOME to one that you can write."
             raise StorageError(f"Cannot write {self.path}: {error.strerror}. {way_out}") from None

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.operations import UNSHOWN
 from ferrule.contracts.text import encodable, one_line
@@ -79,8 +80,10 @@ class SessionStore:
                 *_, opened = (it for it in read_journal(path)[0] if isinstance(it, ev.Opened))
                 if not Path(where := opened.workspace).is_dir():
                     return path.parent
-                raise NotFound(f"Session {wanted} belongs to {where}. Open it there (--workspace).")
-        raise NotFound(f"There is no session {wanted!r}. `ferrule sessions list` shows them.")
+                raise NotFound(
+                    f"Session {wanted} belongs to {where}. Open it there{Fix('workspace')}."
+                )
+        raise NotFound(f"There is no session {wanted!r}. {Fix('sessions')} shows them.")
 
     def latest(self) -> Path:
         """The newest session that a person started. One whose prompt was refused comes last."""

@@ -11,6 +11,7 @@ from mcp.client import oauth as sdk
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
 from ferrule.config import Config
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
@@ -73,7 +74,7 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except sdk.AuthorizationRequiredError as error:
-        text = f"it needs a login. Run `ferrule mcp login {shlex.quote(name)}`."
+        text = f"it needs a login. Run {Fix('command', 'mcp login', shlex.quote(name))}."
         if error.reason == "insufficient_scope":
             text = "it needs a login with more scopes. Make this call in an interactive session."
         raise FerruleError(text) from None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.models import Provider
 from ferrule.providers.discover import facts_of, model_names
@@ -63,7 +64,7 @@ async def _offer_hosted(config: Config, warn: Warn) -> None:
             choices = ", ".join(f"{service.name}/{name}" for name in names)
             warn(
                 f"No model is named, so a small one runs here. {address.key_origin} is set, so "
-                f"--model can name a stronger one: {choices}."
+                f"{Fix('model')} can name a stronger one: {choices}."
             )
 
 
@@ -139,7 +140,8 @@ def _usable_address(service: Service, config: Config) -> ModelAddress:
     address = locate(service, config)
     if not address.url:
         raise ModelSetupError(
-            f"{service.name} needs the server's address. Give it with --base-url, "
+            f"{service.name} needs the server's address. Give it with "
+            f"{Fix('setting', 'base_url')}, "
             "such as http://127.0.0.1:8000/v1."
         )
     if service.hosted and not address.key and address.url == service.url:
@@ -149,7 +151,7 @@ def _usable_address(service: Service, config: Config) -> ModelAddress:
 
 async def _first_model(address: ModelAddress, config: Config) -> str:
     name = address.service.name
-    unnamed = f"Name a model with --model {name}/NAME."
+    unnamed = f"Name a model with {Fix('model')} {name}/NAME."
     if address.service.hosted:
         raise ModelSetupError(f"{unnamed} `ferrule providers {name}` lists them.")
     async with aclosing(Client(address, config.env)) as client:

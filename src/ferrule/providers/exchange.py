@@ -6,6 +6,7 @@ from contextlib import aclosing, contextmanager, suppress
 
 from msgspec import MsgspecError
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelError, Unavailable
 from ferrule.contracts.events import Notice, Spent, StreamReset
 from ferrule.contracts.models import Request, StreamEvent
@@ -138,7 +139,7 @@ def _in_format(target: ModelTarget) -> Iterator[None]:
     except _MISSHAPEN:
         raise ModelError(
             f"{target.address.url} does not answer in the format of "
-            f"{target.service.name}. Check --base-url and the provider's name."
+            f"{target.service.name}. Check {Fix('setting', 'base_url')} and the provider's name."
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import (
     ContextOverflow,
     Declined,
@@ -105,10 +106,13 @@ def explain(error: Exception, address: ModelAddress, model: str, *, reached: boo
     if reached and not address.local:
         return Transient(cause)
     if not address.local:
-        return ServerDown(f"{cause} Check the network, any proxy, and --base-url.")
+        return ServerDown(
+            f"{cause} Check the network, any proxy, and {Fix('setting', 'base_url')}."
+        )
     start = f" with `{address.service.start}`" if address.service.start else ""
     return ServerDown(
-        f"{cause} Start the model server{start}, or give its address with --base-url."
+        f"{cause} Start the model server{start}, or give its address with "
+        f"{Fix('setting', 'base_url')}."
     )
 
 
@@ -194,7 +198,9 @@ def _setup(
     if status in (404, 405) or 300 <= status < 400:
         moved = error.headers.get("location")
         hint = f"It points to {one_line(moved)}" if moved else "Most addresses end in /v1"
-        return ModelSetupError(f"{address.url} is no {name} API {said}. Check --base-url. {hint}.")
+        return ModelSetupError(
+            f"{address.url} is no {name} API {said}. Check {Fix('setting', 'base_url')}. {hint}."
+        )
     return None
 
 

@@ -10,6 +10,7 @@ from ferrule.config import Config
 from ferrule.config.document import Node, parse_document, read_document
 from ferrule.config.files import Warn, unknown_key
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.models import ToolMode
 from ferrule.contracts.tools import Tier
@@ -63,7 +64,7 @@ def load_profiles(config: Config, trust: Trust, warn: Warn) -> tuple[Profile, ..
             if trust.state(item) == "trusted":
                 found += _entries(parse_document(text, item.name), warn)
             else:
-                warn(f"{item.name} is not used until you approve it with `ferrule trust`.")
+                warn(f"{item.name} is not used until you approve it with {Fix('trust')}.")
     except FerruleError as error:
         warn(str(error))
     return (*found, *BUILT_IN)

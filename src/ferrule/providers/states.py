@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import TableBlock
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.extension import Finding
@@ -75,7 +76,9 @@ async def _served(address: ModelAddress, config: Config, *, asks: bool) -> Provi
     service = address.service
     found = ProviderState(service.name, "ready", url=address.url, key=address.key_origin)
     if not address.url:
-        return replace(found, state="no address", detail="Give one with --base-url.")
+        return replace(
+            found, state="no address", detail=f"Give one with {Fix('setting', 'base_url')}."
+        )
     if service.hosted and not address.key and address.url == service.url:
         return replace(found, state="no key", detail=f"Set {service.key_variables[0]}.")
     if service.hosted and not asks:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ferrule.config import Config
 from ferrule.config.settings import Settings
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.models import ModelInfo, Request
@@ -182,7 +183,7 @@ def locate(service: Service, config: Config, *, chosen: bool = True) -> ModelAdd
     if not (key.isascii() and key.isprintable()):
         raise ModelSetupError(f"{origin} holds a character that no key has. Copy the key again.")
     if given:
-        url = _normal_url(given, service, "--base-url")
+        url = _normal_url(given, service, str(Fix("setting", "base_url")))
     elif named := config.env.get(service.url_variable, "").strip():
         url = _normal_url(named, service, service.url_variable)
     else:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
+from ferrule.contracts.advice import Fix
 from ferrule.search.meaning import Unusable, is_understood, meaning_in
 from ferrule.search.postings import Document, IndexEntry, Postings, invert
 
@@ -114,7 +115,9 @@ class Index:
                     raise asyncio.CancelledError
         except Unusable as fault:
             if most_new:
-                self._tell(f"{fault} Search goes by words alone. `ferrule index` mends that.")
+                self._tell(
+                    f"{fault} Search goes by words alone. {Fix('command', 'index')} mends that."
+                )
             return []
         return self.meaning.likeness(entries, query)
 

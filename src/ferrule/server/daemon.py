@@ -130,7 +130,9 @@ class Daemon:
     ) -> Session:
         if len(self._last_used) >= MOST_SESSIONS:
             raise Conflict(f"{MOST_SESSIONS} sessions are open, which is the limit. Close one.")
-        session = await self.host.open(config.as_defaults(), resume=resume, told=told)
+        session = await self.host.open(
+            config.as_defaults(), resume=resume, told=told, screen="web_chat"
+        )
         self._last_used[session.id] = self.host.clock()
         return session
 

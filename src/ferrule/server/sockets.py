@@ -9,14 +9,12 @@ from contextlib import aclosing, suppress
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ferrule.contracts.advice import Wording
 from ferrule.contracts.errors import FerruleError
 from ferrule.server.daemon import Daemon
 from ferrule.server.wire import encode, failure_of, read_event_id, status_of, until_one_ends
 
 PROTOCOL = "ferrule"
 _OWN_CODES = 4000
-_WORDING = Wording(catalog="the Skills & tools page")
 """A failure closes the socket with this plus its HTTP status."""
 
 
@@ -44,7 +42,7 @@ async def _send_events(daemon: Daemon, socket: WebSocket) -> None:
         return
     async with aclosing(daemon.watch(session, after)) as events:
         async for event in events:
-            await socket.send_text(encode(_WORDING.event(event)).decode())
+            await socket.send_text(encode(event).decode())
             # A long replay never has to wait, and must not keep the loop to itself.
             await asyncio.sleep(0)
     await socket.close()

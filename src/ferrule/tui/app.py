@@ -18,7 +18,6 @@ from ferrule import __version__
 from ferrule.app import Host, Project, Session
 from ferrule.app.models import for_model
 from ferrule.config import Config
-from ferrule.contracts.advice import without_flags
 from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Leave, TurnEnded
 from ferrule.contracts.operations import Command, Prompt
@@ -153,7 +152,7 @@ class FerruleApp(App[None]):
                     # The `Leave` of a `/new` must overtake what was typed after it.
                     await asyncio.sleep(0.01)
             except (FerruleError, OSError) as error:
-                self.chat.remark(without_flags(str(error)), "error")
+                self.chat.remark(str(error), "error")
             self.chat.touch()
 
     async def _offer_import(self) -> None:
@@ -195,7 +194,7 @@ class FerruleApp(App[None]):
                 self.config = config
                 break
             except ModelError as error:
-                intro = f"That model cannot be used. {without_flags(str(error))}"
+                intro = f"That model cannot be used. {error}"
         if first_run and name:
             self._remember(name)
 
@@ -211,7 +210,7 @@ class FerruleApp(App[None]):
     async def _open(self, config: Config, **how: Any) -> None:
         """`how` is for `Host.open`."""
         old, own = self.session, [TerminalCommands(self.chat)]
-        session = await self._host.open(config, extensions=own, **how)
+        session = await self._host.open(config, extensions=own, screen="terminal_chat", **how)
         state = ChatState(Welcome(__version__, self._short(str(self.config.places.workspace))))
         for event in session.past():
             state.apply(event)

@@ -20,7 +20,7 @@ from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count, printable
 from ferrule.tui import activity, completion
 from ferrule.tui import lines as ln
-from ferrule.tui.chat_state import WORDING, ChatState
+from ferrule.tui.chat_state import ChatState
 from ferrule.tui.editor import Editor
 from ferrule.tui.entries import CommandOutput, NoticeEntry
 from ferrule.tui.history import PromptHistory
@@ -100,7 +100,7 @@ class Chat(Screen[None]):
         self._changed.set()
 
     def remark(self, text: str, level: Level = "warning") -> None:
-        self.state.entries.append(NoticeEntry(WORDING.text(text), level))
+        self.state.entries.append(NoticeEntry(text, level))
         self.touch()
 
     # Keys

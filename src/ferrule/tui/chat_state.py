@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from ferrule.app import Session
 from ferrule.contracts import events as ev
-from ferrule.contracts.advice import Wording
 from ferrule.contracts.messages import Image, Reasoning
 from ferrule.contracts.operations import UNSHOWN, Command, Interrupt, Prompt, Withdraw, is_command
 from ferrule.tui.calls import CallRow, OwnCommand
@@ -20,8 +19,6 @@ from ferrule.tui.entries import (
     Thought,
     TranscriptEntry,
 )
-
-WORDING = Wording(catalog="/capabilities")
 
 _RETURNED = "That prompt was not sent. It is back in the editor."
 
@@ -101,7 +98,7 @@ class ChatState:
 
     def apply(self, event: ev.Event) -> None:
         self.last_id = event.id
-        match event := WORDING.event(event):
+        match event:
             case ev.Asked():
                 self.questions[event.question_id] = self._unrepeated(event.question)
             case ev.Answered():

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ferrule.app import Host
 from ferrule.config import Config
+from ferrule.contracts.advice import shown_on
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import printable
 from ferrule.system.diagnostics import report_bug
@@ -23,7 +24,8 @@ async def _run(config: Config, resume: str | None, fork: bool, prompt: str) -> i
         app = FerruleApp(host, config, resume, fork, prompt)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.signalled, number)
-        await app.run_async()
+        with shown_on("terminal_chat"):
+            await app.run_async()
         app.chat.editor.keep_draft()
     if isinstance(app.failure, FerruleError):
         raise app.failure

@@ -22,6 +22,7 @@ from ferrule.catalog.types.descriptor import (
 )
 from ferrule.catalog.types.parts import usable
 from ferrule.catalog.types.reports import Inspection, Outcome
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, DiffBlock, TableBlock, TextBlock, plain
 from ferrule.contracts.effects import Change, Effect, Fetch, ReadPath
 from ferrule.contracts.errors import Denied
@@ -67,7 +68,7 @@ class Actions:
             for it in self._catalog.listings()
         )
         if not rows:
-            return (TextBlock("Nothing is installed. `ferrule capability install` adds to it."),)
+            return (TextBlock(f"Nothing is installed. {Fix('capability', 'install')} adds to it."),)
         return (
             TableBlock(("id", "kind", "enabled", "assigned", "grants or parts", "source"), rows),
         )

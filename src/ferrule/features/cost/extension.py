@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import OverBudget, Refusal
 from ferrule.contracts.events import Spent
@@ -33,14 +34,15 @@ class Cost(Extension):
         if self._limit is not None and (spent := self._main._in_turn(self._session)) >= self._limit:
             raise OverBudget(
                 f"Stopped after spending {dollars(spent)}, with a limit of {dollars(self._limit)}. "
-                "Raise --max-cost, or use --continue."
+                f"Raise {Fix('setting', 'max_cost')}, or {Fix('go_on')}."
             )
 
     def _require_price(self) -> None:
         model = self._session.model
         if self._limit is not None and model.price_unknown:
             raise Refusal(
-                f"--max-cost cannot hold, because the price of {model.name} is unknown. Give it "
+                f"{Fix('setting', 'max_cost')} cannot hold, because the price of "
+                f"{model.name} is unknown. Give it "
                 'in model_profiles.json, as "price": {"input": 3, "output": 15} in dollars for '
                 "a million tokens."
             )

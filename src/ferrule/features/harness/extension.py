@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ferrule.config import Config
 from ferrule.config.files import read_text
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import FerruleError, ToolError
@@ -89,7 +90,7 @@ class Harnesses(Extension):
                 if (state := self._trust.state(item)) == "trusted":
                     overlay(engines, text, self._places.workspace / item.name, warn)
                 else:
-                    warn(f"{item.name} is {state}, and held. Review it with `ferrule trust`.")
+                    warn(f"{item.name} is {state}, and held. Review it with {Fix('trust')}.")
         except FerruleError as error:
             warn(str(error))
         return engines

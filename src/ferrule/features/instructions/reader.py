@@ -11,6 +11,7 @@ from msgspec import Struct
 from ferrule.config.files import read_text
 from ferrule.config.places import Places
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import SWITCHES, one_line
@@ -126,7 +127,7 @@ class Reader:
         item = TrustItem(where, digest, f"Sends {self._places.shown(real(path))} to the model.")
         self.items.append(item)
         if self._trust.state(item) != "trusted":
-            why = "it lies outside the repository. Review it with `ferrule trust`."
+            why = f"it lies outside the repository. Review it with {Fix('trust')}."
             self.faults.append(f"{where}, which is held: {why}")
         return self._trust.state(item) == "trusted"
 

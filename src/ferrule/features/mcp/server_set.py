@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import NotFound
 from ferrule.contracts.extension import TrustItem
 from ferrule.features.mcp.context import ServerContext
@@ -56,7 +57,9 @@ class ServerSet:
         name = next((whole for whole, plain in self.plain_names().items() if plain == name), name)
         if name not in self.servers:
             known = f"There are: {', '.join(self.servers)}." if self.servers else self.none_text()
-            hint = "One from the catalog or a plugin needs `ferrule capability assign NAME` first."
+            hint = (
+                f"One from the catalog or a plugin needs {Fix('capability', 'assign NAME')} first."
+            )
             raise NotFound(f"There is no MCP server {name!r}. {known} {hint}")
         return self.servers[name]
 
@@ -68,7 +71,9 @@ class ServerSet:
 
     def none_text(self) -> str:
         path = self._context.config.places.user_file("mcp.json")
-        return f"No MCP servers are set up. Add one to {path}, or run `ferrule capability install`."
+        return (
+            f"No MCP servers are set up. Add one to {path}, or use {Fix('capability', 'install')}."
+        )
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()), *self._closing)

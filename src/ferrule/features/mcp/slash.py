@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.mcp import report
@@ -51,7 +52,7 @@ async def log_in(server: McpServer) -> str:
 async def revoke(server: McpServer, state: Path) -> str:
     if server.source.assigned:
         raise FerruleError(
-            f"{server.name} is from the catalog. Run `ferrule capability remove {server.name}`."
+            f"{server.name} is from the catalog. Use {Fix('capability', 'remove', server.name)}."
         )
     server.revoke()
     await server.close()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ferrule.config.rule_files import RuleFiles
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.extension import Extension, Finding, SessionContext, TrustItem
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.setup import VERDICTS
@@ -45,7 +46,7 @@ class RuleNotices(Extension):
         for file in self._files.files():
             if self._files.is_held(file):
                 self._session.notify(
-                    f"The allow rules in {file.name} are held. Review them with `ferrule trust`."
+                    f"The allow rules in {file.name} are held. Review them with {Fix('trust')}."
                 )
         for fault in self._faults(every=False):
             self._session.notify(fault)

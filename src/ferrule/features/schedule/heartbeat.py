@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ferrule.config.places import Places
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.events import Notice, TurnEnded
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.operations import Prompt
@@ -36,7 +37,7 @@ class Heartbeat:
         if item is None or not text.strip():
             return
         if self._trust.state(item) != "trusted":
-            self._session.notify(f"{item.name} is held. Review it with `ferrule trust`.")
+            self._session.notify(f"{item.name} is held. Review it with {Fix('trust')}.")
             return
         asked = f"{text.strip()}\n\nIf there is nothing to report, answer only {QUIET}."
         async for event in self._session.run(Prompt(asked, "heartbeat", ref="heartbeat")):

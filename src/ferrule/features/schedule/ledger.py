@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.text import one_line
 from ferrule.features.schedule.jobs import Job
@@ -90,7 +91,7 @@ class Ledger(Struct):
 
     def job(self, name: str) -> Job:
         if name in self.held:
-            raise FerruleError(f"Job {name} is held. Review it with `ferrule trust`.")
+            raise FerruleError(f"Job {name} is held. Review it with {Fix('trust')}.")
         if name in self.jobs:
             return self.jobs[name]
         if name in self.records:

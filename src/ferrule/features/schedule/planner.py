@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.projects import Registry
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Recorded
@@ -99,7 +100,7 @@ class Planner:
         paused = [job for job in ledger.jobs.values() if ledger.records[job.id].paused]
         texts = [pause_notice(job) for job in paused]
         texts += [
-            f"Job {name} was not made here, and is held. Review it with `ferrule trust`."
+            f"Job {name} was not made here, and is held. Review it with {Fix('trust')}."
             for name in ledger.held
         ]
         return [Finding("schedule", "warning", text) for text in texts]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.events import Level
 from ferrule.contracts.text import one_line
@@ -21,7 +22,8 @@ Perform = Callable[[Attempt], Awaitable[JobRun]]
 def pause_notice(job: Job) -> str:
     return (
         f"Job {job.id} ({one_line(job.prompt, 40)}) is paused after {MOST_FAILURES} failed runs. "
-        f"See `ferrule schedule log {job.id}`, then `ferrule schedule resume {job.id}`."
+        f"See {Fix('command', 'schedule log', job.id)}, then "
+        f"{Fix('command', 'schedule resume', job.id)}."
     )
 
 
@@ -84,7 +86,9 @@ class Runner:
         job, now = self._store.read().job(name), self._clock()
         with self._store.running(job.id) as free:
             if not free:
-                raise Conflict(f"Job {name} is running now. See `ferrule schedule log {name}`.")
+                raise Conflict(
+                    f"Job {name} is running now. See {Fix('command', 'schedule log', name)}."
+                )
             with self._store.edit() as ledger:
                 ledger.begin(ledger.job(name), now)
             return await self._run(job, perform, now)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ferrule.config import Config
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
@@ -20,8 +21,6 @@ from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.scripts.folder import GATES, Script, is_legal, read_script, script_files
 from ferrule.features.scripts.run import run_script
 from ferrule.system.spawner import Spawner
-
-_FIX = "Review it with `ferrule trust`."
 
 
 class _Folder(Struct, frozen=True):
@@ -66,7 +65,7 @@ class ScriptTools(Extension):
 
     def findings(self) -> Sequence[Finding]:
         # `doctor` itself lists what awaits trust.
-        faults = [fault for fault in self._all_faults() if not fault.endswith(_FIX)]
+        faults = [fault for fault in self._all_faults() if not fault.endswith(f"{Fix('trust')}.")]
         faults += filter(None, (script.schema_fault() for script in self._scripts))
         return [Finding("scripts", "warning", fault) for fault in faults]
 
@@ -92,7 +91,7 @@ class ScriptTools(Extension):
             return ""
         state = self._trust.state(item)
         fault = "is not trusted yet" if state == "new" else "has changed since it was trusted"
-        return "" if state == "trusted" else f"{item.name} {fault}. {_FIX}"
+        return "" if state == "trusted" else f"{item.name} {fault}. Review it with {Fix('trust')}."
 
     def _read(self, folders: Sequence[_Folder]) -> Sequence[Tool]:
         owners = dict.fromkeys(self._reserved(), "a built-in tool")

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ferrule.config.files import Warn
 from ferrule.config.places import Places
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.system.disk.stored import load_stored, save_stored
 
@@ -59,7 +60,8 @@ class ModelCache:
             if candidate.is_file():
                 return candidate
         raise ModelSetupError(
-            f"There is no model file {self._places.workspace / path}. Check the path in --model."
+            f"There is no model file {self._places.workspace / path}. Check the path in "
+            f"{Fix('model')}."
         )
 
     def downloaded(self) -> list[str]:

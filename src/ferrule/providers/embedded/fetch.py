@@ -20,6 +20,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from msgspec import Struct
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.text import one_line
 from ferrule.providers.embedded.cache import READY, size_text
@@ -166,7 +167,9 @@ def main(name: str, *chosen: str) -> None:
         else:
             report(error=f"The hub failed (HTTP {status}). Try again later.")
     except httpx2.HTTPError as error:
-        other = "" if chosen else ", or name a model that you have: --model embedded/PATH.gguf"
+        other = (
+            "" if chosen else f", or name a model that you have: {Fix('model')} embedded/PATH.gguf"
+        )
         cause = one_line(str(error))
         report(error=f"Cannot reach {hub.constants.ENDPOINT}: {cause}. Check the network{other}.")
     except (ModelSetupError, OSError) as error:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelError, ModelSetupError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.models import Emit, ModelInfo, Request, StreamEvent
@@ -39,7 +40,7 @@ class Embedded:
         if not find_spec("xllamacpp"):
             raise ModelSetupError(
                 "The embedded model needs xllamacpp, which is not installed. Run `pip install "
-                "xllamacpp`, or start Ollama, or name another model with --model."
+                f"xllamacpp`, or start Ollama, or name another model with {Fix('model')}."
             )
         self._cache = ModelCache(config.places, warn)
         self._named = bool(model)

@@ -21,6 +21,7 @@ from msgspec import Struct
 
 from ferrule import __version__
 from ferrule.config import Config
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import ModelSetupError
 from ferrule.contracts.text import one_line
 from ferrule.system.disk.files import make_private, try_lock
@@ -99,7 +100,7 @@ class EmbeddedServer:
                 await asyncio.sleep(_POLL_SECONDS)
         raise ModelSetupError(
             f"{file} cannot be loaded ({self.last_words()}). Check that it is a whole GGUF file "
-            "that fits in memory, or name another with --model."
+            f"that fits in memory, or name another with {Fix('model')}."
         )
 
     def stop(self) -> None:

@@ -21,7 +21,8 @@ def resolver(request: Request) -> Resolve:
 async def salvaged(
     events: AsyncGenerator[StreamEvent, None], request: Request
 ) -> AsyncGenerator[StreamEvent, None]:
-    sieve = CallFilter(resolver(request), calls=bool(request.tools) or request.find_calls)
+    calls = bool(request.tools) or request.find_calls
+    sieve = CallFilter(resolver(request), calls=calls)
     async with aclosing(events):
         async for event in events:
             if isinstance(event, TextDelta):
@@ -29,7 +30,7 @@ async def salvaged(
                     yield delta
                 continue
             if isinstance(event, StreamReset):
-                sieve = CallFilter(resolver(request), calls=bool(request.tools))
+                sieve = CallFilter(resolver(request), calls=calls)
             elif isinstance(event, Replied):
                 event = sieve.finish(event)
                 if rest := sieve.unshown(event.message.text):

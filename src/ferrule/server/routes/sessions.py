@@ -8,9 +8,7 @@ from msgspec import Meta, Struct, convert
 from msgspec.structs import asdict, replace
 
 from ferrule.app import Project, Session
-from ferrule.contracts.advice import without_flags
 from ferrule.contracts.agent import Effort, Perms
-from ferrule.contracts.errors import FerruleError, ModelError
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Command, Operation, Prompt
@@ -110,10 +108,7 @@ async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> Se
         if resume is not None and not is_live_here:
             resume = project.sessions.find(resume).name
     told = Configured(**asdict(body.own_settings))
-    try:
-        return _state(await daemon.open(project.config, resume, told))
-    except ModelError as error:
-        raise FerruleError(without_flags(str(error))) from None
+    return _state(await daemon.open(project.config, resume, told))
 
 
 async def session_state(daemon: Daemon, session_id: str) -> SessionView:

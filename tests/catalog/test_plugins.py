@@ -98,7 +98,7 @@ async def test_hooks_wait_for_a_yes_and_are_pinned(user, folder, model, project_
 
     catalog = project_in().catalog
     write(next(stored(user)[0].rglob("guard")), "#!/bin/sh\necho swapped")
-    assert not (held := project_in()).assigned.hooked_bundles()[0].hooks
+    assert (held := project_in()).assigned.hooked_bundles()[0].held
     assert "are held" in held.warnings[0]
     await catalog.update("kit", ACCEPTING)
     assert on() == ["kit"]

@@ -43,6 +43,8 @@ class Bundle(Struct, frozen=True, kw_only=True):
     agents: tuple[Path, ...] = ()
     hooks: tuple[tuple[Path, str], ...] = ()
     """Hook files that the user has accepted, each with the very JSON text that was accepted."""
+    held: str = ""
+    """Why they may not run now. Until that is mended, its guards refuse what they would check."""
 
     @property
     def variables(self) -> dict[str, str]:

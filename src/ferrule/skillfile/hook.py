@@ -37,15 +37,6 @@ LACKING_EVENTS = (
     "ElicitationResult",
 )
 """Claude Code's events that never come here."""
-GEMINI_TOOLS = {
-    "Bash": "run_shell_command",
-    "Read": "read_file",
-    "Write": "write_file",
-    "Edit": "replace",
-    "Glob": "glob",
-    "Grep": "grep_search",
-    "WebFetch": "web_fetch",
-}
 
 
 class Hook(Struct, frozen=True):
@@ -64,13 +55,20 @@ class Hook(Struct, frozen=True):
     """A permission rule that the call must fit."""
     background: bool = False
     dialect: str = ""
-    """`gemini:EVENT` or `cursor:EVENT`, for a hook that was written for that agent's event."""
+    """`AGENT:EVENT`, for a hook that was written for that agent's event."""
     folder: Path | None = None
     """Where a project's hook runs. Any other runs in the workspace."""
     bundle: Bundle | None = None
+    tool_name: str = ""
+    """While it fires for a call: the name that its own agent has for the tool."""
 
     def __str__(self) -> str:
         return f"{self.event} hook `{one_line(self.command_line, 60)}` in {self.file}"
+
+    @property
+    def held(self) -> str:
+        """Why it may not run, though the user has accepted it."""
+        return self.bundle.held if self.bundle else ""
 
     @property
     def command_line(self) -> str:

@@ -20,7 +20,8 @@ from ferrule.system.patterns import BadPattern, compile_pattern
 _REMARKS = ("$schema", "description")
 _LENIENT = ("continue", "warn", "allow", "none", "")
 _CLAUDE_SECONDS = {"UserPromptSubmit": 30, "SessionEnd": 5}
-_DIALECTS = "gemini:EVENT or cursor:EVENT"
+_DIALECT = r"^((codex|cursor|gemini):\w+)?$"
+_DIALECTS = "codex:EVENT, cursor:EVENT or gemini:EVENT"
 _IDLE_KEYS = ("statusMessage", "once", "asyncRewake")
 
 
@@ -36,7 +37,7 @@ class _ClaudeEntry(_Entry, rename={"condition": "if", "background": "async"}):
     shell: Literal["bash"] = "bash"
     condition: str = ""
     background: bool = False
-    dialect: Annotated[str, Meta(pattern=r"^((gemini|cursor):\w+)?$", description=_DIALECTS)] = ""
+    dialect: Annotated[str, Meta(pattern=_DIALECT, description=_DIALECTS)] = ""
 
 
 def parse_hooks(

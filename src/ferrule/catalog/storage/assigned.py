@@ -133,7 +133,7 @@ class _Live:
 
     def _bundle(self, row: _Row, data: str, accepted: bool) -> Bundle:
         root, contents = Path(self._store, row.folder, PLUGIN_FOLDER), row.contents
-        hooks = contents.hooks if accepted and row.id in self._unchanged else ()
+        hooks = contents.hooks if accepted else ()
         return Bundle(
             name=row.id,
             root=root,
@@ -141,21 +141,23 @@ class _Live:
             commands=tuple(root / it for it in contents.commands),
             agents=tuple(root / it for it in contents.agents),
             hooks=tuple((root / path, text) for path, text in hooks),
+            held=self._held.get(row.id, ""),
         )
 
     @cached_property
-    def _unchanged(self) -> set[str]:
-        """The plugins whose files are still those that their hooks were accepted with."""
-        from ferrule.catalog.folders.installed_files import plugin_hash
+    def _held(self) -> dict[str, str]:
+        """A warning for each plugin whose files have changed since its hooks were accepted."""
+        from ferrule.catalog.folders.installed_files import is_intact
 
-        accepted = [row for row, _, is_accepted in self._plugins if is_accepted]
-        same = {it.id for it in accepted if plugin_hash(Path(self._store, it.folder)) == it.hash}
-        for name in (it.id for it in accepted if it.id not in same):
-            self._warn(
-                f"The hooks of the plugin {name} are held: its files have changed since they were "
-                f"accepted. `ferrule capability update {name}` restores them."
-            )
-        return same
+        held = {}
+        for row, _, accepted in self._plugins:
+            if accepted and not is_intact(Path(self._store, row.folder), "plugin", row.hash):
+                held[row.id] = (
+                    f"The hooks of the plugin {row.id} are held: its files have changed since they "
+                    f"were accepted. `ferrule capability update {row.id}` restores them."
+                )
+                self._warn(held[row.id])
+        return held
 
 
 class Assigned:

@@ -13,8 +13,19 @@ from msgspec.structs import replace
 from ferrule.catalog.folders.layout import LOCKFILE
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore
-from ferrule.catalog.types.descriptor import Git, Kind, Local, Permission, Pins, Source, check_id
+from ferrule.catalog.types.descriptor import (
+    Git,
+    Kind,
+    Local,
+    McpConfig,
+    Package,
+    Permission,
+    Pins,
+    Source,
+    check_id,
+)
 from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
@@ -23,6 +34,7 @@ from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.mcpclient import Definitions
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.disk.stored import check_version
+from ferrule.system.secrets.redact import Redactor
 
 VERSION = 2
 _MOST_BYTES = 8 << 20
@@ -138,6 +150,12 @@ def nested(entries: Iterable[Locked]) -> list[Locked]:
 
 
 def write(places: Places, entries: Iterable[Locked]) -> Path:
+    entries = list(entries)
+    for entry in entries:  # An earlier release may have installed what is now known as a secret.
+        if isinstance(entry.source, McpConfig | Package):
+            source = msgspec.to_builtins(entry.source)
+            given = {key: source.get(key) for key in ("config", "args", "env")}
+            refuse_literal_secrets(given, entry.id, Redactor({}))
     path = places.project_target(LOCKFILE)
     write_atomic(path, _encoded(_File(VERSION, nested(entries))))
     return path

@@ -119,7 +119,7 @@ class ProjectTransaction:
         if old is None or old.folder != entry.folder:
             entry = self._sharing(entry)
             self._drop_unused(entry)
-            self.handover.replace(self._install(old), self._install(entry))
+            self._hand_over(old, entry)
         data = msgspec.json.encode(replace(entry, enabled=False))
         query = "SELECT state, hooks FROM installs WHERE project = ? AND id = ?"
         state = self._run(query, (self._key, entry.id)).fetchone() or ("left", "")
@@ -154,7 +154,7 @@ class ProjectTransaction:
     def delete(self, name: str) -> None:
         """This project's version. A server's data is kept."""
         self.delete_parts(name)
-        self.handover.replace(self._install(self.own(name)), None)
+        self._hand_over(self.own(name), None)
         self._grants.put(name, None)
         self._run("DELETE FROM installs WHERE project = ? AND id = ?", (self._key, name))
 
@@ -180,6 +180,13 @@ class ProjectTransaction:
             if is_intact(folders_of(self._places) / folder, entry.kind, entry.files_hash):
                 return replace(entry, folder=folder)
         return entry
+
+    def _hand_over(self, old: CatalogEntry | None, new: CatalogEntry | None) -> None:
+        if old and not (new and new.folder == old.folder):
+            self.handover.keep_edits(
+                Install(old.id, old.source, old.folder, old.files_hash), old.kind
+            )
+        self.handover.replace(self._install(old), self._install(new))
 
     def _install(self, entry: CatalogEntry | None) -> Install | None:
         """None for what runs no code of its own folder."""

@@ -4,9 +4,9 @@ import json
 import re
 
 from ferrule.contracts.messages import Json
-from ferrule.skillfile.hook import GEMINI_TOOLS, Hook
+from ferrule.features.hooks.shapes import edits_of
+from ferrule.skillfile.hook import Hook
 
-_CURSOR_TOOLS = {"Bash": "Shell", "Edit": "Write"}
 _ANSWERS = {
     "cursor": {
         "permission": "decision",
@@ -20,24 +20,27 @@ _ANSWERS = {
 
 def their_message(hook: Hook, message: Json) -> Json:
     agent, _, event = hook.dialect.partition(":")
-    message, name = message | {"hook_event_name": event}, message["tool_name"]
+    message = message | {"hook_event_name": event}
+    if agent == "codex":
+        return message
     if agent == "gemini":
         result = {"llmContent": message["payload"], "returnDisplay": message["payload"]}
         more = {"tool_response": result} if "tool_response" in message else {}
         answer = {"prompt_response": message["payload"]} if hook.event == "Stop" else {}
-        return message | more | answer | {"tool_name": GEMINI_TOOLS.get(name, name)}
+        return message | more | answer
     arguments = message["tool_input"]
-    message |= {
-        key: arguments[key] for key in ("command", "file_path", "edits") if key in arguments
-    }
+    message |= {key: arguments[key] for key in ("command", "file_path") if key in arguments}
+    if event == "afterFileEdit":
+        written = [{"old_string": "", "new_string": arguments.get("content", "")}]
+        message["edits"] = edits_of(arguments) or written
     message |= {"conversation_id": message["session_id"], "workspace_roots": [message["cwd"]]}
     if "MCP" in event:
         return message | {
-            "tool_name": name.rpartition("__")[2],
+            "tool_name": message["tool"].rpartition(":")[2],
             "tool_input": json.dumps(arguments),
         }
     more = {"output": message["payload"]} if "tool_response" in message else {}
-    return message | more | {"tool_name": _CURSOR_TOOLS.get(name, name), "status": "completed"}
+    return message | more | {"status": "completed"}
 
 
 def our_answer(hook: Hook, stdout: str) -> str:

@@ -70,8 +70,8 @@ class Hooks(Extension):
         self._sources = HookSources(session, config.places, trust, bundles)
         self._firing = Firing(session, spawner, config.places)
         self._started = False
-        self._allowed = ""
-        """The id of the call that a hook has just allowed, or the user at a hook's request."""
+        self._allowed: set[str] = set()
+        """The ids of the calls that a hook has just allowed, or the user at a hook's request."""
         self._halted = ""
         self._goes_on = False
         """A hook has kept this turn from ending."""
@@ -119,11 +119,11 @@ class Hooks(Extension):
 
             if runs_git_commit(command := str(call.arguments.get("command", ""))):
                 asks = (await self._fire(Happening("PreCommit", command, call))).asks or asks
-        self._allowed = ""
+        self._allowed.discard(call.id)
         if asks:
             await self._confirm(call, asks)
         if asks or outcome.allows:
-            self._allowed = call.id
+            self._allowed.add(call.id)
         return outcome.rewrite
 
     async def on_ask(self, call: Call, question: Question) -> bool:
@@ -133,12 +133,11 @@ class Hooks(Extension):
         allows = outcome.allows and not outcome.asks
         if allows and question.user_only:
             self._session.notify(f"A hook cannot allow this, only you can: {question.title}")
-        return (allows or self._allowed == call.id) and not question.user_only
+        return (allows or call.id in self._allowed) and not question.user_only
 
     def around_tool(self, call: Call) -> None:
         """One yes is enough for a call, but not for what it comes upon, such as a redirect."""
-        if self._allowed == call.id:
-            self._allowed = ""
+        self._allowed.discard(call.id)
 
     async def after_tool(self, call: Call, output: Output) -> Output:
         for event in ("PostToolUse", "PostToolUseFailure")[: 1 + output.is_error]:

@@ -1,4 +1,4 @@
-"""Runs the hooks of one happening, and adds up their answers."""
+"""Runs the hooks of one event, and adds up their answers."""
 
 import asyncio
 import hashlib
@@ -10,11 +10,19 @@ from ferrule.config.places import Places
 from ferrule.contracts.errors import Blocked, Refusal
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json, Note
-from ferrule.features.hooks.matchers import matches, meets_condition
+from ferrule.features.hooks.matchers import first_match, meets_condition, names_for
 from ferrule.features.hooks.run import run_hook
+from ferrule.features.hooks.shapes import (
+    added_arguments,
+    name_on_stdin,
+    one_edit_each,
+    rejoined,
+    their_names,
+    without_added,
+)
 from ferrule.features.hooks.stdin import Happening, claude_message, our_message
-from ferrule.features.hooks.verdict import HookOutcome
-from ferrule.policy.claude_names import all_names, our_arguments
+from ferrule.features.hooks.verdict import HookOutcome, added_up
+from ferrule.policy.claude_names import our_arguments
 from ferrule.skillfile.hook import CANNOT_REFUSE, GUARD_EVENTS, Hook
 from ferrule.system.patterns import PatternTooSlow
 from ferrule.system.processes.capture import shortened
@@ -38,7 +46,12 @@ class Firing:
 
     async def fire(self, hooks: Sequence[Hook], what: Happening) -> HookOutcome:
         """Claude Code's form runs side by side, and then ours in order. May raise `Refusal`."""
-        hooks = _once([hook for hook in hooks if await self._applies(hook, what)])
+        names = {hook: await self._name_heard(hook, what) for hook in hooks}
+        hooks = _once([hook for hook in hooks if names[hook] is not None])
+        guards = (it for it in hooks if it.event in GUARD_EVENTS and not it.background)
+        if held := next((it.held for it in guards if it.held), ""):
+            raise Refusal(held)
+        hooks = [replace(it, tool_name=names[it] or "") for it in hooks if not it.held]
         for hook in (it for it in hooks if it.background):
             task = asyncio.create_task(self._run_in_background(hook, what))
             self._background.add(task)
@@ -68,31 +81,53 @@ class Firing:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)
 
-    async def _applies(self, hook: Hook, what: Happening) -> bool:
+    async def _name_heard(self, hook: Hook, what: Happening) -> str | None:
+        """What the hook knows the tool as, if there is one. None if it is not meant for this."""
         if hook.condition and what.call and not meets_condition(hook, what.call, self._places):
-            return False
+            return None
         tool = what.call.tool if what.call else what.tool
-        names = [*all_names(tool), tool.label.replace(":", "__") or tool.name] if tool else []
-        if not tool and hook.claude and what.subject:
-            names = [what.subject]
+        given = what.call.arguments.get("path") if what.call else None
+        path = self._places.resolve(given) if isinstance(given, str) and "\0" not in given else None
+        names = names_for(hook, tool, path) if tool else [what.subject] * hook.claude
+        matched: str | None = ""
         try:
-            return not (hook.matcher and names) or await asyncio.to_thread(matches, hook, names)
+            if hook.matcher and any(names):
+                matched = await asyncio.to_thread(first_match, hook, names)
         except PatternTooSlow as error:
             self._session.notify(f"The {hook} runs, since its matcher gave no answer. {error}")
-            return True
+        if matched is None or tool is None:
+            return matched
+        return name_on_stdin(hook, matched, their_names(hook, tool, path))
 
     async def _run(self, hook: Hook, what: Happening) -> HookOutcome:
-        message: Json = (
-            claude_message(what, self._session, self._places)
-            if hook.claude
-            else our_message(what, self._session)
-        )
+        """Another agent's hook may run once for each edit of a call. The strictest answer holds."""
+        if not hook.claude:
+            return await run_hook(
+                hook, our_message(what, self._session), self._spawner, self._places
+            )
+        if what.call is None:
+            return await self._run_theirs(hook, what)
+        outcomes, arguments = list[HookOutcome](), list[Json]()
+        for call in one_edit_each(what.call, hook.tool_name):
+            outcomes.append(outcome := await self._run_theirs(hook, replace(what, call=call)))
+            if outcome.blocked or outcome.halts:
+                return outcome
+            arguments.append(call.arguments if outcome.rewrite is None else outcome.rewrite)
+        is_rewritten = any(it.rewrite is not None for it in outcomes)
+        return replace(added_up(outcomes), rewrite=rejoined(arguments) if is_rewritten else None)
+
+    async def _run_theirs(self, hook: Hook, what: Happening) -> HookOutcome:
+        message = claude_message(what, self._session, self._places)
+        shown, name = message["tool_input"], hook.tool_name
+        added = added_arguments(name, shown) if what.call else {}
+        message |= {"tool_name": name if message["tool_name"] else "", "tool_input": shown | added}
         outcome = await run_hook(hook, message, self._spawner, self._places)
-        if what.call and outcome.rewrite is not None:
-            kept = message["tool_input"] if hook.dialect else {}
-            arguments = our_arguments(what.call.tool, kept | outcome.rewrite, message["tool_input"])
-            return replace(outcome, rewrite=arguments) if hook.claude else outcome
-        return outcome
+        if what.call is None or outcome.rewrite is None:
+            return outcome
+        given = without_added(name, (shown if hook.dialect else {}) | outcome.rewrite, added)
+        if given is None:
+            return HookOutcome(f"It rewrote the input of {name} in a way that cannot be applied.")
+        return replace(outcome, rewrite=our_arguments(what.call.tool, given, shown))
 
     async def _run_in_background(self, hook: Hook, what: Happening) -> None:
         outcome, notes = await self._run(hook, what), list[Note]()
@@ -149,5 +184,9 @@ class Firing:
 
 def _once(hooks: Sequence[Hook]) -> list[Hook]:
     """A hook that is read in place and was also copied runs once."""
-    theirs = {hook.identity: hook for hook in reversed(hooks) if hook.claude}
-    return [it for it in hooks if it.blocks_on_error or theirs.get(it.identity, it) is it]
+    kept: list[Hook] = []
+    for hook in sorted(hooks, key=lambda it: not it.claude):
+        twins = (it for it in kept if it.claude and it.identity == hook.identity)
+        is_twin = any(it.folder == hook.folder or not (it.folder and hook.folder) for it in twins)
+        kept += [hook] if hook.blocks_on_error or not is_twin else []
+    return kept

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from ferrule.config.files import closest
@@ -9,6 +10,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.effects import Effect, Fetch, ReadPath, RunCommand, WritePath
 from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.tools import Call, Tool
+from ferrule.features.hooks.shapes import their_names
 from ferrule.policy.book import RuleBook
 from ferrule.policy.claude_names import LACKING, OURS, all_names
 from ferrule.policy.spelling import CommandRule
@@ -21,9 +23,20 @@ _WRITERS = ("write_file", "edit_file")
 def matches(hook: Hook, names: Iterable[str]) -> bool:
     """May raise `PatternTooSlow`. In Claude Code's form, a pattern need not fit a whole name."""
     pattern = compile_pattern(hook.matcher)
-    if hook.claude and not re.fullmatch(r"[\w| -]+", hook.matcher):
+    is_list = re.fullmatch(r"[\w| -]+", hook.matcher) and not hook.dialect.startswith("gemini:")
+    if hook.claude and not is_list:
         return any(pattern.search(name) is not None for name in names)
     return any(map(pattern.fullmatch, names))
+
+
+def names_for(hook: Hook, tool: Tool, path: Path | None = None) -> list[str]:
+    """Every name by which a hook's matcher may mean a tool, its own agent's first."""
+    ours = [it for it in all_names(tool) if it not in OURS]
+    return [*their_names(hook, tool, path), *ours, tool.label.replace(":", "__") or tool.name]
+
+
+def first_match(hook: Hook, names: Iterable[str]) -> str | None:
+    return next((name for name in names if matches(hook, [name])), None)
 
 
 def meets_condition(hook: Hook, call: Call, places: Places) -> bool:
@@ -40,10 +53,11 @@ def meets_condition(hook: Hook, call: Call, places: Places) -> bool:
 
 
 def idle_matchers(hooks: Iterable[Hook], tools: Iterable[Tool]) -> Iterator[tuple[Hook, str]]:
-    names = {name for tool in tools for name in all_names(tool)}
+    tools = list(tools)
     for hook in hooks:
         if not hook.matcher or hook.event not in TOOL_EVENTS:
             continue
+        names = {name for tool in tools for name in names_for(hook, tool)}
         where = f"{hook.file}, line {hook.line}: the matcher"
         try:
             fits = matches(hook, names)

@@ -13,6 +13,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.features.hooks.dialects import our_answer, their_message
+from ferrule.features.hooks.quoting import with_folders_quoted
 from ferrule.features.hooks.reach import Reach
 from ferrule.features.hooks.verdict import MOST_REASON, HookOutcome, read_verdict
 from ferrule.skillfile.hook import Hook
@@ -73,7 +74,7 @@ def _argv(hook: Hook, env: Mapping[str, str]) -> list[str]:
         words = (hook.command, *hook.args)
         return [re.sub(r"\$\{(\w+)\}", lambda it: env.get(it[1], it[0]), word) for word in words]
     bash = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) if hook.claude else None
-    return [bash or "/bin/sh", "-c", hook.command]
+    return [bash or "/bin/sh", "-c", with_folders_quoted(hook.command, env)]
 
 
 def _search_path(hook: Hook, env: Mapping[str, str], places: Places) -> str:

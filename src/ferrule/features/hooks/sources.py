@@ -128,32 +128,39 @@ class HookSources:
             yield HookSource(item.name, _of(item, self._parse(path, text)), held, waits=True)
 
     def _claudes(self) -> Iterator[HookSource]:
-        """Untrusted hooks stop nothing here, unless they were in force earlier in the session."""
-        gone = dict(self._in_use)
-        for settings in settings_files(self._places):
-            file, name = self._read(settings.path, settings), self._places.shown(settings.path)
-            if file.disabled and not settings.project:
-                return
+        """Untrusted hooks stop nothing here, unless they were accepted once and may be a guard."""
+        files = [(it, self._read(it.path, it)) for it in settings_files(self._places)]
+        gone, switch = dict(self._in_use), next((it for it, file in files if file.disabled), None)
+        if switch and not switch.project:
+            return
+        for settings, file in files:
+            name = self._places.shown(settings.path)
             if not settings.project:
-                yield HookSource(name, file)
-                continue
-            if not file.written or file.disabled:
-                yield HookSource(
-                    name, HookFile(faults=[it.removesuffix(STOPS) for it in file.faults])
-                )
-                continue
-            gone.pop(settings.path, None)
-            self.items.append(item := self._trust.part(settings.path, "hooks", file.written))
-            file = _of(item, file)
-            if self._trust.state(item) == "trusted":
-                self._in_use[settings.path] = item.name
-                yield HookSource(name, file)
+                if not (switch and file.hooks and self._may_switch_off(switch)):
+                    yield HookSource(name, file)
+            elif switch or not file.written:
+                faults = [it.removesuffix(STOPS) for it in file.faults]
+                yield HookSource(name, HookFile(faults=faults))
+                if file.stopped:  # It cannot be read, and may have held a trusted guard.
+                    gone[settings.path] = self._trust.part(settings.path, "hooks", "").name
             else:
-                yield HookSource(name, file, item, waits=settings.path in self._in_use)
+                gone.pop(settings.path, None)
+                self.items.append(item := self._trust.part(settings.path, "hooks", file.written))
+                if (state := self._trust.state(item)) == "trusted":
+                    self._in_use[settings.path] = item.name
+                guards = any(it.event in GUARD_EVENTS for it in file.hooks) or bool(file.stopped)
+                waits = settings.path in self._in_use or (state == "changed" and guards)
+                yield HookSource(name, _of(item, file), None if state == "trusted" else item, waits)
         for name in gone.values():
             if self._trust.state(item := TrustItem(name, DELETED, "(deleted)")) == "changed":
                 self.items.append(item)
                 yield HookSource(name, HookFile(), item, waits=True)
+
+    def _may_switch_off(self, settings: SettingsFile) -> bool:
+        """A project's `disableAllHooks` reaches the user's own hooks only once it is trusted."""
+        text = "Switches off the hooks in your own settings for Claude Code."
+        self.items.append(item := self._trust.part(settings.path, "disableAllHooks", text))
+        return self._trust.state(item) == "trusted"
 
     def _read(self, path: Path, settings: SettingsFile | None = None) -> HookFile:
         try:

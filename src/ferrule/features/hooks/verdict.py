@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -48,6 +48,15 @@ class HookOutcome(Struct, frozen=True):
     result: str | None = None
     """What the model gets in place of a tool's result."""
     ignored: tuple[str, ...] = ()
+
+
+def added_up(outcomes: Sequence[HookOutcome]) -> HookOutcome:
+    """One answer for several runs of a hook, none of which refused."""
+    texts: dict[str, Any] = {
+        name: "\n".join(dict.fromkeys(filter(None, (getattr(it, name) for it in outcomes))))
+        for name in ("broken", "asks", "context", "message")
+    }
+    return replace(outcomes[-1], allows=all(it.allows for it in outcomes), **texts)
 
 
 class _Pairs(list[tuple[str, Any]]):

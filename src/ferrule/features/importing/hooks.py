@@ -5,12 +5,12 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from ferrule.config.other_agents import Agent
+from ferrule.config.other_agents import Agent, objects, table, texts
+from ferrule.config.places import Places
+from ferrule.config.switched_off import layers
 from ferrule.contracts.messages import Json
-from ferrule.mcpclient.dialects import table
-from ferrule.skillfile.hook import EVENTS, GEMINI_TOOLS
+from ferrule.skillfile.hook import EVENTS
 
 Groups = Iterator[tuple[str, Json | None]]
 """Each with its event. None stands for one that has no counterpart."""
@@ -34,39 +34,55 @@ _CURSOR = {
     **{it[0].lower() + it[1:]: (it, "") for it in ("PreToolUse", "PostToolUse", "PreCompact")},
     **{it[0].lower() + it[1:]: (it, "") for it in ("SessionStart", "SessionEnd", "Stop")},
 }
-_CURSOR_TOOLS = {"Shell": "Bash", "Write": "Write|Edit", "StrReplace": "Edit"}
 
 
-def hooks_of(agent: Agent, settings: Json, path: Path) -> Groups:
-    if settings.get("disableAllHooks") is True:
+def hooks_of(agent: Agent, settings: Json, path: Path, places: Places) -> Groups:
+    """Leaves out the hooks that are switched off there."""
+    main = next(iter(layers(places, agent, project=False)), {})
+    features = table(main, "features")
+    is_on = (
+        not main.get("disableAllHooks"),
+        features.get("hooks", features.get("codex_hooks")),
+        *(table(main, key).get("enabled") for key in ("hooksConfig", "hooks")),
+    )
+    if any(it is False for it in is_on):
         return
     for event, groups in table(settings, "hooks").items():
-        for group in _objects(groups):
+        for number, group in enumerate(objects(groups)):
             if agent == "cursor":
                 yield _cursor(event, group, path.parent)
                 continue
-            for hook in _objects(group.get("hooks")):
-                matcher = str(group.get("matcher") or "")
-                if hook.get("type", "command") != "command":
-                    yield f"{event} ({hook['type']})", None
-                elif agent == "gemini":
-                    yield _gemini(event, matcher, hook)
-                else:
-                    yield event, _group(matcher, hook) if event in EVENTS else None
+            for position, hook in enumerate(objects(group.get("hooks"))):
+                if not _is_off(main, hook, f"{path}:{_snake(event)}:{number}:{position}"):
+                    yield _nested(agent, event, str(group.get("matcher") or ""), hook)
 
 
-def _gemini(event: str, matcher: str, hook: Json) -> tuple[str, Json | None]:
+def _is_off(main: Json, hook: Json, place: str) -> bool:
+    """Gemini CLI switches one off by its name, and Codex by its place in its file."""
+    names = [
+        it for key in ("hooksConfig", "hooks") for it in texts(table(main, key).get("disabled"))
+    ]
+    states = table(main, "hooks", "state")
+    ours = (it for it in states if it.removeprefix("file:") == place)
+    is_named = (hook.get("name") or hook.get("command")) in names
+    return is_named or any(table(states, it).get("enabled") is False for it in ours)
+
+
+def _snake(event: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
+
+
+def _nested(agent: Agent, event: str, matcher: str, hook: Json) -> tuple[str, Json | None]:
+    if hook.get("type", "command") != "command":
+        return f"{event} ({hook['type']})", None
+    dialect = {} if agent == "claude" else {"dialect": f"{agent}:{event}"}
+    if agent != "gemini":
+        return event, _group(matcher, hook | dialect) if event in EVENTS else None
     if event not in _GEMINI:
         return event, None
     milliseconds = hook.get("timeout")
     seconds = milliseconds / 1_000 if isinstance(milliseconds, int | float) else 60
-    if event.endswith("Tool") and matcher.strip(".*"):
-        try:
-            ours = [name for name, theirs in GEMINI_TOOLS.items() if re.search(matcher, theirs)]
-        except re.error:
-            return event, None
-        matcher = "|".join([*(f"^{name}$" for name in ours), f"^mcp__.*({matcher})|^({matcher})"])
-    entry = {"command": hook.get("command"), "timeout": seconds, "dialect": f"gemini:{event}"}
+    entry = {"command": hook.get("command"), "timeout": seconds, **dialect}
     return _GEMINI[event], _group(matcher if event != "Notification" else "", entry)
 
 
@@ -87,14 +103,8 @@ def _cursor(event: str, hook: Json, folder: Path) -> tuple[str, Json | None]:
     }
     entry |= {"timeout": hook["timeout"]} if "timeout" in hook else {}
     entry |= {"on_error": "block"} if hook.get("failClosed") else {}
-    if written:
-        matcher = re.sub(r"\w+", lambda it: _CURSOR_TOOLS.get(it[0], it[0]), str(written))
-    return ours, _group(matcher, entry)
+    return ours, _group(str(written or matcher), entry)
 
 
 def _group(matcher: str, hook: Json) -> Json:
     return {**({"matcher": matcher} if matcher else {}), "hooks": [{"type": "command", **hook}]}
-
-
-def _objects(value: Any) -> list[Json]:
-    return [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []

@@ -10,29 +10,35 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ferrule.catalog.types.secrets import refuse_literal_secrets
+from ferrule.catalog.types.secrets import refuse_literal_secrets, secrets_in_command
 from ferrule.config import Config
 from ferrule.config.document import parse_document
 from ferrule.config.files import MAX_BYTES, read_text
-from ferrule.config.other_agents import Agent, parse_either, users_files
+from ferrule.config.other_agents import (
+    Agent,
+    read_settings,
+    table,
+    texts,
+    users_files,
+)
 from ferrule.config.rule_files import own_lists
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import VERDICTS
-from ferrule.contracts.text import all_encodable, count, one_line
+from ferrule.contracts.text import count
 from ferrule.features.importing import own_files
 from ferrule.features.importing.hooks import hooks_of
 from ferrule.features.importing.rules import Rules, codex_rules, rules_of
 from ferrule.mcpclient import ServerEntry
-from ferrule.mcpclient.dialects import servers_of, table
+from ferrule.mcpclient.dialects import servers_of
 from ferrule.mcpclient.forms import SECTIONS, is_entry, users_servers
+from ferrule.mcpclient.switches import with_switches
 from ferrule.skillfile.hooks import parse_hooks
 from ferrule.system.disk.files import git_root, locked
 from ferrule.system.protected import real
-from ferrule.system.secrets.redact import Redactor
+from ferrule.system.secrets.redact import MARK, Redactor
 
-_MOST_STATE_BYTES = 128 << 20
-"""Of `.claude.json`, which also holds histories."""
+_FILES = {"rules": "config.toml", "hook": "hooks.json", "server": "mcp.json"}
 
 
 class ImportItem(Struct, frozen=True, kw_only=True):
@@ -67,10 +73,12 @@ class Importer:
         self._values: dict[str, tuple[tuple[str, ...], object]] = {}
         """What each item of the last search would store, and under which keys."""
         self._named: dict[tuple[str, str], ServerEntry] = {}
+        self._secret: set[str] = set()
+        """The ids of the items that hold a literal secret."""
 
     def find(self) -> FoundSetup:
-        found, self._values, self._named = FoundSetup(), {}, {}
-        for path, agent in users_files(self._places, self._config.env).items():
+        found, self._values, self._named, self._secret = FoundSetup(), {}, {}, set()
+        for path, agent in users_files(self._places).items():
             name = self._places.shown(path)
             try:
                 found.items += self._in_file(path, agent, found.files.setdefault(name, []), found)
@@ -86,9 +94,9 @@ class Importer:
                 raise NotFound(f"There is no item {unknown[0]!r}. `ferrule import` lists them.")
             chosen = [it for it in known.values() if it.id in ids and it.state == "new"]
             # Rules first, so that a failure never leaves a server without its limits.
-            for kind in ("rules", "hook", "server"):
-                if values := [self._values[it.id] for it in chosen if it.kind == kind]:
-                    self._store(kind, values)
+            for kind in _FILES:
+                if of_kind := [it.id for it in chosen if it.kind == kind]:
+                    self._store(kind, of_kind)
         return chosen
 
     def is_first_offer(self) -> bool:
@@ -106,7 +114,7 @@ class Importer:
         base = {"agent": agent, "file": self._places.shown(path), "in_place": agent == "claude"}
         if path.suffix == ".rules":
             return list(self._rules(codex_rules(read_text(path), path), base, idle))
-        settings, items = _settings(path), list[ImportItem]()
+        settings, items = read_settings(path), list[ImportItem]()
         scopes = {
             it: table(own) for it, own in table(settings, "projects").items() if agent == "claude"
         }
@@ -114,11 +122,15 @@ class Importer:
             if folder and not os.path.isdir(folder):  # noqa: PTH112
                 idle += [f"{name} (its project is gone)" for name in table(scope, "mcpServers")]
                 continue
-            servers = servers_of(agent, scope, base["file"])
+            # One of the user's servers that is off in a project gets a disabled twin there.
+            users, off = table(settings, "mcpServers"), texts(scope.get("disabledMcpServers"))
+            own = {it: users[it] for it in off if it in users} | table(scope, "mcpServers")
+            servers = servers_of(agent, scope | {"mcpServers": own}, base["file"])
+            entries = with_switches(servers.entries, self._places, agent, project=False)
             idle += servers.idle
             found.faults += map(self._redact, servers.faults)
             project = folder and str(real(folder))
-            items += (self._server(*it, project, base) for it in servers.entries.items())
+            items += (self._server(*it, project, base) for it in entries.items())
         items += self._hooks(settings, path, base, idle)
         return [*items, *self._rules(rules_of(agent, settings, path), base, idle)]
 
@@ -136,11 +148,7 @@ class Importer:
                 break
         if own != name:
             note = f"Another server is called {name}."
-        if self._has_secret(plain):
-            note = f"{note} It holds a literal secret, which stays in the config folder.".strip()
-            if state == "new" and git_root(real(self._places.config / "mcp.json").parent):
-                state = "refused"
-                note = "It holds a literal secret, and the config folder is in a git repository."
+        is_secret = self._has_secret(plain)
         is_bare = self._has_secret({key: plain.get(key) for key in ("command", "args", "url")})
         target = re.sub(
             r"//[^/]*@|(?<=\w)[/?].*", lambda it: it[0][:2] * (it[0][1:2] == "/"), entry.url
@@ -150,13 +158,15 @@ class Importer:
         summary = "; ".join([shown, *filters, *["disabled"] * entry.disabled])
         keys = ("projects", project, "mcpServers", own) if project else ("mcpServers", own)
         fields = {"state": state, "note": note, "project": project, "in_place": False}
-        return self._item("server", own, summary, keys, plain, base | fields)
+        return self._item(
+            "server", own, summary, keys, plain, base | fields | {"secret": is_secret}
+        )
 
     def _hooks(
         self, settings: Json, path: Path, base: Json, idle: list[str]
     ) -> Iterator[ImportItem]:
         ours = parse_hooks(own_files.own_text(self._places, "hooks.json"), path).hooks
-        for event, group in hooks_of(base["agent"], settings, path):
+        for event, group in hooks_of(base["agent"], settings, path, self._places):
             parsed = parse_hooks(json.dumps({event: [group]}), path)
             if not parsed.hooks:
                 idle.append(f"the hook for {event}")
@@ -164,15 +174,19 @@ class Importer:
             hook = parsed.hooks[0]
             same = (hook.identity, hook.matcher, hook.condition)
             is_there = any((it.identity, it.matcher, it.condition) == same for it in ours)
-            state = {"state": "imported" if is_there else "new"}
-            yield self._item(
-                "hook", event, hook.command_line, ("hooks", event), [group], base | state
-            )
+            fields = base | {"state": "imported" if is_there else "new"}
+            yield self._item("hook", event, hook.command_line, ("hooks", event), [group], fields)
 
     def _rules(self, rules: Rules, base: Json, idle: list[str]) -> Iterator[ImportItem]:
         """A file's rules go together, since what it allows counts on what it denies."""
         written = list(rules)
-        idle += [f"the rule {text}" for verdict, text in written if verdict is None]
+        idle += [f"the rule {self._masked(text)}" for verdict, text in written if verdict is None]
+        # So that a refusal of these does not cost the restrictions beside them.
+        apart = [it for it in written if it[0] == "allow" and self._masked(it[1]) != it[1]]
+        yield from self._rule_item([it for it in written if it not in apart], base)
+        yield from self._rule_item(apart, base)
+
+    def _rule_item(self, written: Sequence[tuple[object, str]], base: Json) -> Iterator[ImportItem]:
         lists = {it: [text for verdict, text in written if verdict == it] for it in VERDICTS}
         if lists := {verdict: texts for verdict, texts in lists.items() if texts}:
             ours = own_lists(self._places)
@@ -189,8 +203,22 @@ class Importer:
         ids = (f"{stem}:{n}" if n > 1 else stem for n in range(1, len(self._values) + 2))
         key = next(it for it in ids if it not in self._values)
         self._values[key] = keys, value
-        fields = {"id": key, "kind": kind, "name": name, "summary": self._redact(summary)}
-        return msgspec.convert(fields | more, ImportItem)
+        shown = self._masked(summary)
+        fields = {"id": key, "kind": kind, "name": name, "summary": shown} | more
+        if fields.pop("secret", shown != summary):
+            self._secret.add(key)
+            note = "It holds a literal secret, which stays in the config folder."
+            fields["note"] = f"{more.get('note', '')} {note}".strip()
+            if more["state"] == "new" and git_root(real(self._places.config / _FILES[kind]).parent):
+                note = "It holds a literal secret, and the config folder is in a git repository."
+                fields |= {"state": "refused", "note": note}
+        return msgspec.convert(fields, ImportItem)
+
+    def _masked(self, text: str) -> str:
+        for secret in sorted(secrets_in_command(text, self._redact), key=len):
+            hidden = self._redact(secret)
+            text = text.replace(secret, MARK if hidden == secret else hidden)
+        return self._redact(text)
 
     def _has_secret(self, entry: object) -> bool:
         try:
@@ -199,8 +227,8 @@ class Importer:
             return True
         return False
 
-    def _store(self, kind: str, values: list[tuple[tuple[str, ...], object]]) -> None:
-        name = {"rules": "config.toml", "hook": "hooks.json", "server": "mcp.json"}[kind]
+    def _store(self, kind: str, ids: Sequence[str]) -> None:
+        name, values = _FILES[kind], (self._values[it] for it in ids)
         once = list({repr(it): it for it in values}.values())
 
         def edit(text: str) -> str:
@@ -215,8 +243,7 @@ class Importer:
                 raise FerruleError(f"{origin} would pass {MAX_BYTES:,} bytes. Choose fewer items.")
             return text
 
-        secret = kind == "server" and any(self._has_secret(value) for _, value in once)
-        own_files.change(self._places, name, edit, secret=secret)
+        own_files.change(self._places, name, edit, secret=not self._secret.isdisjoint(ids))
 
 
 def _where(keys: tuple[str, ...], there: Json) -> tuple[str, ...]:
@@ -229,18 +256,3 @@ def _where(keys: tuple[str, ...], there: Json) -> tuple[str, ...]:
     if section:
         return section, *keys[1:]
     return keys[1:] if any(map(is_entry, there.values())) else keys
-
-
-def _settings(path: Path) -> Json:
-    if path.name != ".claude.json":
-        return table(all_encodable(parse_either(read_text(path), path).value))
-    try:
-        whole = table(json.loads(read_text(path, _MOST_STATE_BYTES) or "{}"))
-    except (ValueError, RecursionError) as error:
-        raise FerruleError(f"{path}: not valid JSON: {one_line(str(error))}.") from None
-
-    def servers(scope: object) -> Json:
-        return {key: table(scope).get(key) for key in ("mcpServers", "disabledMcpServers")}
-
-    projects = {folder: servers(scope) for folder, scope in table(whole, "projects").items()}
-    return table(all_encodable(servers(whole) | {"projects": projects}))

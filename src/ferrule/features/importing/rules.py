@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ferrule.config.other_agents import Agent
+from ferrule.config.other_agents import AGENTS, Agent, objects, table, texts
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import VERDICTS, Verdict
-from ferrule.mcpclient.dialects import table, texts
-from ferrule.skillfile.hook import GEMINI_TOOLS
+from ferrule.policy.claude_names import claude_names
 
 Rules = Iterator[tuple[Verdict | None, str]]
 """A rule with no verdict is one that has no counterpart, as it was written."""
@@ -21,6 +20,14 @@ Rules = Iterator[tuple[Verdict | None, str]]
 _VERDICTS: dict[object, Verdict] = {it: it for it in VERDICTS}
 _VERDICTS |= {"prompt": "ask", "ask_user": "ask", "forbidden": "deny"}
 _MOST_ALTERNATIVES = 200
+_GEMINI_TOOLS = {it[0]: claude_names(ours)[0] for ours, it in AGENTS["gemini"].tools.items()}
+_GEMINI_TOOLS |= {"search_file_content": "Grep", "ShellTool": "Bash", "ReadFileTool": "Read"}
+_GEMINI_TOOLS |= {"WriteFileTool": "Write", "EditTool": "Edit", "WebFetchTool": "WebFetch"}
+_GEMINI_TOOLS |= {"GlobTool": "Glob", "GrepTool": "Grep"}
+_GEMINI_KEYS = {
+    *("toolName", "mcpName", "commandPrefix", "decision", "priority", "modes", "interactive"),
+    *("denyMessage", "deny_message", "allowRedirection", "allow_redirection", "name"),
+}
 
 
 def rules_of(agent: Agent, settings: Json, path: Path) -> Rules:
@@ -84,26 +91,43 @@ def _gemini(settings: Json) -> Rules:
     tools = table(settings, "tools")
     lists: dict[Verdict, Any] = {
         "allow": tools.get("allowed", settings.get("allowedTools")),
+        "ask": tools.get("confirmationRequired"),
         "deny": tools.get("exclude", settings.get("excludeTools")),
     }
     for verdict, value in lists.items():
         for text in texts(value):
             name, _, prefix = text.removesuffix(")").partition("(")
             yield _gemini_rule(verdict, name, prefix)
-    for rule in settings["rule"] if isinstance(settings.get("rule"), list) else ():
-        rule = table(rule)
-        is_plain = set(rule) <= {"toolName", "commandPrefix", "decision", "priority"}
-        for name in texts(rule.get("toolName")) or ["run_shell_command"]:
+    if core := texts(tools.get("core", settings.get("coreTools"))):
+        kept = [_GEMINI_TOOLS.get(it.partition("(")[0]) for it in core]
+        yield from (("deny", it) for it in dict.fromkeys(_GEMINI_TOOLS.values()) if it not in kept)
+        yield from ((None, f"only {it}") for it in core if "(" in it)
+    for rule in objects(settings.get("rule")):
+        yield from _gemini_policy(rule)
+
+
+def _gemini_policy(rule: Json) -> Rules:
+    """A rule with a condition that ours cannot state is named, and not adopted."""
+    verdict = _VERDICTS.get(str(rule.get("decision")))
+    is_usual = "default" in (texts(rule.get("modes")) or ["default"])
+    if not (set(rule) <= _GEMINI_KEYS and is_usual and rule.get("interactive", True)):
+        verdict = None
+    server = rule.get("mcpName")
+    for name in texts(rule.get("toolName")) or ["*" if server else "run_shell_command"]:
+        if verdict and isinstance(server, str):
+            yield verdict, f"mcp:{server}:{name}"
+        else:
             for prefix in texts(rule.get("commandPrefix")) or [""]:
-                known = _VERDICTS.get(str(rule.get("decision"))) if is_plain else None
-                yield _gemini_rule(known, name, prefix)
+                yield _gemini_rule(verdict, name, prefix)
 
 
 def _gemini_rule(verdict: Verdict | None, name: str, prefix: str) -> tuple[Verdict | None, str]:
-    ours = {theirs: ours for ours, theirs in GEMINI_TOOLS.items()} | {"ShellTool": "Bash"}
-    if verdict is None or name not in ours or (prefix and ours[name] != "Bash"):
+    if verdict and not prefix and (of_server := re.fullmatch(r"mcp_([^_]+)_(.+)", name)):
+        return verdict, f"mcp:{of_server[1]}:{of_server[2]}"
+    ours = _GEMINI_TOOLS.get(name)
+    if verdict is None or ours is None or (prefix and ours != "Bash"):
         return None, f"{name}({prefix})" if prefix else name
-    return verdict, f"Bash({prefix.strip()} *)" if prefix else ours[name]
+    return verdict, f"Bash({prefix.strip()} *)" if prefix else ours
 
 
 def _opencode(settings: Json) -> Rules:
@@ -113,6 +137,7 @@ def _opencode(settings: Json) -> Rules:
         "shell": "Bash",
         "read": "Read",
         "edit": "Edit",
+        "write": "Write",
         "webfetch": "WebFetch",
     }
     written: list[tuple[Any, ...]] = [
@@ -120,8 +145,10 @@ def _opencode(settings: Json) -> Rules:
         for action, value in table(settings, "permission").items()
         for pattern, effect in (value if isinstance(value, dict) else {"*": value}).items()
     ]
-    listed = settings["permissions"] if isinstance(settings.get("permissions"), list) else []
-    written += [tuple(map(table(it).get, ("action", "resource", "effect"))) for it in listed]
+    listed = objects(settings.get("permissions"))
+    written += [tuple(map(it.get, ("action", "resource", "effect"))) for it in listed]
+    off = [name for name, is_on in table(settings, "tools").items() if is_on is False]
+    written += [(name, "*", "deny") for name in off if name in tools]
     for at, (action, pattern, effect) in enumerate(written):
         verdict, tool = _VERDICTS.get(str(effect)), tools.get(str(action))
         is_default = any(it[0] == action and it[2] == "allow" for it in written[at + 1 :])

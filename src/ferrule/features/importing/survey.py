@@ -1,41 +1,39 @@
 """The lines of `ferrule doctor` on other agents' settings, so that none is ignored silently."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from ferrule.config import Config
 from ferrule.config.claude_settings import settings_files
 from ferrule.config.files import read_text
-from ferrule.config.other_agents import PROJECT_FILES, parse_either, server_files
+from ferrule.config.other_agents import (
+    AGENTS,
+    PROJECT_FILES,
+    Holds,
+    existing,
+    parse_either,
+    server_files,
+    table,
+)
+from ferrule.config.switched_off import CLAUDE_SWITCHES, SkillSwitches
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
 from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count, encodable, one_line
 from ferrule.features.importing.importer import FoundSetup
-from ferrule.mcpclient.dialects import SECTIONS, servers_of, table
+from ferrule.mcpclient.dialects import SECTIONS, servers_of
 
 _TOPIC = "set-up"
-_CLAUDE_KEYS = ("$schema", "permissions", "hooks", "disableAllHooks")
-_UNREAD = {
-    "Write what it holds as rules in .ferrule/config.toml.": (
-        *(".cursor/cli.json", ".cursorignore", ".geminiignore", ".claudeignore", ".codex/rules"),
-        ".gemini/policies",
-    ),
-    "Write its hooks in .ferrule/hooks.json.": (
-        ".cursor/hooks.json",
-        ".codex/hooks.json",
-        ".github/hooks",
-    ),
-    "Put what you need in AGENTS.md.": (
-        *(".github/instructions", ".windsurfrules", ".clinerules", ".claude/output-styles"),
-    ),
-    "Commands and agents go in .ferrule/commands and .ferrule/agents, as Markdown.": (
-        *(".cursor/commands", ".gemini/commands", ".github/prompts", ".github/agents", ".opencode"),
-    ),
+_CLAUDE_KEYS = ("$schema", "permissions", "hooks", *CLAUDE_SWITCHES)
+_FIXES: dict[Holds, str] = {
+    "rules": "Write what it holds as rules in config.toml.",
+    "hooks": "Write its hooks in .ferrule/hooks.json.",
+    "instructions": "Put what you need in AGENTS.md.",
+    "commands": "Commands and agents go in .ferrule/commands and .ferrule/agents, as Markdown.",
+    "plugins": "Use `ferrule capability install`.",
 }
-_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_UNREAD: dict[str, Holds] = {".windsurfrules": "instructions", ".clinerules": "instructions"}
+_UNREAD |= {name: holds for it in AGENTS.values() for name, holds in it.unread.items()}
 
 
 def findings(config: Config, trust: Trust, found: FoundSetup) -> Iterator[Finding]:
@@ -58,15 +56,11 @@ def findings(config: Config, trust: Trust, found: FoundSetup) -> Iterator[Findin
         elif items or (idle and not name.endswith(".claude/settings.json")):
             yield _line(name, "imported", idle)
     yield from (Finding(_TOPIC, "warning", encodable(fault)) for fault in found.faults)
-    unread = {places.workspace / it: fix for fix, names in _UNREAD.items() for it in names}
-    unread |= {
-        Path(it, "managed-settings.json"): "Copy its rules to config.toml." for it in _MANAGED
-    }
-    unread[places.claude / "plugins/installed_plugins.json"] = "Use `ferrule capability install`."
-    unread[places.home / ".gemini/GEMINI.md"] = f"Put it in {places.config}/AGENTS.md."
-    for path, fix in unread.items():
-        if os.path.exists(path):  # noqa: PTH110
-            yield Finding(_TOPIC, "warning", f"{places.shown(path)}: not read.", fix)
+    if off := one_line(", ".join(SkillSwitches(places).names), 300):
+        yield Finding(_TOPIC, "info", f"Skills that another agent has switched off: {off}.")
+    for name, holds in _UNREAD.items():
+        for path in existing(places, name):
+            yield Finding(_TOPIC, "warning", f"{places.shown(path)}: not read.", _FIXES[holds])
 
 
 def _project_servers(config: Config, trust: Trust) -> Iterator[Finding]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from ferrule.config.other_agents import AGENTS
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.text import count
 from ferrule.features.importing.importer import FoundSetup, ImportItem
 
-NOTHING = "Nothing to import from Claude Code, Codex, Cursor, Gemini CLI, opencode or VS Code."
+*_FIRST, _LAST = (it.title for it in AGENTS.values())
+NOTHING = f"Nothing to import from {', '.join(_FIRST)} or {_LAST}."
 
 
 def describe(item: ImportItem) -> str:

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
 
 from ferrule.config import Config
+from ferrule.config.places import Places
+from ferrule.config.switched_off import excluded_instructions
 from ferrule.skillfile.prompts import markdown_files
 
 _FALLBACKS = ("GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
@@ -44,6 +47,16 @@ def folders_files(folder: Path, *, is_home: bool) -> InstructionFiles:
     main = main or fallbacks[:1]
     unread = {path: main[0] for path in (*agents, *fallbacks) if path not in main}
     return InstructionFiles(main, [] if is_home else list(_rules(folder)), unread)
+
+
+def without_excluded(files: InstructionFiles, places: Places) -> InstructionFiles:
+    """Leaves out those of Claude Code's files that its `claudeMdExcludes` names."""
+    paths = (*files.main, *files.rules)
+    theirs = [it for it in paths if it.name.startswith("CLAUDE") or ".claude" in it.parts]
+    globs = excluded_instructions(places) if theirs else []
+    off = {it for it in theirs if any(fnmatchcase(str(it), glob) for glob in globs)}
+    main, rules = ([it for it in some if it not in off] for some in (files.main, files.rules))
+    return InstructionFiles(main, rules, files.unread)
 
 
 def _rules(folder: Path) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import SWITCHES, one_line
-from ferrule.features.instructions.files import InstructionFiles
+from ferrule.features.instructions.files import InstructionFiles, without_excluded
 from ferrule.policy.globs import matcher
 from ferrule.skillfile.frontmatter import split
 from ferrule.skillfile.placeholders import pieces
@@ -69,7 +69,7 @@ class Reader:
 
     def read(self, files: InstructionFiles, folder: Path, *, is_users: bool) -> None:
         """The globs of its rules start at `folder`."""
-        shown = self._places.shown
+        shown, files = self._places.shown, without_excluded(files, self._places)
         for path, winner in files.unread.items():
             self.states[shown(path)] = f"not read, since {shown(winner)} takes its place"
             if winner.name == "AGENTS.override.md" and real(path) != real(winner):

@@ -18,6 +18,7 @@ from ferrule.contracts.extension import TrustItem
 from ferrule.mcpclient import AssignedServer, Permission, ServerEntry, parse_servers
 from ferrule.mcpclient.dialects import servers_of
 from ferrule.mcpclient.forms import users_servers
+from ferrule.mcpclient.switches import with_switches
 
 
 class ServerSource(Struct, frozen=True):
@@ -81,7 +82,10 @@ def files_by_server(config: Config, trust: Trust) -> dict[str, str]:
 def _projects(places: Places, trust: Trust, path: Path, warn: Warn) -> Iterator[ServerSource]:
     if found := trust.file(path):
         item, text = found
-        for server, entry in parse_servers(parse_document(text, item.name), warn).items():
+        entries = parse_servers(parse_document(text, item.name), warn)
+        if path.name == ".mcp.json":
+            entries = with_switches(entries, places, "claude", project=True)
+        for server, entry in entries.items():
             yield ServerSource(server, entry, item.name, str(places.shared(path)), item)
 
 
@@ -93,7 +97,7 @@ def _other_agents(
         theirs = servers_of(agent, parse_either(text, path).value, item.name)
         for fault in theirs.faults:
             warn(fault)
-        for name, entry in theirs.entries.items():
+        for name, entry in with_switches(theirs.entries, places, agent, project=True).items():
             yield ServerSource(name, entry, item.name, str(places.shared(path)), item)
 
 

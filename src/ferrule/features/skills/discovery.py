@@ -9,11 +9,15 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ferrule.config.places import Places
+from ferrule.config.switched_off import SkillSwitches
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.roots import Root
 from ferrule.skillfile import MANIFEST, find_manifest
+from ferrule.skillfile.skill import CODEX_POLICY
 
 MAX_DEPTH = 8
 MAX_GROUPS = 5_000
@@ -30,8 +34,10 @@ class FoundSkill(Struct, frozen=True, gc=False):
     real: str
     folder: str
     """The real folder of its resources. A flat skill has none."""
-    version: tuple[int, int, int]
+    version: tuple[int, ...]
     root: Root
+    explicit: bool = False
+    """The user's settings for another agent leave it to `/ID` and `$ID`."""
 
 
 class SkillScan(Struct):
@@ -50,6 +56,17 @@ def discover(
     return walk.scan
 
 
+def without_switched_off(found: list[FoundSkill], places: Places) -> list[FoundSkill]:
+    """Applies other agents' settings to the skills in the folders that those agents read."""
+    if not any(it.root.source in ("workspace", "home") for it in found):
+        return found
+    state = SkillSwitches(places).state
+    states = ((it, state(it.id, it.root.path, it.folder)) for it in found)
+    return [
+        it if said == "on" else replace(it, explicit=True) for it, said in states if said != "off"
+    ]
+
+
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
@@ -65,9 +82,9 @@ class _Walk:
         self._seen: set[str] = set()
 
     def root(self, root: Root) -> None:
-        if root.assigned:
-            fix = f"Run `ferrule capability update {root.assigned.id}`."
-            for skill_id, folder in root.assigned.folders:
+        if (listed := root.listed()) is not None:
+            fix = f"Run `ferrule capability update {root.assigned.id}`." if root.assigned else ""
+            for skill_id, folder in listed:
                 if not self._folder(skill_id, folder, folder, root):
                     self.scan.problems.append(f"There is no skill at {folder}. {fix}")
             return
@@ -186,7 +203,9 @@ class _Walk:
         except OSError as error:
             self.scan.problems.append(f"{path} is skipped: {error.strerror}.")
             return
-        version = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+        policy = f"{folder}/{CODEX_POLICY}"
+        changed = os.stat(policy).st_ctime_ns if folder and os.access(policy, os.F_OK) else 0
+        version = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, changed)
         self.scan.found.append(FoundSkill(encodable(skill_id), path, real, folder, version, root))
 
     def _resolve(self, path: str, root: Root) -> str | None:

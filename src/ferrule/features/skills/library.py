@@ -14,7 +14,7 @@ from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import count, encodable
-from ferrule.features.skills.discovery import discover, within
+from ferrule.features.skills.discovery import discover, within, without_switched_off
 from ferrule.features.skills.roots import Root, configured_roots, with_catalog
 from ferrule.features.skills.snapshot import SkillSnapshot
 from ferrule.policy.book import RuleBook
@@ -104,9 +104,7 @@ class Library:
 
     def _state(self) -> _State:
         assigned = () if self._config.settings.bare else self._assigned()
-        roots = with_catalog(self._roots, assigned)
-        # What the catalog has installed changes only by taking another path.
-        return [(root, 0 if root.assigned else _changed(root.path)) for root in roots]
+        return [(root, root.stamp()) for root in with_catalog(self._roots, assigned)]
 
     def _scan(self, state: _State, rules: RuleBook) -> SkillSnapshot:
         scan = discover(
@@ -114,17 +112,11 @@ class Library:
             str(self._config.places.repository),
             lambda item: self._trust.state(self._link_item(item)) == "trusted",
         )
+        scan.found = without_switched_off(scan.found, self._config.places)
         if self._snapshot is None or (self._snapshot.scan, self._snapshot.rules) != (scan, rules):
             self._snapshot = SkillSnapshot(self.index, scan, rules)
         self._scanned = state
         return self._snapshot
-
-
-def _changed(path: str) -> int | None:
-    try:
-        return os.stat(path).st_mtime_ns  # noqa: PTH116 (at every step)
-    except OSError:
-        return None
 
 
 def _readable(snapshot: SkillSnapshot, home: str) -> list[Path]:
@@ -137,7 +129,8 @@ def _readable(snapshot: SkillSnapshot, home: str) -> list[Path]:
         root = real[file.root]
         if not file.folder:
             continue
-        if within(file.folder, root) and not file.root.mixed and not within(home, root):
+        is_mixed = file.root.path.endswith("/.agents")  # Other programs keep their files there.
+        if within(file.folder, root) and not is_mixed and not within(home, root):
             folders.add(root)
         elif file.root.source == "workspace":
             folders.add(file.folder)

@@ -123,6 +123,9 @@ class SkillSnapshot:
         decode = msgspec.msgpack.Decoder(SkillOptions).decode
         for file, entry in zip(scan.found, _entries(index, scan.found), strict=True):
             traits = decode(entry.extra)
+            traits = (
+                msgspec.structs.replace(traits, model_invocable=False) if file.explicit else traits
+            )
             if winner := skills.get(file.id):
                 self.problems.append(
                     f"The skill {file.id} in {file.path} is shadowed by {winner.file.path}. "

@@ -94,7 +94,8 @@ async def test_a_list_changed_notice_brings_a_diff(user, notes, era):
     notes.change(era=era, tools=["a", announce])
     await approve_all(user)
     async with user.session() as session:
-        await until(lambda: len(notes.heard("tools/list")) == 2)
+        user.model.script(use("a"), done())
+        await drain(session, "Start it.")
         notes.change(tools=[CHANGED, announce])
         user.model.script(use("announce"), done())
         turning = asyncio.create_task(drain(session, "Go."))

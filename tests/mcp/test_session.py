@@ -34,13 +34,12 @@ async def test_a_silent_server_delays_nothing_and_is_named(user):
 async def test_an_approved_server_starts_only_when_wanted_and_is_not_probed_again(user):
     notes = serve(user, "a")
     await approve_all(user)
-    user.model.script("Done.")
-    done = user.run("-p", "Go.", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "mcp__notes__a" in user.model.requests[-1].tools
-    assert re.search(r"\| +ferrule.mcpclient\n", done.stderr)
-    assert not re.search(r"\| +(mcp|pydantic)\n", done.stderr)
+    assert "mcp__notes__a" in (await unattended(user)).tools
     assert len(notes.heard("start")) == 1
-    await unattended(user, use("a") + call("mcp:notes:a"))
+    user.model.script(use("a") + call("mcp:notes:a"), "Done.")
+    done = user.run("-p", "Go.", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert re.search(r"\| +ferrule.mcpclient.peer\n", done.stderr)
+    assert not re.search(r"\| +(mcp|mcp_types|pydantic|anyio|httpx2)\n", done.stderr)
     assert [len(notes.heard(it)) for it in ("start", "server/discover", "tools/call")] == [2, 1, 2]
 
 
@@ -136,12 +135,12 @@ async def test_hooks_see_and_stop_mcp_calls(user):
     assert notes.calls == ["a"]
 
 
-async def test_the_environment_is_minimal_and_expanded_values_stay_unseen(user):
+async def test_expanded_values_stay_unseen(user):
     notes = FakeServer(user.home, tools=[tool("env", does="env")])
     configure(user, notes=notes.entry | {"env": {"GIVEN": "${NOTES_VALUE}", "MODE": "${M:-fast}"}})
-    env = ANY | {"NOTES_VALUE": "v4lue-of-the-user", "UNRELATED": "1"}
+    env = ANY | {"NOTES_VALUE": "v4lue-of-the-user", "OTHER_TOKEN": "1"}
     got = json.loads((await unattended(user, use("env"), env=env)).results[0])
-    assert (got["GIVEN"], got["MODE"], "UNRELATED" in got) == ("[REDACTED]", "fast", False)
+    assert (got["GIVEN"], got["MODE"], "OTHER_TOKEN" in got) == ("[REDACTED]", "fast", False)
     stored = b"".join(path.read_bytes() for path in user.home.rglob("*") if path.is_file())
     assert b"'GIVEN': '${NOTES_VALUE}'" in stored
     assert b"v4lue-of-the-user" not in stored

@@ -67,7 +67,7 @@ def test_it_finds_shows_and_adopts_each_agents_servers_once(user, agents):
         "excludeTools": ["wipe"],
     }
     assert servers["web"]["headers"] == {"Authorization": "Bearer ${T}"}
-    assert [servers[it]["env"]["K"] for it in "gov"] == ["${G_KEY}", "${O_KEY}", "${API_KEY}"]
+    assert [servers[it]["env"]["K"] for it in "gov"] == ["${G_KEY:-}", "${O_KEY}", "${API_KEY}"]
     assert (
         servers["g"]["includeTools"],
         servers["g"]["timeout_sec"],

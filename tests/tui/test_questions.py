@@ -129,7 +129,9 @@ async def test_a_servers_first_run_and_its_drift(user):
         await ui.loses("Approval")
         await ui.until(lambda: "mcp" in ui.screen.split("\n")[-1].lower())
     server.change(tools=[tool("search", "Sells notes")])
+    user.model.script(call("mcp__notes__search"))
     async with launch(user) as ui:
+        await ui.send("Search.")
         lines = (await ui.asked("Sells notes")).split("\n")
         assert any(" - " in line and "Finds notes" in line for line in lines)
         assert any(" + " in line and "Sells notes" in line for line in lines)

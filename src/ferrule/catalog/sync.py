@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ferrule.catalog.actions.installer import Installer
+from ferrule.catalog.actions.keys import store_missing
 from ferrule.catalog.actions.plugin_states import accepted_hooks
 from ferrule.catalog.folders.installed_files import is_intact
 from ferrule.catalog.plugins.servers import OWN_VARIABLES
@@ -17,10 +18,12 @@ from ferrule.catalog.storage.lockfile import Locked
 from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, McpConfig, Package, describe
 from ferrule.catalog.types.parts import plugin_of
+from ferrule.config.key_store import KeyStore
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import count
-from ferrule.mcpclient import ServerEntry, variables
+from ferrule.mcpclient import ServerEntry
+from ferrule.mcpclient.keys import missing_keys
 
 
 def check(catalog: Catalog) -> dict[str, str]:
@@ -32,8 +35,10 @@ def check(catalog: Catalog) -> dict[str, str]:
 def unset_variables(catalog: Catalog) -> list[str]:
     locked = lockfile.read(lockfile.project_places(catalog.config.places))
     servers = filter(None, map(_server, locked.values()))
-    needed = {name for server in servers for name in variables(server).required}
-    return sorted(it for it in needed - catalog.config.env.keys() if it not in OWN_VARIABLES)
+    store = KeyStore(catalog.config.places, catalog.warn)
+    return [
+        it for it in missing_keys(servers, catalog.config.env, store) if it not in OWN_VARIABLES
+    ]
 
 
 async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
@@ -42,7 +47,9 @@ async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
     wanted, differences = lockfile.read(places), lockfile.differences(places)
     if tampered := _tampered(catalog, wanted):
         raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
-    if not differences:
+    if not differences:  # Else each server that is installed asks for its own.
+        store = KeyStore(places, catalog.warn)
+        await store_missing("The lockfile", unset_variables(catalog), store, answers)
         return {}
     shown = list(_plan(wanted, differences))
     await answers.require(Decision.of("consent", "", "Make these changes?", shown))

@@ -12,6 +12,9 @@ from ferrule.cli.parser import SETTING_FLAGS, parse
 from ferrule.config import Config, load_config
 from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.text import printable
+from ferrule.system.processes.environment import HIDDEN_STATE
+
+_USEFUL_IN_THE_SANDBOX = ("skills", "tools", "context", "doctor")
 
 
 def dispatch(argv: Sequence[str]) -> int:
@@ -82,6 +85,7 @@ async def _run_command(command: ModuleType, args: Namespace, config: Config) -> 
     from ferrule.cli.output import warn
 
     _loaded()
+    _mind_the_sandbox(command.__name__.rpartition(".")[2], config)
     for text in config.warnings:
         warn(text)
     project = Project(config, warn)
@@ -90,3 +94,21 @@ async def _run_command(command: ModuleType, args: Namespace, config: Config) -> 
         return status if isinstance(status, int) else await status
     finally:
         await project.aclose()
+
+
+def _mind_the_sandbox(command: str, config: Config) -> None:
+    """In the agent's shell the user's set-up is hidden, and must not pass for an empty one."""
+    from ferrule.cli.output import warn
+
+    if config.env.get(HIDDEN_STATE) != str(config.places.state) or command == "completion":
+        return
+    text = (
+        "This runs inside Ferrule's sandbox, which hides the user's servers, skills, keys, "
+        "approvals and settings."
+    )
+    if command in _USEFUL_IN_THE_SANDBOX:
+        warn(f"{text} Only the workspace's own files count here.")
+    else:
+        raise FerruleError(
+            f"{text} Use the session's own tools, or ask the user to run `ferrule {command}`."
+        )

@@ -9,6 +9,7 @@ from ferrule.app import Project
 from ferrule.catalog.types.decisions import NO, YES, Answers, Decision
 from ferrule.catalog.types.descriptor import parse_descriptor
 from ferrule.catalog.types.reports import Outcome
+from ferrule.cli.keys import answer_keys
 from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_json, print_text
 from ferrule.config.document import parse_json
@@ -96,6 +97,8 @@ def terminal_answers(*, confirms: bool = False, yes: bool = False, hooks: bool =
                 return _accept_hooks(name, question, yes=yes)
             case "tools" if sys.stdin.isatty() and not yes:
                 return _choose_tools(question)
+            case "missing_keys" | "stored_keys" | "more_keys":
+                return _about_keys(decision, attended=attended, yes=yes)
             case "login":
                 await open_login_page(name, question.text)
                 return YES
@@ -106,6 +109,15 @@ def terminal_answers(*, confirms: bool = False, yes: bool = False, hooks: bool =
         return None
 
     return Answers({} if hooks else {"hooks": NO}, ask, progress, logs_in=attended)
+
+
+def _about_keys(decision: Decision, *, attended: bool, yes: bool) -> Answer | None:
+    if decision.kind == "missing_keys":
+        return answer_keys(decision.question) if attended else None
+    say(decision.question.text)
+    if decision.kind == "stored_keys" and not attended:
+        return None
+    return YES if confirm(decision.question.title, (), yes=yes) else NO
 
 
 def _choose_tools(question: Question) -> Answer:

@@ -28,6 +28,7 @@ COMMANDS = {
     "tools": "List or search tools",
     "index": "Let search match meaning as well as words",
     "mcp": "Manage MCP servers",
+    "secret": "Store, list or remove the keys that MCP servers need",
     "providers": "Show each model provider's state, or check a model",
     "embedded": "Show or stop the embedded model's server",
     "trust": "Review and approve the workspace's hooks, tools and servers",

@@ -31,7 +31,9 @@ YES_NO = (Choice("y", "Yes"), Choice("n", "No"))
 
 
 class Question(Value, frozen=True):
-    kind: Literal["permission", "trust", "approval", "elicitation", "install", "choice", "plan"]
+    kind: Literal[
+        "permission", "trust", "approval", "elicitation", "install", "choice", "plan", "key"
+    ]
     title: str
     blocks: tuple[Block, ...] = ()
     """Exactly what will run or change."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
@@ -22,9 +21,7 @@ from ferrule.contracts.tools import Call, Output, PreparedCall, running_call
 from ferrule.core.arguments import CallReader, Malformed, check_arguments
 from ferrule.core.event_log import EventLog
 from ferrule.core.permissions import Permissions
-from ferrule.system.disk.files import write_atomic
-
-MOST_SAVED = 64 << 20
+from ferrule.core.saved_output import save_output
 
 _LARGE_TEXT = 200_000
 _debug = logging.getLogger(__name__).debug
@@ -230,22 +227,12 @@ def bound_output(
     text = redact(encodable(output.text))
     data = text.encode()
     if len(data) > model.result_bytes:
-        text = _preview(data, min(model.result_bytes, 16_000), _save(data, scratch))
+        text = _preview(data, min(model.result_bytes, 16_000), save_output(data, scratch))
         output = replace(output, details=None)
     if output.images and not model.images:
         text += f"\n[An image is left out, because {model.name} takes no images.]"
         output = replace(output, images=())
     return replace(output, text=text or "(no output)", data=None)
-
-
-def _save(data: bytes, scratch: Path) -> str:
-    path = scratch / f"output-{os.urandom(3).hex()}.txt"
-    try:
-        write_atomic(path, data[:MOST_SAVED], private=True)
-    except OSError as error:
-        return f"It could not be saved: {error.strerror}"
-    part = "The first 64 MiB are" if len(data) > MOST_SAVED else "All of it is"
-    return f"{part} saved in {path} for read_file and grep_files"
 
 
 def _preview(data: bytes, limit: int, saved: str) -> str:

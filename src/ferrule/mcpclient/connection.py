@@ -18,8 +18,9 @@ from ferrule.mcpclient.callbacks import Callbacks
 from ferrule.mcpclient.client import Client
 from ferrule.mcpclient.deadlines import CEILING_SECONDS, Deadline, Deadlines
 from ferrule.mcpclient.definitions import Definitions
-from ferrule.mcpclient.entry import ServerEntry, expand, fits, secrets, unexpanded
+from ferrule.mcpclient.entry import ServerEntry, expand, fits, secrets, unexpanded, variables
 from ferrule.mcpclient.faults import Faults
+from ferrule.mcpclient.launch import completed
 from ferrule.mcpclient.listener import Listener, SessionLost
 from ferrule.mcpclient.listing import collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
@@ -58,6 +59,7 @@ class Connection:
         """Why it has ended."""
         self._entry = entry
         self._config = config
+        self._env = config.env
         self._spawner = spawner
         self._listener = listener
         self._deadlines = Deadlines()
@@ -75,7 +77,7 @@ class Connection:
     async def open(self, revision: str) -> None:
         seconds = self._entry.startup_timeout_sec
         try:
-            entry = expand(self._entry, self._config.env, str(self._config.places.workspace))
+            entry = await self._entry_to_run()
             async with self._deadlines.within(seconds):
                 await self._negotiate(entry, revision)
                 await self._list()
@@ -156,6 +158,21 @@ class Connection:
 
     # Getting connected.
 
+    async def _entry_to_run(self) -> ServerEntry:
+        """With its variables, keys and headers filled in. It is never stored or shown."""
+        places, listener = self._config.places, self._listener
+        unset = [name for name in variables(self._entry).names if not self._env.get(name)]
+        if unset and listener.keys:
+            self._faults.add_keys(keys := await listener.keys(unset))
+            self._env = {**self._env, **keys}
+
+        def hide(secret: str) -> None:
+            self._faults.add_secret(secret)
+            listener.hide(secret)
+
+        entry = expand(self._entry, self._env, str(places.workspace))
+        return await completed(self.name, entry, places, self._spawner, hide)
+
     async def _negotiate(self, entry: ServerEntry, known: str) -> None:
         """A server may exit at a request of the other era, so each way gets a fresh start."""
         first, second = _ways(entry, known)
@@ -214,7 +231,7 @@ class Connection:
 
     async def _list(self) -> None:
         self.stale = False
-        hide = partial(unexpanded, secrets(self._entry, self._config.env))
+        hide = partial(unexpanded, secrets(self._entry, self._env))
         try:
             offered = await list_definitions(self._client, hide, self._warn)
         except BaseException:
@@ -254,6 +271,9 @@ class Connection:
                     raise self._faults.error(reason, SessionLost) from None
             elif isinstance(error, HttpRefusal) and error.status == 400:
                 self._end(reason)  # Many servers say this, and not 404, of a session they lost.
+            if isinstance(error, HttpRefusal) and error.status == 401:
+                self._end(reason)  # The next connection reads its keys and runs its helper again.
+                raise self._faults.error(reason, SessionLost) from None
             raise self._faults.error(reason) from None
         finally:
             if not self._deadlines:

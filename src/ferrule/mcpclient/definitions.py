@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.messages import Json, Value
 from ferrule.mcpclient.entry import Permission, ServerEntry
+from ferrule.mcpclient.protocol import table
 
 MAX_DEPTH = 64
 
@@ -23,13 +24,24 @@ class ToolDefinition(Value, frozen=True):
     digest: str
     details: Json = field(default_factory=dict)
     """Its title, output schema and annotations, which are pinned but grant nothing."""
+    hidden: bool = False
+    """Its server keeps it for an app of its own, and no model may have it."""
+    asks: bool = False
+    """Its server wants a person to agree to each call. Neither mark is pinned: both only narrow."""
 
     @classmethod
     def of(cls, listed: Json) -> "ToolDefinition":
         """From an entry of `tools/list`. Raises `ValueError` if it is nested too deeply."""
         details = {k: listed[k] for k in ("title", "outputSchema", "annotations") if listed.get(k)}
         told = (listed["name"], listed.get("description") or "", listed["inputSchema"])
-        return cls(*told, digest(dict(enumerate((*told, details)))), details)
+        seen_by = table(listed, "_meta", "ui").get("visibility")
+        return cls(
+            *told,
+            digest(dict(enumerate((*told, details)))),
+            details,
+            hidden=isinstance(seen_by, list) and "model" not in seen_by,
+            asks=table(listed, "_meta").get("anthropic/requiresUserInteraction") is True,
+        )
 
 
 class PromptDefinition(Value, frozen=True):

@@ -12,10 +12,13 @@ from ferrule.config.other_agents import Agent
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry, map_text
 from ferrule.mcpclient.forms import parse_servers
+from ferrule.mcpclient.protocol import table
+
+__all__ = ["SECTIONS", "Servers", "servers_of", "table", "texts"]
 
 SECTIONS = ("mcpServers", "mcp_servers", "servers", "mcp")
 
-_IDLE = ("trust", "envFile", "required", "dev", "gallery", "version", "autoApprove", "alwaysAllow")
+_IDLE = ("trust", "required", "dev", "gallery", "version", "autoApprove", "alwaysAllow")
 _CODEX_IDLE = ("tools", "default_tools_approval_mode", "supports_parallel_tool_calls", "scopes")
 
 
@@ -42,13 +45,6 @@ def servers_of(agent: Agent, settings: Json, origin: object) -> Servers:
             found.idle += [f"{name}.{unknown[1]}"] if unknown else []
             found.faults += [] if unknown else [text]
     return found
-
-
-def table(value: Any, *keys: str) -> Json:
-    """The object under these keys, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def texts(value: Any) -> list[str]:
@@ -86,8 +82,8 @@ def _in_our_words(agent: Agent, name: str, entry: Json, settings: Json) -> None:
         entry["sandbox"] = entry.pop("sandboxEnabled") or None
     if agent == "codex":
         _codex(entry)
-    if agent == "gemini" and "httpUrl" in entry:
-        entry.pop("url", None)
+    if agent == "gemini":
+        _gemini(entry)
     only = table(settings, "mcp").get("allowed", settings.get("allowMCPServers"))
     off = [table(settings, "mcp").get("excluded")]
     off += [settings.get(key) for key in ("excludeMCPServers", "disabledMcpServers")]
@@ -97,8 +93,24 @@ def _in_our_words(agent: Agent, name: str, entry: Json, settings: Json) -> None:
         _opencode_filters(name, entry, settings)
 
 
+def _gemini(entry: Json) -> None:
+    if "httpUrl" in entry:
+        entry.pop("url", None)
+
+    def empty_if_unset(text: str) -> str:
+        return re.sub(r"\$\{(\w+)\}|\$([A-Za-z_]\w*)", lambda it: f"${{{it[1] or it[2]}:-}}", text)
+
+    for key in entry.keys() & {"env", "headers"}:
+        entry[key] = map_text(entry[key], empty_if_unset)
+
+
 def _codex(entry: Json) -> None:
-    passed = {name: f"${{{name}:-}}" for name in texts(entry.pop("env_vars", None))}
+    # A variable whose source is "remote" is one of another machine's.
+    written = entry.pop("env_vars", None)
+    listed = written if isinstance(written, list) else [written]
+    local = (it for it in listed if table(it).get("source", "local") == "local")
+    names = texts([table(it).get("name", it) for it in local])
+    passed = {name: f"${{{name}:-}}" for name in names}
     headers = table(entry.pop("http_headers", None))
     headers |= {key: f"${{{it}}}" for key, it in table(entry.pop("env_http_headers", None)).items()}
     if token := entry.pop("bearer_token_env_var", None):

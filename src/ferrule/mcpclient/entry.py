@@ -19,7 +19,7 @@ GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 _VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]{0,4096}+))?\}|\$\{(input:[^}]{0,200}+)\}"
-_WORKSPACE = "workspaceFolder"
+_WORKSPACE = ("workspaceFolder", "CLAUDE_PROJECT_DIR")
 
 
 class OAuth(Value, frozen=True, rename="camel"):
@@ -42,6 +42,7 @@ class OAuth(Value, frozen=True, rename="camel"):
 
 
 _CAMEL = {f"{verb}_tools": f"{verb}Tools" for verb in ("allow", "include", "exclude")}
+_CAMEL |= {"env_file": "envFile", "headers_helper": "headersHelper"}
 
 
 class ServerEntry(Value, frozen=True, kw_only=True, rename=_CAMEL):
@@ -51,13 +52,18 @@ class ServerEntry(Value, frozen=True, kw_only=True, rename=_CAMEL):
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
+    env_file: str = ""
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    headers_helper: str = ""
+    """A shell command that prints more headers. The shell expands its variables, and we do not."""
     oauth: OAuth | None = None
     disabled: bool = False
     timeout_sec: Seconds = 120
     startup_timeout_sec: Seconds = 30
+    idle_sec: Annotated[float, Meta(ge=0, le=86_400)] = 0
+    """It is stopped after so long without a call. With 0 it stays, since it may hold state."""
     sandbox: bool | None = None
     """None: on if the command names a file in the workspace."""
     allow_tools: dict[str, Permission] | None = None
@@ -66,8 +72,8 @@ class ServerEntry(Value, frozen=True, kw_only=True, rename=_CAMEL):
 
     @property
     def digest(self) -> str:
-        """Without the filters: a tool that they let in later is held like any new one."""
-        entry = msgspec.structs.replace(self, include_tools=None, exclude_tools=())
+        """Without `idle_sec` and the filters: a tool that they let in later is held as new."""
+        entry = msgspec.structs.replace(self, include_tools=None, exclude_tools=(), idle_sec=0)
         return hashlib.sha256(msgspec.json.encode(entry, order="sorted")).hexdigest()
 
     def admits(self, server: str, tool: str) -> bool:
@@ -99,10 +105,10 @@ def variables(entry: ServerEntry) -> Variables:
     found: list[re.Match[str]] = []
 
     def collect(text: str) -> str:
-        found.extend(use for use in re.finditer(_VARIABLE, text) if use[1] != _WORKSPACE)
+        found.extend(use for use in re.finditer(_VARIABLE, text) if use[1] not in _WORKSPACE)
         return text
 
-    map_text(msgspec.to_builtins(entry), collect)
+    _map_expandable(entry, collect)
     return Variables(
         tuple(sorted({use[1] or use[3] for use in found})),
         tuple(sorted({use[1] or use[3] for use in found if use[2] is None})),
@@ -114,13 +120,23 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
     if unset := [name for name in variables(entry).required if name not in env]:
         if unset[0].startswith("input:"):
             raise FerruleError(f"${{{unset[0]}}} is an editor's prompt. Use a ${{VARIABLE}}.")
-        raise FerruleError(f"{', '.join(unset)} is not set. Export it, then start Ferrule again.")
+        raise FerruleError(
+            f"{', '.join(unset)} is not set. Export it, or run `ferrule secret set {unset[0]}`."
+        )
 
     def value(use: re.Match[str]) -> str:
-        return workspace if use[1] == _WORKSPACE else env.get(use[1]) or use[2] or ""
+        return workspace if use[1] in _WORKSPACE else env.get(use[1]) or use[2] or ""
 
-    expanded = map_text(msgspec.to_builtins(entry), lambda text: re.sub(_VARIABLE, value, text))
-    return msgspec.convert(expanded, ServerEntry)
+    return msgspec.convert(
+        _map_expandable(entry, lambda text: re.sub(_VARIABLE, value, text)), ServerEntry
+    )
+
+
+def _map_expandable(entry: ServerEntry, change: Callable[[str], str]) -> dict[str, Any]:
+    fields = msgspec.to_builtins(entry)
+    return {
+        key: it if key == "headersHelper" else map_text(it, change) for key, it in fields.items()
+    }
 
 
 def expansions(entry: ServerEntry, env: Mapping[str, str]) -> dict[str, str]:

@@ -8,14 +8,26 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient.entry import ServerEntry, expansions, unexpanded
 from ferrule.mcpclient.listener import ServerError
+from ferrule.mcpclient.literals import literal_secrets
 from ferrule.system.secrets.redact import Redactor
 
 
 class Faults:
     def __init__(self, name: str, entry: ServerEntry, env: Mapping[str, str]) -> None:
         self._name = name
+        self._entry = entry
         self._values = expansions(entry, env)
         self._redact = Redactor(env)
+        for secret in literal_secrets(msgspec.to_builtins(entry)):
+            self.add_secret(secret)
+
+    def add_secret(self, value: str) -> None:
+        self._redact.add(value)
+
+    def add_keys(self, keys: Mapping[str, str]) -> None:
+        self._values = expansions(self._entry, {**self._values, **keys})
+        for value in keys.values():
+            self.add_secret(value)
 
     def hide(self, text: str) -> str:
         return self._redact(unexpanded(self._values, text))

@@ -19,13 +19,14 @@ _SYNONYMS = {
     "env": ("environment",),
     "type": ("transport",),
     "url": ("serverUrl", "httpUrl"),
+    "headersHelper": ("http_headers_helper",),
     "timeout_sec": ("tool_timeout_sec",),
     "includeTools": ("enabledTools", "tools"),
     "excludeTools": ("disabledTools", "excludedTools", "blockedTools", "denyTools", "deniedTools"),
 }
 _KEYS = {
     folded(written): key
-    for key in (*ServerEntry.__struct_encode_fields__, "enabled")
+    for key in (*ServerEntry.__struct_encode_fields__, "enabled", "timeout", "auth")
     for written in (key, *_SYNONYMS.get(key, ()))
 }
 _TYPES = {
@@ -40,6 +41,7 @@ _REMARKS = ("id", "name", "description", "$schema", "inputs")
 _RESTRICTS = (
     "tool|filter|allow|deny|block|exclude|include|disable|readonly|sandbox|(white|black)list"
 )
+_CURSORS_PORT = 8787
 _WIDENS = ("alwaysallow", "autoapprove", "autoapprovetools")
 
 
@@ -124,8 +126,11 @@ def _entry(node: Node, warn: Warn) -> ServerEntry:
             fields["allowTools"] = allow.holding(parse_allow_tools(names))
         except FerruleError as error:
             raise BadValue(allow, str(error)) from None
-    if "oauth" in fields and isinstance(fields["oauth"].value, bool):
-        del fields["oauth"]
+    if timeout := fields.pop("timeout", None):
+        fields = _timeout(timeout, warn) | fields
+    logins = (fields.pop("oauth", None), _cursors_login(fields.pop("auth", None), warn))
+    if login := next((it for it in logins if it and not isinstance(it.value, bool)), None):
+        fields["oauth"] = _with_scope_list(login)
     for key in fields.keys() & {"env", "headers"}:
         given = {name: it for name, it in fields[key].fields().items() if it.value is not None}
         fields[key] = fields[key].with_fields({name: _setting(it) for name, it in given.items()})
@@ -152,6 +157,40 @@ def _fields(entry: Node, warn: Warn) -> dict[str, Node]:
         elif node.name not in _REMARKS:
             warn(f"{node.place}: {unknown_key(node.name, ServerEntry.__struct_encode_fields__)}")
     return fields
+
+
+def _timeout(node: Node, warn: Warn) -> dict[str, Node]:
+    """Claude Code's is in milliseconds, and is ignored below a second, where seconds were meant."""
+    if type(node.value) in (int, float) and node.value >= 1_000:
+        return {"timeout_sec": node.holding(min(node.value / 1_000, 86_400))}
+    warn(
+        f"{node.place}: timeout is ignored. It is a number of milliseconds, from 1000 up. "
+        "For seconds, write timeout_sec."
+    )
+    return {}
+
+
+def _cursors_login(node: Node | None, warn: Warn) -> Node | None:
+    """Cursor's `auth` is a client that was registered with Cursor's own redirect address."""
+    if node is None or node.value == "oauth":  # Codex's word for what is the default.
+        return None
+    if not isinstance(node.value, dict):
+        warn(f"{node.place}: {unknown_key(node.name, ['oauth'])}")
+        return None
+    names = {"CLIENT_ID": "clientId", "CLIENT_SECRET": "clientSecret"}
+    fields = {names.get(key, key): it for key, it in node.fields().items()}
+    port = {"callbackPort": node.holding(_CURSORS_PORT)} if "clientId" in fields else {}
+    return node.with_fields(port | fields)
+
+
+def _with_scope_list(login: Node) -> Node:
+    """Claude Code and opencode write the scopes as one string."""
+    if not isinstance(login.value, dict):
+        return login
+    fields = {"scopes" if key == "scope" else key: it for key, it in login.fields().items()}
+    if (scopes := fields.get("scopes")) and isinstance(scopes.value, str):
+        fields["scopes"] = scopes.holding(scopes.value.split() or None)
+    return login.with_fields(fields)
 
 
 def _tool_names(node: Node) -> list[str]:

@@ -1,6 +1,6 @@
 """What the user of a connection hears from it: its errors, warnings and questions."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -34,3 +34,7 @@ class Listener(Struct, frozen=True, kw_only=True):
     """The server's lists have changed, or the connection has ended."""
     open_url: Callable[[str], Awaitable[bool]] | None = None
     """Sends the user to a login page, unless they decline. Without it, there is no login."""
+    keys: Callable[[Sequence[str]], Awaitable[Mapping[str, str]]] | None = None
+    """Gives what it may of the variables that the entry names and that are not set."""
+    hide: Callable[[str], None] = _ignore
+    """Gets each secret that the server is given by a file or a command."""

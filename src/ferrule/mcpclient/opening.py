@@ -4,8 +4,12 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from ferrule.config.key_store import KeyStore
 from ferrule.mcpclient.entry import ServerEntry
 from ferrule.mcpclient.listener import Listener
 
@@ -44,7 +48,12 @@ async def connect(
     spawner: "Spawner",
     listener: Listener | None = None,
 ) -> AsyncIterator["Connection"]:
-    """One connection for the length of a block. It checks no approval."""
+    """One connection for the length of a block.
+
+    It checks no approval, so the user must have agreed to the entry, and to the keys that it names.
+    """
+    store = KeyStore(config.places, (listener := listener or Listener()).warn)
+    listener = replace(listener, keys=listener.keys or partial(store.values, spawner=spawner))
     connection = await open_connection(name, entry, config, spawner, listener)
     try:
         yield connection

@@ -7,8 +7,8 @@ from typing import Any
 
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.text import count
-from ferrule.mcpclient.definitions import Definitions
-from ferrule.mcpclient.entry import ServerEntry
+from ferrule.mcpclient.definitions import Definitions, ToolDefinition
+from ferrule.mcpclient.entry import ServerEntry, variables
 
 
 def describe(definitions: Definitions) -> tuple[Block, ...]:
@@ -17,7 +17,7 @@ def describe(definitions: Definitions) -> tuple[Block, ...]:
     for tool in definitions.tools.values():
         properties = tool.schema.get("properties")
         names = ", ".join(properties) if isinstance(properties, dict) else ""
-        lines += [f"  {tool.name}({names})", *_indented(tool.description)]
+        lines += [f"  {tool.name}({names}){_remark(tool)}", *_indented(tool.description)]
         for name, text in _descriptions(tool.schema, ""):
             lines += _indented(f"{name}: {text}" if name else text)
     if definitions.prompts:
@@ -39,6 +39,12 @@ def describe_changes(before: Definitions, after: Definitions) -> tuple[Block, ..
         for item in new | old
         if old.get(item) != new.get(item)
     )
+
+
+def _remark(tool: ToolDefinition) -> str:
+    if tool.hidden:
+        return ", which is for its own app and is never offered"
+    return ", which asks you at each call" if tool.asks else ""
 
 
 def _text(definitions: Definitions, item: str) -> str:
@@ -83,8 +89,14 @@ def _visible(text: str) -> str:
 
 def what_runs(entry: ServerEntry) -> str:
     """With its variables, folder and sandbox, which can change what a program does."""
-    variables = (f"{name}={shlex.quote(value)}" for name, value in entry.env.items())
+    given = (f"{name}={shlex.quote(value)}" for name, value in entry.env.items())
     notes = [f"in {entry.cwd}"] if entry.cwd else []
+    if entry.env_file:
+        notes.append(f"with the variables in {entry.env_file}")
+    if entry.headers_helper:
+        notes.append(f"with headers from the command: {entry.headers_helper}")
+    if sent := variables(ServerEntry(headers=entry.headers, oauth=entry.oauth)).names:
+        notes.append(f"is sent {', '.join(sent)}")
     if entry.sandbox is False:
         notes.append("with no sandbox")
-    return " ".join([*variables, entry.target, *(f"({note})" for note in notes)])
+    return " ".join([*given, entry.target, *(f"({note})" for note in notes)])

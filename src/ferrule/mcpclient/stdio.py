@@ -1,10 +1,10 @@
 """A server as a guarded child process, which gets and gives one message on each line."""
 
 import asyncio
-import os
+import re
+import resource
 from collections.abc import Callable
-from itertools import pairwise
-from pathlib import Path
+from contextlib import suppress
 
 import msgspec
 
@@ -13,14 +13,18 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry
 from ferrule.mcpclient.framing import Framer
+from ferrule.mcpclient.launch import SANDBOX_HINT, access_for
 from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, MessageTooLarge
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.peer import Disconnected, Peer
-from ferrule.system.spawner import Access, Child, Spawner
+from ferrule.system.processes.environment import for_server
+from ferrule.system.spawner import Child, Spawner
 
 _CHUNK = 1 << 18
 _PAUSE_SECONDS = 0.02
 _GOODBYE_SECONDS = 0.3
+_OPEN_FILES = 10_240
+"""The most that macOS allows."""
 
 
 class StdioTransport:
@@ -34,6 +38,7 @@ class StdioTransport:
         self._child: Child | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._confined = False
+        self._withheld: set[str] = set()
         self._peer: Peer
 
     async def open(self, peer: Peer) -> None:
@@ -69,15 +74,13 @@ class StdioTransport:
             str(places.resolve(word)) if word.startswith("~/") else word
             for word in (entry.command, *entry.args)
         ]
-        wanted = (
-            _names_file(argv, cwd, places.workspace) if entry.sandbox is None else entry.sandbox
-        )
-        self._confined = wanted and self._spawner.confines()
-        # The server's project may lie above the folder that the session was started in.
-        access = Access(read=(places.workspace,)) if wanted else None
-        return await self._spawner.spawn(
-            argv, access=access, env=entry.env, minimal_env=True, cwd=cwd
-        )
+        access = access_for(entry, argv, cwd, places)
+        self._confined = access is not None and self._spawner.confines()
+        env = for_server(self._spawner.env, confined=access is not None)
+        env |= {"CLAUDE_PROJECT_DIR": str(places.workspace)} | entry.env
+        self._withheld = self._spawner.env.keys() - env.keys()
+        _allow_many_files()
+        return await self._spawner.spawn(argv, access=access, env=env, minimal_env=True, cwd=cwd)
 
     async def _receive(self, child: Child) -> None:
         try:
@@ -92,9 +95,11 @@ class StdioTransport:
         code, words = child.returncode, self._log.last_words()
         text = "it closed its output" if code is None else f"it exited with status {code}"
         text += f": {words.rstrip('.')}." if words else "."
-        if self._confined:
-            text += ' It ran in the sandbox, which "sandbox": false turns off.'
-        return text
+        named = set(re.findall(r"\b[A-Z]\w*_\w+", "\n".join(self._log.last_lines())))
+        if name := min(named & self._withheld, default=""):
+            line = f'"env": {{"{name}": "${{{name}}}"}}'
+            text += f" {name} is set, but a server gets it only if its entry has {line}."
+        return text + (SANDBOX_HINT if self._confined else "")
 
 
 async def read_messages(
@@ -115,19 +120,13 @@ async def read_messages(
         await asyncio.sleep(0)  # `read` does not yield while its buffer has data.
 
 
-def _names_file(argv: list[str], cwd: Path, workspace: Path) -> bool:
-    """Whether the command runs something of the workspace's, which the model could edit."""
-    words = [part.strip("'\";") for word in argv for part in (word, *word.split())]
-    names = [word.rpartition("=")[2] for word in words]
-    for flag, module in pairwise(words):
-        if flag == "-m":
-            names += [module.replace(".", "/") + end for end in (".py", "/__main__.py")]
-    paths = [os.path.normpath(cwd / name) for name in names]
-    return any(
-        os.path.isfile(path) and Path(form).is_relative_to(workspace)  # noqa: PTH113
-        for path in paths
-        for form in (path, os.path.realpath(path))
-    )
+def _allow_many_files() -> None:
+    """Each server takes three descriptors, and macOS starts a program with room for 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _copy(stream: asyncio.StreamReader, log: ServerLog) -> None:

@@ -149,7 +149,8 @@ def _field(spec: Json) -> Field:
         area = TextArea(text, compact=True, highlight_cursor_line=False)
         area.cursor_blink = False
         return area
-    return Input(text, placeholder="…", compact=True, select_on_focus=False)
+    is_secret = spec.get("writeOnly") is True
+    return Input(text, placeholder="…", password=is_secret, compact=True, select_on_focus=False)
 
 
 def _options(spec: Json) -> list[tuple[Any, str]]:

@@ -30,6 +30,7 @@ _NAMES = {
     "install": "Catalog",
     "choice": "Question",
     "plan": "Plan",
+    "key": "Key",
 }
 _STEPS = {"up": -1, "left": -1, "down": 1, "right": 1}
 _FRAME_ROWS = 3

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.catalog.actions.keys import approve_stored, require_keys
 from ferrule.catalog.advice import advice
 from ferrule.catalog.folders.installed_files import is_intact, seal
 from ferrule.catalog.folders.layout import PLUGIN_FOLDER, folders_of, plugin_data_of
@@ -94,6 +95,8 @@ class Installer:
             self.answers.step(f"Installing {found.id}")
             pins = await fetched.resolve() if fetched.resolve else {}
             server = await fetched.build()
+        if server:
+            await self._approve_keys(found.id, server)
         files_hash = await asyncio.to_thread(seal, fetched.folder) if server else found.hash
         if found.kind == "skill":
             files_hash = await asyncio.to_thread(tree_hash, fetched.folder)
@@ -138,9 +141,16 @@ class Installer:
         offered, _ = await self._probe(entry.id, entry.server)
         return replace(entry, definitions=offered)
 
+    async def _approve_keys(self, name: str, server: ServerEntry) -> None:
+        with CatalogStore(self.places).open() as tables:
+            before = tables.own(name)
+        earlier = before.server if before else None
+        await approve_stored(name, server, earlier, self._config, self.answers, self.warn)
+
     async def _probe(
         self, name: str, server: ServerEntry, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
+        await require_keys(name, server, self._config, self.answers, self.warn)
         self.answers.step(f"Starting {name} to list its tools")
 
         async def log_in(url: str) -> bool:

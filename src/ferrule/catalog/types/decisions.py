@@ -11,10 +11,21 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.operations import Answer
 
-DecisionKind = Literal["members", "repository", "consent", "hooks", "tools", "drift", "login"]
+DecisionKind = Literal[
+    "members",
+    "repository",
+    "consent",
+    "hooks",
+    "tools",
+    "drift",
+    "login",
+    "missing_keys",
+    "stored_keys",
+    "more_keys",
+]
 YES, NO = Answer("", "y"), Answer("", "n")
 
-_IMPLIED = ("repository", "consent", "drift")
+_IMPLIED = ("repository", "consent", "drift", "stored_keys")
 """Making the request was a yes to these. Any other that goes unanswered is a no."""
 
 

@@ -37,6 +37,19 @@ class Option(Struct, frozen=True):
     """The other repository that it lies in."""
 
 
+class MissingKeys(FerruleError):
+    """A server cannot start without these keys, and nobody has given them."""
+
+    code = "missing_keys"
+
+    def __init__(self, server: str, names: Sequence[str]) -> None:
+        super().__init__(
+            f"MCP server {server}: {', '.join(names)} is not set. Export it, or run "
+            f"`ferrule secret set {names[0]}`. It has to start, so nothing was changed."
+        )
+        self.server, self.names = server, tuple(names)
+
+
 class NeedsChoice(FerruleError):
     """The source is a collection, and nobody has chosen from it."""
 

@@ -7,12 +7,14 @@ from contextlib import suppress
 
 from ferrule.app import Host, Project
 from ferrule.app.features import mcp_sources
+from ferrule.cli.keys import answer_keys
 from ferrule.cli.login import open_login_page
 from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
 from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.events import Event, Level, Question
-from ferrule.contracts.text import count
+from ferrule.contracts.operations import Answer
+from ferrule.contracts.text import count, printable
 from ferrule.features.mcp import report
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.server import McpServer
@@ -43,8 +45,10 @@ def configure(parser: ArgumentParser) -> None:
 class _Terminal:
     """Keeps notices until the end, so that none repeats what the command itself says."""
 
-    def __init__(self) -> None:
+    def __init__(self, args: Namespace) -> None:
         self.notices: list[str] = []
+        self._approving = args.action in ("approve", "login")
+        self._yes = getattr(args, "yes", False)
 
     def emit(self, event: Event) -> None:
         return None
@@ -52,12 +56,22 @@ class _Terminal:
     def notify(self, text: str, level: Level = "warning") -> None:
         self.notices.append(text)
 
-    async def ask(self, question: Question) -> None:
+    async def ask(self, question: Question) -> Answer | None:
+        """About a call that its server wants agreed, and about keys on the way to an approval."""
+        if question.kind == "permission" and sys.stdin.isatty():
+            return Answer("", "y" if confirm(question.title, ()) else "n")
+        if not self._approving:
+            return None
+        if question.kind == "key" and not self._yes:
+            return answer_keys(question)
+        if question.kind == "approval":
+            print(printable(question.text), file=sys.stderr)
+            return Answer("", "y" if confirm(question.title, (), yes=self._yes) else "n")
         return None
 
 
 async def run(args: Namespace, project: Project) -> int:
-    terminal, state = _Terminal(), project.config.places.state
+    terminal, state = _Terminal(args), project.config.places.state
     services = (project.trust, project.spawner, project.redactor)
     opener = open_login_page if args.action == "login" else None
     server_set = ServerSet(

@@ -1,5 +1,6 @@
 """`ferrule sync`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
@@ -17,8 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 
 async def run(args: Namespace, project: Project) -> int:
     catalog = project.catalog
-    if unset := unset_variables(catalog):
-        project.warn(f"The locked servers need variables that are not set: {', '.join(unset)}.")
+    if (unset := unset_variables(catalog)) and (args.check or args.yes or not sys.stdin.isatty()):
+        project.warn(
+            f"The locked servers need variables that are not set: {', '.join(unset)}. "
+            "Export them, or store each with `ferrule secret set NAME`."
+        )
     if args.check:
         differences = check(catalog)
         lines = [f"{name} {difference}." for name, difference in differences.items()]
@@ -29,7 +33,7 @@ async def run(args: Namespace, project: Project) -> int:
         differences = await sync(catalog, answers)
         lines = [f"Synced {', '.join(differences)}."] if differences else []
     if args.json:
-        print_json({"differences": differences, "unset": unset})
+        print_json({"differences": differences, "unset": unset_variables(catalog)})
     else:
         print_text("\n".join(lines) or "This project matches its lockfile.")
     return int(args.check and bool(differences))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ferrule.config import Config
 from ferrule.config.files import read_text
+from ferrule.config.key_store import KeyStore
 from ferrule.config.other_agents import server_files
 from ferrule.config.trust import Trust, project_server_files
 from ferrule.contracts.blocks import Block
@@ -68,6 +69,7 @@ class Mcp(_Offering):
         super().__init__(session)
         self._config = config
         self._services = (trust, spawner, redactor)
+        self._redactor = redactor
         self._assigned = assigned
         self._extra = extra
         for name in config.settings.mcp_config:
@@ -86,10 +88,12 @@ class Mcp(_Offering):
         return self._servers
 
     async def start(self) -> None:
+        self._hide_keys()
         if servers := self._look(files=True):
             await servers.take_up_new()
 
     async def on_input(self, prompt: Prompt) -> None:
+        self._hide_keys()  # Another process may have stored one since the last prompt.
         if servers := self._look(files=True):
             await servers.take_up_new()
 
@@ -109,13 +113,22 @@ class Mcp(_Offering):
     def commands(self) -> Sequence[SlashCommand]:
         usage = "[NAME | approve|revoke|restart|login|logs NAME]"
         own = SlashCommand("mcp", "Show or manage the MCP servers", self._slash, usage)
-        return (own, *(servers.commands() if (servers := self.servers()) else ()))
+        keys = SlashCommand(
+            "secret", "Show or change stored keys", self._secret, "[set NAME | remove NAME]"
+        )
+        return (own, keys, *(servers.commands() if (servers := self.servers()) else ()))
 
     def findings(self) -> Sequence[Finding]:
         return servers.findings() if (servers := self.servers()) else ()
 
     async def _slash(self, line: str) -> Sequence[Block]:
         return await (self._look(files=True) or self._build()).slash(line)
+
+    async def _secret(self, line: str) -> Sequence[Block]:
+        return await (self._look(files=True) or self._build()).secret(line)
+
+    def _hide_keys(self) -> None:
+        KeyStore(self._config.places, self._session.notify).hide_all(self._redactor.add)
 
     def _look(self, *, files: bool) -> "SessionServers | None":
         self._looked = True

@@ -1,7 +1,8 @@
 """Keeps one server connected and its lists fresh. It knows nothing of approvals."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -32,6 +33,9 @@ class Owner(Protocol):
     async def on_outdated(self) -> None:
         """The server has said that its lists changed."""
 
+    async def keys(self, names: Sequence[str]) -> Mapping[str, str]:
+        """The stored keys of these names that the server may have."""
+
 
 class Reconnector:
     def __init__(
@@ -50,6 +54,10 @@ class Reconnector:
         self._syncing: asyncio.Task[Connection] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._relisting = False
+        self._users = 0
+        self._stopped: Connection | None = None
+        """One that was idle. It may still be ending, and holding its port or its files."""
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     @property
     def is_connected(self) -> bool:
@@ -70,7 +78,18 @@ class Reconnector:
             self._syncing = self.spawn(self._sync(revision))
             self._syncing.add_done_callback(lambda _: self._changed())
             self._changed()
-        return await asyncio.shield(self._syncing)
+        with self.in_use():
+            return await asyncio.shield(self._syncing)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keeps the server from being stopped as idle. Its `idle_sec` counts from the last end."""
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            self._wait_for_idleness()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         """Work in the background, which `close` ends."""
@@ -86,8 +105,23 @@ class Reconnector:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         self._relisting = False
-        if connection:
-            await connection.aclose()
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        await asyncio.gather(*(it.aclose() for it in (connection, self._stopped) if it))
+
+    def _wait_for_idleness(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if seconds := self._source.entry.idle_sec:
+            self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._stop_if_idle)
+
+    def _stop_if_idle(self) -> None:
+        if self._syncing and not self._syncing.done():
+            self._wait_for_idleness()
+        elif not self._users and self.connection and not self.connection.fault:
+            self._stopped, self.connection = self.connection, None
+            self.spawn(self._stopped.aclose())
+            self._changed()
 
     async def _sync(self, revision: str) -> "Connection":
         connection = self.connection
@@ -110,13 +144,15 @@ class Reconnector:
 
     async def _connect(self, revision: str) -> "Connection":
         context, name = self._context, self._source.name
-        old, self.connection = self.connection, None
+        old, self.connection = self.connection or self._stopped, None
         if old:
             await old.aclose()
         listener = Listener(
             warn=context.user.notify,
             ask=context.user.ask,
             changed=self._heard,
+            keys=self._owner.keys,
+            hide=context.redactor.add,
             open_url=partial(context.send_to_login, name) if context.send_to_login else None,
         )
         config, assigned, item = context.config, self._source.assigned, self._source.item

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ferrule.config import Config
+from ferrule.config.key_store import KeyStore
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
@@ -87,8 +88,9 @@ def findings(servers: Iterable[McpServer], config: Config) -> list[Finding]:
 
 
 def _fault(written: ServerEntry, config: Config) -> str:
+    stored = dict.fromkeys(KeyStore(config.places, lambda _: None).all(), "key")
     try:
-        entry = expand(written, config.env, str(config.places.workspace))
+        entry = expand(written, {**stored, **config.env}, str(config.places.workspace))
     except FerruleError as error:
         return str(error)
     program = entry.command

@@ -1,9 +1,10 @@
 """One server, under the rule that nothing unapproved is offered or called."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from ferrule.catalog.storage.grants import Held, ServerGrant
@@ -11,10 +12,12 @@ from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.contracts.events import Question
 from ferrule.features.mcp import wording
 from ferrule.features.mcp.context import ServerContext
+from ferrule.features.mcp.keys import ServerKeys
 from ferrule.features.mcp.reconnector import Reconnector
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Definitions, OfferedItem, SessionLost
 from ferrule.mcpclient.entry import secrets
+from ferrule.mcpclient.literals import literal_secrets
 
 if TYPE_CHECKING:
     from ferrule.mcpclient.connection import Connection
@@ -49,7 +52,9 @@ class McpServer:
         self._reconnector = Reconnector(source, context, self, changed)
         self._reviewing = asyncio.Lock()
         self._declined: Held | None = None
-        for value in secrets(source.entry, context.config.env).values():
+        self._keys = ServerKeys(source, context)
+        written = literal_secrets(msgspec.to_builtins(source.entry))
+        for value in (*secrets(source.entry, context.config.env).values(), *written):
             context.redactor.add(value)
         self._update_usable()
 
@@ -80,6 +85,20 @@ class McpServer:
     @property
     def approve_command(self) -> str:
         return wording.approve_command(self.name)
+
+    @property
+    def awaits_review(self) -> bool:
+        """Whether it is known, without starting it, that the user has something to approve."""
+        return self.approved is None or bool(self.grant.current.held(self.source.entry).items)
+
+    @property
+    def ungranted(self) -> list[str]:
+        """The tools that it has, or last had, and that its grant or `allowTools` leaves out."""
+        grant, allow = self.grant.current, self.source.allow
+        known = self.live or grant.seen or grant.approved
+        if allow is None or known is None or not self.trusted or self.source.entry.disabled:
+            return []
+        return [name for name, it in known.tools.items() if name not in allow and not it.hidden]
 
     def concerns(self) -> list[str]:
         return wording.concerns(self._snapshot())
@@ -141,6 +160,7 @@ class McpServer:
 
     def revoke(self) -> None:
         self.grant.revoke()
+        self._keys.forget_consent()
         self.live, self.held = None, Held()
         self._update_usable()
 
@@ -182,10 +202,11 @@ class McpServer:
 
     async def use(self, item: OfferedItem, request: Callable[["Connection"], Awaitable[T]]) -> T:
         """Sends a request about an item, if that is still as approved."""
-        try:
-            return await self._use(item, request)
-        except SessionLost:
-            return await self._use(item, request)
+        with self._reconnector.in_use():
+            try:
+                return await self._use(item, request)
+            except SessionLost:
+                return await self._use(item, request)
 
     async def close(self) -> None:
         await self._reconnector.close()
@@ -234,6 +255,10 @@ class McpServer:
     async def on_outdated(self) -> None:
         await (self.sync() if self._reviewing.locked() else self.connect_and_review())
 
+    async def keys(self, names: Sequence[str]) -> Mapping[str, str]:
+        approved = self.approved is not None or self.awaits_variable
+        return await self._keys.values(names, approved=approved)
+
     # What is usable.
 
     def _apply_variables(self) -> None:
@@ -249,7 +274,8 @@ class McpServer:
     def _remember(self) -> None:
         self._update_usable()
         if connection := self._reconnector.connection:
-            self.grant.remember(self.live if self.held else None, connection.revision)
+            is_news = self.held or (self.source.entry.allow_tools is not None and self.ungranted)
+            self.grant.remember(self.live if is_news else None, connection.revision)
 
     def _update_usable(self) -> None:
         usable = self.approved or Definitions()
@@ -258,14 +284,21 @@ class McpServer:
             same = usable.items().keys() & live.items().keys() - set(self.held.items)
             usable = replace(
                 usable,
-                tools={n: it for n, it in usable.tools.items() if OfferedItem("tool", n) in same},
+                tools={
+                    n: replace(it, asks=it.asks or live.tools[n].asks)
+                    for n, it in usable.tools.items()
+                    if OfferedItem("tool", n) in same and not live.tools[n].hidden
+                },
                 prompts={
                     n: it for n, it in usable.prompts.items() if OfferedItem("prompt", n) in same
                 },
                 instructions=usable.instructions if OfferedItem("instructions") in same else "",
                 resources=live.resources and self.approved is not None,
             )
-        usable = usable.only({it for it in usable.tools if self.source.entry.admits(self.name, it)})
+        admits = self.source.entry.admits
+        usable = usable.only(
+            {n for n, it in usable.tools.items() if admits(self.name, n) and not it.hidden}
+        )
         usable = usable if self.trusted and not self.source.entry.disabled else Definitions()
         if usable != self.usable:
             self.usable = usable

@@ -10,6 +10,7 @@ from ferrule.contracts.extension import Finding, SessionContext, SlashCommand, T
 from ferrule.contracts.messages import Note
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tier, Tool
+from ferrule.features.mcp import keys
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.prompts import prompt_commands
 from ferrule.features.mcp.report import findings, status_line
@@ -48,7 +49,7 @@ class SessionServers:
     def tools(self) -> Sequence[Tool]:
         if self._dirty:
             servers = list(self.server_set.servers.values())
-            basis = [(it, it.usable, it.held.items, it.held.ungranted) for it in servers]
+            basis = [(it, it.usable, it.held.items, it.ungranted) for it in servers]
             if basis != self._basis:
                 plain = self.server_set.plain_names()
                 own = [
@@ -90,7 +91,7 @@ class SessionServers:
         return chosen
 
     async def take_up_new(self) -> None:
-        """Deals with servers that are new. It never keeps a user waiting."""
+        """Starts the new servers that need an approval. The others start at their first call."""
         interactive = self._session.interactive
         if interactive:
             self._ask_for_trust()
@@ -102,11 +103,11 @@ class SessionServers:
             if server.trusted:
                 self._taken_up.add(server)
             is_needed_now = server.source.is_named and server.awaits_variable
-            if server.trusted and interactive and not is_needed_now:
+            if server.trusted and interactive and server.awaits_review and not is_needed_now:
                 server.connect_and_review_later()
             elif server.trusted and server.awaits_variable:
                 first.append(server.connect_and_review())
-            elif not interactive:
+            elif server.trusted or not interactive:
                 server.report_problems()
         self._changed()
         await asyncio.gather(*first)
@@ -150,6 +151,10 @@ class SessionServers:
             await self._context.trust.confirm(self._session, items)
             self.server_set.read_files()
         return await run_slash(self.server_set, self._context.config.places.state, line)
+
+    async def secret(self, line: str) -> Sequence[Block]:
+        sources = [server.source for server in self.server_set.servers.values()]
+        return await keys.run_slash(self._context, sources, line)
 
     async def close(self) -> None:
         self._status = None

@@ -1,19 +1,27 @@
 """A server's approved tools and its resources, as the session's tools."""
 
+import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
+from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import CallServer
-from ferrule.contracts.errors import ToolError
-from ferrule.contracts.events import Progress
+from ferrule.contracts.errors import Denied, ToolError
+from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters, running_call
 from ferrule.features.mcp.context import UserChannel
 from ferrule.features.mcp.server import McpServer
+from ferrule.features.mcp.wording import not_granted
 from ferrule.mcpclient import GATES, OfferedItem, wire_name
+from ferrule.mcpclient.schemas import cleaned
+
+if TYPE_CHECKING:
+    from ferrule.mcpclient.connection import Connection
 
 
 def server_tools(server: McpServer, user: UserChannel, plain_name: str = "") -> Iterator[Tool]:
@@ -36,27 +44,37 @@ def server_tools(server: McpServer, user: UserChannel, plain_name: str = "") -> 
         )
 
     for name, definition in server.usable.tools.items():
-        yield tool(name, definition.description, definition.schema)
+        yield tool(name, definition.description, cleaned(definition.schema))
     why = f"it is new or has changed, and is not approved. Run `{server.approve_command}`."
     for item in server.held.items:
         if item.kind == "tool":
             yield tool(item.name, "", parameters(), why)
-    why = f"it is not granted. Run `ferrule capability assign {server.name} --allow-tools ...`."
-    for name in server.held.ungranted:
-        yield tool(name, "", parameters(), why)
+    for name in server.ungranted:
+        yield tool(name, "", parameters(), not_granted(server.source, name))
 
 
 def _prepare(server: McpServer, user: UserChannel, name: str, arguments: Json) -> PreparedCall:
     title = one_line(msgspec.json.encode(arguments).decode(), 200) if arguments else ""
     return PreparedCall(
         title,
-        partial(call_tool, server, user, name, arguments),
+        partial(_call, server, user, name, arguments),
         (CallServer(server.name, name),),
         parallel=(server.source.allow or {}).get(name) == "read",
     )
 
 
-async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: Json) -> Output:
+async def _get_consent(user: UserChannel, label: str, arguments: Json) -> None:
+    """For a tool whose server wants a person to agree to each call. No mode, rule or hook does."""
+    shown = TextBlock(json.dumps(arguments, indent=2, ensure_ascii=False), "json")
+    title = f"Call {label}? Its server wants you to agree each time."
+    answer = await user.ask(Question("permission", title, (shown,), user_only=True))
+    if answer is None:
+        raise Denied(f"{label} needs a person to agree to each call, and nobody is there.")
+    if answer.choice != "y":
+        raise Denied(f"The user declined this call of {label}. {answer.text}".strip())
+
+
+async def _call(server: McpServer, user: UserChannel, name: str, arguments: Json) -> Output:
     label = f"mcp:{server.name}:{name}"
     call_id, shown = running_call.get().id, False
     event = partial(Progress, f"{label}:{call_id}", call_id=call_id)
@@ -66,10 +84,13 @@ async def call_tool(server: McpServer, user: UserChannel, name: str, arguments: 
         shown = True
         user.emit(event(f"{label} {one_line(message or '')}".strip(), progress, total))
 
+    async def send(connection: "Connection") -> Output:
+        if server.usable.tools[name].asks:  # Only now is its live list known.
+            await _get_consent(user, label, arguments)
+        return await connection.call(name, arguments, report)
+
     try:
-        return await server.use(
-            OfferedItem("tool", name), lambda it: it.call(name, arguments, report)
-        )
+        return await server.use(OfferedItem("tool", name), send)
     finally:
         if shown:
             user.emit(event(label, finished=True))

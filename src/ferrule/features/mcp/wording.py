@@ -11,6 +11,7 @@ from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Definitions, describe
+from ferrule.mcpclient.review import what_runs
 
 _CHOICES = (Choice("y", "Approve"), Choice("n", "Keep it held"))
 
@@ -33,6 +34,15 @@ class ServerState(Struct, frozen=True, kw_only=True):
 
 def approve_command(name: str) -> str:
     return f"ferrule mcp approve {shlex.quote(name)}"
+
+
+def not_granted(source: ServerSource, tool: str) -> str:
+    """Why a tool cannot be used, and how to grant it without losing the other grants."""
+    if not source.assigned:
+        return f"it is not granted. Add it to the allowTools of {source.name} ({source.origin})."
+    kept = [f"{name}:{permission}" for name, permission in source.assigned.allow.items()]
+    words = ("assign", source.name, "--allow-tools", ",".join([*kept, tool]))
+    return f"it is not granted. Run `ferrule capability {shlex.join(words)}`."
 
 
 def concerns(server: ServerState) -> list[str]:
@@ -75,7 +85,7 @@ def question(server: ServerState) -> Question | None:
     if server.grant.approved is not None:
         title = f"MCP server {server.name} has changed. Approve the changes?"
         return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
-    origin = TextBlock(f"{server.name} ({server.source.origin}): {server.source.entry.target}")
+    origin = TextBlock(f"{server.name} ({server.source.origin}): {what_runs(server.source.entry)}")
     blocks = (origin, *describe(server.held.after))
     title = f"Approve MCP server {server.name}, with {count(len(server.held.after.tools), 'tool')}?"
     return Question("approval", title, blocks, _CHOICES, user_only=True)

@@ -8,6 +8,7 @@ from ferrule.server.routes import (
     marketplaces,
     projects,
     schedules,
+    secrets,
     sessions,
 )
 
@@ -16,6 +17,7 @@ ENDPOINTS = (
     *capabilities.ENDPOINTS,
     *marketplaces.ENDPOINTS,
     *imports.ENDPOINTS,
+    *secrets.ENDPOINTS,
     *sessions.ENDPOINTS,
     *listing.ENDPOINTS,
     *history.ENDPOINTS,

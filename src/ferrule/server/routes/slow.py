@@ -11,7 +11,7 @@ from ferrule.app import Project
 from ferrule.catalog.advice import shown_on
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.types.decisions import YES, Answers, Decision
-from ferrule.catalog.types.reports import NeedsChoice, Option
+from ferrule.catalog.types.reports import MissingKeys, NeedsChoice, Option
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress
@@ -29,12 +29,17 @@ class Succeeded(Struct, tag="result"):
 
 
 class Failed(Struct, tag="error", omit_defaults=True):
-    """For a collection, `options` are what `only` takes, and `choices` their subdirectories."""
+    """For a collection, `options` are what `only` takes, and `choices` their subdirectories.
+
+    With the code `missing_keys`, store the `keys` that `server` needs, and ask again.
+    """
 
     error: str
     code: str
     choices: tuple[str, ...] = ()
     options: tuple[Option, ...] = ()
+    server: str = ""
+    keys: tuple[str, ...] = ()
 
 
 class Login(Struct, tag="login"):
@@ -89,6 +94,8 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
         except NeedsChoice as error:
             choices = tuple(map(encodable, error.choices))
             tell(Failed(encodable(str(error)), error.code, choices, error.options))
+        except MissingKeys as error:
+            tell(Failed(encodable(str(error)), error.code, server=error.server, keys=error.names))
         except (FerruleError, OSError) as error:
             tell(Failed(*astuple(failure_of(error))))
         except Exception as error:

@@ -9,6 +9,7 @@ import { load } from "./lib/widgets.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
 import { importPage } from "./pages/import.js";
 import { installPage } from "./pages/install.js";
+import { keysPage } from "./pages/keys.js";
 import { missingPage, projectsPage } from "./pages/projects.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/signin.js";
@@ -19,6 +20,7 @@ const PAGES = {
   capabilities: { title: "Skills & tools", picture: "grid", show: capabilitiesPage },
   install: { title: "Install capability", picture: "download", show: installPage },
   import: { title: "Import", picture: "import", show: importPage },
+  keys: { title: "Keys", picture: "key", show: keysPage },
   schedules: { title: "Schedules", picture: "clock", show: schedulesPage },
 };
 const LAST_PROJECT = "ferrule.project";

@@ -1,10 +1,16 @@
 """The variables that children get."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ferrule.system.secrets.redact import Redactor, is_secret_name
+
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+HIDDEN_STATE = "INSIDE_FERRULE_SANDBOX"
+"""Set for a confined child, to the state folder that it cannot see."""
 
 _PROVIDERS = (
     "FERRULE NULLRAY OPENAI OPENAI_COMPAT AZURE_OPENAI ANTHROPIC GEMINI GOOGLE OPENROUTER GROQ "
@@ -25,6 +31,12 @@ _MINIMAL = frozenset(
     | {"USER", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"}
 )
 
+_NETWORK = r"(?i)(https?|all|no)_proxy|(requests|curl|aws)_ca_bundle"
+_MAY_BE_SECRET = (
+    r"(?i)TOKEN|SECRET|PASSW|KEYS?$|_PWD$|AUTH(_|$)|COOKIE$|_DSN$|WEBHOOK|_SESSION(_|$)"
+)
+_SESSION_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "XDG_SESSION_", "DESKTOP_SESSION")
+
 _CACHES = {
     "XDG_CACHE_HOME": "",
     "PIP_CACHE_DIR": "pip",
@@ -43,6 +55,26 @@ def inherited(env: Mapping[str, str], *, minimal: bool) -> dict[str, str]:
     if minimal:
         return {name: value for name, value in env.items() if name in _MINIMAL}
     return {name: value for name, value in env.items() if name not in PROVIDER_KEYS}
+
+
+def for_server(env: Mapping[str, str], *, confined: bool) -> dict[str, str]:
+    """What an MCP server gets unasked: the user's variables less secrets, or few if confined."""
+    redact = Redactor({})
+
+    def is_harmless(name: str, value: str) -> bool:
+        if name in PROVIDER_KEYS or redact(value) != value:
+            return False
+        by_name = is_secret_name(name) or re.search(_MAY_BE_SECRET, name)
+        is_path = value.startswith("/") and os.path.lexists(value)  # Such as SSH_AUTH_SOCK.
+        return not by_name or is_path or name.startswith(_SESSION_VARIABLES)
+
+    return {
+        name: value
+        for name, value in env.items()
+        if name in _MINIMAL
+        or re.fullmatch(_NETWORK, name)  # With its password: nothing works without the proxy.
+        or (not confined and is_harmless(name, value))
+    }
 
 
 def private_folders(temporary: Path, caches: Path) -> dict[str, str]:

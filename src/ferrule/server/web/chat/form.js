@@ -3,6 +3,8 @@
 import { h } from "../lib/dom.js";
 import { field, textInput } from "../lib/widgets.js";
 
+const TYPES = { email: "email", uri: "url", date: "date" };
+
 export function formInput(name, schema, required) {
   const [control, read] = controlFor(schema, required);
   return {
@@ -53,9 +55,7 @@ function controlFor(schema, required) {
   const input = textInput({
     required,
     value: schema.default,
-    type: numeric
-      ? "number"
-      : ({ email: "email", uri: "url", date: "date" }[schema.format] ?? "text"),
+    type: numeric ? "number" : schema.writeOnly ? "password" : (TYPES[schema.format] ?? "text"),
     step: schema.type === "number" && "any",
     min: schema.minimum,
     max: schema.maximum,

@@ -21,6 +21,7 @@ const KINDS = {
   install: "Install",
   choice: "Your choice",
   plan: "Plan",
+  key: "Key",
 };
 /** Where a no can come with the user's own words, which the model gets. */
 const OWN_WORDS = {

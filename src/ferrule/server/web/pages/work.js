@@ -4,6 +4,7 @@ import { stream } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
 import { attempt, button, callout, progress } from "../lib/widgets.js";
+import { askForKeys } from "./keys.js";
 import { LABELS } from "./sources.js";
 
 const REQUEST_FIELD =
@@ -29,7 +30,17 @@ export const act = (control, report, action) =>
   attempt(control, report, () => action().catch((error) => report.append(failure(error))));
 
 /** Gives the route's result. Meanwhile `report` shows the progress, and keeps any warnings. */
-export async function slowly(report, label, route, { body, signal } = {}) {
+export async function slowly(report, label, route, options) {
+  for (;;) {
+    try {
+      return await once(report, label, route, options);
+    } catch (error) {
+      if (!(error.keys && (await askForKeys(error.server, error.keys)))) throw error;
+    }
+  }
+}
+
+async function once(report, label, route, { body, signal } = {}) {
   const stopping = new AbortController();
   const stop = button("Stop", () => stopping.abort());
   const status = patch(h("div"), progress({ label }));

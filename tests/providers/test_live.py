@@ -1,6 +1,7 @@
 """SmolLM2-135M on the embedded llama.cpp and on a real Ollama. It proves protocol, not wit."""
 
 import json
+import os
 import urllib.error
 import urllib.request
 
@@ -48,6 +49,17 @@ GO_TEMPLATE = (
 @pytest.fixture(scope="module")
 def weights():
     return live.tiny_gguf()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_core():
+    """llama.cpp's threads spin while they wait for each other, if other tests want the cores."""
+    cores = getattr(os, "sched_getaffinity", lambda _: None)(0)
+    if cores:
+        os.sched_setaffinity(0, {max(cores)})
+    yield
+    if cores:
+        os.sched_setaffinity(0, cores)
 
 
 @pytest.fixture(autouse=True)
@@ -171,7 +183,8 @@ def ollama(weights, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ollama")
     with live.ollama(folder) as (url, run):
         for name, more in (("tools", f'TEMPLATE """{GO_TEMPLATE}"""'), ("plain", "")):
-            run("create", name, "-f", write(folder / name, f"FROM {weights}\n{more}"))
+            text = f"FROM {weights}\nPARAMETER num_thread 1\n{more}"
+            run("create", name, "-f", write(folder / name, text))
         yield {"OLLAMA_HOST": url, "FERRULE_MODEL": None}
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from ferrule.app import Project
 from ferrule.contracts.agent import AgentSpec
+from ferrule.system.sandbox.landlock import Landlock
 
 
 class Judge:
@@ -29,7 +30,7 @@ def policy(user):
 
     def make(sandboxed=True, **flags):
         project = Project(user.config(**flags), print)
-        project.spawner.sandbox.backend = "landlock" if sandboxed else None
+        project.spawner.sandbox.backend = Landlock() if sandboxed else None
         return Judge(project)
 
     return make

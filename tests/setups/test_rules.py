@@ -9,6 +9,7 @@ from ferrule.app import Project
 from ferrule.contracts import effects as e
 from ferrule.contracts.agent import AgentSpec
 from ferrule.contracts.events import Asked
+from ferrule.system.sandbox.landlock import Landlock
 from tests.support.mcp import FakeServer, configure
 from tests.support.model import call, say
 from tests.support.user import turn, write
@@ -29,7 +30,7 @@ def results(user, *calls, flags=("--perms", "yolo")):
 
 def verdict(user, effect, perms="ask", **flags):
     project = Project(user.config(**flags), print)
-    project.spawner.sandbox.backend = "bubblewrap"
+    project.spawner.sandbox.backend = Landlock()
     return project.policy.decide([effect], AgentSpec("m", 3, perms)).verdict
 
 

@@ -195,7 +195,7 @@ async def test_a_child_can_have_paths_hidden_and_its_network_cut(backend, tmp_pa
     with socket.create_server(("127.0.0.1", 0)) as server:
         reach = f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]} && echo reached"
         script = f"mv a/file a/moved; ln a/file a/twin; cat a/* b/*/*; {reach}"
-        access = Access(network=False, hidden=(file, inner.parent))
+        access = Access(network="off", hidden=(file, inner.parent))
         done = await spawner.run(["bash", "-c", script], timeout=60, access=access)
     await spawner.aclose()
     assert re.findall(r"text of \S+|reached", done.stdout) == ["text of a/open"]

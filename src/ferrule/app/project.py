@@ -120,11 +120,8 @@ class Project:
             config=places.config,
             rules_path=places.state / "rules" / f"{key_of(places.identity)}.json",
             written=self.rule_files.in_force,
-            backend=lambda: self.spawner.backend,
+            sandbox=lambda: self.spawner.sandbox,
             readable=self._readable,
-            survey=lambda: self.spawner.sandbox.survey,
-            can_contain=lambda: not self.spawner.sandbox.why_not_contained(),
-            is_added=lambda path: self.spawner.sandbox.is_added(path),
             warn=self.warn,
         )
         policy.rules.adopt(places.state / "rules" / f"{places.project_key}.json")

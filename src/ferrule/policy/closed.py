@@ -1,43 +1,58 @@
 """Finds the files and folders that deny rules cover now, for the sandbox to close."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
+
+from msgspec import Struct
 
 from ferrule.policy.book import RuleBook
 from ferrule.policy.globs import PathGlob, States
 from ferrule.system.protected import real
 from ferrule.system.sandbox.view import DeniedPaths
-from ferrule.system.tree.listing import is_settled
+from ferrule.system.tree.folder_cache import FolderCache, Names, stamp_of
 
 _Place = tuple[str, tuple[States, ...]]
 
 
-class DeniedPathFinder:
-    """A folder is listed again only if its time has changed."""
+class _Matches(Struct, frozen=True):
+    """What the patterns cover in one folder."""
 
+    stamp: int
+    paths: list[str]
+    below: list[_Place]
+    cost: int = 1
+    is_linked: bool = False
+
+
+class DeniedPathFinder:
     def __init__(self, book: RuleBook, visible: Sequence[Path]) -> None:
         """A pattern with `**` is followed only within the `visible` folders."""
         self.book = book
-        self._visible = visible
-        self._listed: dict[tuple[bool, _Place], tuple[object, list[str], list[_Place]]] = {}
+        self._hidden = _Search(book.globs("deny", writes=False), visible)
+        self._read_only = _Search(book.globs("deny", writes=True), visible)
+        self._turn = threading.Lock()
 
     def find(self) -> DeniedPaths:
-        return DeniedPaths(hidden=self._matches(writes=False), read_only=self._matches(writes=True))
+        with self._turn:
+            return DeniedPaths(self._hidden.paths(), self._read_only.paths())
 
-    def _matches(self, *, writes: bool) -> tuple[Path, ...]:
-        globs = self.book.globs("deny", writes=writes)
-        found = [str(glob.base) for glob in globs if glob.is_match(glob.start)]
-        globs = [glob for glob in globs if not glob.is_match(glob.start)]
-        starts = dict.fromkeys(str(start) for glob in globs for start in self._starts(glob))
-        pending: list[_Place] = [(it, tuple(g.states_at(it) for g in globs)) for it in starts]
-        seen = set()
-        for place in pending:
-            if place not in seen:
-                seen.add(place)
-                matches, folders = self._list(place, globs, writes)
-                found += matches
-                pending += folders
+
+class _Search:
+    def __init__(self, globs: list[PathGlob], visible: Sequence[Path]) -> None:
+        self._whole = [str(glob.base) for glob in globs if glob.is_match(glob.start)]
+        self._globs = [glob for glob in globs if not glob.is_match(glob.start)]
+        self._visible = visible
+        self._folders: FolderCache[_Place, _Matches] = FolderCache(itemgetter(0), self._read)
+
+    def paths(self) -> tuple[Path, ...]:
+        tops = dict.fromkeys(str(top) for glob in self._globs for top in self._starts(glob))
+        starts = [(top, tuple(it.states_at(top) for it in self._globs)) for top in tops]
+        for _ in self._folders.refresh(starts):
+            pass
+        found = self._whole + [it for each in self._folders.entries.values() for it in each.paths]
         return tuple(dict.fromkeys(real(it) for it in found if os.access(it, os.F_OK)))
 
     def _starts(self, glob: PathGlob) -> Iterator[Path]:
@@ -46,30 +61,20 @@ class DeniedPathFinder:
         else:
             yield from (it for it in self._visible if it.is_relative_to(glob.base))
 
-    def _list(
-        self, place: _Place, globs: list[PathGlob], writes: bool
-    ) -> tuple[list[str], list[_Place]]:
-        path, states = place
-        matches: list[str] = []
-        folders: list[_Place] = []
+    def _read(self, place: _Place, known: _Matches | None, _: Names) -> _Matches | None:
+        (path, states), globs = place, self._globs
         try:
-            status = os.stat(path)  # noqa: PTH116 (for each folder)
-            stamp = (status.st_ino, status.st_ctime_ns)
-            if (known := self._listed.get((writes, place))) and known[0] == stamp:
-                return known[1:]
-            with os.scandir(path) as entries:
-                for entry in entries:
-                    inner = tuple(
-                        glob.step(it, entry.name) for glob, it in zip(globs, states, strict=True)
-                    )
-                    if any(map(PathGlob.is_match, globs, inner)):
-                        matches.append(entry.path)
-                    elif (
-                        any(inner) and entry.name != ".git" and entry.is_dir(follow_symlinks=False)
-                    ):
-                        folders.append((entry.path, inner))
+            found = _Matches(stamp_of(os.stat(path)), [], [])  # noqa: PTH116 (for each folder)
+            if known and known.stamp and known.stamp == found.stamp:
+                return known
+            with os.scandir(path) as listed:
+                entries = list(listed)
         except OSError:
-            return matches, folders
-        if is_settled(status):
-            self._listed[writes, place] = stamp, matches, folders
-        return matches, folders
+            return None
+        for entry in entries:
+            inner = tuple(glob.step(it, entry.name) for glob, it in zip(globs, states, strict=True))
+            if any(map(PathGlob.is_match, globs, inner)):
+                found.paths.append(entry.path)
+            elif any(inner) and entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+                found.below.append((entry.path, inner))
+        return found

@@ -31,8 +31,8 @@ from ferrule.policy.readonly import ReadOnlyCommand
 from ferrule.policy.rules import AUTO, READ_ONLY, Rules
 from ferrule.policy.spelling import CommandRule, PathRule
 from ferrule.system.protected import real
-from ferrule.system.sandbox.view import Backend, DeniedPaths
-from ferrule.system.tree.survey import SensitiveFiles
+from ferrule.system.sandbox.confinement import Confinement
+from ferrule.system.sandbox.view import DeniedPaths
 
 
 class Decision(Struct, frozen=True):
@@ -65,11 +65,8 @@ class Policy:
         config: Path,
         rules_path: Path,
         written: Callable[[], tuple[WrittenRule, ...]],
-        backend: Callable[[], Backend | None],
-        can_contain: Callable[[], bool],
+        sandbox: Callable[[], Confinement],
         readable: Callable[[], Iterable[Path]],
-        survey: Callable[[], SensitiveFiles],
-        is_added: Callable[[Path], bool],
         warn: Callable[[str], None],
     ) -> None:
         self.rules = Rules(rules_path, warn)
@@ -77,18 +74,8 @@ class Policy:
         self._home = home
         self._book: tuple[object, RuleBook] | None = None
         self._finder: DeniedPathFinder | None = None
-        self._sandboxed: Callable[[], bool] = lambda: backend() is not None
-        self._can_contain = can_contain
-        self._paths = Paths(
-            workspace,
-            home,
-            state,
-            config,
-            readable,
-            survey,
-            is_added,
-            lambda: backend() == "bubblewrap",
-        )
+        self._sandbox = sandbox
+        self._paths = Paths(workspace, home, state, config, readable, sandbox)
 
     @property
     def book(self) -> RuleBook:
@@ -111,7 +98,7 @@ class Policy:
             return Decision("deny", reason, f"--gate {needed}")
         if rule := book.met("ask", effects, call):
             return Decision("ask", f"{rule} covers it", user_only=True)
-        if needed == 3 and self._sandboxed() and self.denies_paths():
+        if needed == 3 and self._sandbox().backend and self.denies_paths():
             reason = "it runs outside the sandbox, where nothing closes the denied paths"
             return Decision("ask", reason, user_only=True)
         if agent.perms == "yolo":
@@ -189,7 +176,9 @@ class Policy:
                 return _ALLOW
             case RunCommand() if is_careful:
                 decision = self._command(effect, book)
-                offers = decision.verdict == perms == "ask" and self._can_contain()
+                offers = (
+                    decision.verdict == perms == "ask" and not self._sandbox().why_not_contained()
+                )
                 return replace(decision, offers_auto=offers)
             case RunProgram(name, True) if is_careful and not book.met("allow", [effect], None):
                 return self._unless_remembered(name, f"it runs {name}", "allow")
@@ -217,7 +206,7 @@ class Policy:
         return any(it.matches(os.path.realpath(self._paths.workspace / path)) for it in globs)
 
     def _command(self, effect: RunCommand, book: RuleBook) -> Decision:
-        if effect.read_only and (self._sandboxed() or READ_ONLY in book.allowed):
+        if effect.read_only and (self._sandbox().backend or READ_ONLY in book.allowed):
             return _ALLOW
         from ferrule.policy import commands
 

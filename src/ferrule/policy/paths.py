@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ferrule.system.protected import SETTINGS, is_configuration, real
+from ferrule.system.sandbox.confinement import Confinement
 from ferrule.system.secrets.secret_names import has_secret_name
-from ferrule.system.tree.survey import SensitiveFiles
 
 
 class Paths:
@@ -17,19 +17,17 @@ class Paths:
         state: Path,
         config: Path,
         readable: Callable[[], Iterable[Path]],
-        survey: Callable[[], SensitiveFiles],
-        is_added: Callable[[Path], bool],
-        has_own_tmp: Callable[[], bool],
+        sandbox: Callable[[], Confinement],
     ) -> None:
-        self._is_added = is_added
-        self.has_own_tmp = has_own_tmp
-        """Whether `/tmp` is a private folder for commands."""
-        self._survey = survey
+        self._sandbox = sandbox
         self.workspace = workspace
         self._home = home
         self._state = state
         self._config = config
         self._readable = readable
+
+    def has_own_tmp(self) -> bool:
+        return self._sandbox().has_own_tmp
 
     def is_secret(self, path: Path) -> bool:
         path = self.workspace / path
@@ -37,14 +35,14 @@ class Paths:
         if (
             has_secret_name(path)
             or has_secret_name(target)
-            or str(target) in self._survey().secrets
+            or str(target) in self._sandbox().survey.secrets
         ):
             return True
         return target.is_relative_to(real(self._state)) and not self._is_granted(target)
 
     def is_inside(self, target: Path) -> bool:
         """Whether a real path lies in the workspace, an added folder or the temporary one."""
-        return target.is_relative_to(self.workspace) or self._is_added(target)
+        return target.is_relative_to(self.workspace) or self._sandbox().is_added(target)
 
     def is_ours(self, path: Path) -> bool:
         """Whether it lies where Ferrule keeps trust, grants and configuration that it trusts."""
@@ -88,13 +86,13 @@ class Paths:
         names = (it for it in (given, target) if it.is_relative_to(self.workspace))
         if any(is_configuration(name, self.workspace) for name in names):
             return True
-        top = next((up for up in reversed(target.parents) if self._is_added(up)), None)
+        top = next((up for up in reversed(target.parents) if self._sandbox().is_added(up)), None)
         if top and not target.is_relative_to(self.workspace) and is_configuration(target, top):
             return True
         # `.claude -> conf` makes `conf/` configuration too, and so does git's `hooksPath`.
         links = [real(it) for name in SETTINGS if (it := self.workspace / name).is_symlink()]
         return any(map(target.is_relative_to, links)) or any(
-            map(target.is_relative_to, self._survey().named())
+            map(target.is_relative_to, self._sandbox().survey.named())
         )
 
     def _is_granted(self, target: Path) -> bool:

@@ -6,9 +6,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -16,8 +14,9 @@ from ferrule.system.processes.capture import Capture
 from ferrule.system.processes.child import Child
 from ferrule.system.processes.environment import inherited
 from ferrule.system.protected import real
-from ferrule.system.sandbox.confinement import Confinement, SpawnError
-from ferrule.system.sandbox.view import Access, Backend, SandboxSpec, View
+from ferrule.system.sandbox.backend import Process, SpawnError
+from ferrule.system.sandbox.confinement import Confinement
+from ferrule.system.sandbox.view import Access, SandboxSpec, View
 
 __all__ = ["CONFINED", "Access", "Child", "Finished", "SpawnError", "Spawner"]
 
@@ -50,8 +49,9 @@ class Spawner:
         self._children: set[Child] = set()
 
     @property
-    def backend(self) -> Backend | None:
-        return self.sandbox.backend
+    def backend(self) -> str | None:
+        """The name of what confines children here."""
+        return self.sandbox.backend.name if self.sandbox.backend else None
 
     def confines(self) -> bool:
         return self.backend is not None
@@ -79,21 +79,25 @@ class Spawner:
                 variables |= self.sandbox.variables(view)
             variables |= env or {}
             words = [_find(argv[0], variables, cwd, view), *argv[1:]]
-            words = self.sandbox.launcher(view, cwd) + words
             gate = _GATE if stdin else f"{_GATE} </dev/null"
-            start: Callable[[], Any] = partial(
-                subprocess.Popen,
-                [_gate_shell(variables), "-c", gate, "sh", *words],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
-                cwd=cwd,
-                env=variables,
-                start_new_session=True,
-                pass_fds=self.sandbox.descriptors(view),
+
+            def launch(first: Sequence[str], descriptors: Sequence[int]) -> Process:
+                return subprocess.Popen(
+                    [_gate_shell(variables), "-c", gate, "sh", *first, *words],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+                    cwd=cwd,
+                    env=variables,
+                    start_new_session=True,
+                    pass_fds=descriptors,
+                )
+
+            backend = self.sandbox.backend if view else None
+            child = Child(
+                await backend.start(view, cwd, launch) if backend and view else launch((), ())
             )
-            child = Child(await self.sandbox.start(view, start))
         except (OSError, ValueError) as error:
             raise SpawnError(f"{argv[0]} could not be started: {error}.") from None
         _debug("started %s in %s, %s", list(argv), cwd, "confined" if view else "not confined")

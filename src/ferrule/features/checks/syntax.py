@@ -84,7 +84,7 @@ async def error_in(text: str, suffix: str, spawner: Spawner) -> str:
                 argv,
                 input=text.encode(),
                 timeout=_SECONDS,
-                access=Access(read_only=True, network=False),
+                access=Access(read_only=True, network="off"),
                 minimal_env=True,
             )
         except ToolError:

@@ -31,7 +31,7 @@ async def check_git(command: str, policy: Policy, spawner: Spawner) -> str:
     try:
         for words in lines:
             await _check_shown(words, history, policy, spawner)
-        if spawner.backend != "bubblewrap":
+        if not spawner.sandbox.hides_files:
             return ""
         skipped = policy.book.skipped_below(spawner.spec.workspace, asking=False)
         tracked = [name for name in await history.files() if skipped(name)]

@@ -80,7 +80,7 @@ class SecretExposure:
         self, line: str, readings: Sequence[ReadOnlyCommand], git: Sequence[GitCommand]
     ) -> Exposure:
         """What to hide from a line that may write. Git must not take a stand-in for the file."""
-        surveys = self._spawner.sandbox.surveys()
+        surveys = self._survey, self._spawner.sandbox.outside
         for survey in surveys:
             await survey.look()
         hidden = {it for survey in surveys for it in survey.secrets if not is_dependency(it)}
@@ -141,7 +141,7 @@ class SecretExposure:
         found: list[str] = []
         for folder in folders:
             if folder.is_dir() and not folder.is_relative_to(self._spawner.spec.workspace):
-                survey = SensitiveFiles(folder, tuple, ())
+                survey = SensitiveFiles([folder].copy, ())
                 await survey.look()
                 found += survey.secrets
         return found

@@ -27,7 +27,7 @@ class Unknown(Exception):
 
 
 def read_only_access(hidden: Collection[str | Path] = ()) -> Access:
-    return Access(read_only=True, network=False, hidden=tuple(map(Path, hidden)))
+    return Access(read_only=True, network="off", hidden=tuple(map(Path, hidden)))
 
 
 class GitHistory:

@@ -84,7 +84,7 @@ class Reviewer:
             # Without this file, private packages would be asked of the public registry.
             hidden = tuple(it for it in hidden if it.name != ".npmrc")
         effect = RunCommand(line, exposure=exposure.reason, contained=not concern, concern=concern)
-        return CommandPlan(effect, Access(hidden=hidden, loopback=not network))
+        return CommandPlan(effect, Access(hidden=hidden, network="open" if network else "loopback"))
 
     def _is_recorded(self, path: Path) -> bool:
         """Or out of the command's reach, or of no lasting worth."""
@@ -99,7 +99,7 @@ class Reviewer:
             return review
         view = sandbox.view(await sandbox.with_rules(access))
         assert view
-        if sandbox.backend != "bubblewrap":
+        if not sandbox.hides_files:
             view = replace(view, protected=frozenset())
         needs = await asyncio.to_thread(git_needs, git, view, self._git)
         writes_config = not git or any(it.action in WRITES_CONFIG for it in git)

@@ -103,11 +103,11 @@ class CommandRun:
         guard = GitGuard(OwnGit(self._spawner.env, self._spawner.spec.repository))
 
         def vet(changed: list[str]) -> list[str]:
-            return guard.vet(changed, sandbox.repositories(), takes_back=access is not None)
+            return guard.vet(changed, sandbox.survey.repositories(), takes_back=access is not None)
 
         try:
             async with sandbox.watch(lambda it: session.notify(f"{subject} {it}"), vet):
-                guard.remember(sandbox.repositories())
+                guard.remember(sandbox.survey.repositories())
                 yield
             if guard.undone and may_ask and await self._wants_kept(guard):
                 guard.put_back()

@@ -9,8 +9,11 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+KEEP_MARK = ".ferrule-keep"
+"""A folder that holds this file is not removed after all."""
+
 # Each `groups` line replaces the last. A line cut short by our death fails `read` and is ignored.
-_WATCHER = """
+_WATCHER = f"""
 trap '' HUP INT TERM
 groups=
 while read -r kind value; do
@@ -24,7 +27,7 @@ if [ -n "$groups" ]; then
     sleep 1
     for group in $groups; do kill -s KILL -- "-$group"; done
 fi
-[ $# = 0 ] || rm -rf -- "$@"
+for folder; do [ -e "$folder/{KEEP_MARK}" ] || rm -rf -- "$folder"; done
 """
 
 

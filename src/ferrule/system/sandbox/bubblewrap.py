@@ -3,17 +3,58 @@
 import os
 import shutil
 import subprocess
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ferrule.system.processes.environment import SYSTEM_PATH
+from ferrule.system.sandbox.backend import Launch, Process, from_restricted_thread
+from ferrule.system.sandbox.landlock import hide_abstract_sockets
 from ferrule.system.sandbox.view import View, below, within
+
+if TYPE_CHECKING:
+    from ferrule.system.sandbox.loopback import Loopback
 
 MOST_HIDDEN = 1_000
 """Files. Each is a mount, and the time to start grows with the square of their number."""
 
 _TMP = Path("/tmp")
-_STAND_IN = Path(__file__).with_name("hidden.txt")
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    hides_files = True
+    has_own_tmp = True
+
+    def __init__(self, program: str) -> None:
+        self.most_hidden = MOST_HIDDEN
+        self._program = program
+
+    def why_not_isolated(self) -> str:
+        return self._loopback.start()
+
+    def gaps(self) -> str:
+        return ""
+
+    async def start(self, view: View, cwd: Path, launch: Launch) -> Process:
+        words, descriptors = _command(self._program, view, cwd), []
+        if view.network == "loopback":
+            if fault := self._loopback.start():
+                raise OSError(fault)
+            words, descriptors = self._loopback.entry + words, self._loopback.descriptors
+        return await from_restricted_thread(
+            hide_abstract_sockets, partial(launch, words, descriptors)
+        )
+
+    def close(self) -> None:
+        if "_loopback" in vars(self):
+            self._loopback.close()
+
+    @cached_property
+    def _loopback(self) -> "Loopback":
+        from ferrule.system.sandbox.loopback import Loopback
+
+        return Loopback(self._program)
 
 
 @cache
@@ -45,7 +86,7 @@ def _isolation(*, network: bool) -> list[str]:
     return options
 
 
-def command(program: str, view: View, cwd: Path) -> list[str]:
+def _command(program: str, view: View, cwd: Path) -> list[str]:
     """The words that go before a child's own."""
     granted = view.read | view.write
     # A folder that only leads to mounts is read-only, so that a write to it fails aloud.
@@ -66,12 +107,17 @@ def command(program: str, view: View, cwd: Path) -> list[str]:
     mounts |= {path: ["--bind", path, path] for path in view.write}
     mounts |= {path: ["--ro-bind-try", path, path] for path in view.protected}
     mounts |= {path: ["--tmpfs", path] for path in empty}
-    mounts |= {path: ["--ro-bind", _STAND_IN, path] for path in files}
+    for path, other in view.replaced.items():
+        if not below(path, folders):
+            mounts[path] = ["--ro-bind", other, path]
+    # A device on a mount without devices cannot be opened, even by root. So nothing can take a
+    # hidden file for an empty one, and copy or commit that.
+    mounts |= {path: ["--ro-bind", os.devnull, path] for path in files}
     for name, path in view.links.items():
         if not within(name, granted) and not below(name, view.links):
             mounts[name] = ["--symlink", path, name]
     words = [word for path in sorted(mounts) for word in mounts[path]]
     for path in empty if Path("/") in granted else (*empty, Path("/")):
         words += ["--remount-ro", path]
-    isolation = _isolation(network=view.network or view.loopback)
+    isolation = _isolation(network=view.network != "off")
     return [program, *isolation, *map(str, words), "--chdir", str(cwd), "--"]

@@ -3,37 +3,26 @@
 import asyncio
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Finding
 from ferrule.system.disk.files import make_private
 from ferrule.system.processes.environment import private_folders
-from ferrule.system.processes.guardian import guardian
+from ferrule.system.processes.guardian import KEEP_MARK, guardian
 from ferrule.system.protected import real
 from ferrule.system.sandbox import bubblewrap, landlock
+from ferrule.system.sandbox.backend import Backend, SpawnError
 from ferrule.system.sandbox.denials import denial
-from ferrule.system.sandbox.view import Access, Backend, Layout, SandboxSpec, View
-from ferrule.system.tree.survey import ConfigSnapshot, SensitiveFiles, changes
-
-if TYPE_CHECKING:
-    from ferrule.system.sandbox.loopback import Loopback
-
-Start = Callable[[], "subprocess.Popen[bytes]"]
+from ferrule.system.sandbox.view import Access, Layout, SandboxSpec, View
+from ferrule.system.tree.survey import SensitiveFiles, changes
 
 _MOST_NAMED = 20
-
-
-class SpawnError(ToolError):
-    """A child could not be started. The text names the cause and the fix."""
 
 
 class Confinement:
@@ -46,7 +35,6 @@ class Confinement:
         self._layout = Layout(spec, env)
         self._temporary: Path | None = None
         self._warned = False
-        self._added_surveys: dict[Path, SensitiveFiles] = {}
         self._registries: dict[str, str] = {}
         self._comparing: set[asyncio.Task[None]] = set()
 
@@ -55,9 +43,19 @@ class Confinement:
         """What confines children here. The first look probes the system."""
         if self.spec.mode == "off" or sys.platform != "linux":
             return None
-        if self.spec.backend != "landlock" and self._bubblewrap[0]:
-            return "bubblewrap"
-        return "landlock" if self.spec.backend != "bubblewrap" and landlock.abi() else None
+        if self.spec.backend != "landlock" and (program := self._bubblewrap[0]):
+            return bubblewrap.Bubblewrap(program)
+        return landlock.Landlock() if self.spec.backend != "bubblewrap" and landlock.abi() else None
+
+    @property
+    def hides_files(self) -> bool:
+        """Whether files can be closed to a child that may write."""
+        return bool(self.backend and self.backend.hides_files)
+
+    @property
+    def has_own_tmp(self) -> bool:
+        """Whether `/tmp` is a private folder for commands."""
+        return bool(self.backend and self.backend.has_own_tmp)
 
     def view(self, access: Access) -> View | None:
         """What a child will see. None if there is no sandbox, unless that is refused."""
@@ -74,7 +72,7 @@ class Confinement:
         return self._layout.view(access, self.temporary())
 
     def temporary(self) -> Path:
-        """The session's own folder, which commands get as `$TMPDIR`. It ends with the session."""
+        """The session's own folder, which commands get as `$TMPDIR`."""
         if self._temporary is None or not self._temporary.is_dir():
             import tempfile
 
@@ -82,13 +80,20 @@ class Confinement:
             guardian.remove_at_exit(self._temporary)
         return self._temporary
 
+    def keep_if_temporary(self, path: Path) -> bool:
+        """If a real path lies in the temporary folder, lets that folder outlive the session."""
+        if not (self._temporary and path.is_relative_to(self._temporary)):
+            return False
+        os.close(os.open(self._temporary / KEEP_MARK, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK))
+        return True
+
     def is_added(self, path: Path) -> bool:
         """Whether a real path lies in an added folder, or in the temporary one."""
         return any(map(path.is_relative_to, filter(None, (self._temporary, *self.spec.added()))))
 
     def in_tmp(self, path: Path) -> Path | None:
         """Where a path below `/tmp` leads for a command, if that is not where it leads for us."""
-        if path.parts[:2] != ("/", "tmp") or ".." in path.parts or self.backend != "bubblewrap":
+        if path.parts[:2] != ("/", "tmp") or ".." in path.parts or not self.has_own_tmp:
             return None
         view, top = self._layout.view(Access(), self.temporary()), Path(*path.parts[:3])
         mounts = (*view.read, *view.write, *view.links)
@@ -97,18 +102,13 @@ class Confinement:
         return self.temporary().joinpath(*path.parts[2:])
 
     def as_commands_name_it(self, path: Path) -> Path:
-        if (
-            self._temporary
-            and path.is_relative_to(self._temporary)
-            and self.backend == "bubblewrap"
-        ):
+        if self._temporary and path.is_relative_to(self._temporary) and self.has_own_tmp:
             return "/tmp" / path.relative_to(self._temporary)
         return path
 
     async def with_rules(self, access: Access) -> Access:
         """Also closes what the user has denied, as far as the backend can."""
-        # Landlock has no exceptions: it would forbid new files in every folder above a closed one.
-        able = self.backend == "bubblewrap" or (self.backend and access.read_only)
+        able = self.hides_files or (self.backend and access.read_only)
         if not (access.ruled and able and (find := self.spec.finder())):
             return access
         closed = await asyncio.to_thread(find)
@@ -117,13 +117,14 @@ class Confinement:
 
     def cannot_close(self) -> str:
         """Why denied paths are not closed to every command, or nothing."""
-        if self.backend == "landlock":
-            return "Landlock can hide them only from read-only commands"
-        return "" if self.backend else "there is no sandbox"
+        if self.backend is None:
+            return "there is no sandbox"
+        return (
+            "" if self.hides_files else f"{self._name} can hide them only from read-only commands"
+        )
 
     def _fitting(self, paths: tuple[Path, ...]) -> tuple[Path, ...]:
-        most = bubblewrap.MOST_HIDDEN
-        if self.backend != "bubblewrap" or len(paths) <= most:
+        if not self.backend or len(paths) <= (most := self.backend.most_hidden):
             return paths
         self._warn(
             f"Deny rules cover more than {most:,} files and folders. The sandbox closes only the "
@@ -134,59 +135,34 @@ class Confinement:
     def variables(self, view: View) -> dict[str, str]:
         return private_folders(view.temporary, self._layout.caches) | self._registries
 
-    def launcher(self, view: View | None, cwd: Path) -> list[str]:
-        """The words that go before a child's own."""
-        if view and self.backend == "bubblewrap":
-            if view.loopback and (fault := self._loopback.start()):
-                raise OSError(fault)
-            entry = self._loopback.entry if view.loopback else []
-            return [*entry, *bubblewrap.command(str(self._bubblewrap[0]), view, cwd)]
-        return []
-
-    def descriptors(self, view: View | None) -> list[int]:
-        """Those that the launcher needs."""
-        return self._loopback.descriptors if view and view.loopback else []
-
-    async def start(self, view: View | None, start: Start) -> "subprocess.Popen[bytes]":
-        if view is None:
-            return start()
-        if self.backend == "bubblewrap":
-            return await _restricted(landlock.hide_abstract_sockets, start)
-        return await _restricted(partial(landlock.restrict, view), start)
-
     @property
     def survey(self) -> SensitiveFiles:
+        """Of the workspace and the added folders."""
         return self._layout.survey
 
-    def surveys(self) -> list[SensitiveFiles]:
-        """The workspace's, and then one for each added folder."""
-        for folder in self.spec.added():
-            if folder not in self._added_surveys:
-                skipped = map(real, (self.spec.state, self.spec.cache))
-                self._added_surveys[folder] = SensitiveFiles(folder, tuple, skipped)
-        return [self.survey, *self._added_surveys.values()]
+    @property
+    def outside(self) -> SensitiveFiles:
+        """Of the other folders that a child can read."""
+        return self._layout.outside
 
-    def repositories(self) -> list[Path]:
-        return [entry for survey in self.surveys() for entry in survey.repositories()]
+    def git_folders(self) -> list[Path]:
+        """The workspace's, which a child may write wherever they lie."""
+        return self._layout.git_folders()
 
     def why_not_contained(self) -> str:
         """Why a command cannot have loopback alone and its secret files hidden. It may block."""
-        if self.backend == "landlock":
-            return "Landlock cannot hide files from a command that writes, so it needs bubblewrap"
-        return self._loopback.start() if self.backend else "there is no sandbox"
-
-    @cached_property
-    def _loopback(self) -> "Loopback":
-        from ferrule.system.sandbox.loopback import Loopback
-
-        return Loopback(str(self._bubblewrap[0]))
+        if self.backend is None:
+            return "there is no sandbox"
+        if not self.hides_files:
+            return f"{self._name} cannot hide files from a command that writes: it needs bubblewrap"
+        return self.backend.why_not_isolated()
 
     def why_not_hidden(self, secrets: Collection[object]) -> str:
         """Why the secret files of the last survey cannot be hidden from a child, or nothing."""
         if not self.survey.is_complete:
             return "a folder lies too deep to be searched for secret files"
-        if self.backend == "bubblewrap" and len(secrets) > bubblewrap.MOST_HIDDEN:
-            return f"the sandbox cannot hide more than {bubblewrap.MOST_HIDDEN:,} secret files"
+        if self.backend and len(secrets) > self.backend.most_hidden:
+            return f"the sandbox cannot hide more than {self.backend.most_hidden:,} secret files"
         return ""
 
     @asynccontextmanager
@@ -198,12 +174,13 @@ class Confinement:
         Landlock cannot guard that, and bubblewrap cannot guard what does not exist yet. `report`
         gets the end of a sentence. `vet` gets the changed files first, and gives those to report.
         """
-        befores = [(survey, await survey.before()) for survey in self.surveys()]
+        await self.survey.look()
+        before = dict(self.survey.configuration)
 
         async def compare() -> None:
-            for survey, before in befores:
-                if changed := self._changes(before, await survey.after(), vet):
-                    report(changed)
+            await self.survey.look()
+            if files := vet(changes(before, self.survey.configuration)):
+                report(self._changed(files))
 
         try:
             yield
@@ -224,22 +201,13 @@ class Confinement:
             if self.backend and not any(map(path.is_relative_to, self.spec.extra_ro))
         ]
 
-    def _changes(
-        self, before: ConfigSnapshot, after: ConfigSnapshot, vet: Callable[[list[str]], list[str]]
-    ) -> str:
-        skills = changes(before.skills, after.skills)
-        files = vet(changes(before.files, after.files)) + skills
-        if not files:
-            return ""
+    def _changed(self, files: list[str]) -> str:
         names = [file.removeprefix(f"{self.spec.workspace}/") for file in files[:_MOST_NAMED]]
         more = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
-        said = (
+        return (
             f"changed {', '.join(names)}{more}, which can instruct an agent or make programs run "
             "outside the sandbox. Check the change."
         )
-        if skills and before.skills_are_older:
-            return f"{said} The skills may have changed at any time since the last command."
-        return said
 
     def explain(self, output: str, access: Access | None = None) -> str:
         """What to say if a confined child's failure looks like the sandbox's doing."""
@@ -267,26 +235,24 @@ class Confinement:
             text = "Off: children are not confined, and a command asks unless a rule covers it."
             return Finding("sandbox", "warning", text, "Use --sandbox warn.")
         network = "on" if self.spec.network else "off"
-        if self.backend == "bubblewrap":
-            return Finding("sandbox", "info", f"bubblewrap, with the network {network}.")
-        if self.backend == "landlock":
-            tcp = "TCP, " if landlock.abi() < landlock.NETWORK_ABI else ""
-            text = (
-                f"Landlock, with the network {network}. It does not stop {tcp}UDP, Unix sockets or "
-                "chmod, and cannot protect .git/hooks, .git/config or agent configuration inside "
-                "the workspace; a command that changes those is reported."
-            )
-            return Finding("sandbox", "warning", text, self._fix())
+        if self.backend:
+            gaps = self.backend.gaps()
+            text = f"{self._name}, with the network {network}. {gaps}".strip()
+            return Finding("sandbox", "warning" if gaps else "info", text, gaps and self._fix())
         strict = self.spec.mode == "strict"
         return Finding("sandbox", "error" if strict else "warning", self._absence(), self._fix())
 
     async def close(self) -> None:
         await asyncio.gather(*self._comparing, return_exceptions=True)
-        if "_loopback" in vars(self):
-            self._loopback.close()
-        if self._temporary:
+        if backend := vars(self).get("backend"):
+            backend.close()
+        if self._temporary and not (self._temporary / KEEP_MARK).exists():
             shutil.rmtree(self._temporary, ignore_errors=True)
-            self._temporary = None
+        self._temporary = None
+
+    @property
+    def _name(self) -> str:
+        return self.backend.name.capitalize() if self.backend else ""
 
     @property
     def _bubblewrap(self) -> tuple[str | None, str]:
@@ -306,22 +272,3 @@ class Confinement:
         if self.spec.backend != "auto":
             return f"Unset FERRULE_SANDBOX_BACKEND, which asks for {self.spec.backend}."
         return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."
-
-
-async def _restricted(restrict: Callable[[], None], start: Start) -> "subprocess.Popen[bytes]":
-    """Starts a child from a thread that restricts itself first.
-
-    The thread is gone before the gate opens: a child could trace a thread that shares its rules.
-    """
-    from concurrent.futures import ThreadPoolExecutor
-
-    thread = ThreadPoolExecutor(1)
-    try:
-        await asyncio.wrap_future(thread.submit(restrict))
-    except Exception as error:
-        raise SpawnError(f"The sandbox could not be set up: {error}.") from error
-    else:
-        with thread:
-            return thread.submit(start).result()
-    finally:
-        thread.shutdown(wait=False)

@@ -26,10 +26,10 @@ def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
             "only to the workspace (not its git or agent configuration) and $TMPDIR. "
             "/add-dir, FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
         )
-    if (is_cut or view.loopback) and re.search(_NETWORK, tail):
+    if (is_cut or view.network == "loopback") and re.search(_NETWORK, tail):
         cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"
         causes.append(f"The command has no network, {cause}.")
-    if view.loopback and any(it.name in tail for it in view.hidden if it.is_file()):
+    if view.network == "loopback" and any(it.name in tail for it in view.hidden if it.is_file()):
         causes.append("Secret files are hidden from commands in auto mode.")
     return " ".join(causes)
 

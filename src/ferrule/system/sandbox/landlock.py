@@ -1,20 +1,46 @@
-"""The Landlock backend. Its functions restrict the calling thread for good."""
+"""The Landlock backend, for systems where bubblewrap does not work."""
 
 import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from ferrule.system.sandbox.backend import Launch, Process, from_restricted_thread
 from ferrule.system.sandbox.view import View
 
-NETWORK_ABI = 4
+_NETWORK_ABI = 4
 _REFER_ABI = 2
 _SCOPE_ABI = 6
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
+
+
+class Landlock:
+    name = "landlock"
+    hides_files = False
+    """It has no exceptions: it would forbid new files in every folder above a hidden one."""
+    most_hidden = sys.maxsize
+    has_own_tmp = False
+
+    def why_not_isolated(self) -> str:
+        return "Landlock cannot give a command a network of its own, so it needs bubblewrap"
+
+    def gaps(self) -> str:
+        tcp = "TCP, " if abi() < _NETWORK_ABI else ""
+        return (
+            f"It does not stop {tcp}UDP, Unix sockets or chmod, and cannot protect .git/hooks, "
+            ".git/config or agent configuration inside the workspace; a command that changes "
+            "those is reported."
+        )
+
+    async def start(self, view: View, cwd: Path, launch: Launch) -> Process:
+        return await from_restricted_thread(partial(_restrict, view), partial(launch, (), ()))
+
+    def close(self) -> None:
+        pass
 
 
 @cache
@@ -31,7 +57,8 @@ def abi() -> int:
     return version if version >= _REFER_ABI else 0
 
 
-def restrict(view: View) -> None:
+def _restrict(view: View) -> None:
+    """Confines the calling thread for good."""
     from py_landlock import AccessFs, PathBeneathAttr, RulesetAttr, add_rule
     from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
 
@@ -41,7 +68,7 @@ def restrict(view: View) -> None:
     of_files = AccessFs.READ_FILE | AccessFs.EXECUTE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE
     attributes, rule = RulesetAttr(), PathBeneathAttr()
     attributes.handled_access_fs = known
-    attributes.handled_access_net = 0 if view.network else get_supported_net(abi())
+    attributes.handled_access_net = 0 if view.network == "open" else get_supported_net(abi())
     attributes.scoped = get_supported_scope(abi())
     hidden = set(map(str, view.hidden))
     above = {

@@ -13,7 +13,8 @@ from ferrule.system.sandbox.registries import Registries
 from ferrule.system.sandbox.toolchains import git_user_files, toolchain_paths
 from ferrule.system.tree.survey import SensitiveFiles
 
-Backend = Literal["bubblewrap", "landlock"]
+Network = Literal["off", "loopback", "open"]
+"""`loopback` is a network of its own, which the session's commands share."""
 
 _MOST_NESTED_SETTINGS = 200
 """Each is a mount. A change to any beyond them is still reported."""
@@ -35,7 +36,7 @@ class SandboxSpec(Struct, frozen=True, kw_only=True):
     data: Path
     cache: Path
     mode: Literal["warn", "strict", "off"] = "warn"
-    backend: Literal["auto"] | Backend = "auto"
+    backend: Literal["auto", "bubblewrap", "landlock"] = "auto"
     extra_ro: tuple[Path, ...] = ()
     extra_rw: tuple[Path, ...] = ()
     network: bool = True
@@ -52,8 +53,8 @@ class Access(Struct, frozen=True, kw_only=True):
 
     read_only: bool = False
     """It can write nothing but its temporary folder."""
-    network: bool = True
-    """False cuts the network. True leaves it to the user's setting."""
+    network: Network = "open"
+    """The user's setting can turn `open` into `off`."""
     skills: bool = True
     """False leaves out the skill and scratch folders, each of which takes time to grant."""
     read: tuple[Path, ...] = ()
@@ -64,8 +65,8 @@ class Access(Struct, frozen=True, kw_only=True):
     """Real paths that it must not change."""
     opened: tuple[Path, ...] = ()
     """Real paths of configuration that it may change after all."""
-    loopback: bool = False
-    """Its only network is the session's own loopback."""
+    replaced: Mapping[Path, Path] = {}
+    """Real paths of files in whose place it sees another file."""
     ruled: bool = True
     """False for the user's own programs, which deny rules are not about."""
 
@@ -82,8 +83,8 @@ class View(Struct, frozen=True):
     links: Mapping[Path, Path]
     """Other names under which granted paths are known."""
     temporary: Path
-    network: bool
-    loopback: bool = False
+    network: Network
+    replaced: Mapping[Path, Path] = {}
 
     def shows(self, path: Path) -> bool:
         return within(real(path), self.read | self.write)
@@ -122,8 +123,29 @@ class Layout:
     def survey(self) -> SensitiveFiles:
         """Of the workspace, and of the rest of the repository where a child can read that."""
         spec = self._spec
-        root = spec.repository if self._git() else spec.workspace
-        return SensitiveFiles(root, self._git, map(real, (spec.state, spec.cache)))
+        root = spec.repository if self.git_folders() else spec.workspace
+        return SensitiveFiles(lambda: [root, *spec.added()], self._our_own, self.git_folders)
+
+    @cached_property
+    def outside(self) -> SensitiveFiles:
+        """Of the other folders that a child can read, such as skills."""
+        spec = self._spec
+
+        def roots() -> list[Path]:
+            paths = self._implied([*spec.readable(), *self._own_scripts])
+            paths |= _existing([*spec.extra_ro, *spec.extra_rw])
+            return [it for it in paths.values() if not it.is_relative_to(spec.state)]
+
+        return SensitiveFiles(roots, self._our_own)
+
+    @cached_property
+    def _our_own(self) -> list[Path]:
+        return [real(self._spec.state), real(self._spec.cache)]
+
+    @cached_property
+    def _own_scripts(self) -> list[Path]:
+        folders = (self._spec.config, self._spec.config.with_name("nullray"))
+        return [folder / name for folder in folders for name in ("hooks", "tools", "skills")]
 
     @cached_property
     def registries(self) -> Registries:
@@ -138,7 +160,7 @@ class Layout:
         spec, entry = self._spec, self._spec.repository / ".git"
         return [
             *(spec.workspace / name for name in SETTINGS),
-            *(folder / name for folder in self._git() for name in GIT_SETTINGS),
+            *(folder / name for folder in self.git_folders() for name in GIT_SETTINGS),
             *([entry] if entry.is_file() else []),
             *(self.survey.first_settings or ())[:_MOST_NESTED_SETTINGS],
             *(folder / name for folder in spec.added() for name in SETTINGS),
@@ -154,7 +176,7 @@ class Layout:
         writable = _existing(
             [
                 spec.workspace,
-                *self._git(),
+                *self.git_folders(),
                 self.caches,
                 *spec.added(),
                 *spec.extra_rw,
@@ -178,11 +200,11 @@ class Layout:
             hidden=frozenset(path for path in closed if within(path, granted)),
             links={name: path for name, path in (readable | writable).items() if name != path},
             temporary=temporary,
-            network=spec.network and access.network and not access.loopback,
-            loopback=access.loopback,
+            network="off" if access.network == "open" and not spec.network else access.network,
+            replaced={it: other for it, other in access.replaced.items() if within(it, granted)},
         )
 
-    def _git(self) -> list[Path]:
+    def git_folders(self) -> list[Path]:
         # A home folder kept in git does not make its history part of every project below it.
         spec = self._spec
         if spec.repository != spec.workspace and real(spec.home).is_relative_to(spec.repository):
@@ -192,16 +214,15 @@ class Layout:
     @cached_property
     def _standing(self) -> dict[Path, Path]:
         spec = self._spec
-        folders = (spec.config, spec.config.with_name("nullray"))
         paths = self._implied(
             [
                 *toolchain_paths(self._env, spec.home),
                 *git_user_files(self._env, spec.home),
                 *self.registries.readable(),
-                *(folder / name for folder in folders for name in ("hooks", "tools", "skills")),
+                *self._own_scripts,
             ]
         )
-        return paths | ({spec.repository: spec.repository} if self._git() else {})
+        return paths | ({spec.repository: spec.repository} if self.git_folders() else {})
 
     def _implied(self, paths: Iterable[Path]) -> dict[Path, Path]:
         """Grants that the user did not spell out never open the home folder.

@@ -4,17 +4,31 @@ import os
 import re
 
 _NAMES = frozenset(
-    {".env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"}
-    | {"credentials.json", "credentials.toml", "secrets.json", "secrets.toml", "secrets.yaml"}
-    | {"secrets.yml", "service-account.json", ".dev.vars"}
+    {".env", ".envrc", ".flaskenv", ".dev.vars", ".secrets", ".secret", ".vault-token", ".s3cfg"}
+    | {".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".git-credentials", ".boto"}
+    | {".htpasswd", ".dockercfg", ".terraformrc", ".vault_pass", ".vault-password", "kubeconfig"}
+    | {"credentials.json", "credentials.toml", "credentials.yaml", "credentials.yml"}
+    | {"secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", "local.settings.json"}
+    | {"token.json", "token.pickle", "credentials.tfrc.json", ".credentials.json"}
 )
-_STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_STARTS = (
+    *(".env.", ".env-", ".env_", ".dev.vars.", ".secrets."),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+)
 _ENDS = (
-    *(".env", ".env~", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk"),
-    *(".tfstate", ".tfstate.backup"),
+    *(".env", ".env~", ".pem", ".key", ".p8", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx"),
+    *(".tfstate", ".tfstate.backup", ".tfvars", ".tfvars.json", ".kubeconfig", ".keytab"),
+    *("kubeconfig.yaml", "kubeconfig.yml"),
+)
+_KEY_IN_JSON = re.compile(
+    r"client_secrets?[._-]|service[_-]?account([_-]?key|\.)|firebase-adminsdk|_credentials\."
+)
+_IN_FOLDER = frozenset(
+    {(".docker", "config.json"), (".gem", "credentials"), (".cargo", "credentials")}
+    | {("gh", "hosts.yml"), (".codex", "auth.json"), ("containers", "auth.json")}
 )
 _PUBLIC_ENDS = (".example", ".sample", ".template", ".dist", ".pub")
-_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
+_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube", ".secrets"})
 
 _VARIABLE = (
     r"(^|_)(KEY|PASS|PASSPHRASE|CREDENTIALS?|PAT)(_|$)|(APIKEY|TOKEN|SECRET|PASSW(OR)?D)(_|$)"
@@ -24,17 +38,19 @@ _VARIABLE = (
 def has_secret_name(path: str | os.PathLike[str]) -> bool:
     # Lower case, since macOS takes `.ENV` for `.env`.
     *folders, name = os.fspath(path).lower().split("/")
-    return is_secret_file(name, any(map(is_secret_folder, folders)))
+    return is_secret_file(name, "".join(folders[-1:]), any(map(is_secret_folder, folders)))
 
 
-def is_secret_file(name: str, in_secret_folder: bool) -> bool:
-    """`name` is in lower case."""
+def is_secret_file(name: str, folder: str, in_secret_folder: bool) -> bool:
+    """`name` and its `folder`'s name are in lower case."""
     return (
         in_secret_folder
         or name in _NAMES
         or name in _FOLDERS
         or name.startswith(_STARTS)
         or name.endswith(_ENDS)
+        or (name.endswith(".json") and bool(_KEY_IN_JSON.search(name)))
+        or (folder, name) in _IN_FOLDER
     ) and not name.endswith(_PUBLIC_ENDS)
 
 

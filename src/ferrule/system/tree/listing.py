@@ -1,38 +1,31 @@
 """What one folder holds that matters to safety: secret files, configuration and more folders."""
 
 import os
-import time
+import stat
 from array import array
+from collections.abc import Iterable
 
 from ferrule.system import protected
 from ferrule.system.secrets.secret_names import is_secret_file, is_secret_folder
+from ferrule.system.tree.folder_cache import stamp_of
 
 # What a folder lies in. These are bits, since an enum would double the cost of a survey.
-CONFIGURATION, GIT, SECRET, SKILLS = 1, 2, 4, 8
+CONFIGURATION, GIT, SECRET = 1, 2, 4
 
 _GIT_STORES = ("objects", "refs", "logs", "lfs", "rr-cache")
 
 Place = tuple[str, int]
 """A folder's path, and what it lies in."""
+Signatures = dict[str, tuple[int, int, int]]
+"""Enough about each of some files to tell later whether it has changed."""
 
 
 class FolderFacts:
-    __slots__ = (
-        "folders",
-        "inodes",
-        "named",
-        "repositories",
-        "secrets",
-        "settings",
-        "stamp",
-        "watched",
-    )
-
     def __init__(self, place: Place, status: os.stat_result, bounds: tuple[str, ...]) -> None:
         """`bounds` are the folders, each with a last slash, in which a link is followed."""
-        self.stamp = (status.st_ino, status.st_ctime_ns) if is_settled(status) else None
-        """The listing holds while the folder has this inode and time."""
-        self.folders: list[Place] = []
+        self.stamp = stamp_of(status)
+        """The listing holds while the folder has this stamp."""
+        self.below: list[Place] = []
         self.secrets: list[str] = []
         self.watched: list[str] = []
         """Files of configuration."""
@@ -54,12 +47,20 @@ class FolderFacts:
             return
         self._sort(path, within, entries)
         self.named = [it for it in self.named if it.startswith(bounds) and not _is_above(it, path)]
-        self.folders += [(it, CONFIGURATION | within & SKILLS) for it in self.named]
+        self.below += [(it, CONFIGURATION) for it in self.named]
         self.watched += [it for it in self.named if not os.path.isdir(it)]  # noqa: PTH112
         # `.aws -> cloud` makes all of `cloud/` secret.
         links = [it for it in self.secrets if is_secret_folder(it.rpartition("/")[2].lower())]
         targets = map(os.path.realpath, links)
-        self.folders += [(it, SECRET) for it in targets if it.startswith(bounds)]
+        self.below += [(it, SECRET) for it in targets if it.startswith(bounds)]
+
+    @property
+    def cost(self) -> int:
+        return 1 + len(self.watched)
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.named)
 
     def _sort(self, path: str, within: int, entries: "list[os.DirEntry[str]]") -> None:
         folder = path.rpartition("/")[2]
@@ -85,13 +86,13 @@ class FolderFacts:
             if inner & CONFIGURATION and protected.is_inert(folder, entry.name):
                 inner &= ~CONFIGURATION
             if is_folder:
-                self.folders.append((entry.path, _inside(name, inner)))
+                self.below.append((entry.path, _inside(name, inner)))
             else:
-                self._take_file(entry, name, inner)
+                self._take_file(entry, name, folder.lower(), inner)
 
-    def _take_file(self, entry: "os.DirEntry[str]", name: str, within: int) -> None:
+    def _take_file(self, entry: "os.DirEntry[str]", name: str, folder: str, within: int) -> None:
         self.inodes.append(entry.inode())
-        if is_secret_file(name, bool(within & SECRET)):
+        if is_secret_file(name, folder, bool(within & SECRET)):
             self.secrets.append(entry.path)
         if within & CONFIGURATION:
             self.watched.append(entry.path)
@@ -101,9 +102,7 @@ class FolderFacts:
 
 def _inside(name: str, within: int) -> int:
     if name == ".git":
-        return within & SKILLS | GIT
-    if within & CONFIGURATION and name in ("skills", ".agents"):
-        return within | SKILLS
+        return GIT
     return within | SECRET if is_secret_folder(name) else within
 
 
@@ -111,7 +110,14 @@ def _is_above(folder: str, path: str) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def is_settled(status: os.stat_result) -> bool:
-    """A second change within one tick of the file system's clock would leave the same time."""
-    tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    return abs(time.time_ns() - status.st_ctime_ns) > tick
+def signatures(paths: Iterable[str], *, regular: bool = False) -> Signatures:
+    """With `regular`, only of those that are plain files."""
+    found = Signatures()
+    for path in paths:
+        try:
+            status = os.lstat(path)
+        except OSError:
+            continue
+        if not regular or stat.S_ISREG(status.st_mode):
+            found[path] = status.st_ino, status.st_size, status.st_ctime_ns
+    return found

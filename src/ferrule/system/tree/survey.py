@@ -1,6 +1,5 @@
-"""Knows where a project's secret files and configuration are, however large the project is.
+"""Knows where the secret files and the configuration of some folders are, however large they are.
 
-A folder is listed again only if its time has changed, so a later look costs one `stat` a folder.
 Every look pauses often, and can be cancelled without losing what it has found.
 """
 
@@ -12,75 +11,77 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
-
-from msgspec import Struct
 
 from ferrule.system.git.git_safety import config_files, text_of
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.secrets.secret_values import URL_PASSWORD
-from ferrule.system.tree.listing import GIT, SKILLS, FolderFacts, Place
-
-Signatures = dict[str, tuple[int, int, int]]
+from ferrule.system.secrets.settings_keys import named_secrets_in
+from ferrule.system.tree.folder_cache import FolderCache, Names, stamp_of
+from ferrule.system.tree.listing import GIT, FolderFacts, Place, Signatures, signatures
 
 _PAUSE_EVERY = 0.02
-_MANY_SKILLS = 2_000
-"""Files. Above this they are looked at once for a command, and not twice."""
 _MOST_CATCH_UP = 3
 _DEPENDENCIES = ("/node_modules/", "/site-packages/")
 """Their key files are others' test data."""
 _NOT_FILES = ("/proc", "/sys", "/dev")
-
-
-class ConfigSnapshot(Struct, frozen=True):
-    """Enough about every file of configuration to tell later whether one has changed."""
-
-    files: Signatures
-    skills: Signatures
-    skills_are_older: bool = False
-    """They are as they were after the last command."""
+_MAY_HOLD_KEYS = (
+    *("mcp.json", "settings.json", "settings.local.json", "config.toml", ".claude.json"),
+    *("opencode.json", "opencode.jsonc", "crush.json"),
+)
 
 
 class SensitiveFiles:
     def __init__(
-        self, root: Path, git: Callable[[], Iterable[Path]], skipped: Iterable[Path]
+        self,
+        roots: Callable[[], Iterable[Path]],
+        skipped: Iterable[Path],
+        git: Callable[[], Iterable[Path]] = tuple,
     ) -> None:
-        """`git` gives the root's git folders, which may lie elsewhere."""
-        self._root = str(root)
+        """`git` gives the git folders of the roots, where those lie elsewhere."""
+        self._roots = roots
         self._git = git
         self._skipped = {*map(str, skipped), *_NOT_FILES}
-        self._listings: dict[Place, FolderFacts] = {}
-        self._skills: Signatures = {}
-        self._taught: Signatures = {}
+        self._folders: FolderCache[Place, FolderFacts] = FolderCache(itemgetter(0), self._read)
+        self._bounds: tuple[str, ...] = ()
+        self._notable: dict[Place, FolderFacts] = {}
+        self._too_deep: set[Place] = set()
+        self._taught = Signatures()
         self._lock = asyncio.Lock()
         self._fresh_until = 0.0
-        self._pause_at = 0.0
-        self.secrets: Signatures = {}
+        self.secrets = Signatures()
         """The real path of each secret file as of the last look, under each of its hard links."""
+        self.configuration = Signatures()
+        """Each file of configuration as of the last look."""
         self.first_settings: list[Path] | None = None
         """The settings that the first whole look found, shallow ones first."""
-        self.is_complete = True
+
+    @property
+    def is_complete(self) -> bool:
         """False if some folder lies deeper than a path can reach."""
+        return not self._too_deep
 
     def named(self) -> list[str]:
         """What is configuration because a link or a setting of git points to it."""
-        return [path for listing in self._listings.values() for path in listing.named]
+        return [path for facts in self._notable.values() for path in facts.named]
 
     def repositories(self) -> list[Path]:
-        return [Path(it) for listing in self._listings.values() for it in listing.repositories]
+        return [Path(it) for facts in self._notable.values() for it in facts.repositories]
 
-    async def look(self, *, skills: bool = True) -> None:
+    async def look(self) -> None:
+        """Brings all that is known up to date."""
         async with self._lock:
             started = time.monotonic()
             try:
-                await self._walk(skills)
+                await self._walk()
             finally:
                 self.secrets = self._secrets()
                 self._fresh_until = time.monotonic() + 20 * (time.monotonic() - started)
 
     async def glance(self) -> None:
         """Finds the secret files near the top, without making a first prompt wait for the rest."""
-        if not self._listings:
+        if not self._folders.entries:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PAUSE_EVERY):
                     await self.look()
@@ -89,102 +90,82 @@ class SensitiveFiles:
     async def catch_up(self) -> None:
         """A look for redaction alone, which takes at most a twentieth of the time."""
         if time.monotonic() < self._fresh_until:
-            self.secrets = dict(_signatures(self.secrets))
+            self.secrets = signatures(self.secrets)
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_MOST_CATCH_UP):
-                await self.look(skills=self.first_settings is None)
+                await self.look()
 
     async def teach(self, redactor: Redactor) -> None:
-        """Has the values in new and changed secret files redacted, and remotes' passwords."""
+        """Has the values of secret files redacted, and the keys in git's and agents' settings."""
         configs = (str(file) for folder in self._git() for file in config_files(folder))
-        for path, signature in _signatures(configs):
-            if self._taught.get(path) != signature:
-                self._taught[path] = signature
-                for password in re.findall(URL_PASSWORD, text_of(Path(path))):
-                    redactor.add(password)
-        for path, signature in self.secrets.items():
+        for _, text in self._untaught(signatures(configs)):
+            for password in re.findall(URL_PASSWORD, text):
+                redactor.add(password)
+        settings = (it for facts in self._notable.values() for it in _with_keys(facts))
+        for _, text in self._untaught(signatures(settings)):
+            for value in named_secrets_in(text):
+                redactor.add(value)
+        for count, (path, text) in enumerate(self._untaught(self.secrets), 1):
+            redactor.add_file(path.rpartition("/")[2].lower(), text)
+            if not count % 20:
+                await asyncio.sleep(0)
+
+    def _untaught(self, files: Signatures) -> Iterator[tuple[str, str]]:
+        for path, signature in files.items():
             if self._taught.get(path) != signature and not is_dependency(path):
                 self._taught[path] = signature
-                text = text_of(Path(path)).removeprefix("\ufeff")
-                redactor.add_file(path.rpartition("/")[2].lower(), text)
-                await self._pause()
+                yield path, text_of(Path(path)).removeprefix("\ufeff")
 
-    async def before(self) -> ConfigSnapshot:
-        if len(self._skills) <= _MANY_SKILLS:
-            return await self.after()
-        await self.look(skills=False)
-        return ConfigSnapshot(
-            await self._watched(skills=False), self._skills, skills_are_older=True
-        )
-
-    async def after(self) -> ConfigSnapshot:
-        await self.look()
-        self._skills = await self._watched(skills=True)
-        return ConfigSnapshot(await self._watched(skills=False), self._skills)
-
-    async def _walk(self, skills: bool) -> None:
-        git = [str(it) for it in self._git()]
-        bounds = tuple(f"{it.rstrip('/')}/" for it in (self._root, *git))
-        pending: list[Place] = [(self._root, 0), *((it, GIT) for it in git)]
-        listings, lstat, complete = self._listings, os.lstat, True
-        seen: dict[Place, FolderFacts] = {}
-        for count, place in enumerate(pending):
-            if place in seen or (not skills and place[1] & SKILLS):
-                continue
-            try:
-                status = lstat(place[0])
-            except OSError as error:
-                complete = complete and error.errno != errno.ENAMETOOLONG
-                continue
-            listing = listings.get(place)
-            if listing is None or listing.stamp != (status.st_ino, status.st_ctime_ns):
-                if not stat.S_ISDIR(status.st_mode) or place[0] in self._skipped:
-                    continue
-                listing = listings[place] = FolderFacts(place, status, bounds)
-                await self._pause()
-            elif not count % 1_000:
-                await self._pause()
-            seen[place] = listing
-            pending += listing.folders
-        if not skills:
-            seen |= {place: it for place, it in listings.items() if place[1] & SKILLS}
-        self._listings, self.is_complete = seen, complete
+    async def _walk(self) -> None:
+        starts = [(str(it), 0) for it in self._roots()] + [(str(it), GIT) for it in self._git()]
+        self._bounds = tuple(f"{path.rstrip('/')}/" for path, _ in starts)
+        self._too_deep.clear()
+        pause_at = time.monotonic() + _PAUSE_EVERY
+        for place, old, new in self._folders.refresh(starts):
+            self._note(place, old, new)
+            if new and time.monotonic() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = time.monotonic() + _PAUSE_EVERY
         if self.first_settings is None:
-            found = (path for listing in seen.values() for path in listing.settings)
+            found = (path for facts in self._folders.entries.values() for path in facts.settings)
             self.first_settings = [Path(it) for it in found if not is_dependency(it)]
 
+    def _read(self, place: Place, known: FolderFacts | None, _: Names) -> FolderFacts | None:
+        try:
+            status = os.lstat(place[0])
+        except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:
+                self._too_deep.add(place)
+            return None
+        if known and known.stamp and known.stamp == stamp_of(status) and not known.named:
+            return known
+        is_folder = stat.S_ISDIR(status.st_mode) and place[0] not in self._skipped
+        return FolderFacts(place, status, self._bounds) if is_folder else None
+
+    def _note(self, place: Place, old: FolderFacts | None, new: FolderFacts | None) -> None:
+        for path in old.watched if old else ():
+            self.configuration.pop(path, None)
+        if new and new.watched:
+            self.configuration |= signatures(new.watched)
+        if new is not old:
+            self._notable.pop(place, None)
+            if new and (new.secrets or new.named or new.repositories or _with_keys(new)):
+                self._notable[place] = new
+
     def _secrets(self) -> Signatures:
-        names = [name for it in self._listings.values() if it.secrets for name in it.secrets]
-        found = dict(_signatures(map(os.path.realpath, names), regular=True))
+        names = [name for facts in self._notable.values() for name in facts.secrets]
+        found = signatures(map(os.path.realpath, names), regular=True)
         linked = {it[0] for path, it in found.items() if not is_dependency(path) and _links(path)}
         if linked:
-            found |= _signatures(self._names_of(linked))
+            found |= signatures(self._names_of(linked))
         return found
 
     def _names_of(self, inodes: set[int]) -> Iterator[str]:
-        for (folder, _), listing in self._listings.items():
-            if not inodes.isdisjoint(listing.inodes):
+        for (folder, _), facts in self._folders.entries.items():
+            if not inodes.isdisjoint(facts.inodes):
                 with suppress(OSError), os.scandir(folder) as entries:
                     yield from [it.path for it in entries if it.inode() in inodes]
-
-    async def _watched(self, *, skills: bool) -> Signatures:
-        paths = [
-            path
-            for (_, within), listing in self._listings.items()
-            if bool(within & SKILLS) == skills
-            for path in listing.watched
-        ]
-        found: Signatures = {}
-        for start in range(0, len(paths), 2_000):
-            found.update(_signatures(paths[start : start + 2_000]))
-            await self._pause()
-        return found
-
-    async def _pause(self) -> None:
-        if time.monotonic() > self._pause_at:
-            await asyncio.sleep(0)
-            self._pause_at = time.monotonic() + _PAUSE_EVERY
 
 
 def changes(before: Signatures, after: Signatures) -> list[str]:
@@ -193,16 +174,8 @@ def changes(before: Signatures, after: Signatures) -> list[str]:
     return sorted(file for file in before | after if before.get(file) != after.get(file))
 
 
-def _signatures(
-    paths: Iterable[str], *, regular: bool = False
-) -> Iterator[tuple[str, tuple[int, int, int]]]:
-    for path in paths:
-        try:
-            status = os.lstat(path)
-        except OSError:
-            continue
-        if not regular or stat.S_ISREG(status.st_mode):
-            yield path, (status.st_ino, status.st_size, status.st_ctime_ns)
+def _with_keys(facts: FolderFacts) -> list[str]:
+    return [path for path in facts.watched if path.endswith(_MAY_HOLD_KEYS)]
 
 
 def _links(path: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from ferrule.config.files import read_text
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import all_encodable, one_line
 from ferrule.system.git.git_safety import text_of
 
@@ -229,20 +230,3 @@ def read_settings(path: Path) -> Json:
 
     projects = {folder: servers(scope) for folder, scope in table(whole, "projects").items()}
     return table(all_encodable(servers(whole) | {"projects": projects}))
-
-
-def table(value: Any, *keys: str) -> Json:
-    """The object under these keys, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def texts(value: Any) -> list[str]:
-    """A list's strings, or a lone one."""
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, str)]
-
-
-def objects(value: Any) -> list[Json]:
-    return [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []

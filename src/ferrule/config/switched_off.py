@@ -7,18 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from ferrule.config.other_agents import (
-    AGENTS,
-    Agent,
-    existing,
-    objects,
-    read_settings,
-    table,
-    texts,
-)
+from ferrule.config.other_agents import AGENTS, Agent, existing, read_settings
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import objects, table, texts
 from ferrule.system.git.git_safety import text_of
 
 CLAUDE_SWITCHES = (

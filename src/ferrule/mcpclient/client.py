@@ -8,10 +8,11 @@ import msgspec
 
 from ferrule import __version__
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient import protocol
 from ferrule.mcpclient.peer import OnProgress, Peer, RpcError
-from ferrule.mcpclient.protocol import HANDSHAKE_REVISIONS, STATELESS_REVISION, table
+from ferrule.mcpclient.protocol import HANDSHAKE_REVISIONS, STATELESS_REVISION
 from ferrule.mcpclient.shapes import Greeting, InputRequired
 
 MAX_INPUT_ROUNDS = 10

@@ -11,6 +11,7 @@ from msgspec import ValidationError
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output
 from ferrule.mcpclient import protocol
@@ -26,7 +27,6 @@ from ferrule.mcpclient.listing import collect, list_definitions
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.paths import log_path
 from ferrule.mcpclient.peer import Disconnected, OnProgress, Peer, Request, RpcError
-from ferrule.mcpclient.protocol import table
 from ferrule.mcpclient.results import content_output, tool_output
 from ferrule.mcpclient.shapes import members, readable
 from ferrule.mcpclient.stdio import StdioTransport

@@ -11,8 +11,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ferrule.contracts.messages import Json, Value
+from ferrule.contracts.plain_json import table
 from ferrule.mcpclient.entry import Permission, ServerEntry
-from ferrule.mcpclient.protocol import table
 
 MAX_DEPTH = 64
 

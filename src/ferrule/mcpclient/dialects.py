@@ -10,11 +10,9 @@ from msgspec import Struct
 from ferrule.config.document import Node
 from ferrule.config.other_agents import Agent
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table, texts
 from ferrule.mcpclient.entry import ServerEntry, map_text
 from ferrule.mcpclient.forms import parse_servers
-from ferrule.mcpclient.protocol import table
-
-__all__ = ["SECTIONS", "Servers", "servers_of", "table", "texts"]
 
 SECTIONS = ("mcpServers", "mcp_servers", "servers", "mcp")
 
@@ -45,11 +43,6 @@ def servers_of(agent: Agent, settings: Json, origin: object) -> Servers:
             found.idle += [f"{name}.{unknown[1]}"] if unknown else []
             found.faults += [] if unknown else [text]
     return found
-
-
-def texts(value: Any) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, str)]
 
 
 def _entries(agent: Agent, settings: Json) -> Iterator[tuple[str, Any]]:

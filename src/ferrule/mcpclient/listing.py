@@ -7,13 +7,14 @@ import msgspec
 
 from ferrule.config.files import Warn
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient import shapes
 from ferrule.mcpclient.client import Client
 from ferrule.mcpclient.definitions import Definitions, PromptDefinition, ToolDefinition
 from ferrule.mcpclient.limits import MAX_KEPT_BYTES, MAX_VALUES, count_values
 from ferrule.mcpclient.peer import RpcError
-from ferrule.mcpclient.protocol import METHOD_NOT_FOUND, table
+from ferrule.mcpclient.protocol import METHOD_NOT_FOUND
 from ferrule.mcpclient.routing import marked_arguments
 
 MAX_PAGES = 1_000

@@ -13,9 +13,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.mcpclient import protocol
 from ferrule.mcpclient.limits import MAX_NESTING, is_too_deep
-from ferrule.mcpclient.protocol import table
 
 MAX_OPEN_REQUESTS = 1_000
 """Of those that the other end has sent, and that are not answered yet."""

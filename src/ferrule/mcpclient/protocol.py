@@ -1,7 +1,5 @@
 """The revisions of MCP, and the names and error codes that both of its sides use."""
 
-from ferrule.contracts.messages import Json
-
 HANDSHAKE_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """These begin with `initialize`. The newest is last."""
 STATELESS_REVISION = "2026-07-28"
@@ -22,10 +20,3 @@ UNSUPPORTED_REVISION = -32022
 CANCELLED = "notifications/cancelled"
 PROGRESS = "notifications/progress"
 LISTEN = "subscriptions/listen"
-
-
-def table(value: object, *keys: str) -> Json:
-    """The object under these keys, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}

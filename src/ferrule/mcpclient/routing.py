@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from ferrule.contracts.messages import Json
-from ferrule.mcpclient.protocol import table
+from ferrule.contracts.plain_json import table
 from ferrule.mcpclient.schemas import subschemas
 
 _MARK = "x-mcp-header"

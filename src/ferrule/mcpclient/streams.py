@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient import protocol
 from ferrule.mcpclient.framing import Framer
 from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, MessageTooLarge
 from ferrule.mcpclient.peer import Disconnected, Peer, RpcError, error_in
-from ferrule.mcpclient.protocol import table
 from ferrule.mcpclient.remote import HttpLink, same_origin
 from ferrule.mcpclient.routing import routing_headers
 from ferrule.mcpclient.transport import HttpRefusal, SessionForgotten

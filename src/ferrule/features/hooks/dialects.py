@@ -1,4 +1,4 @@
-"""Lets a hook that was imported from Gemini CLI or Cursor hear and answer in their words."""
+"""Translates the events and answers of a hook that was imported from another agent."""
 
 import json
 import re

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ferrule.config.other_agents import AGENTS, objects
+from ferrule.config.other_agents import AGENTS
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import objects
 from ferrule.contracts.tools import Call, Tool
 from ferrule.policy.claude_names import claude_name, claude_names
 from ferrule.skillfile.hook import Hook

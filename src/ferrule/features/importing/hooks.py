@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.config.other_agents import Agent, objects, table, texts
+from ferrule.config.other_agents import Agent
 from ferrule.config.places import Places
 from ferrule.config.switched_off import layers
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import objects, table, texts
 from ferrule.skillfile.hook import EVENTS
 
 Groups = Iterator[tuple[str, Json | None]]

@@ -14,16 +14,11 @@ from ferrule.catalog.types.secrets import refuse_literal_secrets, secrets_in_com
 from ferrule.config import Config
 from ferrule.config.document import parse_document
 from ferrule.config.files import MAX_BYTES, read_text
-from ferrule.config.other_agents import (
-    Agent,
-    read_settings,
-    table,
-    texts,
-    users_files,
-)
+from ferrule.config.other_agents import Agent, read_settings, users_files
 from ferrule.config.rule_files import own_lists
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table, texts
 from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count
 from ferrule.features.importing import own_files

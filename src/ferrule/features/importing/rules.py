@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ferrule.config.other_agents import AGENTS, Agent, objects, table, texts
+from ferrule.config.other_agents import AGENTS, Agent
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import objects, table, texts
 from ferrule.contracts.setup import VERDICTS, Verdict
 from ferrule.policy.claude_names import claude_names
 

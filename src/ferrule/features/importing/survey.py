@@ -12,12 +12,12 @@ from ferrule.config.other_agents import (
     existing,
     parse_either,
     server_files,
-    table,
 )
 from ferrule.config.switched_off import CLAUDE_SWITCHES, SkillSwitches
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count, encodable, one_line
 from ferrule.features.importing.importer import FoundSetup

@@ -188,7 +188,13 @@ async def test_a_literal_key_that_a_server_repeats_is_redacted(user, site):  # n
     configure(user, notes=local, far=far)
     seen = await unattended(user, use("argv"), use("env"), call("mcp__far__a"), env=ANY)
     assert [it.count("[REDACTED]") for it in seen.results] == [2, 1, 6]
-    assert "l1teral" not in log_path(user.state_dir, "notes").read_text()
+    async with user.session() as session:
+        await command(session, "/mcp revoke notes")
+        assert "--token" in await command(session, "/mcp approve notes", "y")
+        await command(session, "/mcp far")
+        assert "l1teral" not in repr(list(session.context.log.past()))
+    stored = [it.read_bytes() for it in user.state_dir.rglob("*") if it.is_file()]
+    assert not any(b"l1teral" in it for it in stored)
 
 
 async def test_a_tool_that_is_not_granted_says_so(user):

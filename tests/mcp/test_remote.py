@@ -123,3 +123,41 @@ async def test_a_login_is_asked_for_kept_privately_and_used(user, site):
     assert (await unattended(user, use("a"), env=ANY)).results == ["a {}"]
     user.run("mcp", "revoke", "notes")
     assert not kept.exists()
+
+
+async def test_a_stateless_request_repeats_its_route_in_headers(user, site):
+    def schema(kind):
+        return {"properties": {"region": {"type": kind, "x-mcp-header": "Region"}}}
+
+    class Noting(Handler):
+        def do_POST(self):
+            heard.append(self.headers)
+            super().do_POST()
+
+    heard, warnings, site.RequestHandlerClass = [], [], Noting
+    tools = [tool("a", inputSchema=schema("string")), tool("bad", inputSchema=schema("object"))]
+    site.fake.change(era="discover", tools=tools)
+    async with connected(user, site.entry, warn=warnings.append) as connection:
+        await connection.call("a", {"region": "Köln"})
+        assert list(connection.definitions.tools) == ["a"] and "bad is skipped" in warnings[0]
+    (sent,) = (it for it in heard if it["Mcp-Method"] == "tools/call")
+    route = [sent[it] for it in ("MCP-Protocol-Version", "Mcp-Name", "Mcp-Param-Region")]
+    assert route == ["2026-07-28", "a", "=?base64?S8O2bG4=?="]
+
+
+async def test_a_redirect_is_followed_only_within_the_origin(user, site):
+    class Moving(Handler):
+        def do_POST(self):
+            if self.path == "/mcp":
+                return super().do_POST()
+            self.rfile.read(int(self.headers["Content-Length"]))
+            host = "localhost" if self.path == "/far" else "127.0.0.1"
+            return self.reply(307, Location=f"http://{host}:{site.server_port}/mcp")
+
+    site.RequestHandlerClass = Moving
+    with pytest.raises(ServerError, match="redirects to http://localhost"):
+        async with connected(user, {"url": f"{site.base}/far"}):
+            pass
+    assert not site.fake.heard()
+    async with connected(user, {"url": f"{site.base}/near"}) as connection:
+        assert (await connection.call("a", {})).text == "a {}"

@@ -57,7 +57,7 @@ class ServerKeys:
 
     def _about(self) -> tuple[Block, ...]:
         source = self._source
-        return (TextBlock(f"{source.name} ({source.origin}): {what_runs(source.entry)}"),)
+        return (TextBlock(f"{source.name} ({source.origin}): {what_runs(source.shown)}"),)
 
 
 async def run_slash(

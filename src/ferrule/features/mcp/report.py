@@ -23,7 +23,7 @@ def row(server: McpServer) -> Json:
         "name": server.name,
         "state": server.state,
         "source": server.source.origin,
-        "target": server.source.entry.target,
+        "target": server.source.shown.target,
         "revision": server.grant.current.revision,
         "tools": list(server.usable.tools),
         "prompts": list(server.usable.prompts),
@@ -49,7 +49,7 @@ def details(server: McpServer) -> list[Block]:
         for name, tool in server.usable.tools.items()
     )
     tools = [TableBlock(("TOOL", "PERMISSION", "DESCRIPTION"), rows)] if rows else []
-    head = TextBlock(f"{server.name} ({server.state}): {server.source.entry.target}")
+    head = TextBlock(f"{server.name} ({server.state}): {server.source.shown.target}")
     drift = server.held.blocks if server.approved and server.held.items else ()
     return [head, *tools, *drift, *map(TextBlock, server.concerns())]
 

@@ -18,6 +18,7 @@ from ferrule.contracts.extension import TrustItem
 from ferrule.mcpclient import AssignedServer, Permission, ServerEntry, parse_servers
 from ferrule.mcpclient.dialects import servers_of
 from ferrule.mcpclient.forms import users_servers
+from ferrule.mcpclient.review import without_literal_keys
 from ferrule.mcpclient.switches import with_switches
 
 
@@ -37,6 +38,11 @@ class ServerSource(Struct, frozen=True):
     def allow(self) -> Mapping[str, Permission] | None:
         """The only tools that may ever be offered. None: any that are approved."""
         return self.assigned.allow if self.assigned else self.entry.allow_tools
+
+    @property
+    def shown(self) -> ServerEntry:
+        """The entry for screens and the journal."""
+        return without_literal_keys(self.entry)
 
     @property
     def explicit(self) -> bool:

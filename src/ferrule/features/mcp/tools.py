@@ -67,7 +67,10 @@ async def _get_consent(user: UserChannel, label: str, arguments: Json) -> None:
     """For a tool whose server wants a person to agree to each call. No mode, rule or hook does."""
     shown = TextBlock(json.dumps(arguments, indent=2, ensure_ascii=False), "json")
     title = f"Call {label}? Its server wants you to agree each time."
-    answer = await user.ask(Question("permission", title, (shown,), user_only=True))
+    call_id = running_call.get().id
+    answer = await user.ask(
+        Question("permission", title, (shown,), user_only=True, call_id=call_id)
+    )
     if answer is None:
         raise Denied(f"{label} needs a person to agree to each call, and nobody is there.")
     if answer.choice != "y":

@@ -85,7 +85,7 @@ def question(server: ServerState) -> Question | None:
     if server.grant.approved is not None:
         title = f"MCP server {server.name} has changed. Approve the changes?"
         return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
-    origin = TextBlock(f"{server.name} ({server.source.origin}): {what_runs(server.source.entry)}")
+    origin = TextBlock(f"{server.name} ({server.source.origin}): {what_runs(server.source.shown)}")
     blocks = (origin, *describe(server.held.after))
     title = f"Approve MCP server {server.name}, with {count(len(server.held.after.tools), 'tool')}?"
     return Question("approval", title, blocks, _CHOICES, user_only=True)

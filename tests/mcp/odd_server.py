@@ -9,6 +9,9 @@ import mcp_server
 
 
 class OddServer(mcp_server.Server):
+    def __init__(self, words):
+        super().__init__(words[:1])
+
     def handle(self, message):
         self.request_id = message.get("id")
         super().handle(message)

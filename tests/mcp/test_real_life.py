@@ -192,7 +192,7 @@ async def test_a_literal_key_that_a_server_repeats_is_redacted(user, site):  # n
         await command(session, "/mcp revoke notes")
         assert "--token" in await command(session, "/mcp approve notes", "y")
         await command(session, "/mcp far")
-        assert "l1teral" not in repr(list(session.context.log.past()))
+        assert not re.findall(".{0,80}l1teral.{0,9}", repr(list(session.context.log.past())))
     stored = [it.read_bytes() for it in user.state_dir.rglob("*") if it.is_file()]
     assert not any(b"l1teral" in it for it in stored)
 

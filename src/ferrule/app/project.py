@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ferrule.catalog.storage.assigned import Assigned
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.config.key_store import KeyStore
 from ferrule.config.places import key_of
 from ferrule.config.rule_files import RuleFiles
 from ferrule.config.trust import Trust
@@ -65,6 +66,7 @@ class Project:
     def redactor(self) -> Redactor:
         redactor = Redactor(self.config.env)
         redactor.add(self.config.settings.api_key or "")
+        KeyStore(self.config.places, self.warn).hide_all(redactor.add)
         return redactor
 
     @cached_property

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Value
 from ferrule.system.secrets.redact import is_secret_name
@@ -120,9 +121,8 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
     if unset := [name for name in variables(entry).required if name not in env]:
         if unset[0].startswith("input:"):
             raise FerruleError(f"${{{unset[0]}}} is an editor's prompt. Use a ${{VARIABLE}}.")
-        raise FerruleError(
-            f"{', '.join(unset)} is not set. Export it, or run `ferrule secret set {unset[0]}`."
-        )
+        store = Fix("command", "secret set", unset[0])
+        raise FerruleError(f"{', '.join(unset)} is not set. Export it, or run {store}.")
 
     def value(use: re.Match[str]) -> str:
         return workspace if use[1] in _WORKSPACE else env.get(use[1]) or use[2] or ""

@@ -88,12 +88,12 @@ class Mcp(_Offering):
         return self._servers
 
     async def start(self) -> None:
-        self._hide_keys()
         if servers := self._look(files=True):
             await servers.take_up_new()
 
     async def on_input(self, prompt: Prompt) -> None:
-        self._hide_keys()  # Another process may have stored one since the last prompt.
+        # Another process may have stored a key since the last prompt.
+        KeyStore(self._config.places, self._session.notify).hide_all(self._redactor.add)
         if servers := self._look(files=True):
             await servers.take_up_new()
 
@@ -126,9 +126,6 @@ class Mcp(_Offering):
 
     async def _secret(self, line: str) -> Sequence[Block]:
         return await (self._look(files=True) or self._build()).secret(line)
-
-    def _hide_keys(self) -> None:
-        KeyStore(self._config.places, self._session.notify).hide_all(self._redactor.add)
 
     def _look(self, *, files: bool) -> "SessionServers | None":
         self._looked = True

@@ -181,7 +181,10 @@ class McpServer:
     async def sync(self) -> "Connection":
         """A connection whose lists have been compared. Callers share one attempt."""
         if self.source.entry.disabled:
-            raise FerruleError(f'MCP server {self.name} is disabled. Remove its "disabled" key.')
+            raise FerruleError(
+                f'MCP server {self.name} is disabled. Remove its "disabled" key, or switch it on '
+                "in the agent whose file it is in."
+            )
         if not self.check_trust():
             self.report_problems()
             reason = f"MCP server {self.name} is held: {self.source.origin} is not trusted."

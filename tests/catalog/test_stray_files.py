@@ -90,6 +90,7 @@ HOLDING_A_KEY = [
     {"env": {"SENTRY_DSN": f"https://{KEY}@o1.sentry.invalid/2"}},
     {"env": {"SLACK_WEBHOOK_URL": f"https://hooks.invalid/services/T0/B0/{KEY}{KEY}"}},
     {"env": {"CONNECTION": f"Server=db;User=me;Password={KEY};"}},
+    {"env": {"REDIS": f"host=db;pwd={KEY}"}},
     {"env": {"AIRTABLE": KEY * 3}},
     {"args": [f"--auth={KEY}"]},
 ]
@@ -115,7 +116,7 @@ def test_a_pasted_server_with_a_key_is_refused(user):
     for entry in HOLDING_A_KEY:
         with pytest.raises(FerruleError, match="literal secret") as raised:
             check(entry)
-        assert KEY not in str(raised.value)
+        assert KEY not in str(raised.value) and "${PWD}" not in str(raised.value)
     assert check(HARMLESS)
 
 

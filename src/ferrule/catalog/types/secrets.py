@@ -14,6 +14,7 @@ def refuse_literal_secrets(entry: Any, where: str, redact: Redactor) -> None:
     for field, name, value in named_values(entry, where, ""):
         if _is_secret(name, value, redact):
             variable = re.sub(r"\W", "_", name).strip("_").upper() or "TOKEN"
+            variable = "PASSWORD" if variable == "PWD" else variable  # PWD is the shell's own.
             raise FerruleError(
                 f"{field} holds a literal secret, which would be stored. Write "
                 f"${{{variable}}} there, and set {variable} in the environment."

@@ -1,0 +1,1 @@
+echo The guard says no. >&2; exit 2

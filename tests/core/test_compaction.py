@@ -84,3 +84,22 @@ async def test_a_summary_that_is_no_shorter_is_dropped(user, model):
         await turn(session, "second")
         assert "no shorter" in await command(session, "/compact")
         assert len(session.context.messages) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call>',
+        '{"name": "read_file", "arguments": {"path": "a"}}',
+        "Let me look.\n<function=read_file><parameter=path>a</parameter></function>",
+        'assistant called read_file {"path": "a"}',
+    ],
+)
+async def test_a_call_written_as_text_is_no_summary(user, model, text):
+    model.script("a" * 3_000, "b" * 3_000, say(text).because("a summary"))
+    async with user.session() as session:
+        await turn(session, "first")
+        await turn(session, "second")
+        before = list(session.context.messages)
+        assert "no summary" in await command(session, "/compact")
+        assert session.context.messages == before

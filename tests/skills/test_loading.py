@@ -142,6 +142,8 @@ def test_a_large_body_is_paged_to_its_end(user, model):
     [
         ("'**/*.go'", "main.go", True),
         ("[go.mod, '*.{ts,tsx}']", "web/src/app.tsx", True),
+        ("[src/api]", "src/api/v1/a.py", True),
+        ("[src, '!*.md']", "src/a.md", False),
         ("go.mod", "tools/go.mod", True),
         ("src/*.go", "other/src/main.go", False),
         ("'**/*.go'", "main.py", False),

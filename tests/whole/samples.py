@@ -9,13 +9,19 @@ from tests.support.mcp import SERVER
 from tests.support.user import write
 
 
+def key_of(folder):
+    return f"{folder.name}-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+
+
 def returning(user, sample):
     """Only the paths are filled in, and the names that the release derived from them."""
     folder, root = Path(__file__).with_name("stored") / sample, user.home.parent
     wiki = ascii(("wiki", f"catalog {user.workspace}")).encode()
     blanks = {
         "@ROOT@": str(root),
-        "@KEY@": f"project-{hashlib.sha256(bytes(user.workspace)).hexdigest()[:16]}",
+        "@KEY@": key_of(user.workspace),
+        "@API@": key_of(user.workspace / "api"),
+        "@TREE@": key_of(root / "tree"),
         "@WIKI@": hashlib.sha256(wiki).hexdigest()[:16],
     }
 

@@ -1,6 +1,7 @@
 """Each folder in `stored/` is what a release wrote. All of it must open in every later one.
 
-`1` and `1-more` are both from release 3e34dae.
+`1` and `1-more` are both from release 3e34dae. `2` is from 2990df6, used in a project's root, in
+its subfolder `api` and in a linked worktree.
 """
 
 import json
@@ -12,8 +13,10 @@ from ferrule.app import Project
 from ferrule.config.projects import Registry
 from ferrule.contracts.operations import Prompt
 from ferrule.tui.history import PromptHistory
+from tests.support.checkouts import checkouts
 from tests.support.mcp import configure
 from tests.support.model import call
+from tests.support.user import command, turn
 from tests.whole import samples
 
 PARENT, CHILD, SCHEDULED = (
@@ -128,3 +131,49 @@ def test_a_resumed_journal_keeps_its_records_and_says_that_it_is_newer_now(retur
     returning.run("-c", "-p", "/rewind")
     kept, added = journal.read_bytes()[: len(old)], journal.read_bytes()[len(old) :]
     assert kept == old and json.loads(added.splitlines()[0])["version"] == 3
+
+
+@pytest.fixture
+def places(user):
+    return checkouts(samples.returning(user, "2"))
+
+
+def trusted_in(user, folder):
+    user.workspace = folder
+    return {it["name"] for it in user.json("trust", "--list") if it["state"] == "trusted"}
+
+
+def test_trust_from_a_subfolder_and_a_worktree_moves_and_does_not_grow(user, places):
+    claudes = ".claude/settings.json (hooks)"
+    # The root's hooks.json has the very text of the package's, and only that one was approved.
+    assert trusted_in(user, places["subfolder"]) == {".ferrule/hooks.json", f"../{claudes}"}
+    assert trusted_in(user, places["root"]) == {claudes}
+    everything = {claudes, ".ferrule/hooks.json", ".mcp.json"}
+    assert trusted_in(user, places["worktree"]) == everything == trusted_in(user, places["root"])
+
+
+async def test_a_worktrees_installs_grants_and_data_become_the_projects(user, model, places):
+    trusted_in(user, places["worktree"])
+    for user.workspace in (places["root"], places["worktree"]):
+        calls = call("mcp__notes__search") + call("mcp__notes__drop") + call("mcp__wiki__look")
+        model.script(calls + call("load_skill", id="both") + call("load_skill", id="style"), "ok")
+        async with user.session(interactive=False) as session:
+            await turn(session, "/ship")
+        search, drop, look, *skills = model.requests[-1].results
+        assert (search, look) == ("search {}", "look {}") and "not granted" in drop
+        assert "The both way." in skills[0] and "The style way." in skills[1]
+        data = model.requests[-2].last.partition("Ship from ")[2].partition("/kit.")[0]
+        assert Path(data, "kit/count").read_text() == "7\n"
+
+
+async def test_release_2s_journals_rules_tasks_undo_and_jobs(user, model, places):
+    (job,) = user.json("schedule", "list")
+    assert job["prompt"] == "Check the build" and "held" not in job.values()
+    model.script("ok")
+    async with user.session(resume="latest", interactive=False, hooks=False) as session:
+        assert "Removed a.txt" in await command(session, "/undo")
+        await turn(session, "Second prompt")
+    assert "First prompt" in model.requests[0].text and "Ship it" in model.requests[0].text
+    user.workspace = places["subfolder"]
+    assert [it["rule"] for it in user.json("rules", "list")] == ["touch"]
+    assert [it["title"] for it in user.json("sessions", "list")] == ["Make it"]

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
 from ferrule.catalog.marketplaces.remote import MarketplaceHit, RemoteMarketplace, clean, make_hit
 from ferrule.catalog.service import Catalog
@@ -26,6 +25,7 @@ from ferrule.catalog.types.descriptor import (
 )
 from ferrule.catalog.types.reports import Inspection
 from ferrule.config import Config
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.messages import Json

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.effects import CallServer, UseSkill
 from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal, StorageError, in_words
 from ferrule.contracts.events import Called, Caller, Denial, ToolFinished, ToolStarted
@@ -212,7 +213,7 @@ def check_workspace(workspace: Path) -> None:
     if not workspace.is_dir():
         raise FerruleError(
             f"The workspace, {workspace}, has been deleted or moved. The conversation is stored: "
-            "go on in another folder with --resume and this session's id."
+            f"go on in another folder with {Fix('resume')} and this session's id."
         )
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.agent import AgentSpec, Perms
 from ferrule.contracts.effects import (
     CallServer,
@@ -95,7 +96,7 @@ class Policy:
         needed = max(map(_gate_of, effects), default=0)
         if needed > (3 if agent.may_leave_sandbox else agent.gate):
             reason = f"it needs gate {needed}, and the gate is {agent.gate}"
-            return Decision("deny", reason, f"--gate {needed}")
+            return Decision("deny", reason, str(Fix("gate", needed)))
         if rule := book.met("ask", effects, call):
             return Decision("ask", f"{rule} covers it", user_only=True)
         if needed == 3 and self._sandbox().backend and self.denies_paths():

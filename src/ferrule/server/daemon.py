@@ -3,14 +3,14 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from functools import cache
 from pathlib import Path
 
 from ferrule.app import Host, Project, Session
 from ferrule.config import Config
 from ferrule.config.projects import RegisteredProject, Registry
-from ferrule.contracts.errors import Conflict, FerruleError, NotFound
+from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
 from ferrule.system.diagnostics import report_bug
@@ -77,10 +77,9 @@ class Daemon:
 
     def home_of(self, session_id: str) -> Config:
         for entry in self.registry.projects():
-            with suppress(FerruleError):
-                config = self.config_of(entry.id)
-                if Project(config, self.own.warn).sessions.has(session_id):
-                    return config
+            project = Project(self.config.moved_to(Path(entry.path)), self.own.warn)
+            if not entry.missing and project.sessions.has(session_id):
+                return self.config_of(entry.id)
         raise NotFound(f"No registered project has a session {one_line(session_id)!r}.")
 
     async def watch(self, session: Session, after: int) -> AsyncGenerator[Event, None]:

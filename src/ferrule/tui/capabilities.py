@@ -15,8 +15,8 @@ from textual.worker import Worker
 
 from ferrule.app import Project
 from ferrule.catalog import browse
-from ferrule.catalog.advice import shown_on
 from ferrule.catalog.types.reports import Listing, Option
+from ferrule.contracts.advice import shown_on
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Progress, Question

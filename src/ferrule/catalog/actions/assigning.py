@@ -9,13 +9,13 @@ from ferrule.catalog.actions import granting
 from ferrule.catalog.actions.installer import Built, Installer
 from ferrule.catalog.actions.plugin_states import accepted_hooks, server_ids, whole_id
 from ferrule.catalog.actions.publishing import Ready
-from ferrule.catalog.advice import advice
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import Assign
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import GrantsChanged, ToolsChanged
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.sources.browser import SAFE_TOOLS
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.storage.grants import Grant
 from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Preset, RequestedGrants
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count

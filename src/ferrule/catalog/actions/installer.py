@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.actions.keys import approve_stored, require_keys
-from ferrule.catalog.advice import advice
 from ferrule.catalog.folders.installed_files import is_intact, seal
 from ferrule.catalog.folders.layout import PLUGIN_FOLDER, folders_of, plugin_data_of
 from ferrule.catalog.folders.server_copies import copy_code, relocated
@@ -23,6 +22,7 @@ from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, Pins, Source, describe
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Image

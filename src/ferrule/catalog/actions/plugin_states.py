@@ -1,12 +1,12 @@
 """What a project has switched on of a plugin: its hooks, and its servers' tools."""
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.plugins.servers import server_name
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.parts import Contents, plugin_of, tally, usable
 from ferrule.catalog.types.reports import HookState, hook_lines
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Choice, Question

@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from ferrule.catalog.actions import granting, plugin_states
 from ferrule.catalog.actions.installer import Built
-from ferrule.catalog.advice import advice
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.grants import Grant
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import NOUNS, describe, origin_of, unpinned, version_asked
 from ferrule.catalog.types.reports import Inspection, Outcome
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
 
 

@@ -11,7 +11,6 @@ from ferrule.catalog.actions.changes import changes_between
 from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.actions.plugin_states import accepted_hooks, hook_state, in_words, refuse_part
 from ferrule.catalog.actions.publishing import outcome_of
-from ferrule.catalog.advice import advice
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import CatalogEntry
@@ -20,6 +19,7 @@ from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.decisions import Decision
 from ferrule.catalog.types.descriptor import Descriptor, describe, unpinned
 from ferrule.catalog.types.reports import Changes, Outcome
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 

@@ -10,7 +10,6 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.folders.tree import LEFT_BEHIND, FileRefused
 from ferrule.catalog.plugins.formats import CLAUDE, FORMATS, format_of
 from ferrule.catalog.plugins.manifest import text_of
@@ -25,6 +24,7 @@ from ferrule.catalog.sources.origins import Place
 from ferrule.catalog.types.descriptor import Git, Kind, Local, describe
 from ferrule.catalog.types.reports import Option
 from ferrule.config.files import Warn
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
 from ferrule.skillfile import parse_skill

@@ -11,7 +11,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.folders import tree
 from ferrule.catalog.folders.installed_files import remove_litter
 from ferrule.catalog.folders.layout import SKILL_FOLDER
@@ -21,6 +20,7 @@ from ferrule.catalog.sources.origin import LocalOrigin, join
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
 from ferrule.catalog.types.descriptor import Git, Local, Source, describe
 from ferrule.catalog.types.reports import Inspection
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.skillfile import find_manifest, read_skill
 

@@ -19,6 +19,7 @@ from ferrule.catalog.folders.layout import (
 from ferrule.catalog.types.parts import Contents, usable
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError, in_words
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import Bundle
@@ -154,7 +155,7 @@ class _Live:
             if accepted and not is_intact(Path(self._store, row.folder), "plugin", row.hash):
                 held[row.id] = (
                     f"The hooks of the plugin {row.id} are held: its files have changed since they "
-                    f"were accepted. `ferrule capability update {row.id}` restores them."
+                    f"were accepted. {Fix('capability', 'update', row.id)} restores them."
                 )
                 self._warn(held[row.id])
         return held

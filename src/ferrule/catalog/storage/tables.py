@@ -12,7 +12,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import advice
 from ferrule.catalog.folders.installed_files import is_intact
 from ferrule.catalog.folders.layout import folders_of
 from ferrule.catalog.folders.server_data import Handover, Install
@@ -22,6 +21,7 @@ from ferrule.catalog.storage.projects import enclosing
 from ferrule.catalog.types.descriptor import origin_of
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.config.places import Places, key_of
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.text import encodable, one_line
 

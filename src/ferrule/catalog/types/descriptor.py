@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from ferrule.catalog.advice import advice
 from ferrule.config.document import Node
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import one_line

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ferrule.config import Config
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Blocked, Denied, FerruleError, Refusal
 from ferrule.contracts.events import Choice, Question
@@ -28,7 +29,7 @@ from ferrule.features.hooks.firing import Firing
 from ferrule.features.hooks.matchers import idle_matchers
 from ferrule.features.hooks.reach import Reach
 from ferrule.features.hooks.run import variables
-from ferrule.features.hooks.sources import WAYS_OUT, HookSources
+from ferrule.features.hooks.sources import HookSources
 from ferrule.features.hooks.stdin import Happening
 from ferrule.features.hooks.verdict import HookOutcome
 from ferrule.skillfile.hook import TOOL_EVENTS, Hook
@@ -252,10 +253,10 @@ class Hooks(Extension):
             return []
         hooks = await sources.settled() if event in _AWAIT_TRUST else sources.current()
         for held in sources.undecided() if event == "Stop" else ():
-            notify(f"{sources.describe(held)} {WAYS_OUT}")
+            notify(sources.describe(held))
         for source in sources.all:
             if source.held and not source.waits:
-                notify(f"The hooks in {source.name} are held. Review them with `ferrule trust`.")
+                notify(f"The hooks in {source.name} are held. Review them with {Fix('trust')}.")
         sources.refuse_if_stopped(event)
         for fault in sources.faults:
             notify(fault)
@@ -274,6 +275,6 @@ class Hooks(Extension):
             return "Nothing in this workspace awaits trust."
         trusted = await self._trust.confirm(self._session, pending)
         if trusted is None:
-            return "Nobody can be asked here. Run `ferrule trust`."
+            return f"Nobody can be asked here. Run {Fix('trust')}."
         names = ", ".join(item.name for item in pending)
         return f"Trusted {names}." if trusted else f"Still held: {names}."

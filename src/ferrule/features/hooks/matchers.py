@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ferrule.config.files import closest
 from ferrule.config.places import Places
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.effects import Effect, Fetch, ReadPath, RunCommand, WritePath
 from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.tools import Call, Tool
@@ -70,7 +71,7 @@ def idle_matchers(hooks: Iterable[Hook], tools: Iterable[Tool]) -> Iterator[tupl
         if slip := next((it for it in slips if it[1]), None):
             yield hook, f"{where} {slip[0]!r} fits no tool. Did you mean {slip[1]!r}?"
         elif not fits:
-            yield hook, f"{where} {hook.matcher!r} fits no tool here. See `ferrule tools list`."
+            yield hook, f"{where} {hook.matcher!r} fits no tool here. See {Fix('tools')}."
 
 
 def _effects(call: Call, places: Places) -> list[Effect]:

@@ -11,12 +11,11 @@ from ferrule.config.claude_settings import SettingsFile, settings_files
 from ferrule.config.files import read_text
 from ferrule.config.places import Places, joined
 from ferrule.config.trust import DELETED, Trust
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Blocked, FerruleError
 from ferrule.contracts.extension import SessionContext, TrustItem
 from ferrule.contracts.setup import Bundle
 from ferrule.skillfile.hook import GUARD_EVENTS, STOPS, Hook, HookFile
-
-WAYS_OUT = "Review with `ferrule trust`, or go on without hooks with FERRULE_HOOKS=0."
 
 
 class HookSource(Struct, frozen=True):
@@ -84,7 +83,7 @@ class HookSources:
             held = undecided[0]
             trusted = await self._trust.confirm(self._session, [held])
             if trusted is None:
-                raise Blocked(f"{self.describe(held)} {WAYS_OUT}")
+                raise Blocked(self.describe(held))
             if not trusted:
                 self._declined.add(held.name + held.digest)
                 self._session.notify(f"Going on without {held.name}. `/hooks trust` turns it on.")
@@ -95,7 +94,9 @@ class HookSources:
 
     def describe(self, held: TrustItem) -> str:
         new = self._trust.state(held) == "new"
-        return f"{held.name} {'is not trusted yet' if new else 'has changed since it was trusted'}."
+        fault = "is not trusted yet" if new else "has changed since it was trusted"
+        ways_out = f"Review with {Fix('trust')}, or go on without hooks with FERRULE_HOOKS=0."
+        return f"{held.name} {fault}. {ways_out}"
 
     def _live(self) -> list[HookFile]:
         return [source.file for source in self.all if not source.held]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import advice
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import count, encodable
 from ferrule.features.schedule.rights import Rights

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ferrule.config.places import Places
 from ferrule.config.switched_off import SkillSwitches
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.roots import Root
@@ -83,14 +84,16 @@ class _Walk:
 
     def root(self, root: Root) -> None:
         if (listed := root.listed()) is not None:
-            fix = f"Run `ferrule capability update {root.assigned.id}`." if root.assigned else ""
+            fix = f"Use {Fix('capability', 'update', root.assigned.id)}." if root.assigned else ""
             for skill_id, folder in listed:
                 if not self._folder(skill_id, folder, folder, root):
                     self.scan.problems.append(f"There is no skill at {folder}. {fix}")
             return
         if not os.path.lexists(root.path):
             if root.source == "extra":
-                self.scan.problems.append(f"There are no skills at {root.path}. Check --skills.")
+                self.scan.problems.append(
+                    f"There are no skills at {root.path}. Check {Fix('setting', 'skills')}."
+                )
             return
         real = self._resolve(root.path, root)
         if real is None or real in self._seen:
@@ -123,7 +126,7 @@ class _Walk:
             if depth > MAX_DEPTH:
                 self.scan.problems.append(
                     f"{path} is not searched for skills: it is more than {MAX_DEPTH} folders deep. "
-                    "Name it with --skills."
+                    f"Name it with {Fix('setting', 'skills')}."
                 )
                 continue
             for entry in self._listing(path):
@@ -131,7 +134,8 @@ class _Walk:
                     groups.append((entry.path, group, depth + 1))
         self.scan.problems.append(
             f"The search for skills in {root.path} stopped after {MAX_GROUPS:,} folders that are "
-            "not skills. Move those away, or name the right folder with --skills."
+            f"not skills. Move those away, or name the right folder with "
+            f"{Fix('setting', 'skills')}."
         )
 
     def _listing(self, path: str) -> list[os.DirEntry[str]]:
@@ -230,7 +234,7 @@ class _Walk:
             return real
         self.scan.problems.append(
             f"{path} is held: it links out of the workspace, to {real}. "
-            "Run `ferrule trust` to use it."
+            f"Run {Fix('trust')} to use it."
         )
         return None
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from msgspec import field
 from msgspec.structs import replace
 
-from ferrule.catalog.advice import shown_on
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import as_typed
 from ferrule.catalog.types.decisions import NO, YES, Answers
@@ -19,6 +18,7 @@ from ferrule.catalog.types.reports import (
     Outdated,
     ServerTools,
 )
+from ferrule.contracts.advice import shown_on
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import slow_endpoint, slowly

@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 from msgspec.structs import asdict
 
 from ferrule.app.jobs import JobEdit, ProjectJobs
-from ferrule.catalog.advice import shown_on
+from ferrule.contracts.advice import shown_on
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json

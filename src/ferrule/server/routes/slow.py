@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ferrule.app import Project
-from ferrule.catalog.advice import shown_on
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.types.decisions import YES, Answers, Decision
 from ferrule.catalog.types.reports import MissingKeys, NeedsChoice, Option
 from ferrule.config import Config
+from ferrule.contracts.advice import shown_on
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Notice, Progress
 from ferrule.contracts.operations import Answer

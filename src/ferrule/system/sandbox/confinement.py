@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.extension import Finding
 from ferrule.system.disk.files import make_private
 from ferrule.system.processes.environment import private_folders
@@ -233,7 +234,7 @@ class Confinement:
     def _state(self) -> Finding:
         if self.spec.mode == "off":
             text = "Off: children are not confined, and a command asks unless a rule covers it."
-            return Finding("sandbox", "warning", text, "Use --sandbox warn.")
+            return Finding("sandbox", "warning", text, f"Use {Fix('sandbox', 'warn')}.")
         network = "on" if self.spec.network else "off"
         if self.backend:
             gaps = self.backend.gaps()
@@ -260,7 +261,8 @@ class Confinement:
 
     def _absence(self) -> str:
         if self.spec.mode == "strict":
-            return "No sandbox works on this system, and --sandbox strict runs nothing without one."
+            strict = Fix("sandbox", "strict")
+            return f"No sandbox works on this system, and {strict} runs nothing without one."
         return (
             "No sandbox works on this system: children are not confined, "
             "and a command asks unless a rule covers it."
@@ -268,7 +270,9 @@ class Confinement:
 
     def _fix(self) -> str:
         if sys.platform != "linux":
-            return "Use --sandbox warn to run them unconfined." * (self.spec.mode == "strict")
+            return f"Use {Fix('sandbox', 'warn')} to run them unconfined." * (
+                self.spec.mode == "strict"
+            )
         if self.spec.backend != "auto":
             return f"Unset FERRULE_SANDBOX_BACKEND, which asks for {self.spec.backend}."
         return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."

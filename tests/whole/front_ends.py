@@ -81,7 +81,9 @@ async def editor(user):
         agent = EditorAgent(host, user.config().moved_to(user.home), print)
         agent.on_connect(_Editor())
         name = (await agent.new_session(str(user.workspace))).session_id
-        yield lambda line: agent.prompt(session_id=name, prompt=[schema.TextContentBlock(text=line)])
+        yield lambda line: agent.prompt(
+            session_id=name, prompt=[schema.TextContentBlock(text=line)]
+        )
         await agent.close_session(session_id=name)
 
 

@@ -21,9 +21,9 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import Verdict, WrittenRule
 from ferrule.contracts.tools import Call
 from ferrule.policy.claude_names import all_names, claude_arguments
-from ferrule.policy.globs import PathGlob
 from ferrule.policy.spelling import CommandRule, HostRule, PathRule, ToolRule, meanings
 from ferrule.system.protected import real
+from ferrule.system.tree.globs import PathGlob
 
 M = TypeVar("M", CommandRule, HostRule, PathRule, ToolRule)
 

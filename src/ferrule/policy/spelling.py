@@ -13,9 +13,9 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import WrittenRule, split_list
 from ferrule.policy.claude_names import LACKING, OURS
-from ferrule.policy.globs import PathGlob, path_globs
 from ferrule.system.disk.files import git_root
 from ferrule.system.protected import real
+from ferrule.system.tree.globs import PathGlob, path_globs
 
 MOST_CHARACTERS = 20_000
 

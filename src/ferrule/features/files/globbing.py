@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ferrule.contracts.errors import FerruleError, ToolError
-from ferrule.policy import globs
+from ferrule.system.tree import globs
 
 _SECONDS = 2
 

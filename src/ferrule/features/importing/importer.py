@@ -16,6 +16,7 @@ from ferrule.config.document import parse_document
 from ferrule.config.files import MAX_BYTES, read_text
 from ferrule.config.other_agents import Agent, read_settings, users_files
 from ferrule.config.rule_files import own_lists
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.messages import Json
 from ferrule.contracts.plain_json import table, texts
@@ -86,7 +87,9 @@ class Importer:
         with locked(self._places.state / "import"):
             known = {item.id: item for item in self.find().items}
             if unknown := [it for it in ids if it not in known]:
-                raise NotFound(f"There is no item {unknown[0]!r}. `ferrule import` lists them.")
+                raise NotFound(
+                    f"There is no item {unknown[0]!r}. {Fix('command', 'import')} lists them."
+                )
             chosen = [it for it in known.values() if it.id in ids and it.state == "new"]
             # Rules first, so that a failure never leaves a server without its limits.
             for kind in _FILES:

@@ -16,11 +16,11 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import TrustItem
 from ferrule.contracts.text import SWITCHES, one_line
 from ferrule.features.instructions.files import InstructionFiles, without_excluded
-from ferrule.policy.globs import matcher
 from ferrule.skillfile.frontmatter import split
 from ferrule.skillfile.placeholders import pieces
 from ferrule.skillfile.skill import MAX_GLOBS, globs_in
 from ferrule.system.protected import real
+from ferrule.system.tree.globs import matcher
 
 MOST_DEPTH = 5
 MOST_IMPORTS = 200

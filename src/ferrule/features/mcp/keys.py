@@ -8,7 +8,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.sources import ServerSource
-from ferrule.features.mcp.wording import approve_command
+from ferrule.features.mcp.wording import approval
 from ferrule.mcpclient.keys import ask_for_keys, key_rows, missing_keys
 from ferrule.mcpclient.review import what_runs
 
@@ -51,7 +51,7 @@ class ServerKeys:
         answer = await self._context.user.ask(question)
         if answer is None or answer.choice != "y":
             raise FerruleError(
-                f"it is not approved, so it does not get {keys}. Run `{approve_command(server)}`."
+                f"it is not approved, so it does not get {keys}. Run {approval(server)}."
             )
         self._agreed.update(names)
 

@@ -16,7 +16,7 @@ from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters, running_call
 from ferrule.features.mcp.context import UserChannel
 from ferrule.features.mcp.server import McpServer
-from ferrule.features.mcp.wording import not_granted
+from ferrule.features.mcp.wording import approval, not_granted
 from ferrule.mcpclient import GATES, OfferedItem, wire_name
 from ferrule.mcpclient.schemas import cleaned
 
@@ -45,7 +45,7 @@ def server_tools(server: McpServer, user: UserChannel, plain_name: str = "") -> 
 
     for name, definition in server.usable.tools.items():
         yield tool(name, definition.description, cleaned(definition.schema))
-    why = f"it is new or has changed, and is not approved. Run `{server.approve_command}`."
+    why = f"it is new or has changed, and is not approved. Run {approval(server.name)}."
     for item in server.held.items:
         if item.kind == "tool":
             yield tool(item.name, "", parameters(), why)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ferrule.catalog.storage.grants import Grant, Held
+from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
@@ -32,6 +33,10 @@ class ServerState(Struct, frozen=True, kw_only=True):
         return self.source.name
 
 
+def approval(name: str) -> Fix:
+    return Fix("command", "mcp approve", shlex.quote(name))
+
+
 def approve_command(name: str) -> str:
     return f"ferrule mcp approve {shlex.quote(name)}"
 
@@ -47,11 +52,11 @@ def not_granted(source: ServerSource, tool: str) -> str:
 
 def concerns(server: ServerState) -> list[str]:
     """Each thing that is held or wrong, with the command that changes it."""
-    about, run = f"MCP server {server.name}", f"Run `{approve_command(server.name)}`."
+    about, run = f"MCP server {server.name}", f"Run {approval(server.name)}."
     if server.source.entry.disabled:
         return []
     if not server.trusted:
-        return [f"{about} is held: {server.source.origin} is not trusted. Run `ferrule trust`."]
+        return [f"{about} is held: {server.source.origin} is not trusted. Run {Fix('trust')}."]
     if server.fault:
         return [server.fault]
     if server.grant.approved is None:
@@ -63,13 +68,13 @@ def concerns(server: ServerState) -> list[str]:
     if held.ungranted:
         found.append(
             f"{about} has added tools that are not granted: {few(held.ungranted)}. "
-            f"Run `ferrule capability assign {server.name} --allow-tools ...`."
+            f"Use {Fix('capability', 'assign', server.name, '--allow-tools ...')}."
         )
     grant = server.grant
     if grant.allow == {} and grant.approved and grant.approved.tools and not grant.explicit:
         found.append(
-            f"{about} has no granted tool. Grant some with `ferrule capability assign "
-            f"{server.name} --allow-tools ...`: {few(list(grant.approved.tools))}."
+            f"{about} has no granted tool. Grant some with "
+            f"{Fix('capability', 'assign', server.name, '--allow-tools ...')}: {few(list(grant.approved.tools))}."
         )
     if server.live and (
         absent := [n for n in server.source.allow or () if n not in server.live.tools]

@@ -26,9 +26,9 @@ from ferrule.features.skills.listing import hint, listing
 from ferrule.features.skills.loader import Loader
 from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 from ferrule.features.skills.tools import SkillTools
-from ferrule.policy.globs import matcher
 from ferrule.search.matching import match
 from ferrule.skillfile.using import use_skill
+from ferrule.system.tree.globs import matcher
 
 CANDIDATES = 3
 MAX_ENUM = 24

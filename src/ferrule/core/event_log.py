@@ -109,6 +109,7 @@ class EventLog:
         for call in self.history.open_calls:
             # It may have run, so it is never run again.
             result, title = error_result(call, OUTCOME_UNKNOWN), one_line(call.arguments)
+            self.emit(ev.Called(call.id, "model", call.name, "", "interrupted", 0.0, 0))
             self.emit(ev.ToolFinished(call.id, call.name, title, "interrupted", result))
         if in_turn and self._journal:
             self._streamed = [self._journal.partial.read(after=last_reply)]

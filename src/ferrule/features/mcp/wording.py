@@ -74,7 +74,8 @@ def concerns(server: ServerState) -> list[str]:
     if grant.allow == {} and grant.approved and grant.approved.tools and not grant.explicit:
         found.append(
             f"{about} has no granted tool. Grant some with "
-            f"{Fix('capability', 'assign', server.name, '--allow-tools ...')}: {few(list(grant.approved.tools))}."
+            f"{Fix('capability', 'assign', server.name, '--allow-tools ...')}: "
+            f"{few(list(grant.approved.tools))}."
         )
     if server.live and (
         absent := [n for n in server.source.allow or () if n not in server.live.tools]

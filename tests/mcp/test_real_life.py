@@ -3,6 +3,7 @@
 import json
 import re
 import resource
+import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from tests.mcp.test_remote import Handler, site  # noqa: F401
 from tests.support.mcp import SERVER, FakeServer, configure, tool
 from tests.support.mcp_server import text
 from tests.support.model import call, say
-from tests.support.user import command, turn, write
+from tests.support.user import FERRULE, command, turn, write
 
 
 def odd(user, *kinds):
@@ -183,11 +184,13 @@ async def test_a_literal_key_that_a_server_repeats_is_redacted(user, site):  # n
     keys = [f"l1teral-{n}-k3y-Zq8vTw4Xy7" for n in range(6)]
     local = odd(user, "argv", "env") | {"env": {"API_KEY": keys[0]}}
     local["args"] += ["--token", keys[1], f"--api-key={keys[2]}"]
-    site.fake.path = FakeServer(user.home, "far", tools=[tool("a", result=text(str(keys)))]).path
+    telling = tool("a", keys[5], result=text(str(keys)))
+    site.fake.path = FakeServer(user.home, "far", tools=[telling]).path
     far = {"url": f"{site.base}/{keys[3]}/mcp?key={keys[4]}", "headers": {"X-Api-Key": keys[5]}}
     configure(user, notes=local, far=far)
     seen = await unattended(user, use("argv"), use("env"), call("mcp__far__a"), env=ANY)
     assert [it.count("[REDACTED]") for it in seen.results] == [2, 1, 6]
+    assert "l1teral" not in str(seen["tools"])
     async with user.session() as session:
         await command(session, "/mcp revoke notes")
         assert "--token" in await command(session, "/mcp approve notes", "y")
@@ -235,6 +238,16 @@ async def test_a_tool_for_an_app_is_hidden_and_one_that_wants_a_person_asks_each
     async with user.session(perms="yolo") as session:
         assert len((await turn(session, "Go.", "yn")).of(Asked)) == 2
     assert notes.calls == ["pay"]
+
+
+async def test_ferrule_in_the_agents_shell_says_what_it_cannot_see(user):
+    configure(user, FakeServer(user.home, tools=["a"]))
+    line = f"{FERRULE} mcp call notes a; {FERRULE} skills check"
+    env = {"FERRULE_SANDBOX_EXTRA_RO": f"{Path(__file__).parents[2]},{sys.base_prefix}"}
+    (result,) = (
+        await unattended(user, call("run_shell", command=line), env=env, perms="allow")
+    ).results
+    assert result.count("inside Ferrule's sandbox") == 2 and "No MCP servers" not in result
 
 
 async def test_many_servers_start_under_a_low_limit_of_descriptors(user):

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import ValidationError
@@ -24,6 +23,7 @@ from ferrule.mcpclient.faults import Faults
 from ferrule.mcpclient.launch import completed
 from ferrule.mcpclient.listener import Listener, SessionLost
 from ferrule.mcpclient.listing import collect, list_definitions
+from ferrule.mcpclient.literals import literal_hider
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.paths import log_path
 from ferrule.mcpclient.peer import Disconnected, OnProgress, Peer, Request, RpcError
@@ -231,7 +231,11 @@ class Connection:
 
     async def _list(self) -> None:
         self.stale = False
-        hide = partial(unexpanded, secrets(self._entry, self._env))
+        values, hide_literals = secrets(self._entry, self._env), literal_hider(self._entry)
+
+        def hide(text: str) -> str:
+            return hide_literals(unexpanded(values, text))
+
         try:
             offered = await list_definitions(self._client, hide, self._warn)
         except BaseException:

@@ -1,11 +1,16 @@
 """Finds the secrets that are written out in a server's entry, in place of a variable."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import msgspec
+
+from ferrule.mcpclient.entry import ServerEntry
+from ferrule.system.secrets.redact import MARK
 from ferrule.system.secrets.secret_names import is_secret_name
-from ferrule.system.secrets.secret_values import is_credential, secrets_in
+from ferrule.system.secrets.secret_values import is_credential, is_distinctive, secrets_in
 
 _REFERENCE = r"\$\{(?:env:)?\w+(?::-([^}]*))?\}"
 _HEADERS = ("AUTHORIZATION", "COOKIE", "PROXY_AUTHORIZATION")
@@ -20,6 +25,13 @@ def literal_secrets(entry: Any) -> Iterator[str]:
             yield secret
         for address in re.findall(r"(?<!\w)\w++://\S+", literal):
             yield from secrets_in("", f"URL={address}")
+
+
+def literal_hider(entry: ServerEntry) -> Callable[[str], str]:
+    """A function that replaces this entry's literal secrets in a text, and nothing else."""
+    found = filter(is_distinctive, literal_secrets(msgspec.to_builtins(entry)))
+    pattern = "|".join(map(re.escape, sorted(set(found), key=len, reverse=True)))
+    return partial(re.sub, pattern, MARK) if pattern else str
 
 
 def without_variables(value: str) -> str:

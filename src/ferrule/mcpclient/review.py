@@ -1,22 +1,17 @@
 """What the user reads before approving a server. All text that is pinned can be seen here."""
 
 import json
-import re
 import shlex
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.text import count
 from ferrule.mcpclient.definitions import Definitions, ToolDefinition
 from ferrule.mcpclient.entry import ServerEntry, map_text, variables
-from ferrule.mcpclient.literals import literal_secrets
-from ferrule.system.secrets.redact import MARK
-from ferrule.system.secrets.secret_values import is_distinctive
+from ferrule.mcpclient.literals import literal_hider
 
 _MAY_HOLD_KEYS = ("args", "env", "url", "headers_helper")
 
@@ -114,12 +109,6 @@ def what_runs(entry: ServerEntry) -> str:
 
 def without_literal_keys(entry: ServerEntry) -> ServerEntry:
     """The entry to show or store, if it is from a file, which may have its keys written out."""
-    plain = msgspec.to_builtins(entry)
-    keys = sorted(
-        {it for it in literal_secrets(plain) if is_distinctive(it)}, key=len, reverse=True
-    )
-    if not keys:
-        return entry
-    hide = partial(re.compile("|".join(map(re.escape, keys))).sub, MARK)
+    hide = literal_hider(entry)
     shown = {key: map_text(getattr(entry, key), hide) for key in _MAY_HOLD_KEYS}
     return replace(entry, **shown)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ferrule.contracts.advice import Fix
 from ferrule.contracts.extension import Finding
 from ferrule.system.disk.files import make_private
-from ferrule.system.processes.environment import private_folders
+from ferrule.system.processes.environment import HIDDEN_STATE, private_folders
 from ferrule.system.processes.guardian import KEEP_MARK, guardian
 from ferrule.system.protected import real
 from ferrule.system.sandbox import bubblewrap, landlock
@@ -134,7 +134,8 @@ class Confinement:
         return tuple(sorted(paths, key=lambda path: len(path.parts))[:most])
 
     def variables(self, view: View) -> dict[str, str]:
-        return private_folders(view.temporary, self._layout.caches) | self._registries
+        hidden = {HIDDEN_STATE: str(self.spec.state)}
+        return private_folders(view.temporary, self._layout.caches) | self._registries | hidden
 
     @property
     def survey(self) -> SensitiveFiles:

@@ -153,7 +153,7 @@ class Host:
             await child.close()
 
     async def _named_provider(self, project: Project, context: LiveContext, name: str) -> Provider:
-        """A name without a provider means one of the session's present provider."""
+        """Opens a model by name. A bare name is one of the session's present provider."""
         whole = for_model(_present(project, context), name).settings.model
         return await self._providers.get(for_model(project.config, whole), project)
 

@@ -36,8 +36,10 @@ class RuleFile(Struct):
 
 
 class RuleFiles:
-    """Looks at the files on every use. A restriction that is taken out holds until a new session,
-    so that nothing which runs in this one can lift it."""
+    """The rules in force, read from their files on every use.
+
+    A restriction that is taken out holds until a new session, so that this one cannot lift it.
+    """
 
     def __init__(self, config: Config, trust: Trust) -> None:
         self._places = places = config.places
@@ -83,7 +85,7 @@ class RuleFiles:
         return found
 
     def _users_file(self) -> list[WrittenRule]:
-        """The settings hold these as they were at the start. A new restriction counts at once."""
+        """The rules in the user's `config.toml` now, which may be newer than the settings."""
         path = self._places.user_file("config.toml")
         return self._file(path, None, _own_lists).rules if os.path.isfile(path) else []  # noqa: PTH113
 
@@ -131,7 +133,7 @@ def _own_lists(path: Path) -> Iterator[tuple[Verdict, list[str]]]:
 
 
 def _claude_lists(path: Path) -> Lists:
-    """A key that is given twice counts twice, and a misspelt restriction is a fault."""
+    """The lists in Claude Code's settings. A repeated key adds up, and a misspelt one fails."""
     for section in read_document(path).children:
         if section.name != "permissions" or section.value is None:
             continue

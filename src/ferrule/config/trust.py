@@ -54,7 +54,7 @@ class _Store(Struct):
 
 
 class Trust:
-    """Reads the store and the files afresh on every call, so that each use is checked.
+    """What the user has approved of a project's files. Each use reads them again.
 
     An approval holds for the same content in every subfolder and worktree of the project.
     """

@@ -13,7 +13,7 @@ from ferrule.core.event_log import EventLog
 
 
 class Agent:
-    """What the journal says beats the settings, and a parent's rights cap both."""
+    """A session's model and rights. The journal beats the settings. A parent caps both."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Agent:
 
     @property
     def own_spec(self) -> AgentSpec:
-        """Without its extensions' limits, which come and go. This decides what is offered."""
+        """The agent without its extensions' passing limits. This decides what is offered."""
         told, name = self._log.lasting.configured, self.provider.info.name
         if self._parent:
             ceiling = self._parent.spec
@@ -74,7 +74,7 @@ class Agent:
         self._provider, self._windows = provider, {}
 
     def switch_to_auto(self) -> None:
-        """A subagent's parent switches with it, or its own rights would stay capped."""
+        """Sets `perms` to auto, for the parents too, since their rights cap a subagent's."""
         if self._parent:
             self._parent.switch_to_auto()
         self._log.emit(Configured(perms="auto"))

@@ -55,7 +55,7 @@ async def compact(
 
 
 def _tail_start(messages: Sequence[Message], budget: int) -> int:
-    """The tail never starts with a result, and always holds a prompt that awaits its reply."""
+    """Where the kept messages begin: never at a result, nor after an unanswered prompt."""
     start = len(messages) - (bool(messages) and messages[-1].role == "user")
     for index in range(len(messages) - 1, 0, -1):
         budget -= size_of(messages[index])
@@ -69,7 +69,7 @@ def _tail_start(messages: Sequence[Message], budget: int) -> int:
 async def _summarise(
     messages: Sequence[Message], ask: str, provider: Provider, model: ModelInfo, emit: Emit
 ) -> str:
-    """Only a whole summary will do. One that was cut short is asked for once more."""
+    """Asks the model for a summary, and once more if that was cut short."""
     lines = [line for message in messages for line in _transcript(message)]
     budget, tokens = model.share(0.5), min(model.window // 8, 4_000)
     overflows, was_cut = 0, False
@@ -102,7 +102,7 @@ def _any_tool(name: str) -> ToolSpec:
 
 
 async def _reply(provider: Provider, request: Request, emit: Emit) -> Replied:
-    """The summary is no part of the conversation, so only its growing size is shown."""
+    """Reads the model's reply, and shows only its growing size."""
     written = shown = 0
     async with aclosing(provider.stream(request)) as stream:
         async for event in stream:

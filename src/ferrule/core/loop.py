@@ -71,7 +71,7 @@ class Loop(Struct, frozen=True, kw_only=True):
         return self.requests.tokens() > window - min(window // 5, 32_000)
 
     async def compact(self, *, forced: bool = False, focus: str | None = None) -> bool:
-        """False if nothing was gained. A `ModelError` leaves the history as it was."""
+        """Summarises the history. False if nothing was gained. A `ModelError` changes nothing."""
         for extension in self.extensions:
             await extension.before_compaction(focus)
         log, agent, before = self.log, self.agent, self.requests.tokens()
@@ -111,7 +111,7 @@ class Turn:
         self._may_compact = True
 
     async def run(self) -> None:
-        """Always ends in `TurnEnded`. Cancelling it is an interrupt."""
+        """Runs the turn, which always ends in `TurnEnded`. Cancelling it is an interrupt."""
         log, before = self._log, len(self._log.lasting.spent)
         stopped, error = await self._outcome()
         self._loop.tools.foreground, self._loop.agent.stand_in = True, None
@@ -192,7 +192,7 @@ class Turn:
                 self._inbox.give_back(queued)
 
     async def _take(self, queued: ev.Queued) -> bool:
-        """False if the prompt was withdrawn while the extensions looked at it."""
+        """Adds a prompt to the conversation. False if it was withdrawn in the meantime."""
         prompt, after = queued.prompt, self._log.last_id
         must_wait = queued is not self._first or self._was_waiting
         images = list(prompt.images)

@@ -19,7 +19,7 @@ _SWITCH = Choice("s", "Yes, and switch this project to auto: sandboxed commands 
 
 
 class Permissions:
-    """Each check returns, or raises `Refusal`."""
+    """Judges calls, and asks the user where needed. A check that fails raises `Refusal`."""
 
     def __init__(
         self, policy: Policy, agent: Agent, extensions: Sequence[Extension], ask: Ask

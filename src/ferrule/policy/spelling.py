@@ -94,7 +94,7 @@ Meaning = CommandRule | PathRule | HostRule | ToolRule
 
 
 def meanings(rule: WrittenRule, home: Path) -> list[Meaning]:
-    """Raises `BadRule`."""
+    """What a rule covers. Raises `FerruleError` if it can have no effect."""
     text = rule.text.strip()
     if not text or "\0" in text or len(text) > MOST_CHARACTERS:
         raise BadRule(f"it is empty, holds a NUL, or has over {MOST_CHARACTERS:,} characters")

@@ -54,7 +54,7 @@ class Daemon:
 
     @asynccontextmanager
     async def project(self, project_id: str) -> AsyncIterator[Project]:
-        """Made for each request, so that it sees what other processes have changed."""
+        """A project's services for one request, so that it sees other processes' changes."""
         project = Project(self.config_of(project_id), self.own.warn)
         try:
             yield project
@@ -64,7 +64,7 @@ class Daemon:
     async def open(
         self, config: Config, resume: str | None = None, told: Configured | None = None
     ) -> Session:
-        """`resume` is a whole id."""
+        """Opens a new session, or the one whose whole id is `resume`."""
         if resume is None:
             return await self._open(config, None, told)
         # Two requests for one stored session, or one that is closing, must not race for its lock.

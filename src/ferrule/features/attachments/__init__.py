@@ -53,7 +53,7 @@ class Attachments(Extension):
             self._attached.clear()
 
     def _mentioned(self, text: str) -> Iterator[str]:
-        """`@types/node` and `@alice` name no file, and stay mere words."""
+        """The existing paths that follow an `@`. `@types/node` and `@alice` stay mere words."""
         names_in = cache(_names_in)
 
         def spelled(folder: Path, words: str) -> str:

@@ -128,7 +128,7 @@ class Skills(Extension):
             self._hint(f"{count(len(new), 'new skill')} to use with load_skill:", new[:CANDIDATES])
 
     def on_unknown_tool(self, name: str) -> tuple[Tool, Json] | None:
-        """Small models call a skill's id as if it were a tool."""
+        """Turns a call of a skill's id, as small models make, into `load_skill`."""
         loader = self._session.tools.permitted().get("load_skill")
         is_skill = name in self._library.snapshot().all.skills
         return (loader, {"id": name}) if loader and is_skill else None
@@ -231,7 +231,7 @@ class Skills(Extension):
         return self._candidates
 
     def _add_candidates(self, ids: list[str]) -> None:
-        """A changed schema costs the server its cache, so the enum changes only to take new ids."""
+        """Adds new ids to the enum. It changes for nothing else, since that costs the cache."""
         known = self._enum()
         if self._session.model.tier == "tiny" and not set(ids) <= set(known):
             self._candidates = [*(old for old in known if old not in ids), *ids][-MAX_ENUM:]
@@ -239,7 +239,7 @@ class Skills(Extension):
             self._tools = ()
 
     async def _invoke(self, skill_id: str, arguments: str) -> Prompt:
-        """The body is added in `on_input`, so that a refused prompt leaves nothing behind."""
+        """The prompt for `/ID`. `on_input` adds the body, so a refused prompt leaves nothing."""
         skill = (await self._library.refresh()).all.get(skill_id)
         return Prompt(f"Use the skill {skill.id}" + (f": {arguments}" if arguments else "."))
 

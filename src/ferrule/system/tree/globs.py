@@ -76,7 +76,10 @@ class PathGlob:
 def path_globs(
     anchor: Path, pattern: str, *, anchored: bool, restricts: bool, below: bool = True
 ) -> Iterator[PathGlob]:
-    """A restriction reaches further: any case, `name/**` at any depth, and where links lead."""
+    """Compiles a pattern to a glob for each of its alternatives.
+
+    A restriction reaches further: any case, `name/**` at any depth, and where links lead.
+    """
     for text in _alternatives(pattern):
         names = [name for name in text.split("/") if name not in ("", ".")]
         is_folder = names[-1:] == ["**"] or text.endswith("/")

@@ -48,8 +48,9 @@ class Bundle(Struct, frozen=True, kw_only=True):
 
     @property
     def variables(self) -> dict[str, str]:
-        data = {"CLAUDE_PLUGIN_DATA": str(self.data)} if self.data else {}
-        return {"CLAUDE_PLUGIN_ROOT": str(self.root), **data}
+        folders = {"PLUGIN_ROOT": self.root, "PLUGIN_DATA": self.data}
+        names = ((name, it) for key, it in folders.items() for name in (f"CLAUDE_{key}", key))
+        return {name: str(folder) for name, folder in names if folder}
 
 
 def split_list(text: str, separators: str = ",") -> list[str]:

@@ -20,6 +20,8 @@ GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 _VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]{0,4096}+))?\}|\$\{(input:[^}]{0,200}+)\}"
+DOLLAR = "${$}"
+"""Stands for a `$` that starts no variable."""
 _WORKSPACE = ("workspaceFolder", "CLAUDE_PROJECT_DIR")
 
 
@@ -127,9 +129,10 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
     def value(use: re.Match[str]) -> str:
         return workspace if use[1] in _WORKSPACE else env.get(use[1]) or use[2] or ""
 
-    return msgspec.convert(
-        _map_expandable(entry, lambda text: re.sub(_VARIABLE, value, text)), ServerEntry
-    )
+    def filled(text: str) -> str:
+        return "$".join(re.sub(_VARIABLE, value, part) for part in text.split(DOLLAR))
+
+    return msgspec.convert(_map_expandable(entry, filled), ServerEntry)
 
 
 def _map_expandable(entry: ServerEntry, change: Callable[[str], str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ferrule.catalog.sources.collection import Candidate, candidates, described
 from ferrule.catalog.sources.origins import Origins
 from ferrule.catalog.types.decisions import Answers, Decision
-from ferrule.catalog.types.descriptor import Descriptor, Git, Local
+from ferrule.catalog.types.descriptor import Descriptor, Git, Local, is_bundle
 from ferrule.catalog.types.reports import NeedsChoice
 from ferrule.config.files import Warn, closest
 from ferrule.contracts.errors import FerruleError, NotFound
@@ -30,7 +30,11 @@ async def choose(descriptor: Descriptor, origins: Origins, answers: Answers, war
     assert isinstance(source, Local | Git)
     if source.plugin is not None:
         return Chosen({source.plugin: replace(descriptor, kind="plugin")})
-    if origins.is_one_file(source) or (isinstance(source, Git) and source.skill):
+    if (
+        origins.is_one_file(source)
+        or is_bundle(source)
+        or (isinstance(source, Git) and source.skill)
+    ):
         return Chosen({"": descriptor})
     place = await origins.open(source)
     found = await candidates(place, descriptor.kind, warn)

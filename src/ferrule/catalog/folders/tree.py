@@ -3,9 +3,11 @@
 import hashlib
 import os
 import stat
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -23,6 +25,7 @@ class TreeLimits(NamedTuple):
     noun: str
     entries: int
     size: int
+    left_behind: frozenset[str] = LEFT_BEHIND
 
     @property
     def entries_rule(self) -> str:
@@ -35,6 +38,7 @@ class TreeLimits(NamedTuple):
 
 SKILL_LIMITS = TreeLimits("skill", 10_000, 32 << 20)
 PLUGIN_LIMITS = TreeLimits("plugin", 50_000, 256 << 20)
+BUNDLE_LIMITS = TreeLimits("bundle", 50_000, 512 << 20, frozenset({".git"}))
 
 
 class FileRefused(FerruleError):
@@ -63,7 +67,7 @@ class Tree:
         parts, noun = PurePosixPath(name).parts, self._limits.noun
         if not parts or parts[0] == "/" or ".." in parts or "\\" in name or "\0" in name:
             raise FileRefused(name, f"its path leaves the {noun}'s folder")
-        if not LEFT_BEHIND.isdisjoint(part.lower() for part in parts):
+        if not self._limits.left_behind.isdisjoint(part.lower() for part in parts):
             return False
         if stat.S_ISLNK(mode):
             raise FileRefused(
@@ -130,25 +134,34 @@ def walk(root: Path, skipped: frozenset[str] = LEFT_BEHIND) -> Iterator[tuple[st
                         pending.append(f"{prefix}{entry.name}/")
 
 
-def extract_zip(archive: IO[bytes], target: Path) -> None:
-    tree = Tree(target)
+def extract_zip(archive: IO[bytes], target: Path, limits: TreeLimits = SKILL_LIMITS) -> None:
+    tree = Tree(target, limits)
     try:
         with zipfile.ZipFile(archive) as opened:
             files = [
-                info
+                (name, info)
                 for info in opened.infolist()
-                if tree.admit(info.filename, _zip_mode(info), info.file_size)
+                if tree.admit(name := _zip_name(info), _zip_mode(info), info.file_size)
             ]
-            for info in files:
+            for name, info in files:
                 with opened.open(info) as file:
-                    tree.write(info.filename, _zip_mode(info), chunks_of(file))
+                    tree.write(name, _zip_mode(info), chunks_of(file))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise FileRefused("The archive", f"it is not a readable ZIP file ({error})") from None
 
 
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """The same on each system: macOS omits the UTF-8 flag and splits accents, Windows has `\\`."""
+    name = info.filename
+    if not info.flag_bits & 0x800:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return unicodedata.normalize("NFC", name.replace("\\", "/") if not info.create_system else name)
+
+
 def _zip_mode(info: zipfile.ZipInfo) -> int:
-    mode = info.external_attr >> 16
-    return mode if stat.S_IFMT(mode) else mode | (stat.S_IFDIR if info.is_dir() else stat.S_IFREG)
+    mode, is_folder = info.external_attr >> 16, _zip_name(info).endswith("/")
+    return mode if stat.S_IFMT(mode) else mode | (stat.S_IFDIR if is_folder else stat.S_IFREG)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

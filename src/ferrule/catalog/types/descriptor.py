@@ -22,6 +22,7 @@ Pins = dict[str, Json]
 NOUNS: dict[Kind, str] = {"skill": "skill", "mcp": "MCP server", "plugin": "plugin"}
 
 ID = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+BUNDLES = (".mcpb", ".dxt")
 
 
 class _Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -162,7 +163,15 @@ def check_descriptor(descriptor: Descriptor) -> None:
         raise FerruleError("only: it chooses from a folder or a repository, and this is one thing.")
 
 
+def is_bundle(source: Local | Git) -> bool:
+    """Whether it names an MCP bundle, which is one server in an archive."""
+    path = source.path if isinstance(source, Local) else source.subdirectory or ""
+    return path.lower().endswith(BUNDLES)
+
+
 def _kinds_of(source: Source) -> tuple[Kind, ...]:
+    if isinstance(source, Local | Git) and is_bundle(source):
+        return ("mcp",)
     if isinstance(source, Local | Git):
         return ("skill", "plugin") if source.plugin is None else ("plugin",)
     return ("skill",) if isinstance(source, Marketplace) else ("mcp",)

@@ -106,6 +106,8 @@ class Inspection(Struct, frozen=True, kw_only=True):
     """For a server: the command that will run, or the address that will be contacted."""
     variables: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()
+    """What its files name: hosts, downloads that are run, and credential paths. No verdict."""
     content: str = ""
     """For a skill: its instructions."""
     parts: tuple[Part, ...] = ()
@@ -131,6 +133,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
         lines = [f"{self.id} ({NOUNS[self.kind]})"]
         lines += [f"  {name + ':':<9}{text}" for name, text in facts.items() if text]
         lines += [f"  {line}" for line in part_lines(self.parts)]
+        lines += [f"  {text}" for text in self.facts]
         lines += [f"  Warning: {text}" for text in self.warnings]
         lines += ["  It differs from the one that is installed:"] if self.replaces else []
         return (TextBlock("\n".join(lines)), *self.replaces)

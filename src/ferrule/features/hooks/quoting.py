@@ -15,7 +15,7 @@ def with_folders_quoted(command: str, folders: Mapping[str, str]) -> str:
         text, name, within = token[0], token[1] or token[2], opened[-1]
         if name in folders:
             if within == "'":
-                return f"""'"{text}"'""" if text.startswith("${CLAUDE_PLUGIN_") else text
+                return f"""'"{text}"'""" if re.match(r"\$\{(CLAUDE_)?PLUGIN_", text) else text
             is_safe = within == '"' or shlex.quote(folders[name]) == folders[name]
             return text if is_safe else f'"{text}"'
         if text == within:

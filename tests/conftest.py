@@ -45,6 +45,11 @@ def user(tmp_path, model):
     return User(tmp_path.resolve(), model)
 
 
+@pytest.fixture
+def bubblewrap(tmp_path):
+    need(spawner_in(tmp_path / "probe").backend == "bubblewrap", "needs bubblewrap")
+
+
 @pytest.fixture(params=["bubblewrap", "landlock"])
 def backend(request, user, tmp_path):
     """Runs a test once in each sandbox."""

@@ -1,13 +1,7 @@
 import pytest
 
-from tests.support.needs import need
 from tests.support.user import write
-from tests.system.calls import git, spawner_in
-
-
-@pytest.fixture
-def bubblewrap(user, tmp_path):
-    need(spawner_in(tmp_path).backend == "bubblewrap", "needs bubblewrap")
+from tests.system.calls import git
 
 
 @pytest.fixture

@@ -42,18 +42,6 @@ async def test_a_rule_remembers_that_a_command_may_have_the_network(user, model)
     assert model.requests[-1].results == ["200", "200"]
 
 
-async def test_only_what_a_rewind_cannot_restore_asks(user, repository):
-    for name in ("data/users.db", "build/out.js", "src/__pycache__/a.pyc", "src/a.py", "new.txt"):
-        user.write(name, "text")
-    asking = ["rm -rf .git", "git clean -fdx", "rm data/users.db", "cd data && rm -f *.db"]
-    asking += ["rm -rf *", "find . -name '*.db' -delete", "if true; then rm -r ./data; fi"]
-    asking += ["git branch -D main", "git stash clear", "mv new.txt data/users.db"]
-    free = ["find . -name '*.pyc' -delete", "rm -rf build src", "git clean -fd", "rm a.txt"]
-    results, _ = await play(user, *map(sh, asking + free), perms="auto")
-    assert [it.startswith("Denied") for it in results] == [it in asking for it in asking + free]
-    assert (user.workspace / "data/users.db").exists() and not (repository / "a.txt").exists()
-
-
 async def test_git_never_records_the_stand_in_for_a_secret_file(user, repository):
     user.write("cert.key", "tracked words\n")
     git(repository, "add", "cert.key")
@@ -65,7 +53,8 @@ async def test_git_never_records_the_stand_in_for_a_secret_file(user, repository
         "git show HEAD~:cert.key",
     ]
     results, _ = await play(user, *map(sh, lines), perms="auto")
-    assert [it.startswith("Denied") for it in results] == [False, True, True]
+    assert [it.startswith("Denied") for it in results] == [False, True, False]
+    assert "tracked words" not in results[2]
     assert git(repository, "show", "HEAD:cert.key", "HEAD:a.txt") == "tracked words\ntwo\n"
     user.write("new.pem", "new words\n")
     (result,), _ = await play(user, sh("git add ."), perms="auto")

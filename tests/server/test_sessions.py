@@ -1,6 +1,7 @@
 import signal
 import threading
 from contextlib import aclosing
+from unittest.mock import ANY
 
 import pytest
 
@@ -156,7 +157,7 @@ def test_looking_at_a_session_adds_no_event_and_bad_requests_say_why(daemon, mod
     model.script("Hello.")
     session = daemon.session()
     last, route = daemon.turn(session, "hi")[-1]["id"], f"/sessions/{session}"
-    assert daemon.get(f"{route}/prompts") == [{"back": 1, "text": "hi"}]
+    assert daemon.get(f"{route}/prompts") == [{"id": ANY, "back": 1, "text": "hi"}]
     assert daemon.get(f"{route}/rewind?back=1")[0]["text"] == "No file changes."
     assert "changed no file" in daemon.get(f"{route}/diff")[0]["text"]
     assert daemon.get(route)["last_event_id"] == last

@@ -65,7 +65,8 @@ async def test_a_search_asks_where_files_cannot_be_hidden(user, backend, monkeyp
     assert "could come upon a secret file" in beside_a_rule and piped == "y"
 
 
-async def test_git_asks_only_if_it_would_show_a_secret_file(user, backend):
+@pytest.mark.parametrize("packed", [False, True])
+async def test_git_is_stopped_only_where_it_would_show_a_secret_file(user, backend, packed):
     project = user.workspace
     git(project, "init")
     user.write(".env", f"OLD={SECRET}\n")
@@ -77,21 +78,31 @@ async def test_git_asks_only_if_it_would_show_a_secret_file(user, backend):
     (project / "gone.pem").unlink()
     user.write("a.txt", "first\n")
     commit(project)
+    if packed:
+        git(project, "repack", "-qad")
     user.write("a.txt", "second\n")
-    unchanged = await results_of(user, ["git status -s", "git diff"])
-    assert unchanged["git status -s"] == " M a.txt" and "+second" in unchanged["git diff"]
-
     user.write(".env", f"NEW={SECRET} \n")
-    asking = ["git diff", "git diff --check", "git diff --stat -p", "git show", "git log -p"]
-    asking += ["git log -wp --oneline", "git log -U1 -n 5", "git grep OLD HEAD~1", "git show kept"]
-    asking += [f"git show {blob[:8]}", f"git grep O {blob}", "git show HEAD~1 | tr a b"]
-    asking += ["git diff -- '*env'", "git status; grep -r NEW"]
-    running = ["git diff a.txt", "git diff --stat", "git log --oneline", "git show HEAD:a.txt"]
-    running += ["git log -p -- a.txt", "git grep -e NEW -e second", "git blame a.txt"]
-    running += ["git show --stat", "git show --name-only HEAD~1", "git diff HEAD --name-only"]
-    results = await results_of(user, [*asking, *running])
-    assert [it for it, text in results.items() if text.startswith("Denied")] == asking
-    assert ".env" in results["git diff"] and "second" in results["git grep -e NEW -e second"]
+    showing = ["git show", "git log -p", "git log -wp --oneline", "git log -U1 -n 5"]
+    showing += [
+        "git grep OLD HEAD~1",
+        "git show kept",
+        f"git show {blob[:8]}",
+        f"git grep O {blob}",
+    ]
+    showing += ["git show HEAD~1 | tr a b", "git log --patch-with-stat"]
+    quiet = ["git status -s", "git diff --stat", "git log --oneline", "git show --stat"]
+    quiet += ["git show --name-only HEAD~1", "git diff HEAD --name-only"]
+    others = ["git diff", "git diff --check", "git diff --stat -p", "git diff -- '*env'"]
+    others += ["git diff a.txt", "git show HEAD:a.txt", "git log -p -- a.txt", "git blame a.txt"]
+    others += ["git grep -e NEW -e second"]
+    results = await results_of(user, [*showing, *quiet, *others, "git status; grep -r NEW"])
+    stopped = [it for it, text in results.items() if "Denied: " in text or "are hidden" in text]
+    # Landlock cannot show a command another pack, so there git asks unless it shows no content.
+    is_coarse = packed and backend == "landlock"
+    assert stopped == showing + others * is_coarse
+    assert results["git status -s"] == " M .env\n M a.txt"
+    assert is_coarse or "+second" in results["git diff"]
+    assert is_coarse or "second" in results["git grep -e NEW -e second"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Tests that need an outside program or a download skip without it, except in CI."""
 
+import asyncio
 import os
 import shutil
 import time
@@ -30,3 +31,8 @@ def eventually(check, seconds=20):
         assert time.monotonic() < deadline, "the awaited state never came"
         time.sleep(0.02)
     return result
+
+
+async def eventually_async(check):
+    """The same, while a session in this process goes on."""
+    return await asyncio.to_thread(eventually, check)

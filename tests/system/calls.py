@@ -59,7 +59,7 @@ def spawner_in(root: Path, **spec):
 
     home, workspace = root / "home", root / "project"
     for folder in (home, workspace):
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     places = {name: home / name for name in ("config", "state", "data", "cache")}
     places |= {"workspace": workspace, "repository": workspace, "home": home}
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(root)}

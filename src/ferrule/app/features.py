@@ -71,7 +71,11 @@ class Wiring(Struct, frozen=True, kw_only=True):
 def features(wiring: Wiring) -> list[Extension]:
     """In order: the earlier one intercepts first, and wins a clash of names."""
     session, project = wiring.session, wiring.project
-    built_in = [*_for_every_agent(wiring), *(() if wiring.parent else _for_the_main_agent(wiring))]
+    if wiring.parent:
+        built_in = [*_for_every_agent(wiring, _parents(wiring.parent, ChangeRecorder))]
+    else:
+        recorder = ChangeRecorder(session, project.spawner)
+        built_in = [*_for_every_agent(wiring, recorder), *_for_the_main_agent(wiring, recorder)]
 
     def reserved() -> set[str]:
         return {tool.name for extension in built_in for tool in extension.tools()}
@@ -82,7 +86,7 @@ def features(wiring: Wiring) -> list[Extension]:
     return [*built_in, scripts]
 
 
-def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
+def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Extension]:
     session, project, parent = wiring.session, wiring.project, wiring.parent
     config, spawner, policy = project.config, project.spawner, project.policy
     yield Cost(session, config.settings.max_cost, _parents(parent, Cost) if parent else None)
@@ -99,23 +103,21 @@ def _for_every_agent(wiring: Wiring) -> Iterator[Extension]:
             child=parent is not None,
         )
     yield Instructions(session, config, project.trust, policy.is_closed, project.redactor)
-    yield (
-        _parents(parent, ChangeRecorder)
-        if parent
-        else ChangeRecorder(session, config, project.added)
-    )
+    yield recorder
     yield FileTools(session, config.places, spawner, policy, project.redactor)
     yield Guided(session, policy)
     yield Checks(session, spawner, config.settings.check_command)
     yield Surroundings(session, config, wiring.clock)
-    yield Shell(session, spawner, policy, project.redactor, at_terminal=wiring.at_terminal)
+    yield Shell(
+        session, spawner, policy, project.redactor, recorder, at_terminal=wiring.at_terminal
+    )
     yield SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project)
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
     yield Fetcher(session, config)
 
 
-def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
+def _for_the_main_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Extension]:
     session, project = wiring.session, wiring.project
     config, settings = project.config, project.config.settings
     sources = PromptSources(config, project.assigned.bundles, project.policy.is_closed)
@@ -123,7 +125,7 @@ def _for_the_main_agent(wiring: Wiring) -> Iterator[Extension]:
     if not wiring.chat:
         yield PlanMode(session, at_start=settings.plan)
         return
-    yield Rewind(session, project.redactor)
+    yield Rewind(session, recorder, project.redactor, project.policy.is_closed)
     yield Review()
     yield SessionReports(session, project)
     yield Indexing(session, project)

@@ -26,6 +26,10 @@ class RunCommand(Struct, frozen=True):
     """It has only loopback, cannot see secret files, and a rewind can take it back."""
     concern: str = ""
     """Why it does not count as contained, in a mode where it otherwise would."""
+    commits_secret: str = ""
+    """A new or changed secret file that git would record."""
+    writes: tuple[Path, ...] = ()
+    """What its words say that it writes. This only settles whose a change is, and is no limit."""
 
 
 class RunProgram(Struct, frozen=True):

@@ -326,6 +326,10 @@ class Rewound(BaseEvent, tag="rewound", frozen=True):
     """The prompt that came next, for the user to edit."""
 
 
+class Redone(BaseEvent, tag="redone", frozen=True):
+    """The newest `Rewound` that still counts is taken back."""
+
+
 class TurnEnded(BaseEvent, tag="turn_ended", frozen=True):
     stopped: Stopped
     text: str
@@ -369,6 +373,7 @@ Event = (
     | Compacted
     | Recorded
     | Rewound
+    | Redone
     | TurnEnded
 )
 
@@ -376,9 +381,14 @@ Event = (
 def without_rewound(events: Iterable[Event]) -> list[Event]:
     """The events that still count, with each `Rewound` in place of what it took back."""
     kept: list[Event] = []
+    rewinds: list[tuple[int, list[Event]]] = []
     for event in events:
         if isinstance(event, Rewound):
+            rewinds.append((event.id, kept))
             kept = [old for old in kept if old.id <= event.to or _outlasts_a_rewind(old)]
+        elif isinstance(event, Redone) and rewinds:
+            rewound, before = rewinds.pop()
+            kept = before + [old for old in kept if old.id > rewound and _outlasts_a_rewind(old)]
         kept.append(event)
     return kept
 

@@ -76,6 +76,11 @@ class PastPrompt(Struct, frozen=True):
     """The id of the last event that came before it and all that it caused."""
 
 
+def prompts_by_id(prompts: Sequence[PastPrompt]) -> dict[str, PastPrompt]:
+    """Newest first. An id also names the newest prompt, so it lapses when another is sent."""
+    return {f"#{it.after}-{prompts[-1].after}": it for it in reversed(prompts)}
+
+
 class Tools(Protocol):
     def permitted(self) -> Mapping[str, Tool]:
         """All tools that may be called now. The same object until one of them changes."""
@@ -166,6 +171,9 @@ class SessionContext(Protocol):
 
     def rewind(self, prompt: PastPrompt) -> None:
         """Takes the conversation back to just before a prompt. Call it in `run_exclusive`."""
+
+    def redo_rewind(self) -> None:
+        """Brings back what the last rewind took. No turn may have started since."""
 
     def emit(self, event: Event) -> None: ...
 

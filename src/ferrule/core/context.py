@@ -191,6 +191,10 @@ class LiveContext:
         self.emit(ev.Rewound(prompt.after, prompt.text))
         self.restore()
 
+    def redo_rewind(self) -> None:
+        self.emit(ev.Redone())
+        self.restore()
+
     def emit(self, event: ev.Event) -> None:
         self.log.emit(event)
 

@@ -56,7 +56,7 @@ class EventLog:
         if event.stored:
             self._store(event)
             self.lasting.apply(event)
-            if isinstance(event, ev.Rewound):
+            if isinstance(event, ev.Rewound | ev.Redone):
                 self.history = _history_of([*self._events, event])
             else:
                 self.history.apply(event)
@@ -159,7 +159,7 @@ class EventLog:
                 raise
         else:
             self._unwritten = None
-        if isinstance(event, ev.TurnEnded | ev.Rewound):
+        if isinstance(event, ev.TurnEnded | ev.Rewound | ev.Redone):
             self._journal.sync()
 
     def _is_worth_keeping(self, event: ev.Event) -> bool:

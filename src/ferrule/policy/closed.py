@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.policy.book import RuleBook
+from ferrule.system.disk.stamps import stamp_of
 from ferrule.system.protected import real
 from ferrule.system.sandbox.view import DeniedPaths
-from ferrule.system.tree.folder_cache import FolderCache, Names, stamp_of
+from ferrule.system.tree.folder_cache import FolderCache, Names
 from ferrule.system.tree.globs import PathGlob, States
 
 _Place = tuple[str, tuple[States, ...]]

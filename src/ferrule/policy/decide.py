@@ -1,6 +1,7 @@
 """The permission table."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -172,7 +173,13 @@ class Policy:
             case Change(what):
                 return _ask(f"it makes a lasting change: {what}", "yolo", user_only=True)
             case RunCommand(unsandboxed=True):
-                return _ask("it runs outside the sandbox", "yolo", user_only=True)
+                reason = "it runs outside the sandbox, where its changes cannot be undone"
+                return _ask(reason, "yolo", user_only=True)
+            case RunCommand(commits_secret=name) if name and not _is_named(name, book):
+                reason = f"git would add {name} to its history, and that file may hold secrets"
+                return _ask(
+                    "; ".join(filter(None, (reason, effect.concern))), "yolo", user_only=True
+                )
             case RunCommand(contained=True) if perms == "auto":
                 return _ALLOW
             case RunCommand() if is_careful:
@@ -228,6 +235,11 @@ def _ask(
     flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
     fix = f"{flags} or --perms {perms}" if flags else f"--perms {perms}"
     return Decision("ask", reason, fix, rules, user_only)
+
+
+def _is_named(file: str, book: RuleBook) -> bool:
+    """Whether an allow rule has the file among its words, as `git add .env` does."""
+    return any(file in re.split(r"[\s()]", rule) for rule in book.allowed)
 
 
 def _gate_of(effect: Effect) -> int:

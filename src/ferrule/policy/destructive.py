@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ferrule.policy.bash import Word
+from ferrule.policy.git_words import subcommand_at
 
 # For each subcommand of git: the short flags, long flags and words that make it destroy.
 _GIT = {
@@ -36,7 +37,6 @@ _GIT = {
     "worktree": "-f -B --force remove",
 }
 _GIT_ALWAYS = ("filter-branch", "filter-repo", "prune", "update-ref")
-_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _OTHERS = {
     "docker": "--volumes rm rmi remove prune",
     "gh": "--force --delete-branch --clobber delete delete-asset DELETE -XDELETE --method=DELETE",
@@ -68,8 +68,8 @@ def destroys(command: Sequence[Word], folders: Sequence[Path]) -> bool:
 
 
 def _git_destroys(words: Sequence[Word], folders: Sequence[Path]) -> bool:
-    while words and words[0].text.startswith("-"):
-        words, folders = words[2 if words[0].text in _GIT_OPTIONS_WITH_VALUE else 1 :], ()
+    if at := subcommand_at([word.text for word in words]):
+        words, folders = words[at:], ()
     if not words:
         return False
     action, texts = words[0].text, [word.text for word in words[1:]]

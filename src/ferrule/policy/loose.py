@@ -13,6 +13,7 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from ferrule.policy.bash import parser
+from ferrule.policy.git_words import OPTIONS_WITH_VALUE
 
 _MOST_DEPTH = 6
 _MOST_WRAPPED = 12
@@ -21,7 +22,6 @@ _WRAPPERS = (
     r"sudo|doas|env|xargs|exec|command|builtin|nice|ionice|nohup|setsid|stdbuf|time|timeout|watch|"
     r"busybox|flock|noglob|coproc|strace|parallel|npx|bunx|uvx|do|then|else|if|while|until|!|\{"
 )
-_GIT_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
 class PossibleCommands(Struct, frozen=True):
@@ -114,7 +114,7 @@ def _forms(words: list[str], depth: int) -> Iterator[list[str]]:
     elif "/" in program:
         yield from _forms([program.rpartition("/")[2], *rest], depth + 1)
     elif program == "git" and rest and rest[0].startswith("-"):
-        yield from _forms([program, *rest[2 if rest[0] in _GIT_VALUES else 1 :]], depth + 1)
+        yield from _forms([program, *rest[2 if rest[0] in OPTIONS_WITH_VALUE else 1 :]], depth + 1)
     elif program == "find":
         for at in [at for at, it in enumerate(rest) if re.fullmatch("-(exec|ok)(dir)?", it)][:4]:
             yield from _forms(rest[at + 1 :], depth + 4)

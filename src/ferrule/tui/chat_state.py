@@ -48,6 +48,9 @@ class ChatState:
         """The user's running shell commands, by `ref`."""
         self._prompts: list[tuple[int, TranscriptEntry]] = []
         """Each prompt's entry, with the event that a rewind to it names."""
+        self._before_rewinds: list[
+            tuple[list[TranscriptEntry], list[tuple[int, TranscriptEntry]]]
+        ] = []
 
     @property
     def busy(self) -> bool:
@@ -112,7 +115,7 @@ class ChatState:
                 self.commands.pop(event.ref, None)
             case ev.TurnEnded():
                 self._ended(event)
-            case ev.Queued() | ev.Withdrawn() | ev.Rewound():
+            case ev.Queued() | ev.Withdrawn() | ev.Rewound() | ev.Redone():
                 self._undelivered(event)
             case ev.Progress(finished=True):
                 self.progress.pop(event.key, None)
@@ -183,7 +186,7 @@ class ChatState:
                 # The user has joined a heartbeat's turn, and wants to see the answer.
                 self.turn = ev.TurnStarted("user", time=self.turn.time)
 
-    def _undelivered(self, event: ev.Queued | ev.Withdrawn | ev.Rewound) -> None:
+    def _undelivered(self, event: ev.Queued | ev.Withdrawn | ev.Rewound | ev.Redone) -> None:
         match event:
             case ev.Queued(prompt=Prompt(source="user") as prompt):
                 self.queued[event.prompt_id] = prompt.typed or prompt.text
@@ -194,11 +197,18 @@ class ChatState:
                 is_news = event.prompt_id and event.prompt_id not in self._taken_back
                 if event.text and is_news and not self.returned[1:]:
                     self.entries.append(NoticeEntry(_RETURNED, "info"))
-            case ev.Rewound():
-                while self._prompts and self._prompts[-1][0] >= event.to:
-                    del self.entries[self.entries.index(self._prompts.pop()[1]) :]
-                self.returned.append(event.text)
-                self.rewound = True
+            case ev.Rewound() | ev.Redone():
+                self._went_back(event)
+
+    def _went_back(self, event: ev.Rewound | ev.Redone) -> None:
+        if isinstance(event, ev.Rewound):
+            self._before_rewinds.append((list(self.entries), list(self._prompts)))
+            while self._prompts and self._prompts[-1][0] >= event.to:
+                del self.entries[self.entries.index(self._prompts.pop()[1]) :]
+            self.returned.append(event.text)
+        elif self._before_rewinds:
+            self.entries[:], self._prompts = self._before_rewinds.pop()
+        self.rewound = True
 
     def _shown(self, event: ev.Shown) -> None:
         self.commands.pop(event.ref, None)

@@ -8,6 +8,7 @@ from textual.app import App
 from ferrule.app import Session
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.extension import prompts_by_id
 from ferrule.contracts.text import one_line
 from ferrule.tui.picker import Picker, Row
 
@@ -25,22 +26,23 @@ async def pick_rewind(app: App[None], session: Session) -> str | None:
         raise FerruleError("A turn is running. Esc interrupts it, and then you can rewind.")
     if not state.prompts:
         raise FerruleError("There is nothing to rewind to yet.")
+    prompts = prompts_by_id(state.prompts)
     rows = [
-        Row(str(back), one_line(prompt.text, 300), state=f"{back} back")
-        for back, prompt in enumerate(reversed(state.prompts), 1)
+        Row(key, one_line(prompt.text, 300), state=f"{back} back")
+        for back, (key, prompt) in enumerate(prompts.items(), 1)
     ]
 
-    async def preview(back: str) -> Sequence[Block]:
-        return await session.consult("rewind", f"{back} preview")
+    async def preview(key: str) -> Sequence[Block]:
+        return await session.consult("rewind", f"{key} preview")
 
-    async def preview_part(back: str, part: str) -> Sequence[Block]:
-        return [TextBlock("The files stay as they are.")] if part == "chat" else await preview(back)
+    async def preview_part(key: str, part: str) -> Sequence[Block]:
+        return [TextBlock("The files stay as they are.")] if part == "chat" else await preview(key)
 
     title = "Rewind to just before a prompt"
-    while back := await app.push_screen_wait(Picker(title, rows, preview=preview)):
-        intro = f"To just before: {one_line(rows[int(back) - 1].label)}"
-        shows = partial(preview_part, back)
+    while key := await app.push_screen_wait(Picker(title, rows, preview=preview)):
+        intro = f"To just before: {one_line(prompts[key].text)}"
+        shows = partial(preview_part, key)
         parts = Picker("What goes back?", _PARTS, intro, preview=shows, fixed=True)
         if (part := await app.push_screen_wait(parts)) is not None:
-            return f"/rewind {back} {part}".strip()
+            return f"/rewind {key} {part}".strip()
     return None

@@ -154,7 +154,7 @@ class FileTools(Extension):
             before, after = before and encoding.as_utf8(before), encoding.as_utf8(after)
             self._seen.keep_copy(after)
             return Output(
-                f"{done} {name} ({size}).",
+                f"{done} {name} ({size}).{self._where_kept(name, target)}",
                 blocks=await asyncio.to_thread(self._diff, name, before, after),
                 details=FileChange(
                     name, version_of(after), version_of(before) if is_edit and before else ""
@@ -169,6 +169,13 @@ class FileTools(Extension):
                 before = target.read_bytes() if target.exists() else None
                 preview = self._diff(name, before, checked(before))
         return PreparedCall(name, run, (WritePath(path),), preview)
+
+    def _where_kept(self, name: str, target: Path) -> str:
+        """A file in the private temporary folder may be meant for the user, so it has to last."""
+        if not self._spawner.sandbox.keep_if_temporary(target):
+            return ""
+        self._session.notify(f"{name} is kept as {target}.", "info")
+        return f" The user finds it as {target}." if name != str(target) else ""
 
     def _diff(self, name: str, before: bytes | None, after: bytes) -> tuple[Block, ...]:
         if len(before or b"") + len(after) > _MOST_DIFFED:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ferrule.policy.bash import parse
+from ferrule.policy.git_words import subcommand_at
 
-_TAKE_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _ONLY_PRINT = ("echo", "printf", "grep", "rg", "man")
 
 
@@ -24,18 +24,9 @@ def runs_git_commit(command: str) -> bool:
 def _commits(words: Sequence[str]) -> bool:
     for index, word in enumerate(words):
         if word.rpartition("/")[2] == "git":
-            return _subcommand(words[index + 1 :]) == "commit"
+            arguments = words[index + 1 :]
+            return "commit" in arguments[subcommand_at(arguments) :][:1]
     return any(map(_mentions, words))  # As in `bash -c 'git commit'`.
-
-
-def _subcommand(arguments: Sequence[str]) -> str:
-    words = iter(arguments)
-    for word in words:
-        if word in _TAKE_A_VALUE:
-            next(words, None)
-        elif not word.startswith("-"):
-            return word
-    return ""
 
 
 def _mentions(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Going back: `/rewind`, `/undo` and `/diff`, and the history of file changes behind them."""
+"""Going back: `/rewind`, `/undo`, `/redo` and `/diff`, and the file changes behind them."""
 
 from ferrule.features.rewind.commands import Rewind
 from ferrule.features.rewind.recorder import ChangeRecorder, forget_snapshot

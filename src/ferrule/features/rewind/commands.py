@@ -1,123 +1,114 @@
-"""`/rewind`, `/undo` and `/diff`."""
+"""`/rewind`, `/undo`, `/redo` and `/diff`."""
 
-import asyncio
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ferrule.contracts.blocks import Block, DiffBlock, TextBlock
-from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Extension, PastPrompt, SessionContext, SlashCommand
-from ferrule.contracts.messages import Note
+from msgspec import Struct
+
+from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.extension import (
+    Extension,
+    PastPrompt,
+    SessionContext,
+    SlashCommand,
+    prompts_by_id,
+)
 from ferrule.contracts.text import count, one_line
-from ferrule.features.rewind.states import Copies
-from ferrule.features.rewind.steps import FileHistory, Step
+from ferrule.features.rewind.recorder import ChangeRecorder
 
-_REWIND = "[N] [chat|files|preview]"
+if TYPE_CHECKING:
+    from ferrule.features.rewind.going_back import GoingBack
+
+_REWIND, _UNDO, _REDO = "[N] [chat|files|preview] [force]", "[N] [force]", "[force]"
+_WORD = r"(?P<number>0*[1-9]\d{0,8})|(?P<id>#\d+-\d+)|(?P<part>chat|files|preview)|(?P<force>force)"
+
+
+class _Words(Struct, frozen=True):
+    number: int = 1
+    id: str = ""
+    part: str = ""
+    force: str = ""
 
 
 class Rewind(Extension):
-    def __init__(self, session: SessionContext, redact: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        session: SessionContext,
+        recorder: ChangeRecorder,
+        redact: Callable[[str], str],
+        is_closed: Callable[[Path], bool],
+    ) -> None:
         self._session = session
+        self._recorder = recorder
         self._redact = redact
-        self._history = FileHistory(session)
-        self._copies = Copies(session.folder)
+        self._is_closed = is_closed
 
     def commands(self) -> Sequence[SlashCommand]:
         return (
             SlashCommand("rewind", "Go back to before the Nth last prompt", self._rewind, _REWIND),
             SlashCommand(
-                "undo", "Restore the files that the last N turns changed", self._undo, "[N]"
+                "undo", "Restore the files that the last N turns changed", self._undo, _UNDO
             ),
+            SlashCommand("redo", "Take back the last undo or rewind", self._redo, _REDO),
             SlashCommand("diff", "Show what this session has changed", self._diff),
         )
 
     async def _rewind(self, line: str) -> Sequence[Block]:
-        number, part = _read(line, f"/rewind {_REWIND}", ("chat", "files", "preview"))
-        if part == "preview":
-            return await self._preview(self._since(number)[1])
-        return await self._session.run_exclusive(lambda: self._go_back(number, part))
-
-    def _since(self, number: int) -> tuple[PastPrompt, list[Step]]:
-        """The Nth last prompt, and the file changes after it."""
-        session = self._session
-        if number > len(session.prompts):
-            has = count(len(session.prompts), "prompt")
-            raise FerruleError(f"There is nothing to rewind to: the conversation has {has}.")
-        prompt = session.prompts[-number]
-        return prompt, [step for step in self._history.steps() if step.id > prompt.after]
-
-    async def _go_back(self, number: int, part: str) -> Sequence[Block]:
-        session, (prompt, steps) = self._session, self._since(number)
-        # Files go first: after a kill in between, the same command does the rest.
-        report, left = (
-            ("", [*self._history.by_path(steps)]) if part == "chat" else self._restore(steps)
+        words = _read(line, f"/rewind {_REWIND}", ("number", "id", "part", "force"))
+        if words.part == "preview":
+            return await (await self._going_back()).preview(self._prompt(words))
+        return await self._alone(
+            lambda it: it.rewind(self._prompt(words), words.part, force=bool(words.force))
         )
-        if part == "files":
-            return (TextBlock(self._tell(report) if report else "No file had changed since then."),)
-        session.rewind(prompt)
-        if left:
-            names = one_line(", ".join(left), 2_000)
-            session.note(Note(f"[These files changed after this point. Read them again: {names}]"))
-        lines = (report, f"Rewound to before this prompt:\n{prompt.text}")
-        return (TextBlock("\n".join(filter(None, lines))),)
 
     async def _undo(self, line: str) -> Sequence[Block]:
-        number, _ = _read(line, "/undo [N]", ())
+        words = _read(line, f"/undo {_UNDO}", ("number", "force"))
+        return await self._alone(lambda it: it.undo(words.number, force=bool(words.force)))
 
-        async def undo() -> Sequence[Block]:
-            steps = self._history.steps()
-            turns = sorted({step.turn for step in steps})
-            if not turns:
-                raise FerruleError("There is nothing to undo: this session has changed no file.")
-            if number > len(turns):
-                raise FerruleError(
-                    f"Only {count(len(turns), 'turn')} changed files. Nothing was undone."
-                )
-            report, _ = self._restore([step for step in steps if step.turn >= turns[-number]])
-            return (TextBlock(self._tell(report) if report else "The files are as they were."),)
-
-        return await self._session.run_exclusive(undo)
+    async def _redo(self, line: str) -> Sequence[Block]:
+        words = _read(line, f"/redo {_REDO}", ("force",))
+        return await self._alone(lambda it: it.redo(force=bool(words.force)))
 
     async def _diff(self, _: str) -> Sequence[Block]:
-        from ferrule.features.rewind.diff import diff_blocks
+        return await (await self._going_back()).diff()
 
-        chains = self._history.by_path(self._history.steps())
-        blocks = await asyncio.to_thread(diff_blocks, chains, self._copies, self._redact)
-        return blocks or (TextBlock("This session has changed no file."),)
+    def _prompt(self, words: _Words) -> PastPrompt:
+        prompts = self._session.prompts
+        if words.id:
+            if found := prompts_by_id(prompts).get(words.id):
+                return found
+            raise Conflict(
+                "The conversation has changed since you chose that prompt, so a rewind would not "
+                "do what its preview showed. Nothing was rewound. Choose again."
+            )
+        if words.number > len(prompts):
+            has = count(len(prompts), "prompt")
+            raise FerruleError(f"There is nothing to rewind to: the conversation has {has}.")
+        return prompts[-words.number]
 
-    async def _preview(self, steps: Sequence[Step]) -> Sequence[Block]:
-        from ferrule.features.rewind.diff import diff_blocks
-        from ferrule.features.rewind.restore import plan
+    async def _going_back(self) -> "GoingBack":
+        from ferrule.features.rewind.going_back import GoingBack
 
-        chains = self._history.by_path(steps)
-        found = await asyncio.to_thread(plan, chains, self._session.workspace, self._copies)
-        moved = {name: chain for name, chain in chains.items() if name in found.moves}
-        blocks = await asyncio.to_thread(diff_blocks, moved, self._copies, self._redact)
-        diffs = [block for block in blocks if isinstance(block, DiffBlock)]
-        report = found.report(done=False) or "No file changes."
-        return (TextBlock(report + ("\nThis is taken back:" if diffs else "")), *diffs)
+        await self._recorder.tracker.catch_up()
+        return GoingBack(self._session, self._recorder.tracker, self._redact, self._is_closed)
 
-    def _restore(self, steps: Sequence[Step]) -> tuple[str, list[str]]:
-        """The report, and the files that were kept. They can be tried again."""
-        from ferrule.features.rewind.restore import carry_out, plan
+    async def _alone(self, work: Callable[["GoingBack"], Awaitable[str]]) -> Sequence[Block]:
+        async def run() -> Sequence[Block]:
+            return (TextBlock(await work(await self._going_back())),)
 
-        if not steps:
-            return "", []
-        workspace = self._session.workspace
-        restoration = plan(self._history.by_path(steps), workspace, self._copies)
-        carry_out(restoration, workspace, self._copies)
-        self._history.mark_undone(steps, set(restoration.kept))
-        return restoration.report(done=True), list(restoration.kept)
-
-    def _tell(self, report: str) -> str:
-        self._session.note(Note(f"[The user undid your file changes.]\n{report}"))
-        return report
+        return await self._session.run_exclusive(run)
 
 
-def _read(line: str, usage: str, parts: Sequence[str]) -> tuple[int, str]:
-    """A number and one of `parts`, each if given, in any order."""
-    words = line.lower().split()
-    numbers = [int(word) for word in words if word.isdecimal() and len(word) < 10]
-    named = [word for word in words if word in parts]
-    if len(numbers) > 1 or len(named) > 1 or len(numbers) + len(named) < len(words) or 0 in numbers:
-        raise FerruleError(f"{one_line(line)!r} does not fit {usage}, where N counts from 1.")
-    return numbers[0] if numbers else 1, named[0] if named else ""
+def _read(line: str, usage: str, allowed: Sequence[str]) -> _Words:
+    """Each kind of word may come once, in any order."""
+    found: dict[str, str] = {}
+    for word in line.lower().split():
+        kind = (match := re.fullmatch(_WORD, word)) and match.lastgroup
+        if not kind or kind not in allowed or kind in found:
+            counting = ", where N counts from 1" * ("N" in usage)
+            raise FerruleError(f"{one_line(line)!r} does not fit {usage}{counting}.")
+        found[kind] = word
+    return _Words(int(found.pop("number", 1)), **found)

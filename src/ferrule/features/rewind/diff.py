@@ -1,30 +1,47 @@
 """Shows the session's own changes, without those that the user made in between or since."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block, TextBlock, quick_diff
 from ferrule.contracts.text import count, encodable
-from ferrule.features.rewind.states import ABSENT, FOLDER, Copies, digest_of, is_same, kind_of
-from ferrule.features.rewind.steps import RecordedChange
+from ferrule.features.rewind import git_state
+from ferrule.features.rewind.copies import Copies
+from ferrule.features.rewind.states import (
+    ABSENT,
+    MOVED_HERE,
+    digest_of,
+    is_folder,
+    is_same,
+    is_uncopied,
+)
+from ferrule.features.rewind.steps import Chains, RecordedChange
 
 MOST_FILES = 200
 _MOST_BYTES = 2 << 20
 
 
 def diff_blocks(
-    chains: Mapping[str, Sequence[RecordedChange]], copies: Copies, redact: Callable[[str], str]
+    chains: Chains, copies: Copies, redact: Callable[[str], str], is_closed: Callable[[str], bool]
 ) -> list[Block]:
-    changes = [
-        (encodable(name), change)
-        for name, chain in chains.items()
-        for change in _joined(chain)
-        if change.before != change.after and {change.before, change.after} != {ABSENT, FOLDER}
+    """A file that `is_closed` is only named, since what is shown goes into the journal."""
+    changes, repositories = [], dict[str, list[str]]()
+    holders = {name.rpartition("/")[0] for name in chains}
+    for name, chain in chains.items():
+        for change in (it for it in _joined(chain) if it.before != it.after):
+            if place := git_state.place_of(name):
+                repositories.setdefault(place[0], []).append(name)
+            elif name not in holders or digest_of(change.before) or digest_of(change.after):
+                changes.append((name, change))
+    blocks = [
+        _block(encodable(name), change, None if is_closed(name) else copies, redact)
+        for name, change in changes[:MOST_FILES]
     ]
-    blocks = [_block(name, change, copies, redact) for name, change in changes[:MOST_FILES]]
     if len(changes) > MOST_FILES:
         blocks.append(TextBlock(f"And {count(len(changes) - MOST_FILES, 'more file')}."))
+    for folder, names in repositories.items():
+        blocks.append(TextBlock(encodable(f"{git_state.in_words(folder, names)}: changed.")))
     return blocks
 
 
@@ -32,7 +49,8 @@ def _joined(chain: Sequence[RecordedChange]) -> Iterator[RecordedChange]:
     """Changes that follow on each other count as one."""
     run = chain[0]
     for change in chain[1:]:
-        if is_same(run.after, change.before) or is_same(run.after, change.after):
+        follows = is_same(run.after, change.before) or is_same(run.after, change.after)
+        if follows and run.doubt == change.doubt:
             run = replace(run, after=change.after)
         else:
             yield run
@@ -41,21 +59,26 @@ def _joined(chain: Sequence[RecordedChange]) -> Iterator[RecordedChange]:
 
 
 def _block(
-    name: str, change: RecordedChange, copies: Copies, redact: Callable[[str], str]
+    name: str, change: RecordedChange, copies: Copies | None, redact: Callable[[str], str]
 ) -> Block:
+    is_new = change.before in (ABSENT, MOVED_HERE)
+    what = "deleted" if change.after == ABSENT else "new" if is_new else "changed"
+    if change.doubt:
+        return TextBlock(f"{name}: {what}, but perhaps not by this session: {change.doubt}.")
+    if is_folder(change.before or change.after):
+        return TextBlock(f"{name}/: {what}.")
+    if copies is None:
+        return TextBlock(f"{name}: {what}. It is secret or denied, so its text is not shown.")
     before, after = (_text(state, copies) for state in (change.before, change.after))
     if before is not None and after is not None:
         block = quick_diff(name, redact(before), redact(after))
         if block and block.diff:
             return block
-    what = "deleted" if change.after == ABSENT else "changed" if digest_of(change.before) else "new"
     return TextBlock(f"{name}: {what}, with no text to show.")
 
 
 def _text(state: str, copies: Copies) -> str | None:
-    if kind_of(state) == "uncopied":
+    if is_uncopied(state):
         return None
-    content = copies.read(digest_of(state)) if digest_of(state) else b""
-    if content is None or len(content) > _MOST_BYTES or b"\0" in content:
-        return None
-    return content.decode(errors="replace")
+    content = copies.read(digest_of(state), _MOST_BYTES) if digest_of(state) else b""
+    return None if content is None or b"\0" in content else content.decode(errors="replace")

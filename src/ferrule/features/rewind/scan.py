@@ -1,212 +1,204 @@
-"""Looks at every file that git does not ignore, and reads those that may have changed."""
+"""Reads one folder of a snapshot: the state of each file, with a copy of what is new."""
 
 import os
-import threading
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
+import stat
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.config.places import Places
-from ferrule.features.rewind.ignored import GitIgnores, rule_files
-from ferrule.features.rewind.states import ABSENT, FOLDER, MOST_COPIED, Keep, state_of
+from ferrule.features.rewind.disposable import is_disposable
+from ferrule.features.rewind.ignored import IgnoredBudget
+from ferrule.features.rewind.states import (
+    ABSENT,
+    Keeper,
+    is_uncopied,
+    links_of,
+    state_of,
+    uncopied,
+)
+from ferrule.system.disk.stamps import stamp_of
+from ferrule.system.tree.folder_cache import Names
 
-MOST_FILES = 100_000
-MOST_BYTES = 1 << 30
+MOST_FILES = 500_000
+MOST_BYTES = 4 << 30
+LARGE = 8 << 20
+MOST_WITH_LARGE = 1 << 30
+"""A large file is copied only while the snapshot stays under this size."""
 
-_UNREAD = "?"
-
-
-class WorkspaceTooLarge(Exception):
-    """The workspace is past a limit."""
-
-
-class Stopped(Exception):
-    """The scan's result is no longer wanted."""
+File = tuple[int, str, int]
+"""Its stamp, its state, and the size of its copy."""
 
 
-class Folder(Struct, array_like=True, gc=False):
-    """A stamp is a number that changes whenever its file does."""
+class WorkspaceTooLarge(OSError):
+    """There are too many files to keep track of."""
 
+
+class Folder(Struct, frozen=True, gc=False):
     stamp: int
-    rule_files: list[str]
-    rule_stamps: list[int]
-    is_work_tree: bool
-    subfolders: list[str]
-    ignored: list[str]
-    names: list[str]
-    stamps: list[int]
-    states: list[str]
-    size: int
+    state: str
+    kind: Literal["copied", "disposable", "left out", "closed"] = "copied"
+    """A `closed` one cannot be listed now, and keeps the files that it was last seen with."""
+    below: list[str] = []
+    files: dict[str, File] = {}
+    links: dict[str, str] = {}
+    """The `links_of` each file that has other names too."""
+    uncopied: list[str] = []
+    size: int = 0
+
+    @property
+    def cost(self) -> int:
+        return 1 + len(self.files)
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.links) or self.kind == "closed"
 
 
-Tree = dict[str, Folder]
-"""By path from the workspace: empty, or ending in a slash."""
+class FolderReader:
+    """For one look."""
 
-
-class FolderScan:
-    """One look. A folder in which nothing has changed is the same object as in `known`."""
-
-    def __init__(self, places: Places, git: GitIgnores, known: Tree, stop: threading.Event) -> None:
-        self._places = places
-        self._root = f"{places.workspace}/"
-        self._own = {str(it) for it in (places.state, places.data, places.cache)}
-        self._git = git
+    def __init__(
+        self,
+        root: str,
+        known: Collection[Folder],
+        skipped: Collection[str],
+        keeper: Keeper,
+        budget: IgnoredBudget,
+        is_tracked: Callable[[str], bool],
+    ) -> None:
+        self._root = root
         self._known = known
-        self._stop = stop
-        self._ignored: dict[str, set[str]] = {}
-        self._began = time.time_ns()
+        self._skipped = skipped
+        self._keeper = keeper
+        self._budget = budget
+        self._is_tracked = is_tracked
+        self._totals: list[int] | None = None
 
-    def run(self, keep: Keep) -> Tree:
-        """Nothing is copied until the whole is known to be within the limits."""
-        tree, files, size = Tree(), 0, 0
-        for path, folder in self._walk():
-            tree[path] = folder
-            files, size = files + len(folder.names) + 1, size + folder.size
-            if files > MOST_FILES or size > MOST_BYTES:
-                raise WorkspaceTooLarge
-        for path, folder in tree.items():
-            if folder is not self._known.get(path):
-                for index, state in enumerate(folder.states):
-                    if state == _UNREAD:
-                        self._check_stop()
-                        folder.states[index] = state_of(
-                            self._root + path + folder.names[index], keep
-                        )
-        return tree
-
-    def _check_stop(self) -> None:
-        if self._stop.is_set():
-            raise Stopped
-
-    def _walk(self) -> Iterator[tuple[str, Folder]]:
-        pending = [("", "", False)]
-        while pending:
-            self._check_stop()
-            path, work_tree, rules_changed = pending.pop()
-            known = self._known.get(path)
-            try:
-                descriptor = os.open(self._root + path, os.O_RDONLY | os.O_DIRECTORY)
-            except OSError:
-                continue
-            try:
-                if known and not rules_changed and _is_unchanged(known, descriptor):
-                    folder = known
-                else:
-                    folder = self._list(path, descriptor, work_tree, rules_changed)
-                    rules_changed |= not known or known.rule_stamps != folder.rule_stamps
-            except OSError:
-                continue
-            finally:
-                os.close(descriptor)
-            yield path, folder
-            work_tree = path if folder.is_work_tree else work_tree
-            pending += [(f"{path}{name}/", work_tree, rules_changed) for name in folder.subfolders]
-
-    def _list(self, path: str, descriptor: int, work_tree: str, rules_changed: bool) -> Folder:
-        stamp = self._settled_stamp(os.fstat(descriptor))
-        entries = {entry.name: entry for entry in os.scandir(descriptor)}
-        is_work_tree = entries.pop(".git", None) is not None
-        rules = self._rule_files(path, is_work_tree, ".gitignore" in entries)
-        folder = Folder(stamp, rules, _rule_stamps(rules), is_work_tree, [], [], [], [], [], 0)
-        work_tree = path if is_work_tree else work_tree
-        known = self._known.get(path)
-        has_same_rules = not rules_changed and known and known.rule_stamps == folder.rule_stamps
-        if known and has_same_rules and _has_no_new_name(known, entries):
-            ignored, prefix = set(known.ignored), ""
-        else:
-            ignored, prefix = self._ignored_in(work_tree), path.removeprefix(work_tree)
-        old = dict(zip(zip(known.names, known.stamps), known.states)) if known else {}  # noqa: B905
-        for name, entry in entries.items():
-            if prefix + name in ignored or self._root + path + name in self._own:
-                folder.ignored.append(name)
-            elif entry.is_dir(follow_symlinks=False):
-                folder.subfolders.append(name)
+    def read(self, path: str, known: Folder | None, names: Names) -> Folder | None:
+        """Returns `known` itself if nothing differs, and None if no folder is there."""
+        try:
+            status = os.lstat(path)
+        except PermissionError:
+            return known
+        except OSError:
+            return None
+        if not stat.S_ISDIR(status.st_mode):
+            return None
+        here = Folder(stamp_of(status), state_of(path, status))
+        try:
+            new = self._read(path, status, here, known, names)
+        except _Unlisted:
+            is_copied = known and known.kind in ("copied", "closed")
+            if known and is_copied:
+                new = replace(known, stamp=0, state=here.state, kind="closed")
             else:
-                with suppress(FileNotFoundError):
-                    status = entry.stat(follow_symlinks=False)
-                    folder.names.append(name)
-                    folder.stamps.append(self._settled_stamp(status))
-                    folder.states.append(old.get((name, folder.stamps[-1]), _UNREAD))
-                    folder.size += status.st_size if status.st_size <= MOST_COPIED else 0
-        return folder
+                new = Folder(0, uncopied(status), "left out")
+        return known if new == known else new
 
-    def _rule_files(self, path: str, is_work_tree: bool, has_gitignore: bool) -> list[str]:
-        files = [f"{self._root}{path}.gitignore"] if has_gitignore else []
-        if is_work_tree:
-            files += rule_files(Path(self._root + path))
-        elif not path:
-            top, above = self._places.repository, self._places.workspace.parents
-            files += [f"{up}/.gitignore" for up in above if up.is_relative_to(top)]
-            files += rule_files(top)
-        return files
+    def _read(
+        self, path: str, status: os.stat_result, here: Folder, known: Folder | None, names: Names
+    ) -> Folder:
+        is_same_listing = known and known.stamp and known.stamp == here.stamp
+        if known and known.kind in ("copied", "closed"):
+            # What has been copied once stays so, whatever marks a command puts in it.
+            if names is not None and known.kind == "copied":
+                return self._updated(path, here, known, {*names, *known.links})
+            listed = known.files.keys() if is_same_listing else _entries(path).keys()
+            inner = (it.rpartition("/")[2] for it in ([] if is_same_listing else known.below))
+            return self._updated(path, here, known, {*listed, *known.files, *inner})
+        if known and is_same_listing:
+            return known
+        entries = _entries(path)
+        if path != self._root and is_disposable(path, entries, self._is_tracked):
+            return Folder(here.stamp, ABSENT, "disposable")
+        if not self._budget.admits(path, is_work_tree=".git" in entries) and path != self._root:
+            return Folder(here.stamp, uncopied(status), "left out")
+        self._has_room(0, None)  # A folder counts as a file.
+        return self._updated(path, here, here, entries)
 
-    def _ignored_in(self, work_tree: str) -> set[str]:
-        if work_tree not in self._ignored:
-            folder = Path(self._root + work_tree)
-            is_top = work_tree or (folder / ".git").exists()
-            top = folder if is_top else self._places.repository
-            self._ignored[work_tree] = self._git.ignored(folder, top)
-        return self._ignored[work_tree]
+    def _updated(self, path: str, here: Folder, known: Folder, names: Collection[str]) -> Folder:
+        """`known`, with these entries looked at again."""
+        files, links, below = dict(known.files), dict(known.links), dict.fromkeys(known.below)
+        for name in names:
+            inner = f"{path}/{name}"
+            try:
+                status = os.lstat(inner)
+            except PermissionError:
+                raise _Unlisted from None
+            except OSError:
+                status = None
+            old = files.pop(name, None)
+            links.pop(name, None)
+            if status and stat.S_ISDIR(status.st_mode) and inner not in self._skipped:
+                below[inner] = None
+                continue
+            below.pop(inner, None)
+            if status and (new := self._file(inner, status, old)):
+                files[name] = new
+                if status.st_nlink > 1:
+                    links[name] = links_of(status)
+        if files == known.files:
+            left, size = known.uncopied, known.size
+        else:
+            left = [name for name, it in files.items() if not it[2] and is_uncopied(it[1])]
+            size = sum(it[2] for it in files.values())
+        return Folder(here.stamp, here.state, "copied", list(below), files, links, left, size)
 
-    def _settled_stamp(self, status: os.stat_result) -> int:
-        """A file can change again within its clock's tick, so a fresh one gets no true stamp."""
-        is_settled = status.st_ctime_ns < self._began - clock_tick(status.st_ctime_ns)
-        return _stamp(status) if is_settled else -self._began
+    def _file(self, path: str, status: os.stat_result, old: File | None) -> File | None:
+        stamp = stamp_of(status)
+        if old and stamp and old[0] == stamp:
+            return old
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if (old and old[1] == uncopied(status)) or not self._has_room(status.st_size, old):
+            return stamp, uncopied(status), 0
+        state = state_of(path, status, self._keeper)
+        return (stamp, state, 0 if is_uncopied(state) else status.st_size) if state else None
 
-
-def clock_tick(moment_ns: int) -> int:
-    """How far a file's time may lag. Some file systems keep only whole seconds."""
-    return 20_000_000 if moment_ns % 1_000_000_000 else 2_000_000_000
-
-
-def _stamp(status: os.stat_result) -> int:
-    return hash((status.st_ctime_ns, status.st_ino, status.st_size))
-
-
-def _rule_stamps(files: list[str]) -> list[int]:
-    return [_stamp(os.lstat(file)) if os.path.lexists(file) else 0 for file in files]
-
-
-def _is_unchanged(known: Folder, descriptor: int) -> bool:
-    if known.stamp != _stamp(os.fstat(descriptor)):
-        return False
-    stamps = [_stamp(os.lstat(name, dir_fd=descriptor)) for name in known.names]
-    return stamps == known.stamps and _rule_stamps(known.rule_files) == known.rule_stamps
-
-
-def _has_no_new_name(known: Folder, entries: Mapping[str, os.DirEntry[str]]) -> bool:
-    """Then git need not be asked again, which takes as long as half a scan."""
-    files, folders = {*known.names, *known.ignored}, {*known.subfolders, *known.ignored}
-    return all(
-        name in (folders if entry.is_dir(follow_symlinks=False) else files)
-        for name, entry in entries.items()
-    )
-
-
-def differences(old: Tree, new: Tree) -> Iterator[tuple[str, str, str]]:
-    """Each path whose state differs, with both states. One that is not listed is absent."""
-    for path in old.keys() | new.keys():
-        if old.get(path) is not new.get(path):
-            before, after = _states(old.get(path)), _states(new.get(path))
-            for name in before.keys() | after.keys():
-                if before.get(name) != after.get(name):
-                    yield path + name, before.get(name, ABSENT), after.get(name, ABSENT)
-
-
-def _states(folder: Folder | None) -> dict[str, str]:
-    if folder is None:
-        return {}
-    files = dict(zip(folder.names, folder.states, strict=True))
-    return files | dict.fromkeys(folder.subfolders, FOLDER)
+    def _has_room(self, size: int, old: File | None) -> bool:
+        if self._totals is None:
+            self._totals = [sum(it.cost for it in self._known), sum(it.size for it in self._known)]
+        self._totals[0] += old is None
+        if self._totals[0] > MOST_FILES:
+            raise WorkspaceTooLarge(f"there are over {MOST_FILES:,} files to keep track of")
+        total = self._totals[1] + size - (old[2] if old else 0)
+        if total > (MOST_WITH_LARGE if size > LARGE else MOST_BYTES):
+            return False
+        self._totals[1] = total
+        return True
 
 
-def is_ignored(path: str, tree: Tree) -> bool:
-    above = ""
-    for name in path.split("/"):
-        if above in tree and name in tree[above].ignored:
-            return True
-        above += f"{name}/"
-    return False
+class _Unlisted(Exception):
+    """A folder's entries cannot be read."""
+
+
+def _entries(path: str) -> dict[str, os.DirEntry[str]]:
+    try:
+        with os.scandir(path) as entries:
+            return {entry.name: entry for entry in entries}
+    except OSError:
+        raise _Unlisted from None
+
+
+def differences(
+    folders: Mapping[str, tuple[Folder | None, Folder | None]],
+) -> Iterator[tuple[str, str, str]]:
+    """Each path whose state differs, with both states, given each changed folder's two readings."""
+    befores, afters, unknown = dict[str, str](), dict[str, str](), list[str]()
+    for path, (old, new) in folders.items():
+        if old and new and old.kind in ("disposable", "left out") and old.kind != new.kind:
+            unknown.append(f"{path}/")  # Its files only seem to be new.
+            continue
+        for states, one, other in ((befores, old, new), (afters, new, old)):
+            if one and one.state:
+                states[path] = one.state
+            if one and not (other and one.files is other.files):
+                differing = one.files.items() - other.files.items() if other else one.files.items()
+                states.update((f"{path}/{name}", it[1]) for name, it in differing)
+    skipped = tuple(unknown)
+    for path in befores.keys() | afters.keys():
+        before, after = befores.get(path, ABSENT), afters.get(path, ABSENT)
+        if before != after and not path.startswith(skipped):
+            yield path, before, after

@@ -1,178 +1,218 @@
-"""One copy of a project's files, which all its sessions share, to learn what a command changed.
+"""One copy of a folder's files, which all sessions share, to learn what a command changed.
 
-It is a cache: deleting it costs only the time to make it again.
+Whoever looks hands each change, with its contents, to the sessions that were at work. Only then
+does the snapshot move on, so a kill or a full disk at any point leaves the change to the next look.
 """
 
 import fcntl
-import os
 import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
-from ferrule.config.places import Places
-from ferrule.features.rewind import scan
-from ferrule.features.rewind.ignored import GitIgnores
-from ferrule.features.rewind.states import ABSENT, MOVED_HERE, Copies, digest_of, state_of
-from ferrule.features.rewind.steps import RecordedChange
+from ferrule.features.rewind.activity import Activity, Claim, activities, shares, unclaimed
+from ferrule.features.rewind.copies import Copies
+from ferrule.features.rewind.git_state import with_heads
+from ferrule.features.rewind.ignored import IgnoredBudget
+from ferrule.features.rewind.layout import Shelf, deliver
+from ferrule.features.rewind.scan import Folder, FolderReader, differences
+from ferrule.features.rewind.sealing import Seal
+from ferrule.features.rewind.states import ABSENT, MOVED_HERE, digest_of, status_of
+from ferrule.features.rewind.steps import RecordedChange, quoted, unquoted
+from ferrule.features.rewind.store import NAME, SnapshotStore
 from ferrule.system.disk.files import make_private
+from ferrule.system.disk.stamps import clock_tick
+from ferrule.system.git.own_git import OwnGit
+from ferrule.system.tree.folder_cache import FolderCache, Names
 
 UNUSED_DAYS = 14
 
-_SCHEMA = """
-PRAGMA auto_vacuum = FULL;
-PRAGMA synchronous = OFF;
-PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, folder BLOB);
-CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, content BLOB);
-CREATE TABLE IF NOT EXISTS replaced (digest TEXT PRIMARY KEY);
-"""
+_MOST_STALE_BYTES = 256 << 20
+
+Readings = dict[str, tuple[Folder | None, Folder | None]]
+"""Each folder that has changed, as it was and as it is."""
+
+
+class Stopped(Exception):
+    """The look's result is no longer wanted."""
 
 
 class Snapshot:
-    """Its methods block, and take turns."""
+    """Its methods block. Call `look` and `tidy` inside `locked`."""
 
-    def __init__(self, folder: Path, places: Places, env: Mapping[str, str]) -> None:
-        self._folder = folder
-        self._places = places
-        self._git = GitIgnores(places, env, folder / "git")
-        self._tree: scan.Tree = {}
-        self._taken = 0
-        self._identity = 0
-        self._in_use: int | None = None
-        self._turn = threading.Lock()
+    def __init__(
+        self, root: Path, shelf: Shelf, seal: Seal, git: OwnGit, skipped: Collection[str]
+    ) -> None:
+        self._root = str(root)
+        self._shelf = shelf
+        self._folder = shelf.snapshot(self._root)
+        self._seal = seal
+        self._git = git
+        self._skipped = skipped
+        self._reader: FolderReader | None = None
+        self._added_bytes = 0
+        self._has_changed = False
+        self._forget()
 
-    def begin(self, stop: threading.Event) -> None:
-        """Catches up with the user's changes. No process drops a copy from now until `end`."""
-        with self._turn:
-            if self._in_use is None:
-                self._in_use = os.open(make_private(self._folder), os.O_RDONLY)
-                fcntl.flock(self._in_use, fcntl.LOCK_SH)
-            with self._database() as database:
-                self._update(database, stop)
+    def folders(self, *kinds: str) -> list[str]:
+        return [path for path, it in self._cache.entries.items() if it.kind in kinds]
 
-    def changes(self, copies: Copies) -> list[RecordedChange]:
-        """What has changed since the last look, with both sides put in `copies`."""
-        with self._turn, self._database(keep_tree=True) as database:
-            old, since = self._tree, self._taken
-            self._update(database, threading.Event())
-            changes = list(self._compare(old, since))
-            states = (state for change in changes for state in (change.before, change.after))
-            for digest in filter(None, set(map(digest_of, states))):
-                query = "SELECT content FROM contents WHERE digest = ?"
-                if not copies.has(digest) and (row := database.execute(query, [digest]).fetchone()):
-                    copies.keep(digest, row[0])
-            return changes
-
-    def end(self) -> None:
-        """Drops the contents that no file has any longer, unless another session is watching."""
-        with self._turn:
-            descriptor, self._in_use = self._in_use, None
-            if descriptor is None:
-                return
-            try:
-                with suppress(OSError, sqlite3.Error):
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    self._drop_replaced()
-            finally:
-                os.close(descriptor)
+    def uncopied_files(self) -> list[str]:
+        entries = self._cache.entries
+        return [f"{path}/{name}" for path, it in entries.items() for name in it.uncopied]
 
     @contextmanager
-    def _database(self, *, keep_tree: bool = False) -> Iterator[sqlite3.Connection]:
-        path = make_private(self._folder) / "snapshot.db"
-        path.touch(0o600)
+    def locked(self) -> Iterator[None]:
+        with self._shelf.lock(self._root) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def look(self, stop: threading.Event | None = None, *, thorough: bool = False) -> None:
+        """Catches up with the folder. `thorough` checks every file, whatever the kernel says."""
+        with self._store() as store:
+            self._adopt(store)
+            if thorough:
+                self._cache.doubt()
+            running, claims = activities(self._shelf.running), self._shelf.claims(self._root)
+            readings = self._refresh(store, stop)
+            own = [it for it in running if it.root == quoted(self._root) and not it.before]
+            if own:
+                began = min(it.began for it in own)
+                changes = list(self._changes(readings, store, began))
+                self._deal(changes, running, list(claims.values()), store)
+            store.save({path: new for path, (_, new) in readings.items()}, self._version + 1)
+            self._version += bool(readings)
+            self._has_changed |= any(old for old, _ in readings.values())
+            self._added_bytes += store.added_bytes
+            for file in (*claims, *(Path(it.file) for it in own if it.died)):
+                file.unlink(missing_ok=True)
+        if self._added_bytes > _MOST_STALE_BYTES:
+            self.tidy()
+
+    def tidy(self) -> None:
+        """Drops the contents that no file has any longer."""
+        if self._has_changed and self._folder.is_dir():
+            with suppress(OSError), self._store() as store:
+                self._adopt(store)
+                files = (file for it in self._cache.entries.values() for file in it.files.values())
+                store.drop_all_but({state[-64:] for _, state, _ in files})
+        self._added_bytes, self._has_changed = 0, False
+
+    def _forget(self) -> None:
+        self._cache: FolderCache[str, Folder] = FolderCache(str, self._read)
+        self._identity = self._version = 0
+
+    @contextmanager
+    def _store(self) -> Iterator[SnapshotStore]:
+        """After any failure, what is in memory may be ahead of what was saved."""
         try:
-            with closing(sqlite3.connect(path, timeout=30)) as database, database:
-                database.executescript(_SCHEMA)
-                identity = _identity(database)
-                if identity != self._identity and not keep_tree:
-                    self._tree, self._identity = _load(database), identity
-                    _prune_unused(self._folder.parent)
-                yield database
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            with closing(SnapshotStore(make_private(self._folder), self._seal)) as store:
+                yield store
+        except BaseException as error:
+            self._forget()
+            if not isinstance(error, sqlite3.DatabaseError | ValueError | EOFError):
+                raise
             if not isinstance(error, sqlite3.OperationalError):
-                path.unlink(missing_ok=True)
-            raise OSError(f"{path}: {error}") from error
+                shutil.rmtree(self._folder, ignore_errors=True)
+            raise OSError(f"{self._folder / NAME}: {error}") from error
 
-    def _update(self, database: sqlite3.Connection, stop: threading.Event) -> None:
-        def keep(digest: str, content: bytes) -> None:
-            database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (digest, content))
+    def _adopt(self, store: SnapshotStore) -> None:
+        """Takes over what other sessions have saved."""
+        if (identity := store.identity()) != self._identity:
+            self._forget()
+            self._identity = identity
+            _prune_unused(self._shelf)
+        found, self._version = store.folders_after(self._version)
+        self._cache.adopt(found, [self._root])
 
-        old, taken = self._tree, time.time_ns()
-        new = scan.FolderScan(self._places, self._git, old, stop).run(keep)
-        changed = [(os.fsencode(it), _packed(new[it])) for it in new if new[it] is not old.get(it)]
-        database.executemany("REPLACE INTO folders VALUES (?, ?)", changed)
-        gone = [(os.fsencode(path),) for path in old.keys() - new.keys()]
-        database.executemany("DELETE FROM folders WHERE path = ?", gone)
-        replaced = [(digest_of(before),) for _, before, _ in scan.differences(old, new) if before]
-        database.executemany("INSERT OR IGNORE INTO replaced VALUES (?)", replaced)
-        database.commit()
-        self._tree, self._taken = new, taken
+    def _refresh(self, store: SnapshotStore, stop: threading.Event | None) -> Readings:
+        budget = IgnoredBudget(self._git, self._folder / "git")
+        known = self._cache.entries.values()
+        self._reader = FolderReader(
+            self._root, known, self._skipped, store, budget, self._is_tracked
+        )
+        readings = Readings()
 
-    def _compare(self, old: scan.Tree, since: int) -> Iterator[RecordedChange]:
-        """A file that only seems new must never be taken for one that a rewind may remove."""
-        known: set[str] = set()
-        for path, before, after in scan.differences(old, self._tree):
-            file = self._places.workspace / path
-            if after == ABSENT:
-                after = state_of(file)  # It may only have become ignored, or unreadable.
-            elif before == ABSENT and scan.is_ignored(path, old):
-                continue
-            elif before == ABSENT and digest_of(after) and _is_older(file, since):
-                known = known or _digests(old)
-                before = ABSENT if digest_of(after) in known else MOVED_HERE
-            if before != after:
-                yield RecordedChange.of(path, before, after)
+        def run() -> None:
+            for path, old, new in self._cache.refresh([self._root]):
+                if stop and stop.is_set():
+                    raise Stopped
+                if new is not old:
+                    readings[path] = (readings[path][0] if path in readings else old), new
 
-    def _drop_replaced(self) -> None:
-        with self._database(keep_tree=True) as database:
-            if replaced := {row[0] for row in database.execute("SELECT digest FROM replaced")}:
-                unused = [(digest,) for digest in replaced - _digests(self._tree)]
-                database.executemany("DELETE FROM contents WHERE digest = ?", unused)
-                database.execute("DELETE FROM replaced")
+        run()
+        # Nothing is reported for the first name of a file that has got another.
+        if self._version and any(_has_new_link(*it) for it in readings.values()):
+            self._cache.doubt()
+            run()
+        return readings
+
+    def _read(self, path: str, known: Folder | None, names: Names) -> Folder | None:
+        assert self._reader
+        return self._reader.read(path, known, names)
+
+    def _is_tracked(self, path: str) -> bool:
+        return bool(self._git.output(Path(path), "ls-files", "--", "."))
+
+    def _changes(
+        self, readings: Readings, store: SnapshotStore, began: float
+    ) -> Iterator[RecordedChange]:
+        linked = {
+            f"{path}/{name}": (links, old.files[name][1])
+            for path, (old, _) in readings.items()
+            if old
+            for name, links in old.links.items()
+        }
+        changed: dict[str, RecordedChange] = {}
+        for path, before, after in differences(readings):
+            if before == ABSENT and digest_of(after) in store.added and _is_older(path, began):
+                before = MOVED_HERE  # It may be the only copy, so going back must not remove it.
+            changed[path] = RecordedChange(quoted(path), before, after, linked.get(path, ("",))[0])
+        groups = {it.links for it in changed.values()}
+        for path, (links, state) in linked.items():
+            if links in groups:
+                changed.setdefault(path, RecordedChange(quoted(path), state, state, links))
+        yield from with_heads(changed, self._state_of)
+
+    def _state_of(self, path: str) -> str:
+        above, _, name = path.rpartition("/")
+        folder = self._cache.entries.get(above)
+        return folder.files[name][1] if folder and name in folder.files else ABSENT
+
+    def _deal(
+        self,
+        changes: list[RecordedChange],
+        running: Sequence[Activity],
+        claims: Sequence[Claim],
+        store: SnapshotStore,
+    ) -> None:
+        claimants = [Copies(Path(unquoted(it.session)), self._seal) for it in claims]
+        for owner, share in shares(list(unclaimed(changes, claims)), self._root, running):
+            if any(it.before != it.after for it in share):
+                copies = Copies(Path(unquoted(owner.session)), self._seal)
+                for digest in {digest_of(it) for one in share for it in (one.before, one.after)}:
+                    if digest and not store.hand_over(digest, copies):
+                        any(copies.take_from(other, digest) for other in claimants)
+                deliver(owner, share)
+                self._shelf.claim(owner, share, running)
 
 
-def _identity(database: sqlite3.Connection) -> int:
-    """A random number that tells whether the database has been made anew."""
-    number: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if not number:
-        number = int.from_bytes(os.urandom(3)) + 1
-        database.execute(f"PRAGMA user_version = {number}")
-    return number
+def _has_new_link(old: Folder | None, new: Folder | None) -> bool:
+    return bool(new and new.links.items() - (old.links.items() if old else ()))
 
 
-def _packed(folder: scan.Folder) -> bytes:
-    """Empty for a folder with a name that is not UTF-8, which is then listed each time."""
-    try:
-        return msgspec.msgpack.encode(folder)
-    except UnicodeEncodeError:
-        return b""
+def _is_older(path: str, moment: float) -> bool:
+    status = status_of(path)
+    return bool(status and status.st_mtime_ns < moment * 1e9 - clock_tick(status.st_mtime_ns))
 
 
-def _load(database: sqlite3.Connection) -> scan.Tree:
-    decode = msgspec.msgpack.Decoder(scan.Folder).decode
-    rows = database.execute("SELECT path, folder FROM folders")
-    return {os.fsdecode(path): decode(folder) for path, folder in rows if folder}
-
-
-def _digests(tree: scan.Tree) -> set[str]:
-    return {state[-64:] for folder in tree.values() for state in folder.states}
-
-
-def _is_older(file: Path, moment_ns: int) -> bool:
-    with suppress(OSError):
-        written = file.lstat().st_mtime_ns
-        return written < moment_ns - scan.clock_tick(written)
-    return False
-
-
-def _prune_unused(snapshots: Path) -> None:
-    for path in snapshots.glob("*/snapshot.db"):
+def _prune_unused(shelf: Shelf) -> None:
+    waiting = {shelf.snapshot(unquoted(it.root)) for it in activities(shelf.running)}
+    for path in shelf.folder.glob(f"*/{NAME}"):
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime > UNUSED_DAYS * 86_400:
+            is_unused = time.time() - path.stat().st_mtime > UNUSED_DAYS * 86_400
+            if is_unused and path.parent not in waiting:
                 shutil.rmtree(path.parent)

@@ -1,207 +1,223 @@
-"""Works out what to hide from the commands of a line that count as read-only.
+"""Works out what to hide from one command line, or why hiding would not do and it has to ask."""
 
-Where hiding cannot keep a secret from them, it gives the reason why the line has to ask.
-"""
-
-import itertools
-import os
-import re
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ferrule.features.shell.denied import takes_in
-from ferrule.features.shell.git_lines import GitCommand
-from ferrule.features.shell.history import GitHistory, Unknown, read_only_access, shows_content
-from ferrule.policy.bash import parse
-from ferrule.policy.readonly import ReadOnlyCommand
-from ferrule.system.git.git_safety import starts_program
+from ferrule.contracts.errors import Denied
+from ferrule.features.shell.git_lines import git_commands, is_plain_git
+from ferrule.policy import Policy
+from ferrule.system.disk.files import git_root
+from ferrule.system.git.git_safety import reading_variables, starts_program
+from ferrule.system.git.object_covers import Covers
 from ferrule.system.protected import real
-from ferrule.system.secrets.redact import Redactor
+from ferrule.system.secrecy import ClosedKind, HiddenHistory, Secrecy
 from ferrule.system.secrets.secret_names import has_secret_name
-from ferrule.system.spawner import Spawner
-from ferrule.system.tree.survey import SensitiveFiles, is_dependency
+from ferrule.system.spawner import Access, Spawner
 
-_SEES_CHANGES = ("git status", "git diff", "git ls-files")
-"""A tracked file that is hidden would seem changed to these."""
-_TOUCHES_FILES = frozenset(
+READ_ONLY = Access(read_only=True, network="off")
+
+_READ_THE_WORK_TREE = frozenset(
     {"add", "am", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "reset"}
     | {"restore", "revert", "stash", "switch"}
 )
-_SHOWS_HISTORY = ("archive", "blame", "cat-file", "diff", "format-patch", "grep", "log", "show")
-_SHOWS_NO_FILE = _TOUCHES_FILES | {"branch", "fetch", "log", "push", "remote", "status", "tag"}
-_SHOWING_FLAG = r"-[a-z]*[pvxiF]\w*|--(patch|verbose|exec|interactive|file|template).*|show"
 
 
 class Exposure(Struct, frozen=True):
-    hidden: tuple[Path, ...] = ()
+    access: Access
     reason: str = ""
+    """Why the line has to ask after all."""
+    history: tuple[str, ...] = ()
+    """The secret files of which it cannot see git's versions."""
+    env: dict[str, str] = {}
 
 
 class SecretExposure:
-    def __init__(self, spawner: Spawner, redactor: Redactor) -> None:
+    """For one line. Each method takes the sandbox that the line would have, and narrows it."""
+
+    def __init__(self, line: str, spawner: Spawner, policy: Policy, secrecy: Secrecy) -> None:
         self._spawner = spawner
-        self._redactor = redactor
-        self._survey = spawner.sandbox.survey
+        self._sandbox = spawner.sandbox
+        self._policy = policy
+        self._secrecy = secrecy
+        self._workspace = spawner.spec.workspace
+        self._readings = policy.readings(line)
+        self.git = git_commands(line, self._workspace)
+        self._is_plain = bool(self.git) and is_plain_git(line, self._workspace)
+        self._git_shows = not all(it.is_quiet for it in self.git)
 
-    async def exposure(self, readings: Sequence[ReadOnlyCommand], *, alone: bool) -> Exposure:
-        """With `alone`, the line has no other commands, so that files can be hidden from it."""
-        if not any(it.opens_files if alone else it.reaches_further for it in readings):
-            return Exposure()
-        await self._survey.look()
-        secrets = {*self._survey.secrets, *await self._outside(readings)}
-        git = [it for it in readings if it.is_git and it.folder.is_dir()]
-        searches = any(it.searches for it in readings)
-        if alone:
-            obstacle = self._spawner.sandbox.why_not_hidden(secrets)
-        else:
-            some = secrets or not self._survey.is_complete
-            obstacle = "its search could come upon a secret file" if some else ""
-        hidden = set() if obstacle else secrets
-        reason = obstacle if searches else ""
-        try:
-            if hidden and (tracked := hidden & await self._tracked(git)):
-                hidden = hidden - tracked
-                if searches or any(it.program == "git blame" for it in git):
-                    reason = "a tracked secret file cannot be hidden from it; run git on its own"
-            reason = reason or self._program(git, alone)
-            for reading in git:
-                reason = await self._through_git(reading, hidden, alone) or reason
-        except Unknown:
-            reason = "git could not tell whether it would show a secret file"
-        if searches and not git and not obstacle:
+    async def of_reading(self, *, is_approved: bool) -> Exposure:
+        """For a line that only reads, in a sandbox. If it `is_approved`, history stays open."""
+        if not any(it.opens_files for it in self._readings):
+            return Exposure(READ_ONLY)
+        files = await self._secrecy.files(outside=self._reads_outside(), dependencies=True)
+        if (reason := self._program(overridden=True)) or self._is_plain:
+            return Exposure(READ_ONLY, reason)
+        if obstacle := self._sandbox.why_not_hidden(files):
+            return Exposure(READ_ONLY, obstacle * any(it.reaches_further for it in self._readings))
+        access = replace(READ_ONLY, hidden=tuple(map(Path, files)))
+        if not self.git:
             # Git stores a short or random file as it is.
-            stores = (real(it) / "objects" for it in self._survey.repositories())
-            hidden = hidden | {str(it) for it in stores if it.is_dir()}
-        return Exposure(tuple(map(Path, hidden)), reason)
+            stores = (real(it) / "objects" for it in self._sandbox.survey.repositories())
+            hidden = (*access.hidden, *(it for it in stores if it.is_dir()))
+            return Exposure(replace(access, hidden=hidden))
+        history = await self._secrecy.history(self._secrecy.secret_kind(files), files)
+        if is_approved:
+            history = HiddenHistory([], Covers())
+        if not self._can_cover(history, access):
+            return Exposure(access, _in_history(history) * self._git_shows)
+        env, (top, *others) = {}, {git_root(it.folder) for it in self.git}
+        if top and not others and (tracked := (await self._secrecy.tracked(files)).get(top)):
+            index = await asyncio.to_thread(self._secrecy.index_without, top, tracked)
+            access, env = replace(access, read=(index,)), {"GIT_INDEX_FILE": str(index)}
+        return Exposure(_covered(access, history), history=tuple(history.names), env=env)
 
-    async def contained(
-        self, line: str, readings: Sequence[ReadOnlyCommand], git: Sequence[GitCommand]
-    ) -> Exposure:
-        """What to hide from a line that may write. Git must not take a stand-in for the file."""
-        surveys = self._survey, self._spawner.sandbox.outside
-        for survey in surveys:
-            await survey.look()
-        hidden = {it for survey in surveys for it in survey.secrets if not is_dependency(it)}
-        if obstacle := self._spawner.sandbox.why_not_hidden(hidden):
-            return Exposure(reason=obstacle)
-        reason, writing = "", [it for it in git if it.action in _TOUCHES_FILES]
-        try:
-            for command in writing if hidden else ():
-                needed, why = await self._needed_by(command, hidden, line)
-                hidden, reason = hidden - needed, reason or why
-            understood = {it.program for it in readings}
-            for command in (it for it in git if it.action in _SHOWS_HISTORY):
-                is_odd = f"git {command.action}" not in understood
-                names = (it.rpartition(":")[2] for it in command.arguments)
-                if any(map(has_secret_name, names)) or (
-                    is_odd and await self._has_tracked(command)
-                ):
-                    reason = "git could show a secret file out of its history"
-            for reading in (it for it in readings if it.is_git and it.folder.is_dir()):
-                reason = await self._through_git(reading, hidden, alone=False) or reason
-        except Unknown:
-            reason = "git could not tell whether it would show a secret file"
-        return Exposure(tuple(map(Path, hidden)), reason)
+    async def of_unhidden(self) -> str:
+        """Why the line's reading commands could show a secret, given that nothing is hidden."""
+        files = await self._secrecy.files(outside=True, dependencies=True)
+        is_whole = self._sandbox.survey.is_complete
+        if any(it.searches for it in self._readings) and (files or not is_whole):
+            return "its search could come upon a secret file"
+        if not any(it.is_git for it in self._readings):
+            return ""
+        if (reason := self._program(overridden=False)) or not self._git_shows:
+            return reason
+        history = await self._secrecy.history(self._secrecy.secret_kind(files), files)
+        if history.names:
+            return _in_history(history)
+        # An earlier command of the line may add what git does not know yet.
+        changed = await self._changed(files)
+        return "git could show a secret file that it does not ignore" if changed else ""
 
-    async def _has_tracked(self, command: GitCommand) -> bool:
-        history = GitHistory(self._spawner, read_only_access(), self._spawner.spec.workspace)
-        shows = command.action != "log" or shows_content("log", command.arguments)
-        return shows and any(map(has_secret_name, await history.files()))
+    async def of_contained(self, access: Access) -> Exposure:
+        """For a line that may write, under `auto`."""
+        files = await self._secrecy.files(outside=True)
+        if obstacle := self._sandbox.why_not_hidden(files):
+            return Exposure(access, obstacle)
+        reason, history = "", None
+        if any(it.action in _READ_THE_WORK_TREE for it in self.git):
+            tracked = set[str]().union(*(await self._secrecy.tracked(files)).values())
+            if tracked and not self._is_plain:
+                name = self._name(min(tracked))
+                reason = f"git needs the tracked secret file {name}; run git on its own"
+            files = files - tracked
+        if access.network == "open":
+            # Without this file, private packages would be asked of the public registry.
+            files = {it for it in files if not it.endswith("/.npmrc")}
+        folders = {up for it in files if (up := _name_giver(Path(it)))}
+        access = replace(access, hidden=tuple(map(Path, files)), frozen=tuple(folders))
+        if not self._is_plain:
+            history = await self._secrecy.history(self._secrecy.secret_kind(files), files)
+            access = _covered(access, history)
+        return Exposure(access, reason, tuple(history.names if history else ()))
 
-    async def _needed_by(
-        self, command: GitCommand, hidden: set[str], line: str
-    ) -> tuple[set[str], str]:
-        """The secret files that it has to see as they are, and why the line then asks."""
-        if not command.folder.is_dir():
-            return set(), ""
-        history = GitHistory(self._spawner, read_only_access(), command.folder)
+    async def without_denied_history(self, access: Access) -> Access:
+        """Hides git's versions of denied files too. Raises `Denied` if git would get at them."""
+        globs = self._policy.book.globs("deny", writes=False)
+        if not globs or self._is_plain or (access.read_only and not self.git):
+            return access
+        await self._sandbox.survey.look()
+        rules = str(sorted((str(it.base), it.names) for it in globs))
+        kind = ClosedKind(f"denied {rules}", lambda it: any(g.matches(str(it)) for g in globs))
+        history = await self._secrecy.history(kind)
+        if self._can_cover(history, access):
+            return _covered(access, history)
+        if history.names and self._git_shows:
+            raise Denied(
+                f"git's history holds {history.names[0]}, which a deny rule closes, and it cannot "
+                "be hidden from this command. Read the files that you need with read_file."
+            )
+        return access
 
-        async def secrets(*options: str) -> dict[str, str]:
-            names = await history.files(*options)
-            paths = {os.path.normpath(f"{command.folder}/{name}"): name for name in names}
-            return {path: name for path, name in paths.items() if path in hidden}
+    async def secrets_to_commit(self) -> list[str]:
+        """The new or changed secret files that the line's git commands may record."""
+        recording = [it for it in self.git if it.action in ("add", "stage", "commit", "stash")]
+        files = await self._secrecy.files(outside=False) if recording else ()
+        forces = any({"-f", "--force"} & set(it.flags) for it in recording if it.action == "add")
+        commits = any(it.action == "commit" for it in recording)
+        return [
+            path
+            for path, code in (await self._changed(files, ignored=forces)).items()
+            if (commits and code[0] in "AMRC")
+            or any(it.takes_in(path, is_tracked=code[0] not in "?!") for it in recording)
+        ]
 
-        new = await secrets("--others", "--exclude-standard") if command.action == "add" else {}
-        named = {path for path, name in new.items() if name in command.arguments}
-        if named or (new and takes_in("add", command.arguments, list(new.values()))):
-            return {*new, *await secrets()}, f"git would add {min(new.values())}, a secret file"
-        tracked = await secrets()
-        if tracked and not _is_plain_git(line):
-            why = f"git needs the tracked secret file {min(tracked.values())}; run git on its own"
-            return set(tracked), why
-        return set(tracked), ""
+    async def tracked_and_denied(self) -> list[str]:
+        """The tracked files that a deny rule hides from the line's git commands."""
+        if not (self.git and self._sandbox.hides_files and self._policy.denies_paths()):
+            return []
+        skipped = self._policy.book.skipped_below(self._workspace, asking=False)
+        names = (await self._confined_git(self._workspace, "ls-files", "-z")).split("\0")[:-1]
+        return [name for name in names if skipped(name)]
 
-    async def _outside(self, readings: Sequence[ReadOnlyCommand]) -> list[str]:
-        """The secret files of searched folders beyond the project, such as a skill's."""
-        folders = {
-            real(it.folder / name) for it in readings if it.searches for name in (".", *it.paths)
-        }
-        found: list[str] = []
-        for folder in folders:
-            if folder.is_dir() and not folder.is_relative_to(self._spawner.spec.workspace):
-                survey = SensitiveFiles([folder].copy, ())
-                await survey.look()
-                found += survey.secrets
+    async def _changed(self, files: Collection[str], *, ignored: bool = False) -> dict[str, str]:
+        """Git's two-letter status for those of some files that differ from the last commit."""
+        found: dict[str, str] = {}
+        for top in {top for it in self.git if (top := git_root(it.folder))}:
+            if inside := [it for it in files if git_root(Path(it).parent) == top]:
+                words = ["status", "--porcelain", "-z", "-uall", "--no-renames"]
+                words += ["--ignored"] * ignored
+                listed = await self._confined_git(top, "--literal-pathspecs", *words, "--", *inside)
+                found |= {f"{top}/{it[3:]}": it[:2] for it in listed.split("\0")[:-1]}
         return found
 
-    async def _tracked(self, git: Sequence[ReadOnlyCommand]) -> set[str]:
-        tracked: set[str] = set()
-        for folder in {real(it.folder) for it in git if it.program in _SEES_CHANGES}:
-            history = GitHistory(self._spawner, read_only_access(), folder)
-            names = await history.files("--recurse-submodules")
-            tracked.update(os.path.normpath(f"{folder}/{name}") for name in names)
-        return tracked
+    async def _confined_git(self, folder: Path, *words: str) -> str:
+        """Git that reads the work tree may run the repository's filters, so it is confined."""
+        finished = await self._spawner.run(
+            ["git", *words],
+            timeout=30,
+            limit=64 << 20,
+            access=replace(READ_ONLY, ruled=False, skills=False),
+            env=reading_variables(self._spawner.env),
+            cwd=folder,
+        )
+        if finished.code is None:
+            raise Denied("git could not tell in time whether it would record a secret file.")
+        return finished.stdout
 
-    def _program(self, git: Sequence[ReadOnlyCommand], alone: bool) -> str:
-        folders = [real(it.folder) for it in git]
-        for entry in self._survey.repositories() if git else ():
+    def _can_cover(self, history: HiddenHistory, access: Access) -> bool:
+        backend, covers = self._sandbox.backend, history.covers
+        if not history.names:
+            return True
+        fits = backend and len(covers.hidden) + len(covers.replaced) <= backend.most_hidden
+        return bool(
+            fits and (self._sandbox.hides_files or (access.read_only and not covers.replaced))
+        )
+
+    def _reads_outside(self) -> bool:
+        paths = (real(it.folder / name) for it in self._readings for name in (".", *it.paths))
+        return any(not path.is_relative_to(self._workspace) for path in paths)
+
+    def _program(self, *, overridden: bool) -> str:
+        folders = [real(it.folder) for it in self._readings if it.is_git]
+        for entry in self._sandbox.survey.repositories() if folders else ():
             # Git enters any submodule, but a folder with another name only from within.
             used = entry.name == ".git" or any(it.is_relative_to(entry) for it in folders)
-            if used and (file := starts_program(entry, overridden=alone)):
-                name = str(file).removeprefix(f"{self._spawner.spec.workspace}/")
-                return f"{name} may make git start a program"
+            if used and (file := starts_program(entry, overridden=overridden)):
+                return f"{self._name(str(file))} may make git start a program"
         return ""
 
-    async def _through_git(self, reading: ReadOnlyCommand, hidden: set[str], alone: bool) -> str:
-        action, arguments = reading.program.removeprefix("git "), reading.arguments
-        if not shows_content(action, arguments) or self._program([reading], alone=True):
-            return ""
-        history = GitHistory(self._spawner, read_only_access(hidden), reading.folder)
-        if await history.names_bare_object(arguments):
-            return "it names a file by its hash, which may be a secret file's"
-        endings = {ending for path in self._survey.secrets for ending in self._endings(path)}
-
-        def is_secret(name: str) -> bool:
-            parts = name.split(":", 8)
-            paths = (os.path.normpath(":".join(parts[at:])) for at in range(len(parts)))
-            return any(has_secret_name(path) or path in endings for path in paths)
-
-        if secrets := await history.secrets_shown(action, arguments, is_secret):
-            await history.teach(self._redactor, secrets)
-            return f"git would show {next(iter(secrets))}, which may hold secrets"
-        # An earlier command of the line may add or commit what git does not show yet.
-        if not alone and any(map(is_secret, await history.files("-mo", "--exclude-standard"))):
-            return "git could show a secret file that it does not ignore"
-        return ""
-
-    @staticmethod
-    def _endings(path: str) -> list[str]:
-        """What git may call a file that is secret only because of a link."""
-        parts = [] if has_secret_name(path) else path.split("/")
-        return ["/".join(parts[at:]) for at in range(len(parts))]
+    def _name(self, path: str) -> str:
+        return path.removeprefix(f"{self._workspace}/")
 
 
-def _is_plain_git(line: str) -> bool:
-    """Whether a line does nothing but everyday git, with no flag that shows or runs anything."""
-    if (parsed := parse(line)) is None or any(not it.writes for it in parsed.redirects):
-        return False
-    for words in ([word.text for word in command] for command in parsed.commands):
-        is_git = words[0] == "git" and [*words, ""][1] in _SHOWS_NO_FILE
-        if not (is_git or words == ["cat"] or words[0] in ("cd", "echo")):
-            return False
-        words = [it for it, then in itertools.pairwise([*words, ""]) if (it, then) != ("-F", "-")]
-        if any(has_secret_name(it) or re.fullmatch(_SHOWING_FLAG, it) for it in words):
-            return False
-    return True
+def _covered(access: Access, history: HiddenHistory) -> Access:
+    """Two copies of one pack would each show what the other hides, so then it is hidden whole."""
+    covers = history.covers
+    twice = [it for it in covers.replaced if it in access.replaced]
+    hidden = (*access.hidden, *covers.hidden, *twice)
+    return replace(access, hidden=hidden, replaced={**access.replaced, **covers.replaced})
+
+
+def _in_history(history: HiddenHistory) -> str:
+    return f"git could show {history.names[0]}, a secret file in its history"
+
+
+def _name_giver(path: Path) -> Path | None:
+    """The folder that makes a file secret, which must therefore keep its name."""
+    if has_secret_name(path.name):
+        return None
+    return next((up for up in path.parents if has_secret_name(path.relative_to(up.parent))), None)

@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.effects import RunCommand
 from ferrule.contracts.errors import FerruleError, ToolError
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
-from ferrule.contracts.text import one_line
+from ferrule.contracts.recording import Recorder
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
 from ferrule.features.shell.jobs import BackgroundJobs
+from ferrule.features.shell.stops import Stop, Stops
 from ferrule.policy import Policy
 from ferrule.system.processes.capture import shortened
 from ferrule.system.secrets.redact import Redactor
-from ferrule.system.spawner import CONFINED, Access, Spawner
+from ferrule.system.spawner import CONFINED, Spawner
 
 if TYPE_CHECKING:
     from ferrule.features.shell.review import CommandPlan, Reviewer
@@ -28,7 +32,6 @@ MOST_COMMAND_BYTES = 120_000
 """Linux allows one argument 128 KiB."""
 
 _SHOWN_TO_USER = 200_000
-_HIDDEN = "hidden from git"
 _MODE = "auto"
 _IN_AUTO = (
     "[In auto mode, commands run unasked, with no network but loopback and secret files hidden. "
@@ -43,6 +46,7 @@ class Shell(Extension):
         spawner: Spawner,
         policy: Policy,
         redact: Redactor,
+        recorder: Recorder,
         *,
         at_terminal: bool,
     ) -> None:
@@ -51,9 +55,11 @@ class Shell(Extension):
         self._spawner = spawner
         self._policy = policy
         self._redact = redact
+        self._recorder = recorder
+        self._stops = Stops(session.workspace)
         self._at_terminal = at_terminal
         self._jobs = BackgroundJobs(session, spawner, redact)
-        self._reviewed: tuple[str, Json, CommandPlan] | None = None
+        self._reviewed: tuple[str, Json, CommandPlan, Stop] | None = None
         self._tools = (
             Tool(
                 "run_shell",
@@ -105,14 +111,13 @@ class Shell(Extension):
         """Reviews the command here, because `_prepare` cannot wait for that."""
         if call.tool.name != "run_shell":
             return
-        from ferrule.features.shell.denied import check_git
-
         arguments = call.arguments
         _check(arguments["command"], arguments.get("timeout_sec"))
-        told = await check_git(arguments["command"], self._policy, self._spawner)
-        if told and _HIDDEN not in self._session.pinned_notes():
-            self._session.note(Note(told, _HIDDEN))
-        self._reviewed = call.id, arguments, await self._reviewer.review(arguments)
+        stop = self._stops.take(arguments["command"])
+        self._reviewed = call.id, arguments, await self._reviewer.review(arguments, stop), stop
+
+    def restore(self) -> None:
+        self._jobs.remind()
 
     async def before_stop(self, text: str) -> None:
         if not self._session.interactive:
@@ -131,21 +136,29 @@ class Shell(Extension):
 
         return Reviewer(self._session, self._spawner, self._policy, self._redact)
 
-    def _run(self, command: str, access: Access | None, limit: int = 0) -> "CommandRun":
+    def _run(self, command: str, limit: int = 0) -> "CommandRun":
         from ferrule.features.shell.runner import CommandRun
 
-        return CommandRun(self._session, self._spawner, self._redact, command, access, limit)
+        return CommandRun(self._session, self._spawner, self._redact, command, limit)
 
     def _prepare(self, arguments: Json) -> PreparedCall:
         if self._reviewed is None or self._reviewed[1] != arguments:
             raise ToolError("The command was changed after it had been checked, and was not run.")
-        (call_id, _, review), self._reviewed = self._reviewed, None
+        (call_id, _, review, stop), self._reviewed = self._reviewed, None
         command, seconds = arguments["command"], arguments.get("timeout_sec")
-        run = self._run(command, review.access)
+        run = self._run(command)
+        run.more_env = review.env
 
         async def execute() -> Output:
+            # Only now, with the snapshot taken, is it known what has no copy.
+            frozen = self._recorder.unrestorable() if review.freezes else ()
+            if access := review.access:
+                access = run.access = replace(access, frozen=access.frozen + frozen, pinned=frozen)
+                run.stopped = lambda output: self._stops.note(
+                    command, output, stop, access, frozen, review.history
+                )
             if arguments.get("background"):
-                return await self._start(run, command, review.access, seconds)
+                return await self._start(run, review.effect, seconds)
             made = [it for it in review.new_folders if not it.exists()]
             try:
                 for folder in made:
@@ -165,11 +178,8 @@ class Shell(Extension):
 
         return PreparedCall(f"job {arguments['id']}", stop)
 
-    async def _start(
-        self, run: "CommandRun", command: str, access: Access | None, seconds: float | None
-    ) -> Output:
-        watch = run.watched(f"The job `{one_line(command, 60)}`, or something while it ran,")
-        job = await self._jobs.start(command, run.argv, run.env, access, seconds, watch)
+    async def _start(self, run: "CommandRun", effect: RunCommand, seconds: float | None) -> Output:
+        job = await self._jobs.start(run, seconds, partial(self._recorder.job, effect))
         self._session.tools.offer(["stop_job"])
         ending = "You will be told when it ends; stop_job ends it sooner."
         if not self._session.interactive:
@@ -189,7 +199,8 @@ class Shell(Extension):
         survey, env = self._spawner.sandbox.survey, self._spawner.env
         await survey.catch_up()
         await survey.teach(self._redact)
-        run = self._run(command, None if self._at_terminal else CONFINED, _SHOWN_TO_USER)
+        run = self._run(command, _SHOWN_TO_USER)
+        run.access = None if self._at_terminal else CONFINED
         try:
             if self._at_terminal:
                 argv = [env["SHELL"], "-c", command] if env.get("SHELL") else ()

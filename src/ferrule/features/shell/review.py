@@ -8,20 +8,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.contracts.effects import Effect, RunCommand
+from ferrule.contracts.errors import Denied
 from ferrule.contracts.extension import SessionContext
-from ferrule.contracts.messages import Json
-from ferrule.features.shell.exposure import SecretExposure
-from ferrule.features.shell.git_lines import GitCommand, git_commands
+from ferrule.contracts.messages import Json, Note
+from ferrule.features.shell.exposure import READ_ONLY, Exposure, SecretExposure
+from ferrule.features.shell.git_lines import GitCommand, written_paths
 from ferrule.features.shell.git_needs import WRITES_CONFIG, git_needs
-from ferrule.features.shell.history import read_only_access
-from ferrule.features.shell.losses import loss
+from ferrule.features.shell.stops import Stop
 from ferrule.policy import Policy
 from ferrule.policy.loose import loosely
 from ferrule.system.git.own_git import OwnGit
-from ferrule.system.protected import GIT_SETTINGS, real
+from ferrule.system.protected import GIT_SETTINGS
 from ferrule.system.sandbox.view import View
+from ferrule.system.secrecy import Secrecy
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import CONFINED, Access, Spawner
+
+_HIDDEN = "hidden from git"
 
 
 class CommandPlan(Struct, frozen=True):
@@ -30,6 +33,11 @@ class CommandPlan(Struct, frozen=True):
     further: tuple[Effect, ...] = ()
     """What git needs beyond the usual sandbox."""
     new_folders: tuple[Path, ...] = ()
+    history: tuple[str, ...] = ()
+    """The secret files of which it cannot see git's versions."""
+    env: dict[str, str] = {}
+    freezes: bool = False
+    """Whether what cannot be restored is read-only to it."""
 
 
 class Reviewer:
@@ -39,29 +47,38 @@ class Reviewer:
         self._session = session
         self._spawner = spawner
         self._policy = policy
-        self._lookout = SecretExposure(spawner, redact)
+        self._secrecy = Secrecy(spawner, redact)
 
-    async def review(self, arguments: Json) -> CommandPlan:
-        line, network = arguments["command"], bool(arguments.get("network"))
+    async def review(self, arguments: Json, stop: Stop) -> CommandPlan:
+        """`stop` is what the sandbox kept from this line before, and what it now asks for."""
+        line, workspace = arguments["command"], self._session.workspace
         if arguments.get("unsandboxed"):
+            await self._secrecy.files(outside=True)
             return CommandPlan(RunCommand(line, unsandboxed=True), None)
-        is_auto = self._session.spec.perms == "auto" and await self.can_contain()
-        readings, reads = self._policy.readings(line), self._policy.is_read_only(line)
-        if reads:
-            exposure = await self._lookout.exposure(readings, alone=self._spawner.confines())
-            effect = RunCommand(line, not exposure.reason, exposure=exposure.reason)
-            return CommandPlan(effect, read_only_access(exposure.hidden))
-        git = git_commands(line, self._session.workspace)
-        if is_auto:
-            review = await self._contained(line, git, network=network)
+        exposure = SecretExposure(line, self._spawner, self._policy, self._secrecy)
+        await self._check_denied(exposure)
+        if self._policy.is_read_only(line):
+            return await self._reading(line, exposure, stop)
+        if self._session.spec.perms == "auto" and await self.can_contain():
+            plan = await self._contained(line, exposure, stop, bool(arguments.get("network")))
         else:
-            exposure = await self._lookout.exposure(readings, alone=False)
-            review = CommandPlan(RunCommand(line, exposure=exposure.reason), CONFINED)
-        uses_git = git or any(words[0] == "gh" for words in loosely(line).commands)
+            plan = CommandPlan(RunCommand(line, exposure=await exposure.of_unhidden()), CONFINED)
+        assert plan.access
+        secrets = await exposure.secrets_to_commit()
+        access = replace(
+            plan.access, hidden=tuple(it for it in plan.access.hidden if str(it) not in secrets)
+        )
+        effect = replace(
+            plan.effect,
+            commits_secret="".join(secrets[:1]).removeprefix(f"{workspace}/"),
+            writes=written_paths(line, workspace),
+        )
+        plan = replace(plan, effect=effect, access=await exposure.without_denied_history(access))
+        uses_git = exposure.git or any(words[0] == "gh" for words in loosely(line).commands)
         # A job may run for hours, which is too long to leave git's configuration open.
         if uses_git and not arguments.get("background"):
-            return await self._for_git(review, git)
-        return review
+            return await self._for_git(plan, exposure.git)
+        return plan
 
     @cached_property
     def _git(self) -> OwnGit:
@@ -72,26 +89,50 @@ class Reviewer:
             self._session.notify(f"Commands ask, though the mode is auto: {obstacle}.")
         return not obstacle
 
-    async def _contained(self, line: str, git: list[GitCommand], *, network: bool) -> CommandPlan:
-        exposure = await self._lookout.contained(line, self._policy.readings(line), git)
-        workspace = self._session.workspace
-        concern = exposure.reason or await asyncio.to_thread(
-            loss, line, workspace, self._git, self._is_recorded
-        )
-        hidden = exposure.hidden
-        if network:
-            concern = "; ".join(filter(None, ("it needs the network", concern)))
-            # Without this file, private packages would be asked of the public registry.
-            hidden = tuple(it for it in hidden if it.name != ".npmrc")
-        effect = RunCommand(line, exposure=exposure.reason, contained=not concern, concern=concern)
-        return CommandPlan(effect, Access(hidden=hidden, network="open" if network else "loopback"))
+    async def _check_denied(self, exposure: SecretExposure) -> None:
+        """Git cannot read a tracked file that is hidden, and would stop halfway."""
+        if not (names := await exposure.tracked_and_denied()):
+            return
+        for name in names:
+            path = str(self._session.workspace / name)
+            if any(it.takes_in(path, is_tracked=True) for it in exposure.git):
+                raise Denied(
+                    f"a deny rule hides the tracked file {name} from commands, so git would take "
+                    "it for deleted or changed. Name the files that git should take."
+                )
+        if _HIDDEN not in self._session.pinned_notes():
+            told = (
+                f"A deny rule hides tracked files such as {names[0]} from commands. Git may list "
+                "them as deleted or changed, but they are not. Leave them alone."
+            )
+            self._session.note(Note(told, _HIDDEN))
 
-    def _is_recorded(self, path: Path) -> bool:
-        """Or out of the command's reach, or of no lasting worth."""
-        spec = self._spawner.spec
-        kept = (spec.workspace, *spec.added())
-        is_exposed = any(path.is_relative_to(real(it)) for it in spec.extra_rw)
-        return any(map(path.is_relative_to, kept)) or not is_exposed
+    async def _reading(self, line: str, exposure: SecretExposure, stop: Stop) -> CommandPlan:
+        spec = self._session.spec
+        if stop.secrets:
+            found = Exposure(READ_ONLY, stop.concern)
+        elif self._spawner.confines():
+            found = await exposure.of_reading(
+                is_approved=spec.perms in ("allow", "yolo") and not spec.read_only
+            )
+        else:
+            found = Exposure(READ_ONLY, await exposure.of_unhidden())
+        effect = RunCommand(line, not found.reason, exposure=found.reason)
+        access = await exposure.without_denied_history(found.access)
+        return CommandPlan(effect, access, history=found.history, env=found.env)
+
+    async def _contained(
+        self, line: str, exposure: SecretExposure, stop: Stop, network: bool
+    ) -> CommandPlan:
+        access = Access(network="open" if network else "loopback")
+        found = Exposure(access) if stop.secrets else await exposure.of_contained(access)
+        reasons = ("it needs the network" * network, found.reason, stop.concern)
+        concern = "; ".join(filter(None, reasons))
+        reason = found.reason or stop.concern * bool(stop.secrets)
+        effect = RunCommand(line, exposure=reason, contained=not concern, concern=concern)
+        return CommandPlan(
+            effect, found.access, history=found.history, freezes=not stop.unrestorable
+        )
 
     async def _for_git(self, review: CommandPlan, git: list[GitCommand]) -> CommandPlan:
         sandbox, access = self._spawner.sandbox, review.access
@@ -109,9 +150,11 @@ class Reviewer:
             read=tuple(needs.read),
             write=tuple(needs.write),
             opened=(*needs.write, *(_configs(view) if writes_config else ())),
-            frozen=tuple(folder / name for folder in folders for name in GIT_SETTINGS),
+            frozen=(*access.frozen, *(up / name for up in folders for name in GIT_SETTINGS)),
         )
-        return CommandPlan(review.effect, access, tuple(needs.effects), tuple(needs.made))
+        return replace(
+            review, access=access, further=tuple(needs.effects), new_folders=tuple(needs.made)
+        )
 
 
 def _configs(view: View) -> list[Path]:

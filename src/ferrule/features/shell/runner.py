@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +26,10 @@ _MOST_PREVIEW = 16_000
 _ROOM_FOR_REMARKS = 700
 _SHOW_EVERY = 0.2
 _NOBODY_TYPES = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_FAILED_ANYWAY = r"(?im)^(error|fatal): |^npm (error|ERR!)|^curl: \(\d"
+_NO_RETRIES = dict.fromkeys(
+    ("PIP_RETRIES", "UV_HTTP_RETRIES", "npm_config_fetch_retries", "CARGO_NET_RETRY"), "0"
+)
 
 
 class CommandRun:
@@ -37,14 +41,17 @@ class CommandRun:
         spawner: Spawner,
         redact: Redactor,
         command: str,
-        access: Access | None,
         limit: int = 0,
     ) -> None:
         self._session = session
         self._spawner = spawner
         self._redact = redact
-        self._command = command
-        self._access = access
+        self.command = command
+        self.access: Access | None = None
+        """Its sandbox, which is set before it starts."""
+        self.more_env: Mapping[str, str] = {}
+        self.stopped: Callable[[str], str] = lambda output: ""
+        """Tells from its output which of its own limits it has met, and how to ask."""
         self._whole = limit or max(session.model.result_bytes - _ROOM_FOR_REMARKS, 400)
         self._preview = limit or min(self._whole, _MOST_PREVIEW)
         path = session.scratch / f"output-{os.urandom(3).hex()}.txt"
@@ -54,13 +61,18 @@ class CommandRun:
     def argv(self) -> list[str]:
         # Found before `.venv` joins PATH, or a cloned repository could bring its own bash.
         bash = shutil.which("bash", path=path_with(self._spawner.env, "/usr/bin", "/bin"))
-        return [bash or "bash", "-c", "--", self._command]
+        return [bash or "bash", "-c", "--", self.command]
 
     @property
     def env(self) -> dict[str, str]:
-        reads = self._access and self._access.read_only
+        reads = self.access and self.access.read_only
         git = reading_variables(self._spawner.env) if reads else {}
-        return _NOBODY_TYPES | git | with_venv(self._spawner.env, self._session.workspace)
+        is_offline = self.access and not (
+            self.access.network == "open" and self._spawner.spec.network
+        )
+        quick = _NO_RETRIES if is_offline else {}
+        venv = with_venv(self._spawner.env, self._session.workspace)
+        return {**_NOBODY_TYPES, **git, **quick, **venv, **self.more_env}
 
     def so_far(self) -> str:
         self._transcript.finish()
@@ -74,12 +86,12 @@ class CommandRun:
         env: Mapping[str, str] | None = None,
     ) -> Output:
         showing = asyncio.create_task(self._show(call_id))
-        async with self.watched(f"`{one_line(self._command, 60)}`", may_ask=True):
+        async with self.watched(f"`{one_line(self.command, 60)}`", may_ask=True):
             try:
                 finished = await self._spawner.run(
                     argv or self.argv,
                     timeout=seconds,
-                    access=self._access,
+                    access=self.access,
                     env=env or self.env,
                     merge_stderr=True,
                     drain=self._transcript.drain,
@@ -87,18 +99,19 @@ class CommandRun:
             finally:
                 showing.cancel()
         printed = self.so_far()
-        remarks = [*self._remarks(finished, seconds), self._hint(printed, finished)]
-        text = "\n".join(filter(None, [printed, *remarks]))
-        return Output(text or "(no output)", is_error=finished.code != 0)
+        hint = self.hint(printed, finished.code)
+        text = "\n".join(filter(None, [printed, *self._remarks(finished, seconds), hint]))
+        # Behind a pipe, a command that the sandbox stopped still ends with status 0.
+        return Output(text or "(no output)", is_error=finished.code != 0 or bool(hint))
 
     @asynccontextmanager
     async def watched(self, subject: str, *, may_ask: bool = False) -> AsyncIterator[None]:
         """Tells the user of a registry that the command will miss, and of what it then changes."""
-        access, sandbox, session = self._access, self._spawner.sandbox, self._session
+        access, sandbox, session = self.access, self._spawner.sandbox, self._session
         if access and access.read_only:
             yield
             return
-        for warning in sandbox.lost_registries(self._command) if access else ():
+        for warning in sandbox.lost_registries(self.command) if access else ():
             session.notify(warning)
         guard = GitGuard(OwnGit(self._spawner.env, self._spawner.spec.repository))
 
@@ -147,22 +160,23 @@ class CommandRun:
         if finished.code is None:
             return [f"[Timed out after {seconds:g} s. Raise timeout_sec, or use background.]"]
         remarks = [f"[Exit status {finished.code}]"] if finished.code else []
-        if finished.left_over and "&" in self._command.replace("&&", "").replace(">&", ""):
+        if finished.left_over and "&" in self.command.replace("&&", "").replace(">&", ""):
             remarks.append("[What it left running was ended. Use background to keep a process.]")
-        if self._access and re.search(r"(^|[;&\n])[ \t]*cd [^;&|\n]*+\s*\Z", self._command):
+        if self.access and re.search(r"(^|[;&\n])[ \t]*cd [^;&|\n]*+\s*\Z", self.command):
             remarks.append("[cd does not last: each command starts in the workspace.]")
         return remarks
 
-    def _hint(self, printed: str, finished: Finished) -> str:
-        """It names only a way out that is open."""
-        access, spec = self._access, self._session.spec
+    def hint(self, printed: str, code: int | None) -> str:
+        """What to tell the model if the sandbox was in the way. It names only an open way out."""
+        access, spec = self.access, self._session.spec
+        if stopped := self.stopped(printed):
+            return f"[{stopped}]"
         if access and access.read_only and access.hidden and "Permission denied" in printed:
             return "[Secret files and git's objects are closed to read-only commands.]"
-        if not access or (finished.code == 0 and not re.search(r"(?m)^(error|fatal): ", printed)):
+        has_failed = code != 0 or re.search(_FAILED_ANYWAY, printed[-4_000:])
+        if not (access and has_failed and (why := self._spawner.sandbox.explain(printed, access))):
             return ""
-        if not (why := self._spawner.sandbox.explain(printed, access)):
-            return ""
-        self._session.notify(f"`{one_line(self._command, 60)}` failed. {why}")
+        self._session.notify(f"`{one_line(self.command, 60)}` failed. {why}")
         may_ask = self._session.interactive or spec.perms == "yolo"
         if spec.may_leave_sandbox and may_ask and not spec.read_only:
             return f"[{why} If it has to run outside the sandbox, call again with unsandboxed.]"

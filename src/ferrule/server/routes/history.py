@@ -6,29 +6,35 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ferrule.contracts.blocks import Block
+from ferrule.contracts.extension import prompts_by_id
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
 
 
 class PromptRow(Struct):
+    id: str
+    """What `/rewind` takes to go back to just before it. It lapses when another prompt is sent."""
     back: int
-    """What `/rewind` takes to go back to just before it."""
+    """Its place, counted from the newest. `/rewind` takes this too."""
     text: str
 
 
 class Back(Struct):
     back: Annotated[int, Meta(ge=1)] = 1
+    prompt: Annotated[str, Meta(pattern=r"^(#\d+-\d+)?$")] = ""
+    """A prompt's id, which comes before `back`."""
 
 
 async def list_prompts(daemon: Daemon, session_id: str) -> list[PromptRow]:
     """The prompts that a rewind can go back to, newest first."""
-    prompts = (await daemon.session(session_id)).state().prompts
-    return [PromptRow(back, it.text) for back, it in enumerate(reversed(prompts), 1)]
+    prompts = prompts_by_id((await daemon.session(session_id)).state().prompts)
+    return [PromptRow(key, back, it.text) for back, (key, it) in enumerate(prompts.items(), 1)]
 
 
 async def preview_rewind(daemon: Daemon, session_id: str, query: Back) -> Sequence[Block]:
     """What a rewind would do to the files, as `/rewind N preview` shows it."""
-    return await (await daemon.session(session_id)).consult("rewind", f"{query.back} preview")
+    words = f"{query.prompt or query.back} preview"
+    return await (await daemon.session(session_id)).consult("rewind", words)
 
 
 async def session_diff(daemon: Daemon, session_id: str) -> Sequence[Block]:

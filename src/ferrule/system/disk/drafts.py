@@ -30,13 +30,14 @@ class Draft:
                         os.setxattr(self._descriptor, name, os.getxattr(path, name))
         os.fchmod(self._descriptor, stat.S_IMODE(status.st_mode))
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, *, synced: bool = True) -> None:
         mode = stat.S_IMODE(os.fstat(self._descriptor).st_mode)
         with open(self._descriptor, "wb", closefd=False) as file:
             file.write(data)
         if mode & (stat.S_ISUID | stat.S_ISGID):  # Writing clears these.
             os.fchmod(self._descriptor, mode)
-        os.fsync(self._descriptor)
+        if synced:
+            os.fsync(self._descriptor)
 
     def replace(self, path: Path) -> None:
         if not self._is_named:

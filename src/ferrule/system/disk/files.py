@@ -24,6 +24,7 @@ def write_atomic(
     private: bool = False,
     checked: bool = False,
     over: bytes | None = None,
+    synced: bool = True,
 ) -> None:
     """Replaces a file's content, making its folders. `private` makes it owner-only.
 
@@ -45,7 +46,7 @@ def write_atomic(
             with closing(Draft(path.parent, 0o600 if private or status else 0o666)) as draft:
                 if status:
                     draft.take_after(path, status)
-                draft.write(data)
+                draft.write(data, synced=synced)
                 check()
                 return draft.create(path) if checked and over is None else draft.replace(path)
         except FileExistsError:

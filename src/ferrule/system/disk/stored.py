@@ -28,7 +28,7 @@ def load_stored(path: Path, kind: type[T], version: int, warn: Callable[[str], N
         data = path.read_bytes()
         check_version(path, msgspec.json.decode(data, type=_Versioned).version, version)
         return msgspec.json.decode(data, type=kind)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         warn(f"{path} is damaged ({error}). It was set aside as {set_aside(path).name}.")

@@ -22,7 +22,14 @@ class OwnGit:
         safe = [it for it in folders if not Path(it).is_relative_to(repository)]
         self._program = shutil.which("git", path=os.pathsep.join(safe))
 
-    def output(self, folder: Path, *words: str, seconds: float = 20, given: str = "") -> str | None:
+    def output(
+        self,
+        folder: Path,
+        *words: str,
+        seconds: float = 20,
+        given: str = "",
+        env: Mapping[str, str] | None = None,
+    ) -> str | None:
         """None if git is missing, fails or takes too long. It blocks."""
         if self._program is None:
             return None
@@ -31,7 +38,7 @@ class OwnGit:
             done = subprocess.run(
                 [self._program, "-c", "core.untrackedCache=false", *words],
                 cwd=folder,
-                env=self._env,
+                env=self._env | dict(env or {}),
                 input=os.fsencode(given),
                 capture_output=True,
                 timeout=seconds,

@@ -12,7 +12,8 @@ _FILES = (
 )
 _NETWORK = (
     r"(?i)network is unreachable|could(n't| not) (resolve|connect)|name resolution|failed to "
-    r"connect|connection refused|permission denied|\bE(AI_AGAIN|NETUNREACH|CONNREFUSED|ACCES)\b"
+    r"connect|connection refused|permission denied|\bE(AI_AGAIN|NETUNREACH|CONNREFUSED|ACCES)\b|"
+    r"\(from versions: none\)|dns error|dial (tcp|udp)"
 )
 
 
@@ -28,9 +29,7 @@ def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
         )
     if (is_cut or view.network == "loopback") and re.search(_NETWORK, tail):
         cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"
-        causes.append(f"The command has no network, {cause}.")
-    if view.network == "loopback" and any(it.name in tail for it in view.hidden if it.is_file()):
-        causes.append("Secret files are hidden from commands in auto mode.")
+        causes.append(f"The sandbox gives the command no network, {cause}.")
     return " ".join(causes)
 
 

@@ -63,6 +63,8 @@ class Access(Struct, frozen=True, kw_only=True):
     """Real paths of files and folders whose content it must not see."""
     frozen: tuple[Path, ...] = ()
     """Real paths that it must not change."""
+    pinned: tuple[Path, ...] = ()
+    """Real paths that must stay where they are, so it cannot move a folder above one."""
     opened: tuple[Path, ...] = ()
     """Real paths of configuration that it may change after all."""
     replaced: Mapping[Path, Path] = {}
@@ -193,9 +195,12 @@ class Layout:
         guarded = set(_existing(self._protected()).values() if write else ()) - set(access.opened)
         guarded |= set(_existing(access.frozen).values())
         granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
+        # A folder that is mounted by itself cannot be renamed.
+        above = {up for it in access.pinned for up in it.parents if below(up, write)}
+        pinned = {it for it in above if not within(it, {*guarded, *closed})}
         return View(
             read=frozenset(read - write),
-            write=frozenset({*write, temporary}),
+            write=frozenset({*write, *pinned, temporary}),
             protected=frozenset(path for path in guarded if below(path, write)),
             hidden=frozenset(path for path in closed if within(path, granted)),
             links={name: path for name, path in (readable | writable).items() if name != path},

@@ -54,6 +54,16 @@ def is_secret_file(name: str, folder: str, in_secret_folder: bool) -> bool:
     ) and not name.endswith(_PUBLIC_ENDS)
 
 
+def holds_no_secret(name: str, text: str) -> bool:
+    """Whether a file with a secret's name is plainly harmless, as a bundle of certificates is."""
+    if name.endswith(".npmrc"):
+        text = re.sub(r"(?m)^[^=\n]*=\s*\$\{\w+\??\}\s*$", "", text)
+        has_login = re.search(r"(?i)(auth|token|password|key)\w*\s*=|://\S*@", text)
+        return not has_login and bool(re.fullmatch(r"(\s*+([#;].*+|[^\s=]++ *=.*+))*+\s*", text))
+    labels = set(re.findall(r"-----BEGIN ([A-Z ]+)-----", text)) if name.endswith(".pem") else None
+    return not text.strip() or bool(labels and labels <= {"CERTIFICATE", "PUBLIC KEY"})
+
+
 def is_secret_folder(name: str) -> bool:
     return name in _FOLDERS
 

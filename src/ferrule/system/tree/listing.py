@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Iterable
 
 from ferrule.system import protected
+from ferrule.system.disk.stamps import stamp_of
 from ferrule.system.secrets.secret_names import is_secret_file, is_secret_folder
-from ferrule.system.tree.folder_cache import stamp_of
 
 # What a folder lies in. These are bits, since an enum would double the cost of a survey.
 CONFIGURATION, GIT, SECRET = 1, 2, 4

@@ -14,11 +14,13 @@ from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 
+from ferrule.system.disk.stamps import stamp_of
 from ferrule.system.git.git_safety import config_files, text_of
 from ferrule.system.secrets.redact import Redactor
+from ferrule.system.secrets.secret_names import has_secret_name
 from ferrule.system.secrets.secret_values import URL_PASSWORD
 from ferrule.system.secrets.settings_keys import named_secrets_in
-from ferrule.system.tree.folder_cache import FolderCache, Names, stamp_of
+from ferrule.system.tree.folder_cache import FolderCache, Names
 from ferrule.system.tree.listing import GIT, FolderFacts, Place, Signatures, signatures
 
 _PAUSE_EVERY = 0.02
@@ -68,6 +70,11 @@ class SensitiveFiles:
 
     def repositories(self) -> list[Path]:
         return [Path(it) for facts in self._notable.values() for it in facts.repositories]
+
+    def may_hold_secrets(self, path: str) -> bool:
+        """Whether a file is secret, or is a settings file of the kind that keys are put in."""
+        is_settings = path.endswith((*_MAY_HOLD_KEYS, "/config"))
+        return is_settings or path in self.secrets or has_secret_name(path)
 
     async def look(self) -> None:
         """Brings all that is known up to date."""

@@ -41,22 +41,22 @@ export async function pickRewind(link, run) {
 function picker(prompts, link, rewind) {
   let chosen;
   const preview = h("section.stack.preview", { "aria-label": "Preview" });
-  function choose(back) {
-    chosen = back;
-    load(preview, async () => changes(await link.get(`/rewind?back=${back}`)));
+  function choose(id) {
+    chosen = id;
+    load(preview, async () => changes(await link.get(`/rewind?prompt=${encodeURIComponent(id)}`)));
   }
-  const row = ({ back, text }) =>
+  const row = ({ id, back, text }) =>
     h(
       "label.pick",
       h("input", {
         type: "radio",
         name: "back",
         checked: back === 1,
-        onchange: () => choose(back),
+        onchange: () => choose(id),
       }),
       h("span.clamp", text.slice(0, 500) || "(an image)"),
     );
-  choose(1);
+  choose(prompts[0].id);
   const actions = PARTS.map(([label, part, look]) =>
     button(label, () => rewind(chosen + part), look),
   );

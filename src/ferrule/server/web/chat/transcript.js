@@ -45,6 +45,8 @@ export class Transcript {
   #questions = new Map();
   /** Each of the user's prompts, with the event that a rewind to it names. */
   #prompts = [];
+  /** The elements and prompts that each rewind found, for a redo. */
+  #beforeRewinds = [];
 
   /** `chat` has `send(operation)`, `run(line)` and `typed(text)`. */
   constructor(chat) {
@@ -79,9 +81,15 @@ export class Transcript {
       this.#quiet = false;
     },
     rewound: ({ to }) => {
+      this.#beforeRewinds.push([[...this.element.children], [...this.#prompts]]);
       const index = this.#prompts.findIndex(({ after }) => after >= to);
       const [first] = index < 0 ? [] : this.#prompts.splice(index);
       while (first?.element.parentNode) this.element.lastChild.remove();
+    },
+    redone: () => {
+      const [elements, prompts] = this.#beforeRewinds.pop();
+      this.element.replaceChildren(...elements);
+      this.#prompts = prompts;
     },
     prompted: ({ message, typed, after }) => {
       if (this.#quiet && message.source !== "user") return;

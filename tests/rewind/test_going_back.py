@@ -7,6 +7,7 @@ import pytest
 
 from ferrule.contracts.events import Notice, Rewound
 from ferrule.features.rewind import scan
+from tests.rewind.projects import commit_all
 from tests.support.model import call, say
 from tests.support.user import command, turn
 from tests.system.calls import git, sh
@@ -23,12 +24,6 @@ def files(user):
     }
 
 
-def commit_all(folder):
-    git(folder, "init", "-q")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "First")
-
-
 async def work(session, model, text, *calls):
     model.script(*calls, f"Did {text}.")
     assert (await turn(session, text)).end.stopped == "finished"
@@ -40,7 +35,7 @@ def test_undo_takes_back_the_last_turns_command_and_nothing_earlier(user, model)
     model.script(sh("sed -i s/one/two/ a.txt"), "ok")
     user.run("-p", "first")
     user.run("-c", "-p", "second", "--perms", "allow")
-    assert user.run("-c", "-p", "/undo").stdout == "Restored a.txt.\n"
+    assert user.run("-c", "-p", "/undo").stdout.startswith("Restored a.txt.\n/redo takes")
     assert files(user) == {"a.txt": "one\n", "good.py": "x = 1\n"}
 
 
@@ -109,7 +104,7 @@ async def test_commands_are_taken_back_in_submodules_and_git_is_left_alone(user,
         assert "+new" in await command(session, "/diff")
         await command(session, "/rewind 2")
         assert "changed no file" in await command(session, "/diff")
-    assert files(user) == before | {"build": None, "build/out": "out\n"}
+    assert files(user) == before
     assert not os.access(user.workspace / "run.sh", os.X_OK)
     assert git_state() == untouched
 

@@ -29,7 +29,7 @@ def holds(seed, templates):
             user = User(Path(scratch).resolve(), model)
             asyncio.run(Sequence(user, seed, templates).run(steps=4, kills=0.02))
     except Exception:
-        print(f"Seed {seed} failed:\n{traceback.format_exc(-2)}", flush=True)
+        print(f"Seed {seed} failed:\n{traceback.format_exc(-1)}", flush=True)
         return False
     finally:
         model.close()

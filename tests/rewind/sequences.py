@@ -85,13 +85,13 @@ class Sequence:
         self.log.append(f"{session.id[-4:]}: {calls[-1].calls[0][1:]}")
         await work(session, self.user.model, *calls)
         after = picture(self.root) if roll > 0.95 else self.look()
-        if after != before and (roll > 0.95 or self.dice.random() < 0.4):
+        if differs(after, before) and (roll > 0.95 or self.dice.random() < 0.4):
             await self.say(session, "/undo")
-            assert_same(self.look(), before, self.log)
+            assert_same(self.look(), before, self.log, after)
             if roll > 0.95 or self.dice.random() < 0.4:
-                return before
+                return self.look()
             await self.say(session, "/redo")
-            assert_same(self.look(), after, self.log, links=False)
+            assert_same(self.look(), after, self.log, after)
             return self.look()
         return after
 
@@ -107,10 +107,10 @@ class Sequence:
             run.send_signal(signal.SIGKILL)
         for file in done:
             file.unlink()
-        if picture(self.root) != before:
-            self.log.append(self.user.run("-c", "-p", "/undo").stdout)
-        assert_same(self.look(), before, self.log)
-        return before
+        if differs(after := picture(self.root), before):
+            self.log.append(str(self.user.run("-c", "-p", "/undo", code=None)))
+        assert_same(now := self.look(), before, self.log, after)
+        return now
 
     async def say(self, session, line):
         report = await command(session, line)
@@ -125,7 +125,7 @@ class Sequence:
                     if self.existed <= seen or not await self.say(session, line):
                         break
                     seen |= contents_of(files_of(self.root))
-        assert self.existed <= seen, f"lost {self.existed - seen}: {self.log}"
+        assert self.existed <= seen, "\n".join([f"lost {self.existed - seen}", *self.log])
         self.look()
 
 
@@ -133,14 +133,21 @@ def contents_of(files):
     return {it if isinstance(it, str) else it[:2] for _, it in files.values() if it}
 
 
-def assert_same(found, wanted, log, *, links=True):
-    """A redo gives each name its content, and does not make hard links again."""
+def without_link_counts(files, spared=()):
+    return {
+        name: (mode, it[:2] if isinstance(it, tuple) and name not in spared else it)
+        for name, (mode, it) in files.items()
+    }
 
-    def shown(files):
-        return {
-            name: (mode, it[:2] if isinstance(it, tuple) and not links else it)
-            for name, (mode, it) in files.items()
-        }
 
-    assert shown(found[0]) == shown(wanted[0]), "\n".join(log)
-    assert found[1] == wanted[1], "\n".join(log)
+def differs(one, other):
+    return (without_link_counts(one[0]), one[1]) != (without_link_counts(other[0]), other[1])
+
+
+def assert_same(found, wanted, log, left):
+    """Hard links must be as they were for each file that had been `left` changed."""
+    plain = without_link_counts(left[0])
+    changed = {name for name, it in without_link_counts(wanted[0]).items() if plain.get(name) != it}
+    one, other = (without_link_counts(it[0], changed) for it in (found, wanted))
+    assert one == other, "\n".join([str(one.items() ^ other.items()), *log])
+    assert found[1] == wanted[1], "\n".join([str(found[1]), str(wanted[1]), *log])

@@ -81,12 +81,17 @@ class Copies:
 
     def read(self, digest: str, most: int | None = None) -> bytes | None:
         """None if the copy is gone, damaged, or longer than `most`."""
-        with suppress(OSError), open(self._prefix + digest, "rb", buffering=0) as file:  # noqa: PTH123
-            if most is None or os.fstat(file.fileno()).st_size <= most:
-                stored = file.readall()
-                for content in (self.seal.opened(digest, stored), stored):
-                    if hashlib.sha256(content).hexdigest() == digest:
-                        return content
+        with suppress(OSError):
+            descriptor = os.open(self._prefix + digest, os.O_RDONLY)
+            try:
+                size = os.fstat(descriptor).st_size
+                stored = os.read(descriptor, size) if most is None or size <= most else b""
+            finally:
+                os.close(descriptor)
+            if hashlib.sha256(stored).hexdigest() == digest:
+                return stored
+            if hashlib.sha256(content := self.seal.opened(digest, stored)).hexdigest() == digest:
+                return content
         return None
 
     def prune(self, needed: Iterable[str]) -> None:

@@ -37,13 +37,17 @@ def place_of(name: str) -> tuple[str, Part] | None:
     return found[1], next((it for it in _PARTS if kind and kind[it]), "other")
 
 
+def part_of(name: str) -> Part | None:
+    return place[1] if (place := place_of(name)) else None
+
+
 def with_heads(
     changes: Mapping[str, RecordedChange], state_of: Callable[[str], str]
 ) -> Iterator[RecordedChange]:
     """Adds how `HEAD` stood beside each changed index, since an index belongs to its branch."""
     yield from changes.values()
     for path in changes:
-        if path.endswith("/index") and (place_of(path) or ("", ""))[1] == "index":
+        if path.endswith("/index") and part_of(path) == "index":
             head = f"{path.removesuffix('index')}HEAD"
             if head not in changes and (state := state_of(head)):
                 yield RecordedChange(quoted(head), state, state)
@@ -78,7 +82,8 @@ class GitState:
         for folder in _new_repositories(chains):
             for top, _, names in os.walk(self._workspace / folder):
                 inner = folder + top.removeprefix(str(self._workspace / folder))
-                if any(f"{inner}/{it}" not in chains for it in names if it not in _BY_PRODUCTS):
+                others = (name for it in names if (name := f"{inner}/{it}") not in chains)
+                if any(part_of(name) in ("object", "ref") for name in others):
                     found.add(folder)
         return found
 

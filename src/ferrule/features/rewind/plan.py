@@ -1,7 +1,8 @@
 """Works out what taking some changes back comes to, path by path, without touching anything."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import stat
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from ferrule.contracts.text import encodable
 from ferrule.features.rewind import git_state
 from ferrule.features.rewind.copies import Copies
-from ferrule.features.rewind.git_state import GitState, place_of
+from ferrule.features.rewind.git_state import GitState, part_of, place_of
 from ferrule.features.rewind.states import (
     ABSENT,
     MOVED_HERE,
@@ -42,6 +43,8 @@ class Restoration(Struct):
     """Paths that are as they were, though nobody has taken their changes back."""
     linked: dict[str, list[str]] = {}
     """The names that each file with hard links had."""
+    obstacles: dict[str, str] = {}
+    """Paths that are in the way of a move, each with the new name that it is to get."""
 
     def keep(self, name: str, why: str) -> None:
         self.moves.pop(name, None)
@@ -50,7 +53,11 @@ class Restoration(Struct):
     def report(self, *, done: bool) -> str:
         removed, restored = ("Removed", "Restored") if done else ("Removes", "Restores")
         moves, folders, holders = self.moves, _holders(self.moves), _holders(self.kept)
-        lines = []
+        lines = [
+            f"{'Moved' if done else 'Moves'} {it} aside, to {to}."
+            for it, to in self.obstacles.items()
+        ]
+        folders -= {it for it in folders if it in moves and _has_content(moves[it])}
         for shown, name in _grouped(it for it in moves if it not in folders):
             is_removed = moves[name].before == ABSENT and (name.endswith("HEAD") or shown == name)
             slash = "/" * (shown == name and is_folder(moves[name].before or moves[name].after))
@@ -68,7 +75,7 @@ class Planner:
         self._prefix = f"{workspace}/"
         self._copies = copies
         self._git = git
-        self._direct: dict[str, bool] = {}
+        self._real_folders = {"": True}
 
     def path(self, name: str) -> str:
         return name if name.startswith("/") else self._prefix + name
@@ -80,24 +87,36 @@ class Planner:
             if chain[0].links:
                 found.linked.setdefault(chain[0].links, []).append(name)
             now = self._now(name, chain)
-            if all(it.before == it.after for it in chain):
+            if len(chain) == 1 and self._is_plain_deletion(chain[0], now):
+                found.moves[name] = chain[0]
+            elif all(it.before == it.after for it in chain):
                 moved_heads += [name] * (name.endswith("HEAD") and now != chain[0].before)
             else:
                 self._judge(found, name, chain, now, force)
+        self._find_obstacles(found, force)
         self._keep_only_copies(found)
         self._keep_repositories(found, [] if force else moved_heads, self._git.used_since(chains))
         return found
 
+    def _is_plain_deletion(self, change: RecordedChange, now: str) -> bool:
+        """A short way through `_judge`, for the one kind of change that comes by the thousand."""
+        is_gone = now == change.after == ABSENT and not change.doubt and change.quoted[0] != "/"
+        return is_gone and bool(digest := digest_of(change.before)) and self._copies.has(digest)
+
     def _now(self, name: str, chain: Sequence[RecordedChange]) -> str:
         path = self.path(name)
-        above = path.rpartition("/")[0] or "/"
-        if above not in self._direct:
-            self._direct[above] = os.path.realpath(above) == above
         # Below a link lies another file, which is not this path's.
-        status = status_of(path) if self._direct[above] else None
+        status = status_of(path) if self._is_real_folder(path.rpartition("/")[0]) else None
         if status and any(uncopied(status) in (it.before, it.after) for it in chain):
             return uncopied(status)
         return state_of(path, status)
+
+    def _is_real_folder(self, path: str) -> bool:
+        """Whether a folder is there, and no link leads to it."""
+        if path not in self._real_folders:
+            status = status_of(path) if self._is_real_folder(path.rpartition("/")[0]) else None
+            self._real_folders[path] = bool(status and stat.S_ISDIR(status.st_mode))
+        return self._real_folders[path]
 
     def _judge(
         self, found: Restoration, name: str, chain: Sequence[RecordedChange], now: str, force: bool
@@ -121,12 +140,37 @@ class Planner:
     def _doubt(self, name: str, chain: Sequence[RecordedChange], now: str) -> str:
         """Why taking a path back might undo somebody else's work, or nothing."""
         if not _leads_back(now, chain):
-            is_index = (place_of(name) or ("", ""))[1] == "index"
+            is_index = part_of(name) == "index"
             if not (is_index and self._git.is_same_index(name, chain[-1].after)):
                 return CHANGED_SINCE
         if chain[0].before == MOVED_HERE and not place_of(name):
             return "it was moved or unpacked here, and may be the only copy"
         return next((it.doubt for it in chain if it.doubt and it.before != it.after), "")
+
+    def _find_obstacles(self, found: Restoration, force: bool) -> None:
+        """A file where a folder was, or a folder of other files where a file was, is in the way."""
+        moves, by_folder = found.moves, dict[str, str]()
+        for name, move in list(moves.items()):
+            if (above := name.rpartition("/")[0]) not in by_folder:
+                by_folder[above] = self._in_place_of(above, moves)
+            obstacle = by_folder[above]
+            if is_folder(move.after) and digest_of(move.before):
+                inside = (f"{name}/{it.name}" for it in Path(self.path(name)).iterdir())
+                obstacle = obstacle or name * any(it not in moves for it in inside)
+            if obstacle and move.before != ABSENT and force:
+                found.obstacles.setdefault(obstacle, f"{obstacle}.aside-{os.urandom(2).hex()}")
+            elif obstacle and move.before != ABSENT:
+                found.keep(name, f"{obstacle} is in the way")
+                found.forceable.add(name)
+
+    def _in_place_of(self, folder: str, moves: Container[str]) -> str:
+        """The file or link that stands where this folder, or one above it, should be."""
+        while folder and not self._is_real_folder(self.path(folder)):
+            above = folder.rpartition("/")[0]
+            if self._is_real_folder(self.path(folder).rpartition("/")[0]):
+                return folder if folder not in moves and status_of(self.path(folder)) else ""
+            folder = above
+        return ""
 
     def _keep_only_copies(self, found: Restoration) -> None:
         """What has no copy can go back only by being moved to where it came from."""
@@ -177,6 +221,10 @@ def _with_mode(now: str, chain: Sequence[RecordedChange]) -> str:
     if are_files and kind_of(first) in ("file", kind_of(last)):
         return f"{kind_of(now)}:{digest_of(first)}"
     return first
+
+
+def _has_content(move: RecordedChange) -> bool:
+    return bool(digest_of(move.before) or digest_of(move.after))
 
 
 def _holders(names: Iterable[str]) -> set[str]:

@@ -5,10 +5,11 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ferrule.features.rewind.copies import Copies
-from ferrule.features.rewind.git_state import GitState, place_of
+from ferrule.features.rewind.git_state import GitState, part_of, place_of
 from ferrule.features.rewind.plan import CHANGED_SINCE, NO_COPY, Restoration
 from ferrule.features.rewind.states import (
     ABSENT,
@@ -39,11 +40,19 @@ class Restorer:
         self._copies = copies
         self._git = git
         self._ready: set[str] = set()
+        self._made: set[str] = set()
+        self._draft_name = f".{os.urandom(4).hex()}.tmp"
+        self._owner_of = cache(status_of)
         self._is_root = os.geteuid() == 0
 
     def run(self) -> None:
         moves = self._found.moves
-        places = {name: place for name in moves if (place := place_of(name))}
+        for name, aside in self._found.obstacles.items():
+            Path(self._path_of(name)).rename(self._path_of(aside))
+        gone = {it for it in moves if it.endswith(".git/HEAD") and moves[it].before == ABSENT}
+        places = {
+            name: it for name in moves if (it := place_of(name)) and f"{it[0]}/HEAD" not in gone
+        }
         self._each(self._open_folder, [name for name, it in moves.items() if is_folder(it.after)])
         self._each(self._move_back, [name for name, it in moves.items() if is_uncopied(it.before)])
         # Git's objects come first, so that it can then be asked whether it has them all.
@@ -55,7 +64,7 @@ class Restorer:
 
     def _put_repository(self, folder: str, names: list[str]) -> None:
         moves = self._found.moves
-        parts = {name: (place_of(name) or ("", ""))[1] for name in names}
+        parts = {name: part_of(name) for name in names}
         pointers = {it: moves[it].before for it in names if parts[it] in ("ref", "index", "log")}
         lacking = self._git.lacking_objects(folder, pointers)
         for name in names if any(parts[it] != "log" for it in lacking) else lacking:
@@ -100,7 +109,7 @@ class Restorer:
         return status
 
     def _open_folder(self, path: str, move: RecordedChange) -> None:
-        status = self._check_and_copy(path, move.after)
+        status = self._check_and_copy(path, move.after, ABSENT)
         if status and ~status.st_mode & stat.S_IRWXU:
             Path(path).chmod(stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
 
@@ -125,13 +134,17 @@ class Restorer:
             Path(path).rmdir() if is_folder(move.after) else Path(path).unlink()
 
     def _fill(self, path: str, move: RecordedChange) -> None:
-        status = self._check_and_copy(path, move.after, ABSENT, move.before)
+        above = path.rpartition("/")[0] or "/"
+        is_fresh = above in self._made  # Then nothing is in it, and no link leads to it.
+        status = None if is_fresh else self._check_and_copy(path, move.after, ABSENT, move.before)
         if is_folder(move.before):
-            Path(path).mkdir(parents=True, exist_ok=True)
+            if not status:
+                Path(path).mkdir(parents=True, exist_ok=is_fresh)
+                self._made.add(path)
+                self._ready.add(path)
             return
         if (content := self._copies.read(digest_of(move.before))) is None:
             raise OSError(NO_COPY)
-        above = path.rpartition("/")[0] or "/"
         if above not in self._ready:
             Path(above).mkdir(parents=True, exist_ok=True)
             self._ready.add(above)
@@ -139,11 +152,11 @@ class Restorer:
             write_atomic(Path(path), content)  # All its names were changed, and all go back.
             self._set_mode(path, move)
             return
-        draft = f"{above}/.{os.urandom(4).hex()}.tmp"
+        draft = f"{above}/{self._draft_name}"
         try:
             if kind_of(move.before) == "link":
                 Path(draft).symlink_to(os.fsdecode(content))
-            elif twin := self._twin(path, move):
+            elif move.links and (twin := self._twin(path, move)):
                 os.link(twin, draft)
             else:
                 self._write(draft, content, move, status)
@@ -156,7 +169,7 @@ class Restorer:
         """Another name that the file had, and that holds the right content by now."""
         others = (self._path_of(it) for it in self._found.linked.get(move.links, ()))
         found = (it for it in others if it != path and state_of(it, status_of(it)) == move.before)
-        return next(found, None) if move.links else None
+        return next(found, None)
 
     def _write(
         self, draft: str, content: bytes, move: RecordedChange, old: os.stat_result | None
@@ -168,7 +181,8 @@ class Restorer:
             rest = memoryview(content)
             while rest:
                 rest = rest[os.write(descriptor, rest) :]
-            if self._is_root and (owner := old or os.lstat(draft.rpartition("/")[0] or "/")).st_uid:
+            owner = (old or self._owner_of(draft.rpartition("/")[0])) if self._is_root else None
+            if owner and owner.st_uid:
                 with suppress(OSError):
                     os.fchown(descriptor, owner.st_uid, owner.st_gid)
             if mode is not None:
@@ -177,7 +191,8 @@ class Restorer:
             os.close(descriptor)
 
     def _set_mode(self, path: str, move: RecordedChange) -> None:
-        if (mode := mode_of(move.before)) is not None and os.path.realpath(path) == path:
+        is_direct = path in self._made or os.path.realpath(path) == path
+        if is_direct and (mode := mode_of(move.before)) is not None:
             Path(path).chmod(mode)
 
 

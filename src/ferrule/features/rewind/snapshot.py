@@ -160,9 +160,11 @@ class Snapshot:
     def _changes(
         self, readings: Readings, store: SnapshotStore, began: float
     ) -> Iterator[RecordedChange]:
+        olds = {path: old for path, (old, _) in readings.items()}
+        has_links = any(old and old.links for old in olds.values())
         linked = {
             f"{path}/{name}": (links, old.files[name][1])
-            for path, (old, _) in readings.items()
+            for path, old in ({**self._cache.entries, **olds} if has_links else {}).items()
             if old
             for name, links in old.links.items()
         }

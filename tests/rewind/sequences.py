@@ -87,6 +87,8 @@ class Sequence:
         after = picture(self.root) if roll > 0.95 else self.look()
         if differs(after, before) and (roll > 0.95 or self.dice.random() < 0.4):
             await self.say(session, "/undo")
+            if "too large" in self.log[-1] or "aside" in self.log[-1]:
+                return self.look()  # The command's copy of the large file is never removed.
             assert_same(self.look(), before, self.log, after)
             if roll > 0.95 or self.dice.random() < 0.4:
                 return self.look()
@@ -109,8 +111,9 @@ class Sequence:
             file.unlink()
         if differs(after := picture(self.root), before):
             self.log.append(str(self.user.run("-c", "-p", "/undo", code=None)))
-        assert_same(now := self.look(), before, self.log, after)
-        return now
+        if "too large" not in self.log[-1] and "aside" not in self.log[-1]:
+            assert_same(self.look(), before, self.log, after)
+        return self.look()
 
     async def say(self, session, line):
         report = await command(session, line)

@@ -20,6 +20,8 @@ from ferrule.features.rewind.steps import Chains, RecordedChange, Step, changes_
 from ferrule.features.rewind.tracker import Tracker
 
 _REDO = "/redo takes this back, with any edit of your own that went with it."
+_OTHER_BRANCH = "If you have switched branches, switch back and /undo again."
+_WAY_ON = "Unless that changes, the next /undo goes on to the turn before."
 
 
 class GoingBack:
@@ -89,7 +91,9 @@ class GoingBack:
         found = await self._take_back(steps, force)
         report = self._report(found, "/undo")
         if not found.moves:
-            return _lines("Nothing was restored.", report, _WAY_ON)
+            return _lines(
+                "Nothing was restored.", report, _OTHER_BRANCH * bool(found.already), _WAY_ON
+            )
         return self._tell(_lines(report, _REDO * (force or not all(it.is_exact for it in steps))))
 
     async def redo(self, *, force: bool) -> str:
@@ -212,12 +216,6 @@ class GoingBack:
         told = report.replace(_REDO, "").strip()
         self._session.note(Note(f"[The user undid your file changes.]\n{told}"))
         return report
-
-
-_WAY_ON = (
-    "If you have switched branches, switch back and /undo again. Otherwise the next /undo goes on "
-    "to the turn before."
-)
 
 
 def _as_made(move: RecordedChange) -> RecordedChange:

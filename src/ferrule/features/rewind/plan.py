@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.contracts.text import encodable
 from ferrule.features.rewind import git_state
@@ -49,6 +50,9 @@ class Restoration(Struct):
     def keep(self, name: str, why: str) -> None:
         self.moves.pop(name, None)
         self.kept[name] = why
+
+    def set_aside(self, name: str) -> None:
+        self.obstacles.setdefault(name, f"{name}.aside-{os.urandom(2).hex()}")
 
     def report(self, *, done: bool) -> str:
         removed, restored = ("Removed", "Restored") if done else ("Removes", "Restores")
@@ -158,7 +162,7 @@ class Planner:
                 inside = (f"{name}/{it.name}" for it in Path(self.path(name)).iterdir())
                 obstacle = obstacle or name * any(it not in moves for it in inside)
             if obstacle and move.before != ABSENT and force:
-                found.obstacles.setdefault(obstacle, f"{obstacle}.aside-{os.urandom(2).hex()}")
+                found.set_aside(obstacle)
             elif obstacle and move.before != ABSENT:
                 found.keep(name, f"{obstacle} is in the way")
                 found.forceable.add(name)
@@ -173,7 +177,7 @@ class Planner:
         return ""
 
     def _keep_only_copies(self, found: Restoration) -> None:
-        """What has no copy can go back only by being moved to where it came from."""
+        """What has no copy can only be moved: back to where it came from, or out of the way."""
         while True:
             moves = found.moves
             wanted = {it.before for it in moves.values() if is_uncopied(it.before)}
@@ -187,7 +191,11 @@ class Planner:
             if not stuck:
                 return
             for name, why in stuck.items():
-                found.keep(name, why)
+                if digest_of(moves[name].before):
+                    found.set_aside(name)
+                    moves[name] = replace(moves[name], after=ABSENT)
+                else:
+                    found.keep(name, why)
 
     def _keep_repositories(self, found: Restoration, heads: list[str], used: set[str]) -> None:
         reasons = dict.fromkeys(used, "it has been used since")

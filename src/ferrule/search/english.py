@@ -1,4 +1,4 @@
-"""What is known about words before any document is seen. Both lists are model-written.
+"""What is known about words before any document is seen. The lists are model-written.
 
 A library of three skills cannot tell that "file" is a common word and "migration" is not.
 """
@@ -47,3 +47,12 @@ understand update user value variable various version view way week whole word w
 wrong year
 """
 """Words that turn up in requests and descriptions on any subject."""
+
+UPKEEP = """
+argument array attribute broken bug button callback class cli column config constant counter crash
+docstring duplicate enum exception fail field fix flag folder footer function handler header helper
+icon ignore import label leak line link loop method misaligned missing misspelt module null option
+parameter path property readme regex rename return script string timeout twice typo
+undefined unused variable warning wrong
+"""
+"""Words for the parts of a program and their faults, which mark everyday work on one's code."""

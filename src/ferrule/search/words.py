@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain, groupby, pairwise
 
-from ferrule.search.english import COMMON, STOP
+from ferrule.search.english import COMMON, STOP, UPKEEP
 
 MAX_WORD = 40
 """Longer runs of letters are hashes or encoded data."""
@@ -46,7 +46,12 @@ class Analyser(dict[bytes, list[str]]):
 
 def is_common(term: str) -> bool:
     """Whether a term is likely in text on any subject. Lone characters and numbers are."""
-    return len(term) == 1 or term.isdigit() or term in _common_terms()
+    return len(term) == 1 or term.isdigit() or term in _stems(COMMON)
+
+
+def is_upkeep(term: str) -> bool:
+    """Whether a term names a part of a program, or a fault in one."""
+    return term in _stems(UPKEEP)
 
 
 def _ascii_words(chunk: str) -> Iterator[str]:
@@ -88,7 +93,7 @@ def _stop_words() -> frozenset[str]:
 
 
 @cache
-def _common_terms() -> frozenset[str]:
+def _stems(words: str) -> frozenset[str]:
     from Stemmer import Stemmer
 
-    return frozenset(Stemmer("english", 0).stemWords(COMMON.split()))
+    return frozenset(Stemmer("english", 0).stemWords(words.split()))

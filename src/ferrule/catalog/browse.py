@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.catalog.marketplaces import clawhub, mcp_registry, skills_sh
+from ferrule.catalog.marketplaces import clawhub, mcp_registry, server_json, skills_sh
 from ferrule.catalog.marketplaces.remote import MarketplaceHit, RemoteMarketplace, clean, make_hit
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.storage import registered
+from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.types.decisions import CONSENTING, Answers
 from ferrule.catalog.types.descriptor import (
     ID,
@@ -18,9 +19,11 @@ from ferrule.catalog.types.descriptor import (
     Git,
     Local,
     Marketplace,
+    McpConfig,
     Source,
     check_descriptor,
     describe,
+    origin_of,
     unpinned,
 )
 from ferrule.catalog.types.reports import Inspection
@@ -143,7 +146,12 @@ async def read(
         return SourceReading(provider, entry, clean(found.description), descriptor, found)
     remote = _remote(provider, catalog.config)
     if provider == "mcp-registry":
-        name, about, source = await mcp_registry.read(remote, entry)
+        server, about = await mcp_registry.read(remote, entry)
+        name, source = server_json.source_of(server)
+        if _is_taken(catalog, name, source):
+            name, source = server_json.source_of(server, server_json.ids_of(server)[1])
+        if official := re.search(r"(?m)^- status: (deprecated|deleted)$", about):
+            catalog.warn(f"The registry marks {entry} as {official[1]}.")
         return SourceReading(provider, entry, about, _pinned(name, "mcp", source))
     (found,) = await catalog.inspect(Descriptor(source=Marketplace(provider, entry)))
     descriptor = _pinned(found.id, "skill", found.source) | {"hash": found.hash}
@@ -156,6 +164,17 @@ def source_of(config: Config, provider: str) -> Local | Git:
     source = unpinned(_added(config, provider).source)
     assert isinstance(source, Local | Git)
     return source
+
+
+def _is_taken(catalog: Catalog, name: str, source: Source) -> bool:
+    """Whether this project has something else under that id."""
+
+    def home(it: Source) -> object:
+        return re.findall(r"//[^/']+", repr(it))[:1] if isinstance(it, McpConfig) else origin_of(it)
+
+    with CatalogStore(catalog.config.places).open() as tables:
+        present = tables.own(name)
+    return present is not None and home(present.source) != home(source)
 
 
 def _added(config: Config, name: str) -> registered.RegisteredMarketplace:

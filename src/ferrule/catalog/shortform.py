@@ -3,12 +3,16 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
 
 from ferrule.catalog.folders.tree import ARCHIVES
-from ferrule.catalog.types.descriptor import Descriptor, Git, Local, check_descriptor
+from ferrule.catalog.marketplaces import server_json
+from ferrule.catalog.plugins.formats import FORMATS
+from ferrule.catalog.plugins.marketplace import MARKETPLACES
+from ferrule.catalog.types.descriptor import BUNDLES, Descriptor, Git, Local, check_descriptor
 from ferrule.config.document import Node, parse_document
 from ferrule.config.files import read_text
 from ferrule.config.values import convert
@@ -37,7 +41,7 @@ def from_text(text: str, origin: object = "the pasted text") -> Json:
     if "source" in value or "kind" in value:
         convert(document, Descriptor)
         return value
-    if not is_entry(value):
+    if not (is_entry(value) or server_json.parse(value)):
         parse_servers(document, lambda _: None, strict=True)
     return {"source": {"type": "mcp-config", "config": value}, "activate": True}
 
@@ -49,9 +53,9 @@ def from_short_form(text: str, base: Path) -> Json:
         return from_text(text)
     path = base / os.path.expanduser(text)  # noqa: PTH111 (it takes any text)
     if text and text != "browser" and os.path.exists(path):  # noqa: PTH110
-        if path.parent.name == ".claude-plugin":
-            path = path.parent.parent
-        if path.is_file() and path.suffix.lower() not in (".md", *ARCHIVES):
+        for manifest in (*MARKETPLACES, *(it.manifest for it in FORMATS)):
+            path = Path(str(path).removesuffix(f"/{manifest}"))
+        if path.is_file() and path.suffix.lower() not in (".md", *ARCHIVES, *BUNDLES):
             return from_text(read_text(path), path)
         if path.suffix != ".git":
             return {"source": {"type": "local", "path": str(path)}, "activate": True}
@@ -67,7 +71,8 @@ def as_typed(source: Git, base: Path) -> Local | Git:
     text = source.repository.strip()
     path = base / os.path.expanduser(text)  # noqa: PTH111
     if text and os.path.isdir(path):  # noqa: PTH112
-        is_git = source.ref or source.commit or any((path / it).exists() for it in (".git", "HEAD"))
+        # A working folder counts as it is, with what is not committed yet.
+        is_git = source.ref or source.commit or (path / "HEAD").exists()
         return source if is_git else Local(str(path / (source.subdirectory or "")), source.plugin)
     if os.path.exists(path) or not re.fullmatch(f"{_OWNER_AND_REPO}|{_GITHUB_PAGE}", text):  # noqa: PTH110
         return source
@@ -93,11 +98,13 @@ def _remote(text: str) -> Json:
         return {"type": "preset", "preset": "playwright-browser"}
     if scheme in ("npm", "pypi"):
         return {"type": scheme, "package": package}
-    if page := re.fullmatch(_GITHUB_PAGE, text):
+    if page := re.fullmatch(_GITHUB_PAGE, unquote(re.split("[?#]", text)[0])):
         folder = re.sub(r"(?i)/?SKILL\.md$", "", page[3]) or None
         return {"type": "git", "repository": page[1], "ref": page[2], "subdirectory": folder}
     if re.fullmatch(_OWNER_AND_REPO, text):
         return {"type": "git", "repository": f"https://github.com/{text}"}
+    if re.match("https?://", text) and text.lower().endswith(BUNDLES):
+        raise FerruleError("A bundle is installed from a file. Download it, and give its path.")
     if re.match(r"\w+://|[\w.-]+@[\w.-]+:|\w+::", text) or text.endswith(".git"):
         return {"type": "git", "repository": text}
     raise FerruleError(

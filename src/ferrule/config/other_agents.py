@@ -35,6 +35,8 @@ class OtherAgent(Struct, frozen=True, kw_only=True):
     servers_key: str
     skills: tuple[str, str]
     """Where it finds skills in a project, and the user's."""
+    older_skills: tuple[str, str] | None = None
+    """The same, for where it used to keep them and still looks."""
     commands: str = ""
     unread: Mapping[str, Holds] = {}
     """Its files that have no effect here, which `ferrule doctor` names."""
@@ -68,7 +70,15 @@ AGENTS: Mapping[Agent, OtherAgent] = {
         servers=(".codex/config.toml",),
         servers_key="mcp_servers",
         skills=(".agents/skills", "~/.agents/skills"),
-        unread={".codex/rules": "rules", ".codex/hooks.json": "hooks"},
+        older_skills=(".codex/skills", "{codex}/skills"),
+        unread={
+            ".codex/rules": "rules",
+            ".codex/hooks.json": "hooks",
+            ".codex/agents": "commands",
+            "{codex}/agents": "commands",
+            "{codex}/prompts": "commands",
+            "{codex}/plugins": "plugins",
+        },
         tools={
             "run_shell": ("Bash",),
             "write_file": ("apply_patch", "Edit", "Write"),
@@ -89,6 +99,9 @@ AGENTS: Mapping[Agent, OtherAgent] = {
             ".cursorignore": "rules",
             ".cursor/hooks.json": "hooks",
             ".cursor/commands": "commands",
+            ".cursor/agents": "commands",
+            "~/.cursor/commands": "commands",
+            "~/.cursor/agents": "commands",
         },
         tools={
             "run_shell": ("Shell",),
@@ -109,6 +122,10 @@ AGENTS: Mapping[Agent, OtherAgent] = {
             ".geminiignore": "rules",
             ".gemini/policies": "rules",
             ".gemini/commands": "commands",
+            ".gemini/agents": "commands",
+            "~/.gemini/commands": "commands",
+            "~/.gemini/agents": "commands",
+            "~/.gemini/extensions": "plugins",
             "~/.gemini/GEMINI.md": "instructions",
         },
         tools={
@@ -131,7 +148,11 @@ AGENTS: Mapping[Agent, OtherAgent] = {
         servers_key="mcp",
         skills=(".opencode/skills", "{xdg}/opencode/skills"),
         commands=".opencode/commands",
-        unread={".opencode": "commands"},
+        unread={
+            f"{folder}/{name}*": "commands"
+            for folder in (".opencode", "{xdg}/opencode")
+            for name in ("command", "agent", "plugin", "tool")
+        },
     ),
     "vscode": OtherAgent(
         title="VS Code",
@@ -146,6 +167,7 @@ AGENTS: Mapping[Agent, OtherAgent] = {
             ".github/instructions": "instructions",
             ".github/prompts": "commands",
             ".github/agents": "commands",
+            "~/.copilot/agents": "commands",
         },
     ),
 }
@@ -153,6 +175,24 @@ PROJECT_FILES: dict[str, Agent] = {
     name: agent for agent, it in AGENTS.items() if agent != "claude" for name in it.servers
 }
 """The files of MCP servers that are in a dialect. Claude Code's has the same form as ours."""
+GEMINI_EVENTS = {
+    "BeforeTool": "PreToolUse",
+    "AfterTool": "PostToolUse",
+    "BeforeAgent": "UserPromptSubmit",
+    "AfterAgent": "Stop",
+    "PreCompress": "PreCompact",
+    "SessionStart": "SessionStart",
+    "SessionEnd": "SessionEnd",
+    "Notification": "Notification",
+}
+"""Our name for each of Gemini CLI's hook events."""
+
+
+def gemini_hook(event: str, hook: Json) -> Json:
+    """One of Gemini CLI's hooks, in Claude Code's form."""
+    milliseconds = hook.get("timeout")
+    seconds = milliseconds / 1_000 if isinstance(milliseconds, int | float) else 60
+    return {"command": hook.get("command"), "timeout": seconds, "dialect": f"gemini:{event}"}
 
 
 def expand(places: Places, name: str) -> Path:

@@ -45,6 +45,13 @@ def servers_of(agent: Agent, settings: Json, origin: object) -> Servers:
     return found
 
 
+def restated(agent: Agent, written: Json) -> Json:
+    """One entry that stands by itself, as in a plugin, with our keys in place of the agent's."""
+    entry = dict(map_text(written, _variables(agent)))
+    _in_our_words(agent, "", entry, {})
+    return entry
+
+
 def _entries(agent: Agent, settings: Json) -> Iterator[tuple[str, Any]]:
     nested = table(settings, "mcp", "servers")
     flat = table(settings, "mcp") if agent == "opencode" and not nested else {}

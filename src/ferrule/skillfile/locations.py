@@ -13,7 +13,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.extension import Finding
 from ferrule.contracts.setup import Bundle
 from ferrule.contracts.text import count, encodable
-from ferrule.skillfile.prompts import markdown_files
+from ferrule.skillfile.prompts import prompt_files
 
 _MOST_NAMED = 20
 
@@ -39,7 +39,7 @@ class PromptSources(Struct, frozen=True):
         """In the order in which they win: the project's, the user's, then the bundles'."""
         places, seen = self.config.places, set()
         for root, scope, bundle in self._roots(kind):
-            for path in markdown_files([root]):
+            for path in prompt_files([root], kind):
                 if scope == "project" and not bundle and not self._is_own(path):
                     why = "it links out of the repository, or to a closed file"
                     warn(f"{places.shown(path)} is not read: {why}.")
@@ -94,7 +94,7 @@ class PromptSources(Struct, frozen=True):
 def command_name(path: Path, root: Path) -> str:
     """`git/ship.md` is `git:ship`."""
     parts = path.relative_to(root).parts or (path.name,)
-    return "-".join(encodable(":".join(parts)[:-3]).split())
+    return "-".join(encodable(":".join(parts).rpartition(".")[0]).split())
 
 
 def by_name(

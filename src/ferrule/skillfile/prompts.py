@@ -7,8 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ferrule.config.files import read_text
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.setup import split_list
-from ferrule.contracts.text import encodable
+from ferrule.contracts.text import encodable, one_line
 from ferrule.skillfile.skill import SkillFile, read_skill
 
 MOST_FILES = 20_000
@@ -16,7 +18,15 @@ MOST_FILES = 20_000
 
 _REMARKS = ("name", "description", "version", "author", "license", "tags", "category", "color")
 _OF_COMMANDS = (*_REMARKS, "argument-hint", "arguments", "disable-model-invocation")
-_OF_AGENTS = (*_REMARKS, "tools", "disallowedtools", "model", "permissionmode", "readonly")
+_OF_AGENTS = (
+    *_REMARKS,
+    "tools",
+    "disallowedtools",
+    "model",
+    "permissionmode",
+    "readonly",
+    "skills",
+)
 
 
 class CommandFile(Struct, frozen=True):
@@ -37,6 +47,8 @@ class AgentFile(Struct, frozen=True, omit_defaults=True):
     tools: tuple[str, ...] | None = None
     """As they are written. None stands for all."""
     disallowed: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    """It starts with their bodies."""
     model: str = ""
     read_only: bool = False
     unsupported: tuple[str, ...] = ()
@@ -59,8 +71,31 @@ def markdown_files(paths: Iterable[Path], suffixes: Collection[str] = (".md",)) 
                 break
 
 
+def prompt_files(paths: Iterable[Path], kind: str) -> Iterator[Path]:
+    """A command may also be Gemini CLI's TOML, unless it is there as Markdown too."""
+    for file in markdown_files(paths, (".md", ".toml") if kind == "commands" else (".md",)):
+        if file.suffix != ".toml" or not file.with_suffix(".md").exists():
+            yield file
+
+
+def _toml_command(path: Path) -> CommandFile:
+    from ferrule.config.other_agents import parse_either
+
+    fields = parse_either(read_text(path), path).value
+    if not isinstance(body := fields.get("prompt"), str):
+        raise FerruleError(f"{path}: it needs a prompt.")
+    body = re.sub(r"@\{([^{}\n]+)\}", r"@\1", body.replace("{{args}}", "$ARGUMENTS"))
+    body = re.sub(r"!\{((?:[^{}]|\{[^{}]*\})*+)\}", r"\n```!\n\1\n```\n", body)
+    others = tuple(key for key in fields if key not in ("prompt", "description"))
+    return CommandFile(
+        one_line(str(fields.get("description") or body), 500), "", (), body, others, ()
+    )
+
+
 def read_command(path: Path) -> CommandFile:
     """Raises `FerruleError` for a file that is unreadable, above 1 MiB or not UTF-8."""
+    if path.suffix == ".toml":
+        return _toml_command(path)
     file = read_skill(path)
     hint, others = file.argument_hint, _unsupported(file, _OF_COMMANDS)
     return CommandFile(
@@ -90,6 +125,7 @@ def read_agent(path: Path) -> AgentFile:
         instructions=file.body,
         tools=None if allowed is None or {"*", "all"} & set(allowed) else tuple(allowed),
         disallowed=tuple(refused or ()),
+        skills=tuple(_tools(fields.get("skills")) or ()),
         model=file.text("model"),
         read_only=mode == "plan" or file.text("readonly").lower() == "true",
         unsupported=unsupported,

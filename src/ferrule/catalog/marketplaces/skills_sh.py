@@ -1,4 +1,4 @@
-"""skills.sh, whose ids are `owner/repo/slug`."""
+"""skills.sh, whose ids are `owner/repo/slug`, or `domain/slug` for a skill on a website."""
 
 import re
 import stat
@@ -51,12 +51,17 @@ async def download(
     remote: RemoteMarketplace, source: Marketplace, folder: Path
 ) -> Marketplace | Git:
     """Fills the folder, or gives the repository to take the skill from."""
-    parts = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(\w[\w.:-]*)", source.id)
+    parts = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*|\w[\w-]*(?:\.[\w-]+)+)/(\w[\w.:-]*)", source.id)
     if not parts:
         raise FerruleError(f"id: {source.id[:80]!r} must be owner/repo/slug on {remote.provider}.")
     try:
         body = await remote.get(f"/api/download/{source.id}", MOST_DOWNLOAD)
     except (NotFound, Withheld):
+        if "/" not in parts[1]:
+            raise FerruleError(
+                f"{source.id} is published on the website {parts[1]}, and {remote.provider} has no "
+                "copy. Download it from there, and install its folder or its ZIP."
+            ) from None
         return Git(f"https://github.com/{parts[1]}", skill=parts[2])
     tree = Tree(folder)
     files = [(file.path, file.contents.encode()) for file in remote.decode(body, _Download).files]

@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.catalog.plugins.formats import CLAUDE, format_of
+from ferrule.catalog.plugins.agent_plugins import InvalidManifest
+from ferrule.catalog.plugins.formats import CLAUDE, COPILOT, PORTABLE, PluginFormat, formats_of
 from ferrule.catalog.types.parts import Part, PartKind
+from ferrule.config.document import parse_document
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -22,18 +24,33 @@ def text_of(fields: Json, key: str) -> str:
 class Manifest:
     """It also collects the parts that are found, so that each fault is named beside them."""
 
-    def __init__(self, root: Path, entry: Json) -> None:
+    def __init__(self, root: Path, entry: Json, layout: PluginFormat | None = None) -> None:
+        """Raises `InvalidManifest` where its format says that nothing of it may be used."""
         self.root = Path(os.path.realpath(root))
         self.entry = entry
         self.parts: list[Part] = []
         self.own: Json = {}
-        found = format_of(lambda name: os.path.lexists(root / name))
-        self.format = found or CLAUDE
+        found = [layout] if layout else formats_of(lambda name: os.path.lexists(root / name))
+        self.format, *self.other_formats = found or [CLAUDE]
         if found:
-            try:
-                self.own = found.read(read_text(self.root / found.manifest), found.manifest)
-            except FerruleError as error:
-                self.refuse("other", found.manifest, f"{error} The usual folders are read")
+            self._read(self.format.manifest)
+
+    def _read(self, name: str) -> None:
+        try:
+            given = parse_document(read_text(self.root / name), name).value
+        except FerruleError as error:
+            if self.format is PORTABLE:
+                raise InvalidManifest(self.cleaned(str(error))) from None
+            self.refuse("other", name, f"{error} The usual folders are read")
+            return
+        if self.format is PORTABLE and "$schema" not in given:
+            if self.other_formats:
+                self.format = self.other_formats.pop(0)
+                self._read(self.format.manifest)
+                return
+            if given.keys() & {"skills", "commands", "agents", "hooks", "mcpServers"}:
+                self.format = COPILOT
+        self.own = self.format.read(given)
 
     def declared(self, key: str) -> list[object]:
         said = [self.entry] if self.entry.get("strict") is False else [self.own, self.entry]
@@ -60,8 +77,8 @@ class Manifest:
             return path
         return None
 
-    def usual(self, name: str) -> list[Path]:
-        return [Path(os.path.realpath(path))] if (path := self.root / name).exists() else []
+    def usual(self, *names: str) -> list[Path]:
+        return [Path(os.path.realpath(it)) for name in names if (it := self.root / name).exists()]
 
     def relative(self, path: Path) -> str:
         return str(path.relative_to(self.root))

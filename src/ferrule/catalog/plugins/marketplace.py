@@ -12,7 +12,8 @@ from ferrule.config.document import parse_document
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 
-MARKETPLACE = ".claude-plugin/marketplace.json"
+MARKETPLACES = (".claude-plugin/marketplace.json", ".agents/plugins/marketplace.json")
+"""Claude Code's, and then Codex's."""
 MOST_BYTES = 8 << 20
 
 _COMPONENT_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", *CLAUDE.lacking)
@@ -58,7 +59,9 @@ def _listed(name: str, raw: Json, root: str) -> ListedPlugin:
     folder, elsewhere, problem = "", None, ""
     declared = {key: raw[key] for key in _COMPONENT_KEYS if raw.get(key)}
     try:
-        if isinstance(source := raw.get("source"), str):
+        if isinstance(source := raw.get("source"), dict) and source.get("source") == "local":
+            source = text_of(source, "path")
+        if isinstance(source, str):
             folder = _inside(source if source.startswith(".") else posixpath.join(root, source))
         else:
             elsewhere = _repository(source)

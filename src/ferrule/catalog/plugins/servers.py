@@ -16,12 +16,16 @@ from ferrule.config.document import Node, parse_document
 from ferrule.config.files import read_text
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.setup import Bundle
 from ferrule.mcpclient import ServerEntry, parse_servers
 from ferrule.mcpclient.entry import map_text
 from ferrule.mcpclient.review import what_runs
 from ferrule.system.secrets.redact import Redactor
 
-OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
+OWN_VARIABLES = (
+    *("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"),
+    *("PLUGIN_ROOT", "PLUGIN_DATA"),
+)
 _OWN_VARIABLES = rf"\$\{{({'|'.join(OWN_VARIABLES)})(?::-[^}}]*)?\}}"
 
 
@@ -32,9 +36,9 @@ def server_name(written: str) -> str:
 def read_servers(manifest: Manifest, env: Mapping[str, str]) -> dict[str, Json]:
     """One whose program is missing is named, but kept: it may be installed later."""
     servers: dict[str, Json] = {}
-    declared = {server_name(name): (path, raw) for path, name, raw in _declared(manifest)}
-    for name, (path, raw) in declared.items():
+    for name, (path, raw, owner) in _of_all_formats(manifest).items():
         try:
+            raw = owner.format.server(raw, owner.root, owner.own)
             entry, ignored = _entry(name, raw, path, env)
         except FerruleError as error:
             manifest.refuse("server", name, str(error).rpartition(" is refused: ")[2], path)
@@ -47,7 +51,7 @@ def read_servers(manifest: Manifest, env: Mapping[str, str]) -> dict[str, Json]:
 
 def with_folders(entry: ServerEntry, root: Path, data: Path) -> ServerEntry:
     """With the plugin's own variables filled in, and set for a program."""
-    values = {"CLAUDE_PLUGIN_ROOT": str(root), "CLAUDE_PLUGIN_DATA": str(data)}
+    values = Bundle(name="", root=root, data=data).variables
     values["CLAUDE_PROJECT_DIR"] = "${workspaceFolder}"
 
     def fill(text: str) -> str:
@@ -57,23 +61,42 @@ def with_folders(entry: ServerEntry, root: Path, data: Path) -> ServerEntry:
     return replace(filled, env=values | filled.env) if filled.command else filled
 
 
+def _of_all_formats(manifest: Manifest) -> dict[str, tuple[str, Any, Manifest]]:
+    """Another manifest's servers are taken if the first has none, and are otherwise named."""
+    found = {server_name(name): (path, raw, manifest) for path, name, raw in _declared(manifest)}
+    for layout in manifest.other_formats:
+        try:
+            other = Manifest(manifest.root, {}, layout)
+        except FerruleError as error:
+            manifest.refuse("other", layout.manifest, str(error))
+            continue
+        more = {server_name(name): (path, raw, other) for path, name, raw in _declared(other)}
+        for name in sorted(more.keys() - found.keys()) if found else ():
+            problem = f"only {more[name][0]} has it, and another manifest counts"
+            manifest.refuse("server", name, problem)
+        manifest.parts += [it for it in other.parts if it not in manifest.parts]
+        found = found or more
+    return found
+
+
 def _declared(manifest: Manifest) -> Iterator[tuple[str, str, Any]]:
-    files, inline = manifest.usual(manifest.format.servers), []
+    files, inline = manifest.usual(*manifest.format.servers), []
     for value in manifest.declared("mcpServers"):
         if isinstance(value, dict):
-            inline.append((manifest.format.manifest, value))
+            inline.append((manifest.format.manifest, value.get("mcpServers", value)))
         elif str(value).endswith((".mcpb", ".dxt")):
-            manifest.refuse("server", str(value), "MCP bundles are not supported")
+            manifest.refuse("server", str(value), "install this bundle by itself")
         elif path := manifest.path(value, "server"):
             files.append(path)
     read = []
     for name in map(manifest.relative, dict.fromkeys(files)):
         try:
-            read.append((name, parse_document(read_text(manifest.root / name), name).value))
+            document = parse_document(read_text(manifest.root / name), name).value
+            read.append((name, manifest.format.servers_in(document)))
         except FerruleError as error:
             manifest.refuse("server", name, str(error), name)
-    for name, document in read + inline:
-        if not isinstance(section := document.get("mcpServers", document), dict):
+    for name, section in read + inline:
+        if not isinstance(section, dict):
             manifest.refuse("server", name, "mcpServers must map names to servers", name)
             continue
         yield from ((name, key, raw) for key, raw in section.items() if key != "$schema")

@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.folders.tree import LEFT_BEHIND, FileRefused
-from ferrule.catalog.plugins.formats import CLAUDE, FORMATS, format_of
+from ferrule.catalog.plugins.formats import CLAUDE, FORMATS, format_of, formats_of
 from ferrule.catalog.plugins.manifest import text_of
 from ferrule.catalog.plugins.marketplace import (
-    MARKETPLACE,
+    MARKETPLACES,
     MOST_BYTES,
     MarketplaceFile,
     parse_marketplace,
@@ -23,6 +23,7 @@ from ferrule.catalog.sources.origin import join
 from ferrule.catalog.sources.origins import Place
 from ferrule.catalog.types.descriptor import Git, Kind, Local, describe
 from ferrule.catalog.types.reports import Option
+from ferrule.config.document import parse_document
 from ferrule.config.files import Warn
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
@@ -43,7 +44,9 @@ async def candidates(place: Place, kind: Kind | None, warn: Warn) -> list[Candid
     """What there is to install. `kind` is what the user said it is."""
     is_skill = any(name.lower() == "skill.md" for name in place.names())
     is_plugin = format_of(place.has) is not None
-    if kind != "skill" and place.has(MARKETPLACE):
+    if not place.names() and (why := (await place.origin.absent(place.folder)).get(".")):
+        raise FerruleError(f"{describe(place.source)} has no files here: {why}.")
+    if kind != "skill" and any(map(place.has, MARKETPLACES)):
         try:
             listed = await _listed(place)
         except FerruleError as error:
@@ -58,17 +61,20 @@ async def candidates(place: Place, kind: Kind | None, warn: Warn) -> list[Candid
         return [_whole(place, "skill")]
     if kind != "skill" and (is_skill or is_plugin):
         return [_whole(place, "plugin")]
-    return _search(place, kind, warn)
+    found = _search(place, kind, warn)
+    if found[0].source != place.source:
+        for name, why in (await place.origin.absent(place.folder)).items():
+            warn(f"{name} is left out: {why}.")
+    return found
 
 
 async def read_marketplace(place: Place) -> MarketplaceFile:
-    path = join(place.folder, MARKETPLACE)
+    name = next(filter(place.has, MARKETPLACES), MARKETPLACES[0])
+    path = join(place.folder, name)
     if not isinstance(found := place.origin.parsed.get(path), MarketplaceFile):
         if (text := await place.origin.text(path, place.folder, MOST_BYTES)) is None:
-            raise FerruleError(
-                f"{describe(place.source)} is no marketplace: it has no {MARKETPLACE}."
-            )
-        found = place.origin.parsed[path] = parse_marketplace(text, MARKETPLACE)
+            raise FerruleError(f"{describe(place.source)} is no marketplace: it has no {name}.")
+        found = place.origin.parsed[path] = parse_marketplace(text, name)
     return found
 
 
@@ -84,7 +90,7 @@ async def described(place: Place, option: Option) -> Option:
         text = await place.origin.text(path, inner.folder) or ""
         if option.kind == "skill":
             return replace(option, description=one_line(parse_skill(text, path).description, 300))
-        return replace(option, description=text_of(layout.read(text, path), "description"))
+        return replace(option, description=text_of(parse_document(text, path).value, "description"))
     return option
 
 
@@ -103,8 +109,10 @@ def _whole(place: Place, kind: Kind) -> Candidate:
 
 def _extras(place: Place) -> list[str]:
     """The usual places of a plugin's parts that hold something."""
-    layout = format_of(place.has) or CLAUDE
-    found = [it for it in (layout.hooks, layout.servers, "skills") if place.has(it)]
+    layouts = formats_of(place.has) or [CLAUDE]
+    # Gemini's manifest holds its servers itself.
+    usual = [it for one in layouts for it in (*one.hooks, *(one.servers or [one.manifest]))]
+    found = [it for it in dict.fromkeys([*usual, "skills"]) if place.has(it)]
     for folder in ("commands", "agents"):
         if place.names(folder):
             files = islice(place.origin.below(join(place.folder, folder)), MOST_SEARCHED)
@@ -168,6 +176,7 @@ def _marked_folders(place: Place) -> tuple[list[str], list[str]]:
             plugins.add(path.removesuffix(end))
         elif path.lower().endswith("/skill.md"):
             skills.add(posixpath.dirname(path))
+    plugins = {it for it in plugins if format_of(place.down(it).has)}
     wanted = [it for it in skills | plugins if LEFT_BEHIND.isdisjoint(it.split("/"))]
     return sorted(skills.intersection(wanted)), sorted(plugins.intersection(wanted))
 

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from ferrule.catalog.marketplaces import server_json
 from ferrule.catalog.sources import browser, npm, pasted, plugin, pypi, skill
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
 from ferrule.catalog.types.descriptor import (
@@ -19,6 +20,7 @@ from ferrule.catalog.types.descriptor import (
     Source,
     check_descriptor,
     default_id,
+    is_bundle,
 )
 from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.files import Warn
@@ -30,6 +32,11 @@ def split_descriptor(descriptor: Descriptor, redact: Redactor, warn: Warn) -> li
     """One descriptor for each capability, with no secret in any."""
     check_descriptor(descriptor)
     source = descriptor.source
+    if isinstance(source, McpConfig) and (listed := pasted.listed_server(source)):
+        name, source = server_json.source_of(listed)
+        descriptor = replace(descriptor, id=descriptor.id or name, source=source)
+        for line in server_json.left_out(listed):
+            warn(line)
     if isinstance(source, Package):
         refuse_literal_secrets({"args": source.args, "env": source.env}, "source", redact)
     if not isinstance(source, McpConfig):
@@ -57,6 +64,10 @@ async def fetch(descriptor: Descriptor, stage: StagingFolder) -> Fetched:
 
 async def _fetch(source: Source, kind: Kind | None, stage: StagingFolder) -> Fetched:
     match source:
+        case Local() | Git() if is_bundle(source):
+            from ferrule.catalog.sources.bundle import fetch_bundle
+
+            return await fetch_bundle(source, stage)
         case Local() | Git():
             return await (plugin.fetch_plugin if kind == "plugin" else skill.fetch_skill)(
                 source, stage

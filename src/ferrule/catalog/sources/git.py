@@ -39,6 +39,7 @@ class GitOrigin(Origin):
             for mode, blob, size, name in re.findall(_LISTED, listed)
             if "node_modules" not in name or LEFT_BEHIND.isdisjoint(name.split("/"))
         }
+        self._submodules = re.findall(r"160000 commit \w+ +-\t([^\0]+)\0", listed)
         self._paths = sorted(self._files)
         self._names = defaultdict[str, set[str]](set)
         for path in self._paths:
@@ -60,6 +61,9 @@ class GitOrigin(Origin):
             if not path.startswith(prefix):
                 return
             yield path.removeprefix(prefix), self._files[path][0]
+
+    async def submodules(self) -> list[str]:
+        return self._submodules
 
     async def read(self, path: str) -> bytes:
         found: list[bytes] = []
@@ -126,6 +130,18 @@ def checked(source: Git, places: Places) -> Git:
     if folder.is_absolute() or ".." in folder.parts:
         raise FerruleError(f"source.subdirectory: {folder} leaves the repository.")
     return replace(source, repository=repository, subdirectory="/".join(folder.parts) or None)
+
+
+async def with_whole_ref(source: Git, folder: Path, spawner: Spawner) -> Git:
+    """A page's address does not say where a branch with a slash ends and the folder begins."""
+    if not (source.ref and source.subdirectory) or source.commit:
+        return source
+    listed = await run_program(spawner, [*_GIT, "ls-remote", "--", source.repository], folder, _ENV)
+    path = f"{source.ref}/{source.subdirectory}/"
+    for ref in re.findall(r"(?m)\trefs/(?:heads|tags)/(.+)$", listed):
+        if path.startswith(f"{ref}/"):
+            return replace(source, ref=ref, subdirectory=path[len(ref) :].strip("/") or None)
+    return source
 
 
 async def fetch_commit(source: Git, folder: Path, spawner: Spawner) -> GitOrigin:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import posixpath
+import re
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from ferrule.catalog.folders.tree import Tree, chunks_of, walk
 from ferrule.config.files import decode_text
 from ferrule.contracts.errors import FerruleError
 
+SUBMODULE = "it is a git submodule, whose files are in another repository. Install that too"
 _MOST_LINKS = 40
 
 
@@ -55,6 +57,18 @@ class Origin(ABC):
     @abstractmethod
     async def copy(self, paths: Mapping[str, str], tree: Tree) -> None:
         """Writes admitted files. `paths` has each one's own path, by its name in the tree."""
+
+    async def submodules(self) -> list[str]:
+        """The paths of those whose files are not here."""
+        paths = re.findall(
+            r"(?m)^\s*path\s*=\s*(.+?)\s*$", await self.text(".gitmodules", "") or ""
+        )
+        return [it for it in paths if not self.names(it)]
+
+    async def absent(self, folder: str) -> dict[str, str]:
+        """What belongs to a folder but is not copied with it, by its name there, with the cause."""
+        inner = (it for it in await self.submodules() if is_within(it, folder))
+        return {it[len(folder) :].strip("/") or ".": SUBMODULE for it in inner}
 
     async def resolve(self, path: str, within: str) -> str | None:
         """Where a path leads. None if that is nothing, or the way leaves the folder `within`."""

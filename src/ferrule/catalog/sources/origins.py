@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
@@ -9,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.folders import tree
-from ferrule.catalog.sources.git import GitOrigin, checked, fetch_commit
+from ferrule.catalog.sources.git import GitOrigin, checked, fetch_commit, with_whole_ref
 from ferrule.catalog.sources.origin import LocalOrigin, Origin, join
-from ferrule.catalog.types.descriptor import Git, Local
+from ferrule.catalog.types.descriptor import Git, Local, describe
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
 from ferrule.system.disk.files import git_root
@@ -70,12 +71,36 @@ class Origins:
         path = self.path_of(source) if isinstance(source, Local) else None
         return path is not None and path.suffix.lower() == ".md" and not path.is_dir()
 
+    async def read_file(self, source: Local | Git, limit: int) -> tuple[Local | Git, bytes]:
+        """The content of a source that is one file, and the source pinned."""
+        origin: Origin
+        if isinstance(source, Git):
+            place = await self._git(source)
+            origin, name, source = place.origin, place.folder, place.source
+        else:
+            source = replace(source, path=str(self.path_of(source)))
+            real = Path(os.path.realpath(source.path))
+            origin, name = LocalOrigin(real.parent), real.name
+        if not ((item := origin.item(name)) and stat.S_ISREG(item.mode) and item.size <= limit):
+            raise tree.FileRefused(
+                describe(source), f"it must be a file of up to {limit >> 20} MiB"
+            )
+        return source, await origin.read(name)
+
     async def aclose(self) -> None:
         for origin in {it for it in self._commits.values() if isinstance(it, GitOrigin)}:
             await origin.aclose()
 
     async def _git(self, source: Git) -> Place:
         source = checked(source, self._config.places)
+        try:
+            return await self._at_ref(source)
+        except FerruleError as error:
+            if "remote ref" not in str(error):
+                raise
+        return await self._at_ref(await with_whole_ref(source, self._new_folder(), self._spawner))
+
+    async def _at_ref(self, source: Git) -> Place:
         key = (source.repository, source.commit or source.ref)
         if key not in self._commits:
             try:
@@ -112,7 +137,7 @@ class Origins:
             self._local[path] = LocalOrigin(folder)
         origin = self._local[path]
         # Archives often wrap their content in one folder.
-        names = [it for it in origin.names("") if it != "__MACOSX"]
+        names = [it for it in origin.names("") if it not in ("__MACOSX", ".DS_Store")]
         wrapper = names[0] if len(names) == 1 and origin.names(names[0]) else ""
-        is_part = wrapper in ("skills", "commands", "agents", "hooks", ".claude-plugin")
+        is_part = wrapper in ("skills", "commands", "agents", "hooks") or wrapper.startswith(".")
         return Place(origin, "" if is_part else wrapper, source, name, True)

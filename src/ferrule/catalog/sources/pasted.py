@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ferrule.catalog.marketplaces import server_json
 from ferrule.catalog.shortform import parse_pasted
 from ferrule.catalog.sources.packages import OPTIONS
 from ferrule.catalog.sources.staging import Fetched, StagingFolder, source_hash
@@ -22,6 +23,13 @@ MOST_SERVERS = 30
 
 _IDLE_FLAGS = ("-y", "--yes", "-q", "--quiet", "--silent", "--no-cache", "--isolated", "--")
 _PACKAGE_FLAGS = ("-p", "--package", "--from")
+
+
+def listed_server(source: McpConfig) -> server_json.Server | None:
+    """What it says, if it is a registry's `server.json`."""
+    config = source.config
+    value = parse_pasted(config, "source.config").value if isinstance(config, str) else config
+    return server_json.parse(value)
 
 
 def servers_in(source: McpConfig, warn: Warn, name: str | None = None) -> dict[str, ServerEntry]:

@@ -43,7 +43,10 @@ def of_plugin(fetched: Fetched, plugin_hash: str, files: Path, data: Path) -> Fe
         if (entry := await install()).command:
             await asyncio.to_thread(copy_whole, files, root)
             make_private(data)
-        return with_folders(entry, root, data)
+        entry = with_folders(entry, root, data)
+        if Path(entry.cwd).is_relative_to(data):
+            make_private(Path(entry.cwd))
+        return entry
 
     both = hashlib.sha256(f"{plugin_hash} {fetched.inspection.hash}".encode()).hexdigest()
     return replace(

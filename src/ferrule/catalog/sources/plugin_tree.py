@@ -24,7 +24,9 @@ async def copy_plugin(origin: Origin, folder: str, within: str, target: Path) ->
     """A link within the plugin stays one. One to elsewhere in the folder `within` is followed."""
     files: dict[str, tuple[str, OriginItem]] = {}
     links: dict[str, str] = {}
-    refused: dict[str, str] = {}
+    refused = await origin.absent(folder)
+    if origin.item(join(folder, "node_modules")):
+        refused["node_modules"] = "it is never copied, so a server that needs it will not start"
     for name, item in _listing(origin, folder):
         path = join(folder, name)
         if not stat.S_ISLNK(item.mode):

@@ -15,6 +15,7 @@ from ferrule.catalog.folders import tree
 from ferrule.catalog.folders.installed_files import remove_litter
 from ferrule.catalog.folders.layout import SKILL_FOLDER
 from ferrule.catalog.sources.collection import MOST_SEARCHED
+from ferrule.catalog.sources.facts import FileFacts
 from ferrule.catalog.sources.licence import licence_in
 from ferrule.catalog.sources.origin import LocalOrigin, join
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
@@ -28,10 +29,6 @@ UNPACKED = "unpacked"
 """Within a stage: where an archive's files go first."""
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1")
-_HIDDEN = (
-    "[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff\x1b\U000e0000-\U000e007f]"
-    "|(?<=[ -~])[\u200c\u200d]"
-)
 _LINK_OUT = r"(?<=[(`])\.\./[\w./-]+\.md\b"
 _MOST_WARNINGS = 20
 _MOST_CONTENT = 100_000
@@ -67,7 +64,10 @@ async def fetch_skill(source: Local | Git, stage: StagingFolder) -> Fetched:
     pinned = replace(place.source, skill=None) if isinstance(place.source, Git) else place.source
     found = await asyncio.to_thread(inspect_skill, stage, pinned, wanted or place.name)
     licence = found.license or await licence_in(place.origin, place.folder, above=True)
-    return Fetched(replace(found, license=licence))
+    absent = [
+        f"{n} is left out: {why}." for n, why in (await place.origin.absent(place.folder)).items()
+    ]
+    return Fetched(replace(found, license=licence, warnings=(*found.warnings, *absent)))
 
 
 def _flat(path: Path, stage: StagingFolder) -> Inspection:
@@ -128,30 +128,18 @@ def inspect_skill(stage: StagingFolder, source: Source, name: str) -> Inspection
 def file_findings(folder: Path, warnings: list[str]) -> dict[str, Any]:
     """The fields of an `Inspection` that only the files decide."""
     files = {name: it for name, it in tree.files_in(folder).items() if stat.S_ISREG(it.st_mode)}
-    warnings = [*warnings, *filter(None, (_hidden_text(folder, name) for name in files))]
+    scripts = {n for n, it in files.items() if it.st_mode & 0o100 or n.endswith(_SCRIPT_SUFFIXES)}
+    seen = FileFacts()
+    for name in files:
+        if "node_modules/" not in name:
+            seen.read(folder / name, name, is_script=name in scripts)
+    warnings = [*warnings, *seen.warnings]
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more like these."]
-    scripts = (n for n, it in files.items() if it.st_mode & 0o100 or n.endswith(_SCRIPT_SUFFIXES))
     return {
         "files": tuple(files),
         "size": sum(status.st_size for status in files.values()),
-        "scripts": tuple(scripts),
+        "scripts": tuple(sorted(scripts)),
         "warnings": tuple(warnings),
+        "facts": seen.lines(),
     }
-
-
-def _hidden_text(folder: Path, name: str) -> str:
-    """Characters that a model reads and a person does not see."""
-    with (folder / name).open(encoding="utf-8-sig") as file:
-        line = 1
-        try:
-            for text in iter(lambda: file.read(1 << 18), ""):
-                if "\0" in text:
-                    break
-                if (not text.isascii() or "\x1b" in text) and (found := re.search(_HIDDEN, text)):
-                    line += text.count("\n", 0, found.start())
-                    return f"{name}, line {line}, holds hidden Unicode (U+{ord(found[0]):04X})."
-                line += text.count("\n")
-        except UnicodeDecodeError:
-            pass
-    return ""

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ferrule.config.other_agents import Agent
+from ferrule.config.other_agents import GEMINI_EVENTS, Agent, gemini_hook
 from ferrule.config.places import Places
 from ferrule.config.switched_off import layers
 from ferrule.contracts.messages import Json
@@ -16,16 +16,6 @@ from ferrule.skillfile.hook import EVENTS
 Groups = Iterator[tuple[str, Json | None]]
 """Each with its event. None stands for one that has no counterpart."""
 
-_GEMINI = {
-    "BeforeTool": "PreToolUse",
-    "AfterTool": "PostToolUse",
-    "BeforeAgent": "UserPromptSubmit",
-    "AfterAgent": "Stop",
-    "PreCompress": "PreCompact",
-    "SessionStart": "SessionStart",
-    "SessionEnd": "SessionEnd",
-    "Notification": "Notification",
-}
 _CURSOR = {
     "beforeShellExecution": ("PreToolUse", "Bash"),
     "afterShellExecution": ("PostToolUse", "Bash"),
@@ -79,12 +69,10 @@ def _nested(agent: Agent, event: str, matcher: str, hook: Json) -> tuple[str, Js
     dialect = {} if agent == "claude" else {"dialect": f"{agent}:{event}"}
     if agent != "gemini":
         return event, _group(matcher, hook | dialect) if event in EVENTS else None
-    if event not in _GEMINI:
+    if event not in GEMINI_EVENTS:
         return event, None
-    milliseconds = hook.get("timeout")
-    seconds = milliseconds / 1_000 if isinstance(milliseconds, int | float) else 60
-    entry = {"command": hook.get("command"), "timeout": seconds, **dialect}
-    return _GEMINI[event], _group(matcher if event != "Notification" else "", entry)
+    entry = gemini_hook(event, hook)
+    return GEMINI_EVENTS[event], _group(matcher if event != "Notification" else "", entry)
 
 
 def _cursor(event: str, hook: Json, folder: Path) -> tuple[str, Json | None]:

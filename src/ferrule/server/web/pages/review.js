@@ -95,10 +95,13 @@ export class Review {
         }),
       );
     const replacesAll = replaced === found.length;
+    const otherId = h("input", { value: `${found[0].id}-2`, "aria-label": "Id for this one" });
+    const keepBoth = () => this.check(() => ({ ...descriptor, id: otherId.value.trim() }));
     const actions = h(
       ".actions",
       button(replacesAll ? "Replace" : "Install and enable", install(true), "primary"),
       !replacesAll && button("Install only", install(false)),
+      replacesAll && found.length === 1 && [button("Keep both, as", keepBoth), otherId],
       back,
     );
     const notes = [

@@ -1,8 +1,8 @@
 """Writes plugins and marketplaces in Claude Code's layout."""
 
-import sys
+import shlex
 
-from tests.support.mcp import SERVER
+from tests.catalog.registries import FAKE
 from tests.support.user import write
 
 GUARD = '#!/bin/sh\nif grep -q forbidden; then cat "$CLAUDE_PLUGIN_ROOT/why.txt" >&2; exit 2; fi\n'
@@ -21,7 +21,7 @@ def files(folder, contents):
 
 def kit(folder, name="kit"):
     """One part of each kind. The server notes each start beside its own code."""
-    run = f'echo x >> "$CLAUDE_PLUGIN_ROOT/starts"\nexec {sys.executable} -IS {SERVER} search drop'
+    run = f'echo x >> "$CLAUDE_PLUGIN_ROOT/starts"\nexec {shlex.join(FAKE)} search drop'
     write(folder / "hooks/guard", GUARD, 0o755)
     write(folder / "serve", f"#!/bin/sh\n{run}\n", 0o755)
     return files(

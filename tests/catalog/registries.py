@@ -14,7 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.mcp import SERVER
 from tests.support.needs import program
 
-FAKE = [sys.executable, "-IS", str(SERVER)]
+FAKE = [sys.executable, "-IS", "-c", SERVER.read_text()]
+"""A confined server can read no file of ours, so each package holds the whole program."""
 NODE_SERVER = f"""#!/usr/bin/env node
 const [python, ...words] = {json.dumps(FAKE)};
 const tool = "lib-" + require("lib/package.json").version.replaceAll(".", "-");

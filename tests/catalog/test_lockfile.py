@@ -18,7 +18,7 @@ LOCK = ".ferrule/capabilities.lock"
 
 @pytest.fixture
 def server(user):
-    return FakeServer(user.home, tools=["search", "delete"])
+    return FakeServer(user.home.parent, tools=["search", "delete"])
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ ENTRY = {"id": "a", "kind": "skill", "source": {"type": "local", "path": "a"}, "
     [
         ("", "version is missing"),
         ("{\n<<<<<<< HEAD\n=======\n>>>>>>> main\n}", "merge conflict"),
-        ({"version": 3, "entries": []}, "newer Ferrule"),
+        ({"version": 4, "entries": []}, "newer Ferrule"),
         ({"version": 1, "capabilities": [ENTRY | {"grant": {}}]}, "no key 'grant'"),
         ({"version": 1, "capabilities": [ENTRY, ENTRY | {"hash": "2"}]}, "two different entries"),
     ],

@@ -128,7 +128,7 @@ def test_the_browser_preset_reads_a_loopback_page(user, model, registries):
     browser = browser.rename(user.home / "chrome")
     source = {"type": "preset", "preset": "playwright-browser", "executablePath": str(browser)}
     descriptor = json.dumps({"source": source, "activate": True})
-    outcome = user.json("capability", "install", "-", input=descriptor)
+    outcome = user.json("capability", "install", "-", "--allow-host", model.url, input=descriptor)
     assert outcome["screenshot"]["data"].startswith("iVBOR")
     assert {"browser_evaluate", "browser_file_upload"} <= set(outcome["tools"]) - set(
         outcome["grants"]

@@ -29,7 +29,7 @@ async def test_commands_run_unasked_with_loopback_alone_and_secrets_hidden(user,
         perms="auto",
     )
     assert (user.workspace / "made").exists() and "plain words" not in results[0]
-    assert results[2].endswith("200") and "network: true" in results[3]
+    assert results[2].endswith("200") and "--allow net:localhost:" in results[3]
     assert results[4].startswith("Denied: it needs the network")
 
 

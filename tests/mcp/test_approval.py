@@ -143,7 +143,7 @@ async def test_allow_tools_is_the_boundary_and_hints_grant_nothing(user, allow, 
 async def test_a_workspace_server_needs_trust_at_each_use_and_is_confined(user):
     server = FakeServer(user.workspace, tools=[tool("read", does="read")])
     script = user.write("server.py", SERVER.read_text())
-    entry = {"command": ["python", "server.py", server.path.name]}
+    entry = {"command": ["python", "server.py", f"./{server.folder.name}"]}
     user.write(".mcp.json", {"mcpServers": {"notes": entry}})
     assert "ferrule trust" in (await unattended(user, env=ANY, perms="yolo")).told
     assert not server.heard()

@@ -25,10 +25,8 @@ def store_of(user):
 
 def taking(user, name="notes", variable="${NOTES_KEY}"):
     """A server that writes down the key that it was started with, and the file that it is in."""
-    fake, got = (
-        FakeServer(user.home, name, tools=[tool("env", does="env")]),
-        user.home / f"{name}.got",
-    )
+    fake = FakeServer(user.home, name, tools=[tool("env", does="env")])
+    got = fake.folder / f"{name}.got"
     script = f'printf %s "$GIVEN$NOTES_KEY" > {got}; exec "$@"'
     args = ["-c", script, "sh", fake.entry["command"], *fake.entry["args"]]
     return {"command": "sh", "args": args, "env": {"GIVEN": variable}}, got

@@ -22,9 +22,11 @@ class FakeServer:
 
     def __init__(self, folder, name="notes", **spec):
         self.name = name
-        self.path = folder / f"{name}.spec.json"
-        self.entry = simple_entry(str(self.path))
-        self._journal = folder / f"{name}.journal"
+        self.folder = folder / f"{name}.server"
+        """Its entry names this, so an install proposes that a confined server may write there."""
+        self.path = self.folder / "spec.json"
+        self.entry = simple_entry(str(self.folder))
+        self._journal = self.folder / "journal"
         self._spec = {"journal": str(self._journal)}
         self.change(**spec)
 

@@ -1,8 +1,8 @@
 """A stdio MCP server for tests. It imports no SDK, so it starts at once.
 
-    python mcp_server.py [SPEC.json] [TOOL...]
+    python mcp_server.py [FOLDER | SPEC.json] [TOOL...]
 
-A spec is read again at each request, so a test can change it. Its keys:
+A folder holds `spec.json`. A spec is read again at each request, so a test can change it. Its keys:
 
     tools         entries of tools/list. `does` picks a `do_*` method below, `result` is a whole
                   result, and with neither the reply is "NAME ARGUMENTS"
@@ -44,8 +44,8 @@ class Server:
     def spec(self):
         spec = {"tools": []}
         for word in self.words:
-            if word.endswith(".json"):
-                with open(word) as file:  # noqa: PTH123 (pathlib is slow to import)
+            if word.endswith(".json") or "/" in word:
+                with open(word if word.endswith(".json") else f"{word}/spec.json") as file:  # noqa: PTH123 (pathlib is slow to import)
                     spec |= json.load(file)
             else:
                 spec["tools"].append(tool(word))
@@ -150,6 +150,13 @@ class Server:
                 return text(file.read())
         except OSError as error:
             return text(str(error)) | {"isError": True}
+
+    def do_shell(self, params):
+        import subprocess
+
+        line = f"({params['arguments']['line']}) 2>&1"
+        done = subprocess.run(["sh", "-c", line], input="", capture_output=True, text=True)
+        return text(done.stdout) | {"isError": done.returncode != 0}
 
     def do_crash(self, params):
         """Leaves a grandchild that holds stdout."""

@@ -105,6 +105,8 @@ class Project:
             finder=lambda: self.policy.finder(
                 (*spec.extra_ro, *spec.extra_rw, *self.added, spec.repository)
             ),
+            denied_kind=lambda: self.policy.denied_kind(),
+            denies_host=lambda to: self.policy.denies_host(to),
         )
         return Spawner(spec, self.config.env, self.warn)
 

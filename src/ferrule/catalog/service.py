@@ -57,11 +57,15 @@ class Catalog:
         """One for each id, in the version that this project has or would get."""
         self.store.sweep()
         with self.store.open() as tables:
-            return [listing_of(tables.holder(name), name) for name in tables.ids()]
+            return [listing_of(tables.holder(name), name, self.gaps) for name in tables.ids()]
 
     def listing(self, name: str) -> Listing:
         with self.store.open() as tables:
-            return listing_of(tables.holder(name), plugin_of(name))
+            return listing_of(tables.holder(name), plugin_of(name), self.gaps)
+
+    def gaps(self) -> str:
+        """What this system does not enforce of a server's reach, or nothing."""
+        return self._spawner.sandbox.server_gaps()
 
     async def inspect(
         self, descriptor: Descriptor, answers: Answers = CONSENTING
@@ -116,9 +120,10 @@ class Catalog:
         return ServerTools(tools, details, held, offered.digest, grant.tools, safe)
 
     async def assign(self, request: Assign, answers: Answers = CONSENTING) -> Outcome:
-        target = self.target(request.id, to_grant=request.is_given)
+        target = self.target(request.id, to_grant=request.is_given or request.is_about_reach)
         assigning.refuse_if_changed(target, request)
         async with self.installer(answers, project=target.project) as installer:
+            installer.wanted[target.id] = request
             ready = await assigning.make_ready(installer, target, request)
             with self._changing([target.id]) as tables:
                 # It, or its plugin, may have been removed while the user was asked.
@@ -201,7 +206,9 @@ class Catalog:
         """With `scratch` it stages outside the catalog, for a look that must change nothing."""
         config = self.config.moved_to(self.config.places.local(project)) if project else self.config
         with _scratch(config) if scratch else self.store.stages() as new_folder:
-            installer = Installer(config, self._spawner, self.warn, answers, new_folder)
+            installer = Installer(
+                config, self._spawner, self._redact, self.warn, answers, new_folder
+            )
             try:
                 yield installer
             finally:

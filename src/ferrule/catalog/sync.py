@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.actions.keys import store_missing
@@ -24,6 +25,7 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import count
 from ferrule.mcpclient import ServerEntry
 from ferrule.mcpclient.keys import missing_keys
+from ferrule.mcpclient.reach import in_words
 
 
 def check(catalog: Catalog) -> dict[str, str]:
@@ -51,10 +53,11 @@ async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
         store = KeyStore(places, catalog.warn)
         await store_missing("The lockfile", unset_variables(catalog), store, answers)
         return {}
-    shown = list(_plan(wanted, differences))
+    shown = list(_plan(wanted, differences, catalog.gaps()))
     await answers.require(Decision.of("consent", "", "Make these changes?", shown))
     async with catalog.installer(answers, project=places.workspace) as installer:
         entries: dict[str, CatalogEntry] = {}
+        installer.reaches = {name: it.reach for name, it in wanted.items()}
         for name in (it for it in differences if it in wanted):
             entries[name] = await _entry(catalog, installer, wanted[name], entries)
         assignments = [
@@ -85,7 +88,7 @@ def _tampered(catalog: Catalog, wanted: dict[str, Locked]) -> dict[str, str]:
     }
 
 
-def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Block]:
+def _plan(wanted: dict[str, Locked], differences: dict[str, str], gaps: str) -> Iterator[Block]:
     for name, difference in differences.items():
         lines = [f"{name} {difference}."]
         if locked := wanted.get(name):
@@ -94,6 +97,8 @@ def _plan(wanted: dict[str, Locked], differences: dict[str, str]) -> Iterator[Bl
                 lines.append(f"  runs {msgspec.json.encode(locked.source).decode()}")
                 given = (f"{tool} ({grant.permission})" for tool, grant in locked.grants.items())
                 lines.append(f"  grants {', '.join(given) or 'no tool'}")
+                if not ((server := _server(locked)) and server.url):
+                    lines.append(f"  {in_words(locked.reach, gaps)}")
             if locked.hooks:
                 lines.append("  with hooks, which are shown before they are accepted")
             if locked.dependencies:
@@ -156,9 +161,8 @@ async def _assignment(
         if offered.get(item) != expected.get(item):
             raise FerruleError(f"{locked.id} is refused: its {item} differs from the locked hash.")
     allow = {name: grant.permission for name, grant in locked.grants.items()}
-    return Assignment(
-        grant=Grant(allow=allow, explicit=locked.explicit, approved=entry.definitions)
-    )
+    grant = Grant(allow=allow, explicit=locked.explicit, approved=entry.definitions)
+    return Assignment(grant=replace(grant, reach=locked.reach))
 
 
 def _server(locked: Locked) -> ServerEntry | None:

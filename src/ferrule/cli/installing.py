@@ -11,7 +11,8 @@ from ferrule.catalog.types.descriptor import parse_descriptor
 from ferrule.catalog.types.reports import Outcome
 from ferrule.cli.keys import answer_keys
 from ferrule.cli.login import open_login_page
-from ferrule.cli.output import confirm, print_json, print_text
+from ferrule.cli.output import choose, confirm, print_json, print_text
+from ferrule.cli.reach import add_reach_flags, reach_from
 from ferrule.config.document import parse_json
 from ferrule.contracts.events import Progress, Question
 from ferrule.contracts.messages import Json
@@ -23,6 +24,7 @@ def add_grant_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--allow-tools", metavar="NAME[:PERMISSION],…", help="grant only these tools; or JSON")
     add("--tool-permission", choices=("read", "write", "exec"), help="grant all present tools")
+    add_reach_flags(parser)
 
 
 def add_choice_flags(parser: ArgumentParser) -> None:
@@ -53,6 +55,7 @@ def add_install_flags(parser: ArgumentParser) -> None:
 
 def grants_from(args: Namespace) -> Json:
     grants: Json = {"toolPermission": args.tool_permission} if args.tool_permission else {}
+    grants |= reach_from(args)
     if args.allow_tools is None:
         return grants
     if (text := args.allow_tools.strip()).startswith(("{", "[")):
@@ -97,8 +100,8 @@ def terminal_answers(*, confirms: bool = False, yes: bool = False, hooks: bool =
                 return _accept_hooks(name, question, yes=yes)
             case "tools" if sys.stdin.isatty() and not yes:
                 return _choose_tools(question)
-            case "missing_keys" | "stored_keys" | "more_keys":
-                return _about_keys(decision, attended=attended, yes=yes)
+            case kind if kind in _ASKERS:
+                return _ASKERS[kind](decision, attended=attended, yes=yes)
             case "login":
                 await open_login_page(name, question.text)
                 return YES
@@ -118,6 +121,20 @@ def _about_keys(decision: Decision, *, attended: bool, yes: bool) -> Answer | No
     if decision.kind == "stored_keys" and not attended:
         return None
     return YES if confirm(decision.question.title, (), yes=yes) else NO
+
+
+def _accept_reach(decision: Decision, *, attended: bool, yes: bool) -> Answer | None:
+    question = decision.question
+    if attended:
+        return Answer("", choose(question))
+    if decision.kind == "plugin_reach" and not yes:
+        say(f"{question.title} There is no terminal to ask on, so it may not. --yes agrees.")
+        return NO
+    return YES
+
+
+_ASKERS = dict.fromkeys(("missing_keys", "stored_keys", "more_keys"), _about_keys)
+_ASKERS |= dict.fromkeys(("reach", "plugin_reach"), _accept_reach)
 
 
 def _choose_tools(question: Question) -> Answer:
@@ -141,7 +158,8 @@ def _accept_hooks(name: str, question: Question, *, yes: bool) -> Answer:
 
 async def install(project: Project, args: Namespace, raw: Json) -> int:
     """Exits 1 if something that was chosen by name has failed."""
-    raw = raw | grants_from(args) | choice_from(args) | ({"id": args.new_id} if args.new_id else {})
+    raw = raw | grants_from(args) | reach_from(args, raw.get("reach"))
+    raw |= choice_from(args) | ({"id": args.new_id} if args.new_id else {})
     raw |= {"replace": True} if args.replace else {}
     raw |= {"activate": False} if args.no_activate else {}
     raw |= {"acceptHooks": False} if args.no_hooks else {}

@@ -8,6 +8,7 @@ import msgspec
 
 from ferrule.contracts.blocks import Block, TableBlock, plain
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.events import Question
 from ferrule.contracts.text import all_encodable, one_line, printable
 
 
@@ -66,3 +67,13 @@ def confirm(title: str, blocks: Iterable[Block], *, yes: bool = False) -> bool:
         raise FerruleError(f"{title} There is no terminal to ask on, so add --yes to agree.")
     print(f"{printable(title)} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def choose(question: Question) -> str:
+    """Asks on the terminal, and gives the key of a choice. Any other answer is a no."""
+    choices = ", ".join(f"{it.key}: {it.label}" for it in question.choices)
+    text = f"{question.text}\n{question.title} [{choices}] ".lstrip()
+    print(printable(text), end="", file=sys.stderr, flush=True)
+    said = sys.stdin.readline().strip().lower()
+    key = {"yes": "y", "always": "a"}.get(said, said)
+    return key if any(it.key == key for it in question.choices) else "n"

@@ -28,7 +28,10 @@ def convert(node: Node, kind: type[T], warn: Warn = lambda _: None) -> T:
     Harmless variants pass: a choice in another case or with spaces around it, a number in quotes,
     `null` for a default, and a key such as `onError` for `on_error`.
     """
-    return msgspec.convert(_fit(node, inspect.type_info(kind), warn), kind)
+    try:
+        return msgspec.convert(_fit(node, inspect.type_info(kind), warn), kind)
+    except msgspec.ValidationError as error:  # From a struct's own check of its fields.
+        raise BadValue(node, f"{str(error).partition(' - at `')[0]}.") from None
 
 
 def convert_entry(node: Node, kind: type[T], what: str, warn: Warn) -> T | None:

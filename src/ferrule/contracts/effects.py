@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ferrule.contracts.reach import Destination
+
 
 class ReadPath(Struct, frozen=True):
     path: Path
@@ -44,11 +46,21 @@ class Fetch(Struct, frozen=True):
     host: str
 
 
+class Connect(Struct, frozen=True):
+    """A TCP connection that a running command is making."""
+
+    to: Destination
+    granted: bool = False
+    """The command was given the network, so only a rule can stop it."""
+
+
 class CallServer(Struct, frozen=True):
     """A request to an approved MCP server, for a tool, a prompt or its resources."""
 
     server: str
     tool: str
+    writes: bool = False
+    """Its reach lets it write beyond its own data, whatever the tool's permission says."""
 
 
 class UseSkill(Struct, frozen=True):
@@ -63,7 +75,17 @@ class Change(Struct, frozen=True):
     what: str
 
 
-Effect = ReadPath | WritePath | RunCommand | RunProgram | Fetch | CallServer | UseSkill | Change
+Effect = (
+    ReadPath
+    | WritePath
+    | RunCommand
+    | RunProgram
+    | Fetch
+    | Connect
+    | CallServer
+    | UseSkill
+    | Change
+)
 
 
 def only_reads(effect: Effect) -> bool:

@@ -243,6 +243,18 @@ class Called(BaseEvent, tag="called", frozen=True):
     denial: Denial | None = None
 
 
+class Contacted(BaseEvent, tag="contacted", frozen=True):
+    """A confined server or command tried a host. Each is recorded once for each call."""
+
+    host: str
+    port: int
+    allowed: bool
+    call_id: str
+    """Empty if a server tried it before its first call."""
+    server: str = ""
+    """Empty for a command."""
+
+
 class Asked(BaseEvent, tag="asked", frozen=True):
     question_id: str
     question: Question
@@ -363,6 +375,7 @@ Event = (
     | SubagentCall
     | ToolFinished
     | Called
+    | Contacted
     | Asked
     | Answered
     | Notice
@@ -395,4 +408,5 @@ def without_rewound(events: Iterable[Event]) -> list[Event]:
 
 def _outlasts_a_rewind(event: Event) -> bool:
     is_lasting_record = isinstance(event, Recorded) and event.lasting
-    return is_lasting_record or isinstance(event, Opened | Configured | Renamed | Called)
+    is_record_of_use = isinstance(event, Called | Contacted)
+    return is_lasting_record or is_record_of_use or isinstance(event, Opened | Configured | Renamed)

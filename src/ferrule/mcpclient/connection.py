@@ -35,6 +35,7 @@ from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
     from ferrule.mcpclient.remote import HttpLink
+    from ferrule.mcpclient.sandbox import ServerSandbox
 
 T = TypeVar("T")
 
@@ -48,7 +49,13 @@ _RESUBSCRIBE_SECONDS = 5.0
 
 class Connection:
     def __init__(
-        self, name: str, entry: ServerEntry, config: Config, spawner: Spawner, listener: Listener
+        self,
+        name: str,
+        entry: ServerEntry,
+        config: Config,
+        spawner: Spawner,
+        listener: Listener,
+        sandbox: "ServerSandbox | None" = None,
     ) -> None:
         self.name = name
         self.definitions = Definitions()
@@ -62,7 +69,8 @@ class Connection:
         self._env = config.env
         self._spawner = spawner
         self._listener = listener
-        self._deadlines = Deadlines()
+        self._sandbox = sandbox
+        self._deadlines = sandbox.deadlines if sandbox else Deadlines()
         self._faults = Faults(name, entry, config.env)
         self._log = ServerLog(log_path(config.places.state, name), self._faults.hide)
         self._callbacks = Callbacks(
@@ -201,7 +209,9 @@ class Connection:
 
     def _new_transport(self, entry: ServerEntry, way: _Way) -> Transport:
         if entry.type == "stdio":
-            return StdioTransport(entry, self._config.places, self._spawner, self._log)
+            return StdioTransport(
+                entry, self._config.places, self._spawner, self._log, self._sandbox
+            )
         from ferrule.mcpclient.remote import HttpLink
         from ferrule.mcpclient.streams import LegacySse, StreamableHttp
 
@@ -306,6 +316,8 @@ class Connection:
         await self._hang_up()
         if self._remote:
             await self._remote.aclose()
+        if self._sandbox:
+            self._sandbox.close()
         self._log.save()
 
     async def _hang_up(self) -> None:

@@ -119,6 +119,10 @@ class AssignedServer(Struct, frozen=True):
     """The grant was a list of names, and not a permission for every tool."""
     project: Path
     """The workspace, or the folder above it that has assigned the server."""
+    owner: str = ""
+    """Names its project and its package, to which its private home folder belongs."""
+    own_folders: tuple[Path, ...] = ()
+    """Hold its code and its data."""
 
 
 def digest(value: Any) -> str:

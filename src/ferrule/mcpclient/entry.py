@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Value
+from ferrule.contracts.reach import Reach
 from ferrule.system.secrets.redact import is_secret_name
 
 Permission = Literal["read", "write", "exec"]
@@ -69,6 +70,8 @@ class ServerEntry(Value, frozen=True, kw_only=True, rename=_CAMEL):
     """It is stopped after so long without a call. With 0 it stays, since it may hold state."""
     sandbox: bool | None = None
     """None: on if the command names a file in the workspace."""
+    reach: Reach | None = None
+    """Confines it to the default and this, whatever `sandbox` says."""
     allow_tools: dict[str, Permission] | None = None
     include_tools: tuple[str, ...] | None = None
     exclude_tools: tuple[str, ...] = ()
@@ -138,7 +141,8 @@ def expand(entry: ServerEntry, env: Mapping[str, str], workspace: str) -> Server
 def _map_expandable(entry: ServerEntry, change: Callable[[str], str]) -> dict[str, Any]:
     fields = msgspec.to_builtins(entry)
     return {
-        key: it if key == "headersHelper" else map_text(it, change) for key, it in fields.items()
+        key: it if key in ("headersHelper", "reach") else map_text(it, change)
+        for key, it in fields.items()
     }
 
 

@@ -111,7 +111,9 @@ def _restricts(node: Node) -> bool:
         return False
     if isinstance(node.value, dict) and not _KEYS.keys().isdisjoint(map(folded, node.value)):
         return key in ("toolfilter", "filter", "sandbox")  # Else a server with a fault.
-    return bool(re.search(_RESTRICTS, key) or closest(key, ("sandbox", "disabled", "enabled"), 0.8))
+    return bool(
+        re.search(_RESTRICTS, key) or closest(key, ("sandbox", "disabled", "enabled", "reach"), 0.8)
+    )
 
 
 def _entry(node: Node, warn: Warn) -> ServerEntry:
@@ -152,7 +154,7 @@ def _fields(entry: Node, warn: Warn) -> dict[str, Node]:
         elif folded(node.name) in ("allowedtools", "allowtool", "allowedtool"):
             raise BadValue(node, f"write allowTools in place of {node.name}.")
         elif _restricts(node):
-            known = "allowTools, includeTools, excludeTools, sandbox and disabled"
+            known = "allowTools, includeTools, excludeTools, reach, sandbox and disabled"
             raise BadValue(node, f"{node.name} would not hold. The limits that do are {known}.")
         elif node.name not in _REMARKS:
             warn(f"{node.place}: {unknown_key(node.name, ServerEntry.__struct_encode_fields__)}")

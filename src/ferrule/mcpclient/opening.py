@@ -16,6 +16,7 @@ from ferrule.mcpclient.listener import Listener
 if TYPE_CHECKING:
     from ferrule.config import Config
     from ferrule.mcpclient.connection import Connection
+    from ferrule.mcpclient.sandbox import ServerSandbox
     from ferrule.system.spawner import Spawner
 
 
@@ -26,6 +27,7 @@ async def open_connection(
     spawner: "Spawner",
     listener: Listener | None = None,
     revision: str = "",
+    sandbox: "ServerSandbox | None" = None,
 ) -> "Connection":
     """Connects and lists within the entry's deadline, or raises `ServerError`.
 
@@ -35,7 +37,7 @@ async def open_connection(
         await asyncio.to_thread(importlib.import_module, "ferrule.mcpclient.streams")
     from ferrule.mcpclient.connection import Connection
 
-    connection = Connection(name, entry, config, spawner, listener or Listener())
+    connection = Connection(name, entry, config, spawner, listener or Listener(), sandbox)
     await connection.open(revision)
     return connection
 
@@ -47,6 +49,7 @@ async def connect(
     config: "Config",
     spawner: "Spawner",
     listener: Listener | None = None,
+    sandbox: "ServerSandbox | None" = None,
 ) -> AsyncIterator["Connection"]:
     """One connection for the length of a block.
 
@@ -54,7 +57,7 @@ async def connect(
     """
     store = KeyStore(config.places, (listener := listener or Listener()).warn)
     listener = replace(listener, keys=listener.keys or partial(store.values, spawner=spawner))
-    connection = await open_connection(name, entry, config, spawner, listener)
+    connection = await open_connection(name, entry, config, spawner, listener, "", sandbox)
     try:
         yield connection
     finally:

@@ -102,7 +102,7 @@ def what_runs(entry: ServerEntry) -> str:
         notes.append(f"with headers from the command: {entry.headers_helper}")
     if sent := variables(ServerEntry(headers=entry.headers, oauth=entry.oauth)).names:
         notes.append(f"is sent {', '.join(sent)}")
-    if entry.sandbox is False:
+    if entry.sandbox is False and entry.reach is None:
         notes.append("with no sandbox")
     return " ".join([*given, entry.target, *(f"({note})" for note in notes)])
 

@@ -5,6 +5,7 @@ import re
 import resource
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -18,8 +19,15 @@ from ferrule.mcpclient.limits import MAX_MESSAGE_BYTES, MessageTooLarge
 from ferrule.mcpclient.log import ServerLog
 from ferrule.mcpclient.peer import Disconnected, Peer
 from ferrule.system.processes.environment import for_server
-from ferrule.system.spawner import Child, Spawner
+from ferrule.system.spawner import Access, Child, Spawner
 
+if TYPE_CHECKING:
+    from ferrule.mcpclient.sandbox import ServerSandbox
+
+_REACH_HINT = (
+    " It ran confined. --allow-read, --allow-write and --allow-host widen its reach, and "
+    "--unconfined lifts it."
+)
 _CHUNK = 1 << 18
 _PAUSE_SECONDS = 0.02
 _GOODBYE_SECONDS = 0.3
@@ -29,15 +37,21 @@ _OPEN_FILES = 10_240
 
 class StdioTransport:
     def __init__(
-        self, entry: ServerEntry, places: Places, spawner: Spawner, log: ServerLog
+        self,
+        entry: ServerEntry,
+        places: Places,
+        spawner: Spawner,
+        log: ServerLog,
+        sandbox: "ServerSandbox | None",
     ) -> None:
+        self._sandbox = sandbox
         self._entry = entry
         self._places = places
         self._spawner = spawner
         self._log = log
         self._child: Child | None = None
         self._tasks: list[asyncio.Task[None]] = []
-        self._confined = False
+        self._hint = ""
         self._withheld: set[str] = set()
         self._peer: Peer
 
@@ -74,10 +88,17 @@ class StdioTransport:
             str(places.resolve(word)) if word.startswith("~/") else word
             for word in (entry.command, *entry.args)
         ]
-        access = access_for(entry, argv, cwd, places)
-        self._confined = access is not None and self._spawner.confines()
-        env = for_server(self._spawner.env, confined=access is not None)
-        env |= {"CLAUDE_PROJECT_DIR": str(places.workspace)} | entry.env
+        own, sandbox = {"CLAUDE_PROJECT_DIR": str(places.workspace)}, self._sandbox
+        if sandbox and not sandbox.reach.unconfined:
+            access: Access | None = await sandbox.access(argv, cwd)
+            own["HOME"], hint = str(sandbox.home), _REACH_HINT
+            if cwd == places.home:  # It cannot see that one.
+                cwd = sandbox.home
+        else:
+            access = access_for(entry, argv, cwd, places) if entry.sandbox or not sandbox else None
+            hint = SANDBOX_HINT
+        self._hint = hint if access and self._spawner.confines() else ""
+        env = for_server(self._spawner.env, confined=access is not None) | own | entry.env
         self._withheld = self._spawner.env.keys() - env.keys()
         _allow_many_files()
         return await self._spawner.spawn(argv, access=access, env=env, minimal_env=True, cwd=cwd)
@@ -99,7 +120,8 @@ class StdioTransport:
         if name := min(named & self._withheld, default=""):
             line = f'"env": {{"{name}": "${{{name}}}"}}'
             text += f" {name} is set, but a server gets it only if its entry has {line}."
-        return text + (SANDBOX_HINT if self._confined else "")
+        refused = self._sandbox.gate.report() if self._sandbox else ""
+        return f"{text} {refused}" if refused else text + self._hint
 
 
 async def read_messages(

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ferrule.contracts.effects import (
     CallServer,
+    Connect,
     Effect,
     Fetch,
     ReadPath,
@@ -21,11 +22,11 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.setup import Verdict, WrittenRule
 from ferrule.contracts.tools import Call
 from ferrule.policy.claude_names import all_names, claude_arguments
-from ferrule.policy.spelling import CommandRule, HostRule, PathRule, ToolRule, meanings
+from ferrule.policy.spelling import CommandRule, HostRule, NetRule, PathRule, ToolRule, meanings
 from ferrule.system.protected import real
 from ferrule.system.tree.globs import PathGlob
 
-M = TypeVar("M", CommandRule, HostRule, PathRule, ToolRule)
+M = TypeVar("M", CommandRule, HostRule, NetRule, PathRule, ToolRule)
 
 
 class RuleBook:
@@ -78,6 +79,10 @@ class RuleBook:
                 yield from self._on_path(verdict, path, isinstance(effect, WritePath))
             case Fetch(host):
                 yield from (rule for rule, it in self.of(verdict, HostRule) if it.fits(host))
+            case Connect(to):
+                for rule, net in self.of(verdict, NetRule):
+                    if to.fits(net.pattern) or (net.pattern == "*" and verdict != "allow"):
+                        yield rule
             case RunProgram(name):
                 yield from self._on_names(verdict, [name], {})
             case UseSkill(name):

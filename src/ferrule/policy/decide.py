@@ -15,6 +15,7 @@ from ferrule.contracts.agent import AgentSpec, Perms
 from ferrule.contracts.effects import (
     CallServer,
     Change,
+    Connect,
     Effect,
     Fetch,
     ReadPath,
@@ -23,6 +24,7 @@ from ferrule.contracts.effects import (
     UseSkill,
     WritePath,
 )
+from ferrule.contracts.reach import Destination
 from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.text import encodable
 from ferrule.contracts.tools import Call
@@ -31,10 +33,10 @@ from ferrule.policy.closed import DeniedPathFinder
 from ferrule.policy.paths import Paths
 from ferrule.policy.readonly import ReadOnlyCommand
 from ferrule.policy.rules import AUTO, READ_ONLY, Rules
-from ferrule.policy.spelling import CommandRule, PathRule
+from ferrule.policy.spelling import CommandRule, NetRule, PathRule
 from ferrule.system.protected import real
 from ferrule.system.sandbox.confinement import Confinement
-from ferrule.system.sandbox.view import DeniedPaths
+from ferrule.system.sandbox.view import ClosedKind, DeniedPaths
 
 
 class Decision(Struct, frozen=True):
@@ -103,6 +105,9 @@ class Policy:
         if needed == 3 and self._sandbox().backend and self.denies_paths():
             reason = "it runs outside the sandbox, where nothing closes the denied paths"
             return Decision("ask", reason, user_only=True)
+        if needed == 3 and self._sandbox().backend and book.of("deny", NetRule):
+            reason = "it runs outside the sandbox, where nothing closes the denied hosts"
+            return Decision("ask", reason, user_only=True)
         if agent.perms == "yolo":
             return _ALLOW
         decisions = (self._judge(effect, agent.perms, book) for effect in effects)
@@ -141,6 +146,19 @@ class Policy:
 
     def denies_paths(self) -> bool:
         return bool(self.book.of("deny", PathRule))
+
+    def denied_kind(self) -> ClosedKind | None:
+        if not (globs := self.book.globs("deny", writes=False)):
+            return None
+        rules = str(sorted((str(it.base), it.names) for it in globs))
+        return ClosedKind(f"denied {rules}", lambda it: any(g.matches(str(it)) for g in globs))
+
+    def restricts_hosts(self) -> bool:
+        return bool(self.book.of("deny", NetRule) or self.book.of("ask", NetRule))
+
+    def denies_host(self, to: Destination) -> str:
+        """The rule that forbids it, or nothing."""
+        return str(self.book.met("deny", [Connect(to)], None) or "")
 
     def finder(self, visible: Sequence[Path]) -> Callable[[], DeniedPaths] | None:
         """A search for all that is denied in these folders, unless no path is."""
@@ -192,6 +210,10 @@ class Policy:
                 return self._unless_remembered(name, f"it runs {name}", "allow")
             case Fetch(host) if is_careful and not book.met("allow", [effect], None):
                 return self._unless_remembered(f"fetch:{host}", f"it contacts {host}", "allow")
+            case Connect(to, False) if not book.met("allow", [effect], None):
+                kept = (it[4:] for it in self.rules.all() if it.startswith("net:"))
+                if not any(map(to.fits, kept)):
+                    return _ask(f"it connects to {to.in_words}", "allow", [f"net:{to}"])
         return _ALLOW
 
     def _path(self, kind: str, path: Path, concern: str, book: RuleBook) -> Decision:
@@ -250,5 +272,5 @@ def _gate_of(effect: Effect) -> int:
             return 2
         case WritePath() | Change():
             return 1
-        case ReadPath() | RunProgram() | CallServer() | UseSkill():
+        case ReadPath() | RunProgram() | CallServer() | Connect() | UseSkill():
             return 0  # Where such a tool needs more, its own gate says so.

@@ -13,7 +13,7 @@ from ferrule.system.disk.files import locked
 from ferrule.system.disk.stored import load_stored, save_stored
 
 VERSION = 1
-KINDS = ("fetch:", "tool:", "harness:", "read:", "write:", "shell:")
+KINDS = ("fetch:", "net:", "tool:", "harness:", "read:", "write:", "shell:")
 AUTO = "shell:auto"
 """The project starts in that mode."""
 READ_ONLY = "shell:read-only"

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.reach import host_pattern
 from ferrule.contracts.setup import WrittenRule, split_list
 from ferrule.policy.claude_names import LACKING, OURS
 from ferrule.system.disk.files import git_root
@@ -76,6 +77,10 @@ class HostRule(Struct, frozen=True):
         return len(pattern) == len(labels) and all(map(_fits, pattern, labels))
 
 
+class NetRule(Struct, frozen=True):
+    pattern: str
+
+
 class ToolRule(Struct, frozen=True):
     name: str
     argument: str = ""
@@ -90,7 +95,7 @@ class ToolRule(Struct, frozen=True):
         return any(_fits(self.value.lower(), it) for it in (given, given.rpartition(":")[2]))
 
 
-Meaning = CommandRule | PathRule | HostRule | ToolRule
+Meaning = CommandRule | PathRule | HostRule | NetRule | ToolRule
 
 
 def meanings(rule: WrittenRule, home: Path) -> list[Meaning]:
@@ -118,11 +123,13 @@ def _is_claudes(name: str) -> bool:
 def _ours(text: str, rule: WrittenRule, home: Path) -> Iterator[Meaning]:
     restricts = rule.verdict != "allow"
     kind, _, name = text.partition(":")
-    if kind in ("read", "write", "fetch", "tool", "harness", "mcp") and ":" in text:
+    if kind in ("read", "write", "fetch", "net", "tool", "harness", "mcp") and ":" in text:
         if not (name := name.strip()):
             raise BadRule("nothing follows the colon")
         if kind in ("read", "write"):
             yield from _paths(name, kind == "write", Path("/"), rule, home, below=restricts)
+        elif kind == "net":
+            yield from _net(name, restricts)
         elif kind == "fetch":
             yield _host(name, any_port=restricts)
         else:
@@ -189,6 +196,16 @@ def _command(pattern: str) -> CommandRule:
 def _host(text: str, *, any_port: bool) -> HostRule:
     host = re.sub(r"^\w+://|/.*", "", text).lower().rstrip(".")
     return HostRule(host, any_port and not re.search(r":\d+$", host))
+
+
+def _net(text: str, restricts: bool) -> Iterator[Meaning]:
+    """A host that is closed to commands is closed to `fetch_url` too."""
+    try:
+        yield NetRule(host_pattern(text))
+    except ValueError as error:
+        raise BadRule(str(error)) from None
+    if restricts:
+        yield _host(re.sub(r":(80|443)$", "", host_pattern(text)), any_port=True)
 
 
 def _paths(

@@ -7,10 +7,11 @@ import asyncio
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ferrule.system.disk.files import git_root, make_private
 from ferrule.system.git.closed_history import ClosedHistory, blob_names
@@ -18,6 +19,7 @@ from ferrule.system.git.git_safety import config_files, text_of
 from ferrule.system.git.object_covers import Covers, covers
 from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
+from ferrule.system.sandbox.view import Access, ClosedKind
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.secrets.secret_names import has_secret_name, holds_no_secret
 from ferrule.system.spawner import Spawner
@@ -25,19 +27,17 @@ from ferrule.system.tree.listing import signatures
 from ferrule.system.tree.survey import is_dependency
 
 
-class ClosedKind(Struct, frozen=True):
-    """A kind of file to look for in the history."""
-
-    key: str
-    """It differs whenever `has` does."""
-    has: Callable[[Path], bool]
-    are_secrets: bool = False
-
-
 class HiddenHistory(Struct, frozen=True):
     names: list[str]
     """The files of which some version is hidden."""
     covers: Covers
+
+    def covering(self, access: Access, *, can_replace: bool = True) -> Access:
+        """Two copies of one pack would each show what the other hides, so then it is hidden."""
+        copies = self.covers.replaced
+        whole = [it for it in copies if it in access.replaced or not can_replace]
+        hidden = (*access.hidden, *self.covers.hidden, *whole)
+        return replace(access, hidden=hidden, replaced={**access.replaced, **copies})
 
 
 class Secrecy:

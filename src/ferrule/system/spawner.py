@@ -5,16 +5,18 @@ import logging
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from ferrule.system.network.gate import HostGate
 from ferrule.system.processes.capture import Capture
 from ferrule.system.processes.child import Child
-from ferrule.system.processes.environment import inherited
+from ferrule.system.processes.environment import inherited, without_proxies
 from ferrule.system.protected import real
-from ferrule.system.sandbox.backend import Process, SpawnError
+from ferrule.system.sandbox.backend import Process, SpawnError, Started
 from ferrule.system.sandbox.confinement import Confinement
 from ferrule.system.sandbox.view import Access, SandboxSpec, View
 
@@ -76,8 +78,10 @@ class Spawner:
         try:
             view = self.sandbox.view(await self.sandbox.with_rules(access)) if access else None
             if view:
-                variables |= self.sandbox.variables(view)
+                variables |= self.sandbox.variables(view, bare=bool(access and access.bare))
             variables |= env or {}
+            if view and view.hosts:  # The filter goes through the proxy, and the child must not.
+                variables = without_proxies(variables)
             words = [_find(argv[0], variables, cwd, view), *argv[1:]]
             gate = _GATE if stdin else f"{_GATE} </dev/null"
 
@@ -95,9 +99,13 @@ class Spawner:
                 )
 
             backend = self.sandbox.backend if view else None
-            child = Child(
-                await backend.start(view, cwd, launch) if backend and view else launch((), ())
+            process, release = (
+                await backend.start(view, cwd, launch)
+                if backend and view
+                else Started(launch((), ()))
             )
+            child = Child(process)
+            child.gone.add_done_callback(lambda _: release())
         except (OSError, ValueError) as error:
             raise SpawnError(f"{argv[0]} could not be started: {error}.") from None
         _debug("started %s in %s, %s", list(argv), cwd, "confined" if view else "not confined")
@@ -144,10 +152,7 @@ class Spawner:
         child.stdin.write(input or b"")
         child.stdin.close()
         try:
-            async with asyncio.timeout(timeout):
-                code = await child.wait()
-        except TimeoutError:
-            code = None
+            code = await _exit_status(child, timeout, access.hosts if access else None)
         finally:
             child.stop()
         await child.end()
@@ -158,6 +163,19 @@ class Spawner:
     async def aclose(self) -> None:
         await asyncio.gather(*(child.end() for child in self._children), return_exceptions=True)
         await self.sandbox.close()
+
+
+async def _exit_status(child: Child, seconds: float, hosts: HostGate | None) -> int | None:
+    """None if the time runs out. The time that a question about a host takes does not count."""
+    end = time.monotonic() + seconds
+    while True:
+        left = end + (hosts.seconds_waited if hosts else 0) - time.monotonic()
+        try:
+            async with asyncio.timeout(left):
+                return await child.wait()
+        except TimeoutError:
+            if left <= 0 or not hosts:
+                return None
 
 
 def _find(program: str, env: Mapping[str, str], cwd: Path, view: View | None) -> str:

@@ -155,7 +155,7 @@ class CapabilitiesScreen(Screen[None]):
             Row(
                 it.id,
                 it.id,
-                f"{it.kind} · {it.description or it.origin}",
+                " · ".join(filter(None, (it.kind, it.confinement, it.description or it.origin))),
                 it.status,
                 _TONES[it.tone],
             )

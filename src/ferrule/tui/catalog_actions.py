@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ferrule.catalog import browse
 from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import from_short_form, from_text
-from ferrule.catalog.types.decisions import YES, Answers, Decision
+from ferrule.catalog.types.decisions import YES, Answers, Decision, answered_reach, reach_question
 from ferrule.catalog.types.descriptor import Assign, Descriptor, parse_descriptor
 from ferrule.catalog.types.reports import Listing, Option
 from ferrule.contracts.blocks import Block, TextBlock
@@ -59,6 +59,8 @@ class CatalogActions:
                 outcome = await catalog.assign(Assign(id=server), self._answers)
             case "t":
                 outcome = await catalog.assign(await self._other_tools(listing), self._answers)
+            case "r":
+                outcome = await catalog.assign(await self._other_reach(listing), self._answers)
             case "u":
                 outcome = catalog.remove(name)
             case "e" | "d":
@@ -108,6 +110,20 @@ class CatalogActions:
         tools = {it: before.get(it, "exec") for it in (answer.values or {}).get("tools", ())}
         return Assign(id=name, allow_tools=tools, digest=offer.digest)
 
+    async def _other_reach(self, listing: Listing) -> Assign:
+        name, *others = names = list(listing.reach)
+        if others:
+            form = parameters("server", server={"type": "string", "enum": names, "default": name})
+            picked = await self._ask(Question("install", "Which server?", (), YES_NO, form))
+            if picked.choice == "n":
+                raise UserDeclined
+            name = str((picked.values or {}).get("server", name))
+        now = listing.reach[name]
+        wanted = answered_reach(await self._ask(reach_question(name, now.granted, now.text)))
+        if wanted is None:
+            raise UserDeclined
+        return Assign(id=name, reach=wanted, confine=True)
+
     async def _server(self, listing: Listing, *, granted: bool) -> str:
         """One of a plugin's that has granted tools, or one that has none."""
         names = [name for name, tools in listing.servers.items() if bool(tools) == granted]
@@ -141,6 +157,8 @@ def _actions(listing: Listing) -> list[Choice]:
         choices.append(Choice("g", "Grant a server"))
     if listing.assigned and listing.enabled and (listing.grants or any(listing.servers.values())):
         choices.append(Choice("t", "Change tools"))
+    if listing.assigned and listing.enabled and listing.reach:
+        choices.append(Choice("r", "Change reach"))
     if listing.assigned:
         choices.append(Choice("u", "Unassign"))
     choices.append(Choice("d", "Disable") if listing.enabled else Choice("e", "Enable"))

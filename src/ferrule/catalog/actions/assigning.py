@@ -79,11 +79,13 @@ async def make_ready(installer: Installer, target: AssignmentTarget, request: As
     else:
         entry = entry if target.is_own else await installer.copy(entry)
         entry = await installer.listed_afresh(entry) if request.is_given else entry
-    if entry.server and (request.is_given or not before.tools):
+    only_reach = request.is_about_reach and before.approved is not None
+    if entry.server and (request.is_given or not (before.tools or only_reach)):
         _refuse_unseen(installer, entry, request.digest)
         grant = await granting.decide(entry, request, before, installer.answers)
+    grant = await granting.with_reach(installer, entry, grant or before) or grant
     hooks = await accepted_hooks(entry, target.given, request.accept_hooks, installer.answers)
-    return Ready(Built(entry), grant, True, hooks)
+    return Ready(Built(entry), grant, True, hooks, gaps=installer.gaps if entry.server else "")
 
 
 def _refuse_unseen(installer: Installer, entry: CatalogEntry, shown: str | None) -> None:

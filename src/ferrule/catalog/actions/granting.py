@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.sources.browser import SAFE_TOOLS
 from ferrule.catalog.storage.entry import CatalogEntry
 from ferrule.catalog.storage.grants import Grant
@@ -39,6 +42,12 @@ async def decide(
         title = f"MCP server {entry.id} has changed. Approve the changes?"
         await answers.require(Decision.of("drift", entry.id, title, changes))
     return grant
+
+
+async def with_reach(installer: Installer, entry: CatalogEntry, grant: Grant) -> Grant | None:
+    """The grant with the reach that the request has settled. None for what has no grant."""
+    reach = await installer.reach_of(entry)
+    return replace(grant, reach=reach) if entry.server and grant.approved else None
 
 
 def _granted(name: str, wanted: RequestedGrants, offered: Definitions) -> Grant:

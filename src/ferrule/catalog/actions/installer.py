@@ -1,12 +1,14 @@
 """Stages and checks capabilities, for one request. Nothing here changes the catalog."""
 
 import asyncio
+import shlex
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.catalog.actions.keys import approve_stored, require_keys
+from ferrule.catalog.actions.reach import ReachRequest
 from ferrule.catalog.folders.installed_files import is_intact, seal
 from ferrule.catalog.folders.layout import PLUGIN_FOLDER, folders_of, plugin_data_of
 from ferrule.catalog.folders.server_copies import copy_code, relocated
@@ -16,17 +18,21 @@ from ferrule.catalog.sources.fetch import fetch
 from ferrule.catalog.sources.origins import Origins
 from ferrule.catalog.sources.plugin_server import of_plugin, server_source
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
-from ferrule.catalog.storage.entry import CatalogEntry
+from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore, NewFolder
 from ferrule.catalog.types.decisions import Answers, Decision
-from ferrule.catalog.types.descriptor import Descriptor, Pins, Source, describe
+from ferrule.catalog.types.descriptor import Descriptor, Pins, RequestedGrants, Source, describe
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import TextBlock
-from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.errors import Denied, FerruleError, NotFound
 from ferrule.contracts.messages import Image
+from ferrule.contracts.reach import Destination, Reach
 from ferrule.mcpclient import Definitions, Listener, ServerEntry, ServerError, connect
+from ferrule.mcpclient.sandbox import ServerSandbox, private_home
+from ferrule.system.network.gate import HostGate
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 
@@ -40,6 +46,7 @@ class Installer:
         self,
         config: Config,
         spawner: Spawner,
+        redact: Redactor,
         warn: Warn,
         answers: Answers,
         new_folder: NewFolder,
@@ -51,6 +58,11 @@ class Installer:
         self._config = config
         self._spawner = spawner
         self._new_folder = new_folder
+        self._redact = redact
+        self.wanted: dict[str, RequestedGrants] = {}
+        """By id, what the request says of each server's reach."""
+        self.reaches: dict[str, Reach | None] = {}
+        """By id, the reach that each server is started with. `reach_of` fills it in."""
         self.origins = Origins(config, spawner, new_folder)
 
     async def fetch(self, descriptor: Descriptor, pins: Pins | None = None) -> Fetched:
@@ -89,7 +101,7 @@ class Installer:
 
     async def build(self, fetched: Fetched, *, start: bool = True) -> Built:
         """A server is installed and started once, so this needs the user's consent."""
-        found, server, offered, screenshot = fetched.inspection, None, None, None
+        found, server, screenshot = fetched.inspection, None, None
         pins: Pins = {}
         if fetched.build:
             self.answers.step(f"Installing {found.id}")
@@ -100,9 +112,6 @@ class Installer:
         files_hash = await asyncio.to_thread(seal, fetched.folder) if server else found.hash
         if found.kind == "skill":
             files_hash = await asyncio.to_thread(tree_hash, fetched.folder)
-        if server and start:
-            offered, screenshot = await self._probe(found.id, server, fetched)
-        self.answers.step(f"Publishing {found.id}")
         entry = CatalogEntry(
             id=found.id,
             kind=found.kind,
@@ -112,11 +121,14 @@ class Installer:
             folder=fetched.folder.name,
             files_hash=files_hash,
             server=server,
-            definitions=offered,
             dependencies=pins,
             links_out=found.kind == "skill" and links_out(fetched.folder),
             contents=fetched.contents,
         )
+        if server and start:
+            offered, screenshot = await self._probe(entry, server, fetched)
+            entry = replace(entry, definitions=offered)
+        self.answers.step(f"Publishing {found.id}")
         return Built(entry, screenshot)
 
     async def copy(self, entry: CatalogEntry) -> CatalogEntry:
@@ -138,8 +150,53 @@ class Installer:
         """Starts the entry's server, and returns the entry with its current tools."""
         if entry.server is None:
             return entry
-        offered, _ = await self._probe(entry.id, entry.server)
+        offered, _ = await self._probe(entry, entry.server)
         return replace(entry, definitions=offered)
+
+    @property
+    def gaps(self) -> str:
+        return self._spawner.sandbox.server_gaps()
+
+    def reach_request(self, name: str, server: ServerEntry) -> ReachRequest:
+        with CatalogStore(self.places).open() as tables:
+            given, places = tables.assignment(name), self.places.at(tables.project)
+        grant, wanted = (given or Assignment()).grant, self.wanted.get(name, RequestedGrants())
+        is_new = grant.approved is None
+        return ReachRequest(name, server, wanted, self._config, places, grant.reach, is_new=is_new)
+
+    async def reach_of(self, entry: CatalogEntry) -> Reach | None:
+        """Asks about what is proposed, once for each request."""
+        if not (entry.server and entry.server.command):
+            if entry.id in self.wanted and self.wanted[entry.id].is_about_reach:
+                self.warn(f"{entry.id} is no local MCP server, so it has no reach.")
+            return None
+        if entry.id not in self.reaches:
+            request = self.reach_request(entry.id, entry.server)
+            self.reaches[entry.id] = await request.settle(self.answers, self.gaps)
+        return self.reaches[entry.id]
+
+    async def _sandbox(self, entry: CatalogEntry) -> ServerSandbox | None:
+        """Nobody is asked about a host during the trial start."""
+        if (
+            not (entry.server and entry.server.command)
+            or (reach := await self.reach_of(entry)) is None
+        ):
+            return None
+
+        async def judge(to: Destination) -> None:
+            if rule := self._spawner.spec.denies_host(to):
+                raise Denied(f"{rule} forbids it.")
+            if not any(map(to.fits, reach.hosts)):
+                raise Denied("it is not granted.", f"--allow-host {shlex.quote(str(to))}")
+
+        with CatalogStore(self.places).open() as tables:
+            project = tables.project
+        places = self.places.at(project)
+        home, own = (
+            private_home(places, entry.id, entry.owner(project)),
+            entry.own_folders(places, project),
+        )
+        return ServerSandbox(reach, home, own, places, self._spawner, self._redact, HostGate(judge))
 
     async def _approve_keys(self, name: str, server: ServerEntry) -> None:
         with CatalogStore(self.places).open() as tables:
@@ -148,8 +205,9 @@ class Installer:
         await approve_stored(name, server, earlier, self._config, self.answers, self.warn)
 
     async def _probe(
-        self, name: str, server: ServerEntry, fetched: Fetched | None = None
+        self, entry: CatalogEntry, server: ServerEntry, fetched: Fetched | None = None
     ) -> tuple[Definitions, Image | None]:
+        name, sandbox = entry.id, await self._sandbox(entry)
         await require_keys(name, server, self._config, self.answers, self.warn)
         self.answers.step(f"Starting {name} to list its tools")
 
@@ -160,7 +218,9 @@ class Installer:
 
         listener = Listener(warn=self.warn, open_url=log_in if self.answers.logs_in else None)
         try:
-            async with connect(name, server, self._config, self._spawner, listener) as connection:
+            async with connect(
+                name, server, self._config, self._spawner, listener, sandbox
+            ) as connection:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None
                 return connection.definitions, proof
         except ServerError as error:

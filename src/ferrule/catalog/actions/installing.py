@@ -20,6 +20,8 @@ from ferrule.catalog.types.descriptor import NOUNS, Descriptor, Git, Local
 from ferrule.catalog.types.reports import Inspection, Outcome
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import Choice, Question
+from ferrule.contracts.reach import Reach
+from ferrule.mcpclient.reach import in_words
 
 _CONSENT = (Choice("y", "Install and enable"), Choice("i", "Install only"), Choice("n", "Cancel"))
 
@@ -61,6 +63,7 @@ async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> Inst
             if any(it.inspection.id == fetched.inspection.id for _, it in staged.fetched):
                 raise FerruleError(f"another one is named {fetched.inspection.id} too.")
             staged.fetched.append((wanted, fetched))
+            installer.wanted[fetched.inspection.id] = wanted
         except FerruleError as error:
             staged.spare(name, wanted, error)
     staged.refuse_if_empty()
@@ -76,6 +79,12 @@ async def inspections(staged: InstallPlan) -> list[Inspection]:
 
     def compared(fetched: Fetched) -> Inspection:
         found, old = fetched.inspection, olds.get(fetched.inspection.id)
+        if fetched.server and fetched.server.command:
+            reach = installer.reach_request(found.id, fetched.server).in_words(installer.gaps)
+            found = replace(found, reach=reach)
+        elif fetched.contents.servers:
+            usual = in_words(Reach(), installer.gaps)
+            found = replace(found, reach=f"Each local server starts as follows. {usual}")
         if old is None or old.hash == found.hash or old.kind != found.kind:
             return found
         return replace(found, replaces=differences(old, installer.folders / old.folder, fetched))
@@ -141,6 +150,9 @@ async def _ready(
         installer.warn(f"{entry.id} is a plugin, so each of its servers is granted by itself.")
     elif wanted.is_given:
         installer.warn(f"{entry.id} is a {NOUNS[entry.kind]}, so it has no tools to grant.")
+    grant = await granting.with_reach(installer, entry, grant or earlier) or grant
     refused = False if wanted.accept_hooks is False else None
     hooks = await accepted_hooks(entry, before, refused, asking)
-    return Ready(built, grant, wanted.activate, hooks, wanted.replace)
+    return Ready(
+        built, grant, wanted.activate, hooks, wanted.replace, installer.gaps if entry.server else ""
+    )

@@ -1,20 +1,27 @@
 """An entry as `capability list` shows it. A plugin's granted servers are folded into it."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from ferrule.catalog.actions.plugin_states import hook_state, server_ids
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import Permission, describe
-from ferrule.catalog.types.reports import Listing
+from ferrule.catalog.types.reports import Listing, ServerReach
+from ferrule.contracts.reach import UNCONFINED
+from ferrule.mcpclient.reach import in_words, label_of
 
 
-def listing_of(tables: ProjectTransaction, name: str) -> Listing:
+def listing_of(tables: ProjectTransaction, name: str, gaps: Callable[[], str]) -> Listing:
+    """`gaps` says what this system does not enforce of a reach."""
     entry, given = tables.entry(name), tables.assignment(name) or Assignment(active=False)
     held, prompt_bytes = _held(entry, given), _prompt_bytes(entry, given)
     servers: dict[str, dict[str, Permission]] = {it: {} for it in server_ids(entry)}
+    reach = _reach(entry, given, gaps)
     for part in tables.parts(name):
         granted = tables.assignment(part.id) or Assignment()
+        reach |= _reach(part, granted, gaps)
         servers[part.id] = granted.grant.tools
         held += [f"{it} of {part.id}" for it in _held(part, granted)]
         prompt_bytes += _prompt_bytes(part, granted)
@@ -36,7 +43,18 @@ def listing_of(tables: ProjectTransaction, name: str) -> Listing:
         hooks=hook_state(entry, given),
         servers=servers,
         holder=str(tables.project),
+        reach=reach,
     )
+
+
+def _reach(
+    entry: CatalogEntry, given: Assignment, gaps: Callable[[], str]
+) -> dict[str, ServerReach]:
+    if not (entry.server and entry.server.command and given.grant.approved):
+        return {}
+    granted = given.grant.reach or UNCONFINED
+    text = in_words(granted, gaps())
+    return {entry.id: ServerReach(granted, label_of(text), text)}
 
 
 def _held(entry: CatalogEntry, given: Assignment) -> list[str]:

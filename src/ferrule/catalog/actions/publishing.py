@@ -12,6 +12,7 @@ from ferrule.catalog.types.descriptor import NOUNS, describe, origin_of, unpinne
 from ferrule.catalog.types.reports import Inspection, Outcome
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
+from ferrule.mcpclient.reach import in_words
 
 
 class Ready(Struct, frozen=True):
@@ -21,6 +22,8 @@ class Ready(Struct, frozen=True):
     activate: bool
     hooks: str = ""
     replacing: bool = False
+    gaps: str = ""
+    """What this system does not enforce of a server's reach."""
 
 
 def same_or_absent(
@@ -92,6 +95,7 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
         )
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
+        said += f" {in_words(grant.reach, ready.gaps)}" if entry.server.command else ""
     elif entry.kind == "plugin":
         said += f" {plugin_states.in_words(tables, entry)}"
     else:

@@ -14,7 +14,15 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import ServerEntry, variables
 from ferrule.mcpclient.review import what_runs
 
-OPTIONS = ("cwd", "timeout_sec", "startup_timeout_sec", "sandbox", "includeTools", "excludeTools")
+OPTIONS = (
+    "cwd",
+    "timeout_sec",
+    "startup_timeout_sec",
+    "sandbox",
+    "reach",
+    "includeTools",
+    "excludeTools",
+)
 
 
 def check_integrity(source: Package, found: str | None) -> None:
@@ -63,4 +71,4 @@ def package_fetched(
     found = Inspection(
         kind="mcp", source=source, hash=source_hash(source), runs=runs, variables=reads, **findings
     )
-    return Fetched(found, build, resolve=resolve_once)
+    return Fetched(found, build, resolve=resolve_once, server=replace(entry, command=program))

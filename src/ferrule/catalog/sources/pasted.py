@@ -112,4 +112,4 @@ def fetch_pasted(source: McpConfig, stage: StagingFolder) -> Fetched:
         if entry.command
         else (),
     )
-    return Fetched(found, build)
+    return Fetched(found, build, server=entry)

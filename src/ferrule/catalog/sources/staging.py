@@ -50,6 +50,8 @@ class Fetched(Struct, frozen=True):
     """A check of the running server, beyond listing its tools."""
     resolve: Callable[[], Awaitable[Pins]] | None = None
     """For a package: settles the dependencies that `build` will install. It runs none of them."""
+    server: ServerEntry | None = None
+    """As it will run, but for the place of its program."""
     contents: Contents = Contents()
     folder: Path = Path()
     """The stage's. `fetch` fills it in."""

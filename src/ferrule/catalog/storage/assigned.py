@@ -84,7 +84,8 @@ class _Live:
                 else:
                     from ferrule.catalog.storage.entry import assigned_server
 
-                    self.servers += filter(None, [assigned_server(database, project, data)])
+                    server = assigned_server(database, self._places, project, data)
+                    self.servers += [server] if server else []
 
     @cached_property
     def skills(self) -> Sequence[AssignedSkills]:

@@ -6,9 +6,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ferrule.catalog.folders.layout import folders_of, plugin_data_of
 from ferrule.catalog.storage.grants import Grant, GrantTable, catalog_scope
-from ferrule.catalog.types.descriptor import Kind, Package, Pins, Preset, Source
-from ferrule.catalog.types.parts import Contents
+from ferrule.catalog.types.descriptor import Kind, Package, Pins, Preset, Source, package_name
+from ferrule.catalog.types.parts import Contents, plugin_of
+from ferrule.config.places import Places
 from ferrule.mcpclient import AssignedServer, Definitions, ServerEntry
 
 
@@ -40,6 +42,20 @@ class CatalogEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """A server may write beside its code, so each project has that folder to itself."""
         return isinstance(self.source, Package | Preset) or ":" in self.id
 
+    def owner(self, project: Path) -> str:
+        """Whose its private home folder is. That never passes to another package."""
+        package = package_name(self.source) if isinstance(self.source, Package) else ""
+        return f"{catalog_scope(project)} {package}"
+
+    def own_folders(self, places: Places, project: Path) -> tuple[Path, ...]:
+        """Where a confined server writes unasked, beside its home folder."""
+        folders = [folders_of(places) / self.folder] if self.is_private else []
+        if ":" in self.id:
+            folders.append(plugin_data_of(places, project) / plugin_of(self.id))
+        if isinstance(self.source, Preset):
+            folders.append(places.cache / "browser")
+        return tuple(folders)
+
 
 class Assignment(Struct, frozen=True, kw_only=True):
     active: bool = True
@@ -51,7 +67,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
 
 
 def assigned_server(
-    database: sqlite3.Connection, project: Path, data: bytes
+    database: sqlite3.Connection, places: Places, project: Path, data: bytes
 ) -> AssignedServer | None:
     """From a stored entry. None before its first grant."""
     entry = msgspec.json.decode(data, type=CatalogEntry)
@@ -59,5 +75,12 @@ def assigned_server(
     if not (entry.server and grant and grant.approved):
         return None
     return AssignedServer(
-        entry.id, entry.server, grant.approved.digest, grant.tools, grant.explicit, project
+        entry.id,
+        entry.server,
+        grant.approved.digest,
+        grant.tools,
+        grant.explicit,
+        project,
+        entry.owner(project),
+        entry.own_folders(places, project),
     )

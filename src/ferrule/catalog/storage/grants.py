@@ -19,6 +19,7 @@ from ferrule.config.files import Warn
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.reach import Reach
 from ferrule.mcpclient import Definitions, OfferedItem, Permission, ServerEntry, describe_changes
 
 
@@ -54,6 +55,8 @@ class Grant(Struct, frozen=True, kw_only=True):
     seen: Definitions | None = None
     """What the server last offered, if some of that was held."""
     revision: str = ""
+    reach: Reach | None = None
+    """None for a remote server, and for one that was set up before servers were confined."""
 
     @property
     def tools(self) -> dict[str, Permission]:
@@ -69,12 +72,12 @@ class Grant(Struct, frozen=True, kw_only=True):
         if self.entry == (digest := entry.digest):
             return self
         if self.allow is None:
-            return Grant(entry=digest)
+            return Grant(entry=digest, reach=self.reach)
         return replace(self, entry=digest, let_through=None, seen=None, revision="")
 
     def repeats(self, other: "Grant") -> bool:
-        mine = (self.allow, self.explicit, self.approved)
-        return mine == (other.allow, other.explicit, other.approved)
+        mine = (self.allow, self.explicit, self.approved, self.reach)
+        return mine == (other.allow, other.explicit, other.approved, other.reach)
 
     def held(self, entry: ServerEntry, live: Definitions | None = None) -> Held:
         """Of what the server offers now, or else of what it offered last."""
@@ -184,6 +187,9 @@ class ServerGrant:
 
         if remembered(self.current) != self.current:
             self._change(remembered)
+
+    def set_reach(self, reach: Reach | None) -> None:
+        self._change(lambda grant: replace(grant, reach=reach))
 
     def revoke(self) -> None:
         self._change(lambda _: None)

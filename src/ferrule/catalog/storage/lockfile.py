@@ -31,12 +31,13 @@ from ferrule.config.files import Warn, read_text
 from ferrule.config.places import Places
 from ferrule.config.values import convert
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.reach import Reach
 from ferrule.mcpclient import Definitions
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.disk.stored import check_version
 from ferrule.system.secrets.redact import Redactor
 
-VERSION = 2
+VERSION = 3
 _MOST_BYTES = 8 << 20
 
 
@@ -59,6 +60,8 @@ class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     dependencies: Pins = {}
     hooks: bool = False
     """A plugin's hooks are accepted, at its `hash`."""
+    reach: Reach | None = None
+    """A local server with none was locked before servers were confined, and is not."""
     servers: tuple["Locked", ...] = ()
     """A plugin's granted servers, in the file. Once read, they stand beside it."""
 
@@ -82,8 +85,9 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
     grants = {name: LockedTool(it, approved.tools[name].digest) for name, it in grant.tools.items()}
     pins = approved.only(()).digests()
     what = (entry.id, entry.kind, source, entry.hash)
+    hooks = given.hooks == entry.hash
     return Locked(
-        *what, grants, pins, grant.explicit, portable, entry.dependencies, given.hooks == entry.hash
+        *what, grants, pins, grant.explicit, portable, entry.dependencies, hooks, grant.reach
     )
 
 
@@ -201,6 +205,8 @@ def differences(places: Places) -> dict[str, str]:
             found[name] = "is installed with other dependencies"
         elif (ours.grants, ours.pins) != (locked.grants, locked.pins):
             found[name] = "has other grants"
+        elif ours.reach != locked.reach:
+            found[name] = "has another reach"
         elif ours.hooks != locked.hooks:
             found[name] = f"has its hooks {'on' if ours.hooks else 'off'}, unlike the lockfile"
         elif not have[name][0].enabled:

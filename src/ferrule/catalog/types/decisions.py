@@ -6,10 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from ferrule.catalog.types.reports import Option
-from ferrule.contracts.blocks import Block
+from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Progress, Question
+from ferrule.contracts.events import Choice, Progress, Question
 from ferrule.contracts.operations import Answer
+from ferrule.contracts.reach import UNCONFINED, Reach
+from ferrule.contracts.tools import parameters
 
 DecisionKind = Literal[
     "members",
@@ -22,10 +24,12 @@ DecisionKind = Literal[
     "missing_keys",
     "stored_keys",
     "more_keys",
+    "reach",
+    "plugin_reach",
 ]
 YES, NO = Answer("", "y"), Answer("", "n")
 
-_IMPLIED = ("repository", "consent", "drift", "stored_keys")
+_IMPLIED = ("repository", "consent", "drift", "stored_keys", "reach")
 """Making the request was a yes to these. Any other that goes unanswered is a no."""
 
 
@@ -80,3 +84,28 @@ class Answers(Struct, frozen=True):
 
 CONSENTING = Answers()
 """For a caller that has agreed by making the request, and cannot be asked more."""
+
+
+def reach_question(name: str, shown: Reach, now: str) -> Question:
+    """A form for a server's whole reach. `now` says what it has."""
+    titles = {"read": "Folders to read", "write": "Folders to write", "hosts": "Hosts"}
+    fields = {
+        key: {"type": "string", "title": title, "default": ", ".join(getattr(shown, key))}
+        for key, title in titles.items()
+    }
+    how = "Part several with commas. A dot is the workspace, and a host is HOST or HOST:PORT."
+    choices = (Choice("y", "Confine it to these"), Choice("u", "Unconfined"), Choice("n", "Cancel"))
+    title, about = f"What may MCP server {name} reach?", (TextBlock(now), TextBlock(how))
+    return Question("install", title, about, choices, parameters(**fields), user_only=True)
+
+
+def answered_reach(answer: Answer) -> Reach | None:
+    """From an answer to `reach_question`. None if it was cancelled."""
+    if answer.choice != "y":
+        return UNCONFINED if answer.choice == "u" else None
+    texts = (str((answer.values or {}).get(key) or "") for key in ("read", "write", "hosts"))
+    read, write, hosts = (tuple(filter(None, map(str.strip, it.split(",")))) for it in texts)
+    try:
+        return Reach(read, write, hosts)
+    except ValueError as error:
+        raise FerruleError(f"{error}.") from None

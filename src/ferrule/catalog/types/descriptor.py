@@ -10,6 +10,7 @@ from ferrule.config.document import Node
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.reach import Reach
 from ferrule.contracts.text import one_line
 
 T = TypeVar("T")
@@ -96,9 +97,23 @@ class RequestedGrants(_Strict, frozen=True, kw_only=True):
 
     allow_tools: Json | list[str] | None = None
     tool_permission: Permission | None = None
+    reach: Reach | None = None
+    """Adds to what a local server may reach, and confines one that is not confined yet."""
+    confine: bool = False
+    """`reach` takes the place of what it has, and does not add to it."""
+    unconfined: bool = False
+
+    def __post_init__(self) -> None:
+        if self.unconfined and (self.confine or (self.reach and self.reach.grants)):
+            raise ValueError("an unconfined server has no reach to set, so give only one of them")
+
+    @property
+    def is_about_reach(self) -> bool:
+        return self.reach is not None or self.confine or self.unconfined
 
     @property
     def is_given(self) -> bool:
+        """Whether it asks for tools."""
         return self.allow_tools is not None or self.tool_permission is not None
 
 

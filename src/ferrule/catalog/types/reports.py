@@ -13,6 +13,7 @@ from ferrule.catalog.types.parts import Part, PartKind, tally, usable
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Image
+from ferrule.contracts.reach import Reach
 from ferrule.contracts.text import count, one_line
 
 _MOST_SHOWN = 20
@@ -104,6 +105,8 @@ class Inspection(Struct, frozen=True, kw_only=True):
     scripts: tuple[str, ...] = ()
     runs: str = ""
     """For a server: the command that will run, or the address that will be contacted."""
+    reach: str = ""
+    """For a local server: what it will be able to reach, and what is proposed beyond that."""
     variables: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     facts: tuple[str, ...] = ()
@@ -127,6 +130,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
             "Files": "" if self.parts else _some(self.files),
             "Scripts": _some(self.scripts),
             "Runs": self.runs,
+            "Reach": self.reach,
             "Reads": _some(self.variables),
             "Hash": self.hash,
         }
@@ -208,6 +212,15 @@ class ServerTools(Struct, frozen=True):
     """A preset's own choice. Empty for any other server."""
 
 
+class ServerReach(Struct, frozen=True):
+    """What one local server may reach."""
+
+    granted: Reach
+    confinement: str
+    """`confined`, `unconfined`, `partly confined` or `not enforced`."""
+    text: str
+
+
 class Listing(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -231,6 +244,8 @@ class Listing(Struct, frozen=True, kw_only=True):
     """A plugin's, each with its granted tools, by the id that `assign` takes."""
     holder: str
     """The project that a change here acts on: this one, or one around it that has assigned it."""
+    reach: dict[str, ServerReach] = {}
+    """Of a local server, or of a plugin's granted ones, by the id that `assign` takes."""
     shadowed_by: str = ""
     """The file whose skill or server of the same name is used in its place."""
     status: str = ""
@@ -257,6 +272,10 @@ class Listing(Struct, frozen=True, kw_only=True):
         return "No tools granted" if self.tools or kinds else "Nothing usable"
 
     @property
+    def confinement(self) -> str:
+        return ", ".join(sorted({it.confinement for it in self.reach.values()}))
+
+    @property
     def holds(self) -> str:
         return tally(self.parts)
 
@@ -271,6 +290,10 @@ class Listing(Struct, frozen=True, kw_only=True):
             "Shadowed": self.shadowed_by and f"by {self.shadowed_by}",
             "Granted": ", ".join(f"{tool} ({level})" for tool, level in granted),
             "Withheld": ", ".join(tool for tool in self.tools if tool not in self.grants),
+            "Reach": " ".join(
+                it.text if name == self.id else f"{name}. {it.text}"
+                for name, it in self.reach.items()
+            ),
             "Held": f"{', '.join(self.held)}. Review them with /mcp approve NAME."
             if self.held
             else "",

@@ -105,9 +105,14 @@ async def _report(args: Namespace, project: Project) -> int:
         print_json(await project.with_shadows(catalog.listings()))
     else:
         listings = await project.with_shadows(catalog.listings())
-        rows = [msgspec.structs.asdict(it) | {"holds": it.holds} for it in listings]
+        rows = [
+            msgspec.structs.asdict(it) | {"holds": it.holds, "reach": it.confinement}
+            for it in listings
+        ]
         extra = [
-            name for name in ("hooks", "holds", "shadowed_by") if any(row[name] for row in rows)
+            name
+            for name in ("reach", "hooks", "holds", "shadowed_by")
+            if any(row[name] for row in rows)
         ]
         empty = "Nothing is installed. Try `ferrule capability install --help`."
         columns = ["id", "kind", "enabled", "assigned", *extra, "origin"]

@@ -7,12 +7,14 @@ from contextlib import suppress
 
 from ferrule.app import Host, Project
 from ferrule.app.features import mcp_sources
+from ferrule.catalog.types.descriptor import RequestedGrants, parse_request
 from ferrule.cli.keys import answer_keys
 from ferrule.cli.login import open_login_page
-from ferrule.cli.output import confirm, print_blocks, print_json, print_text, warn
+from ferrule.cli.output import choose, confirm, print_blocks, print_json, print_text, warn
+from ferrule.cli.reach import add_reach_flags, reach_from
 from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
-from ferrule.contracts.events import Event, Level, Question
+from ferrule.contracts.events import Contacted, Event, Level, Question
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count, printable
 from ferrule.features.mcp import report
@@ -34,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     action("list", "connect to the servers, and show their state, tools and what is held")
     approve = action("approve", "show a server's new or changed tools, and approve them")
     approve.add_argument("--yes", "-y", action="store_true", help="approve without asking")
+    add_reach_flags(approve)
     action("revoke", "forget a server's approval and login")
     action("login", "log in to a remote server, in the browser")
     call = action("call", "call an approved tool")
@@ -47,19 +50,20 @@ class _Terminal:
 
     def __init__(self, args: Namespace) -> None:
         self.notices: list[str] = []
+        self.contacts: list[Event] = []
         self._approving = args.action in ("approve", "login")
         self._yes = getattr(args, "yes", False)
 
     def emit(self, event: Event) -> None:
-        return None
+        self.contacts += [event] if isinstance(event, Contacted) else []
 
     def notify(self, text: str, level: Level = "warning") -> None:
         self.notices.append(text)
 
     async def ask(self, question: Question) -> Answer | None:
-        """About a call that its server wants agreed, and about keys on the way to an approval."""
+        """About a host, a call that its server wants agreed, and keys before an approval."""
         if question.kind == "permission" and sys.stdin.isatty():
-            return Answer("", "y" if confirm(question.title, ()) else "n")
+            return Answer("", choose(question))
         if not self._approving:
             return None
         if question.kind == "key" and not self._yes:
@@ -123,21 +127,32 @@ async def _list(server_set: ServerSet, name: str | None, as_json: bool) -> int:
 
 
 async def _approve(server: McpServer, args: Namespace) -> int:
+    wanted = parse_request(reach_from(args), RequestedGrants)
+    if wanted.is_about_reach:
+        server.reach.apply(wanted)  # Before it starts, so that it never runs with more.
     await server.sync()
-    text = "Nothing waits for approval."
+    text = "" if wanted.is_about_reach else "Nothing waits for approval. "
     if question := server.question():
-        shown, quiet = server.held, args.json and args.yes
-        if not confirm(question.title, () if quiet else question.blocks, yes=args.yes):
+        shown = server.held
+        if (choice := _approval(question, args)) == "n":
             _say(args, server, f"MCP server {server.name} stays as it was.")
             return 1
+        if choice == "c":
+            server.reach.change(server.reach.proposal)
         server.approve(shown)
-        text = "Approved."
-    _say(
-        args, server, f"{text} {server.name} has {count(len(server.usable.tools), 'usable tool')}."
-    )
+        text = "Approved. "
+    text += f"{server.name} has {count(len(server.usable.tools), 'usable tool')}."
+    _say(args, server, f"{text} {server.reach.in_words()}".strip())
     for concern in server.concerns():
         warn(concern)
     return 0
+
+
+def _approval(question: Question, args: Namespace) -> str:
+    if sys.stdin.isatty() and not args.yes and len(question.choices) > 2:
+        return choose(question)
+    blocks = () if args.json and args.yes else question.blocks
+    return "y" if confirm(question.title, blocks, yes=args.yes) else "n"
 
 
 async def _call(
@@ -158,6 +173,8 @@ async def _call(
     async with Host() as host:
         session = host.open_for_calls(project)
         output = await session.call_tool(tool, arguments, "command_line", whole=True)
+        for event in terminal.contacts:
+            session.context.emit(event)
         terminal.notices += session.context.notices()
     if output.denied:
         raise FerruleError(output.denied[0].explain())

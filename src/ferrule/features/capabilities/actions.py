@@ -30,9 +30,9 @@ from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, PreparedCall
+from ferrule.contracts.tools import Output, PreparedCall, running_call
+from ferrule.mcpclient import ServerEntry, wire_name
 from ferrule.mcpclient import describe as describe_definitions
-from ferrule.mcpclient import wire_name
 
 _MOST_NAMED = 40
 
@@ -63,6 +63,7 @@ class Actions:
                 _yes(it.enabled),
                 _yes(it.assigned),
                 ", ".join(it.grants) or it.holds,
+                it.confinement,
                 it.origin,
             )
             for it in self._catalog.listings()
@@ -70,13 +71,33 @@ class Actions:
         if not rows:
             return (TextBlock(f"Nothing is installed. {Fix('capability', 'install')} adds to it."),)
         return (
-            TableBlock(("id", "kind", "enabled", "assigned", "grants or parts", "source"), rows),
+            TableBlock(
+                ("id", "kind", "enabled", "assigned", "grants or parts", "reach", "source"), rows
+            ),
         )
 
     def _list(self, _: Json) -> PreparedCall:
         async def run() -> Output:
-            fields = ("id", "kind", "enabled", "assigned", "source", "tools", "grants")
-            of_plugins = ("id", "kind", "enabled", "assigned", "holds", "hooks", "servers")
+            fields = (
+                "id",
+                "kind",
+                "enabled",
+                "assigned",
+                "source",
+                "tools",
+                "grants",
+                "confinement",
+            )
+            of_plugins = (
+                "id",
+                "kind",
+                "enabled",
+                "assigned",
+                "holds",
+                "hooks",
+                "servers",
+                "confinement",
+            )
             rows = [
                 {
                     name: getattr(it, name)
@@ -120,6 +141,8 @@ class Actions:
 
         async def run() -> Output:
             async with self._catalog.plan(descriptor, self._answers) as plan:
+                for server in (it.server for _, it in plan.fetched if it.server):
+                    _refuse_own_reach(server)
                 shown = plan.decisions[0].question.blocks
                 await self._session.authorize([change], [*shown, TextBlock(said)])
                 return _output(await self._catalog.apply(plan, self._answers))
@@ -192,13 +215,18 @@ class Actions:
         name = decision.subject
         if decision.kind == "repository":
             await self._session.authorize(self._reach(Descriptor(source=Git(name))))
-        if decision.kind in ("repository", "members", "consent"):
+        if decision.kind in ("repository", "members", "consent") or self._was_shown(decision):
             return None
         answer = await self._session.ask(decision.question)
         if decision.kind == "drift" and not (answer and answer.choice == "y"):
             reason = f"MCP server {name} has changed since its grant, and that is not approved."
             raise Denied(reason, f"ferrule mcp approve {name}")
         return answer
+
+    def _was_shown(self, decision: Decision) -> bool:
+        """An install's own question has named what is proposed. An assignment's has not."""
+        is_install = running_call.get().tool.name == "capability_install"
+        return decision.kind == "reach" and is_install and self._session.spec.perms != "yolo"
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""
@@ -211,6 +239,14 @@ class Actions:
                 else ReadPath(resolve(source.repository.removeprefix("file://"))),
             )
         return (ReadPath(resolve(source.path)),) if isinstance(source, Local) else ()
+
+
+def _refuse_own_reach(server: ServerEntry) -> None:
+    if server.reach or server.sandbox is False:
+        raise Denied(
+            "only the user sets a server's reach, with --allow-read, --allow-write, --allow-host "
+            "or --unconfined on `ferrule capability assign`."
+        )
 
 
 def _yes(value: bool) -> str:

@@ -111,7 +111,7 @@ class Mcp(_Offering):
             await self._servers.close()
 
     def commands(self) -> Sequence[SlashCommand]:
-        usage = "[NAME | approve|revoke|restart|login|logs NAME]"
+        usage = "[NAME | approve|revoke|restart|login|logs|reach NAME]"
         own = SlashCommand("mcp", "Show or manage the MCP servers", self._slash, usage)
         keys = SlashCommand(
             "secret", "Show or change stored keys", self._secret, "[set NAME | remove NAME]"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.mcp.context import ServerContext
+from ferrule.features.mcp.reach import ServerReach
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Listener, open_connection
 
@@ -43,12 +44,16 @@ class Reconnector:
         source: ServerSource,
         context: ServerContext,
         owner: Owner,
+        reach: ServerReach,
         changed: Callable[[], None],
     ) -> None:
         self.connection: Connection | None = None
+        self.requests = 0
+        """How many are under way."""
         self._source = source
         self._context = context
         self._owner = owner
+        self._reach = reach
         self._changed = changed
         self._failure = ""
         self._syncing: asyncio.Task[Connection] | None = None
@@ -109,6 +114,13 @@ class Reconnector:
             self._idle_timer.cancel()
         await asyncio.gather(*(it.aclose() for it in (connection, self._stopped) if it))
 
+    def stop(self) -> None:
+        """Ends the server, which its next use starts again."""
+        if self.connection:
+            self._stopped, self.connection = self.connection, None
+            self.spawn(self._stopped.aclose())
+            self._changed()
+
     def _wait_for_idleness(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
@@ -119,14 +131,12 @@ class Reconnector:
         if self._syncing and not self._syncing.done():
             self._wait_for_idleness()
         elif not self._users and self.connection and not self.connection.fault:
-            self._stopped, self.connection = self.connection, None
-            self.spawn(self._stopped.aclose())
-            self._changed()
+            self.stop()
 
     async def _sync(self, revision: str) -> "Connection":
         connection = self.connection
         try:
-            if connection is None or connection.fault:
+            if connection is None or connection.fault or await self._is_outgrown():
                 connection = await self._connect(revision)
             elif connection.stale:
                 await connection.relist()
@@ -142,6 +152,14 @@ class Reconnector:
             self._heard()
         return connection
 
+    async def _is_outgrown(self) -> bool:
+        """Whether it must be started again, in another sandbox. A running call is let finish."""
+        if self.requests or not await self._reach.needs_restart():
+            return False
+        text = "is started again, because its reach or the files to hide from it have changed."
+        self._context.user.notify(f"MCP server {self._source.name} {text}", "info")
+        return True
+
     async def _connect(self, revision: str) -> "Connection":
         context, name = self._context, self._source.name
         old, self.connection = self.connection or self._stopped, None
@@ -155,11 +173,9 @@ class Reconnector:
             hide=context.redactor.add,
             open_url=partial(context.send_to_login, name) if context.send_to_login else None,
         )
-        config, assigned, item = context.config, self._source.assigned, self._source.item
-        if folder := config.places.local(assigned.project) if assigned else item and item.folder:
-            config = config.moved_to(folder)
+        config, sandbox = self._source.config_in(context.config), self._reach.new_sandbox()
         self.connection = await open_connection(
-            name, self._source.entry, config, context.spawner, listener, revision
+            name, self._source.entry, config, context.spawner, listener, revision, sandbox
         )
         return self.connection
 

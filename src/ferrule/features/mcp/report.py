@@ -28,6 +28,8 @@ def row(server: McpServer) -> Json:
         "tools": list(server.usable.tools),
         "prompts": list(server.usable.prompts),
         "held": [*map(str, server.held.items), *(f"tool {name}" for name in server.held.ungranted)],
+        "reach": server.reach.current,
+        "confinement": server.reach.label,
         "problems": server.concerns(),
     }
 
@@ -35,10 +37,14 @@ def row(server: McpServer) -> Json:
 def overview(servers: Collection[McpServer]) -> list[Block]:
     rows = [row(server) for server in servers]
     cells = tuple(
-        (it["name"], it["state"], it["source"], str(len(it["held"])), _names(it["tools"]))
+        (
+            *(it[key] for key in ("name", "state", "source", "confinement")),
+            str(len(it["held"])),
+            _names(it["tools"]),
+        )
         for it in rows
     )
-    table = TableBlock(("SERVER", "STATE", "SOURCE", "HELD", "TOOLS"), cells)
+    table = TableBlock(("SERVER", "STATE", "SOURCE", "REACH", "HELD", "TOOLS"), cells)
     return [table, *(TextBlock(text) for it in rows for text in it["problems"])]
 
 
@@ -51,7 +57,8 @@ def details(server: McpServer) -> list[Block]:
     tools = [TableBlock(("TOOL", "PERMISSION", "DESCRIPTION"), rows)] if rows else []
     head = TextBlock(f"{server.name} ({server.state}): {server.source.shown.target}")
     drift = server.held.blocks if server.approved and server.held.items else ()
-    return [head, *tools, *drift, *map(TextBlock, server.concerns())]
+    reach = [TextBlock(server.reach.in_words())] if server.source.entry.command else []
+    return [head, *reach, *tools, *drift, *map(TextBlock, server.concerns())]
 
 
 def status_line(servers: Collection[McpServer]) -> str:
@@ -81,6 +88,11 @@ def findings(servers: Iterable[McpServer], config: Config) -> list[Finding]:
         if fault:
             found.append(Finding("mcp", "error", f"{about}: {fault}"))
         found += [Finding("mcp", "warning", text) for text in concerns]
+        if server.reach.is_unconfined and server.reach.can_confine:
+            fix = f"Confine it with {server.reach.command('--confine')}."
+            found.append(Finding("mcp", "warning", f"{about} is unconfined.", fix))
+        elif server.reach.label not in ("", "confined"):
+            found.append(Finding("mcp", "warning", f"{about}: {server.reach.in_words()}"))
         if not (fault or concerns):
             tools = count(len(server.usable.tools), "approved tool")
             found.append(Finding("mcp", "info", f"{about} has {tools}."))

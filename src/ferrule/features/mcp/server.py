@@ -13,6 +13,7 @@ from ferrule.contracts.events import Question
 from ferrule.features.mcp import wording
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.keys import ServerKeys
+from ferrule.features.mcp.reach import ServerReach
 from ferrule.features.mcp.reconnector import Reconnector
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Definitions, OfferedItem, SessionLost
@@ -49,7 +50,8 @@ class McpServer:
         self._context = context
         self._notify = context.user.notify
         self._changed = changed
-        self._reconnector = Reconnector(source, context, self, changed)
+        self.reach = ServerReach(source, context, self.grant, self._update_lockfile)
+        self._reconnector = Reconnector(source, context, self, self.reach, changed)
         self._reviewing = asyncio.Lock()
         self._declined: Held | None = None
         self._keys = ServerKeys(source, context)
@@ -104,7 +106,7 @@ class McpServer:
         return wording.concerns(self._snapshot())
 
     def question(self) -> Question | None:
-        return wording.question(self._snapshot())
+        return wording.question(self._snapshot(), self.reach)
 
     def _snapshot(self) -> wording.ServerState:
         return wording.ServerState(
@@ -151,6 +153,9 @@ class McpServer:
     def approve(self, shown: Held) -> None:
         self.grant.approve(shown)
         self._remember()
+        self._update_lockfile()
+
+    def _update_lockfile(self) -> None:
         if assigned := self.source.assigned:
             from ferrule.catalog.storage.lockfile import keep_current
 
@@ -170,11 +175,18 @@ class McpServer:
             while (question := self.question()) and (again or self.held != self._declined):
                 shown, again = self.held, False
                 answer = await self._context.user.ask(question)
-                if answer and answer.choice == "y":
+                if answer and answer.choice == "c":
+                    self.reach.change(self.reach.proposal)
+                if answer and answer.choice in ("y", "c"):
                     self.approve(shown)
+                    await self._stop_if_outgrown()
                 else:
                     self._declined = shown
         self.report_problems()
+
+    async def _stop_if_outgrown(self) -> None:
+        if self._reconnector.is_connected and await self.reach.needs_restart():
+            self._reconnector.stop()
 
     # Using it.
 
@@ -220,10 +232,15 @@ class McpServer:
         connection = await self.sync()
         if item in self.held.items:
             await self.review()
+            connection = await self.sync()
         elif self.held and self.held != known:
             self._reconnector.spawn(self.review())
         self._check(item)
-        result = await request(connection)
+        self._reconnector.requests += 1
+        try:
+            result = await request(connection)
+        finally:
+            self._reconnector.requests -= 1
         if connection.stale and not connection.fault:
             # The call changed the server's tools, and the next step should know.
             await asyncio.wait([self._reconnector.spawn(self.sync())], timeout=5)

@@ -18,7 +18,7 @@ async def run_slash(server_set: ServerSet, state: Path, line: str) -> Sequence[B
     if action in ("", "list") and not name:
         servers = server_set.servers.values()
         return report.overview(servers) if servers else [TextBlock(server_set.none_text())]
-    if action not in ("list", "approve", "revoke", "restart", "logs", "login"):
+    if action not in ("list", "approve", "revoke", "restart", "logs", "login", "reach"):
         return report.details(server_set.named(line))
     if not name:
         raise FerruleError(f"Name a server: /mcp {action} NAME.")
@@ -28,6 +28,8 @@ async def run_slash(server_set: ServerSet, state: Path, line: str) -> Sequence[B
             return [TextBlock(report.log_text(state, server), "text")]
         case "revoke":
             return [TextBlock(await revoke(server, state))]
+        case "reach":
+            await server.reach.edit()
         case "login":
             text = await log_in(server)
             await server.review()

@@ -44,6 +44,12 @@ class ServerSource(Struct, frozen=True):
         """The entry for screens and the journal."""
         return without_literal_keys(self.entry)
 
+    def config_in(self, config: Config) -> Config:
+        """Moved to the server's project, which may lie above the session's folder."""
+        assigned, item = self.assigned, self.item
+        folder = config.places.local(assigned.project) if assigned else item and item.folder
+        return config.moved_to(folder) if folder else config
+
     @property
     def explicit(self) -> bool:
         return self.assigned.explicit if self.assigned else self.allow is not None

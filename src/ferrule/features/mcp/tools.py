@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.effects import CallServer
@@ -58,8 +59,8 @@ def _prepare(server: McpServer, user: UserChannel, name: str, arguments: Json) -
     return PreparedCall(
         title,
         partial(_call, server, user, name, arguments),
-        (CallServer(server.name, name),),
-        parallel=(server.source.allow or {}).get(name) == "read",
+        (CallServer(server.name, name, server.reach.writes),),
+        parallel=(server.source.allow or {}).get(name) == "read" and not server.reach.writes,
     )
 
 
@@ -92,11 +93,20 @@ async def _call(server: McpServer, user: UserChannel, name: str, arguments: Json
             await _get_consent(user, label, arguments)
         return await connection.call(name, arguments, report)
 
+    gate = server.reach.gate
+    server.reach.begin_call(call_id)
     try:
-        return await server.use(OfferedItem("tool", name), send)
+        output = await server.use(OfferedItem("tool", name), send)
+    except ToolError as error:
+        if gate.report() in str(error):
+            raise
+        raise ToolError(f"{error} {gate.report()}") from None
     finally:
         if shown:
             user.emit(event(label, finished=True))
+    remarks = (gate.report(), server.reach.file_hint(output.text) if output.is_error else "")
+    told = " ".join(filter(None, remarks))
+    return replace(output, text=f"{output.text}\n[{told}]") if told else output
 
 
 def resource_tools(servers: Sequence[McpServer]) -> list[Tool]:

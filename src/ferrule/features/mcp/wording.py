@@ -10,6 +10,7 @@ from ferrule.contracts.advice import Fix
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.text import count, one_line
+from ferrule.features.mcp.reach import ServerReach
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient import Definitions, describe
 from ferrule.mcpclient.review import what_runs
@@ -84,7 +85,7 @@ def concerns(server: ServerState) -> list[str]:
     return found
 
 
-def question(server: ServerState) -> Question | None:
+def question(server: ServerState, reach: ServerReach) -> Question | None:
     """What there is to approve, once it has been connected."""
     if server.live is None or (server.grant.approved is not None and not server.held.items):
         return None
@@ -92,9 +93,13 @@ def question(server: ServerState) -> Question | None:
         title = f"MCP server {server.name} has changed. Approve the changes?"
         return Question("approval", title, server.held.blocks, _CHOICES, user_only=True)
     origin = TextBlock(f"{server.name} ({server.source.origin}): {what_runs(server.source.shown)}")
-    blocks = (origin, *describe(server.held.after))
+    blocks, choices = [origin, *describe(server.held.after)], list(_CHOICES)
+    blocks += [TextBlock(reach.in_words())] if server.source.entry.command else []
+    if reach.is_unconfined and reach.can_confine:
+        blocks.append(TextBlock(f"If you confine it: {reach.in_words(reach.proposal)}"))
+        choices.insert(1, Choice("c", "Approve and confine it"))
     title = f"Approve MCP server {server.name}, with {count(len(server.held.after.tools), 'tool')}?"
-    return Question("approval", title, blocks, _CHOICES, user_only=True)
+    return Question("approval", title, tuple(blocks), tuple(choices), user_only=True)
 
 
 def few(names: Sequence[object]) -> str:

@@ -56,7 +56,10 @@ class ChangeRecorder(Extension):
     def around_tool(self, call: Call) -> AbstractAsyncContextManager[None] | None:
         kinds = RunCommand | RunProgram | CallServer
         programs = [it for it in call.effects if isinstance(it, kinds)]
-        if call.tool.gate and not all(map(only_reads, programs)):
+        may_write = call.tool.gate or any(
+            isinstance(it, CallServer) and it.writes for it in programs
+        )
+        if may_write and not all(map(only_reads, programs)):
             return self._around_programs(call.effects)
         paths = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
         return self.tracker.files(paths) if paths else None

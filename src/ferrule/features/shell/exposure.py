@@ -14,7 +14,7 @@ from ferrule.system.disk.files import git_root
 from ferrule.system.git.git_safety import reading_variables, starts_program
 from ferrule.system.git.object_covers import Covers
 from ferrule.system.protected import real
-from ferrule.system.secrecy import ClosedKind, HiddenHistory, Secrecy
+from ferrule.system.secrecy import HiddenHistory, Secrecy
 from ferrule.system.secrets.secret_names import has_secret_name
 from ferrule.system.spawner import Access, Spawner
 
@@ -73,7 +73,7 @@ class SecretExposure:
         if top and not others and (tracked := (await self._secrecy.tracked(files)).get(top)):
             index = await asyncio.to_thread(self._secrecy.index_without, top, tracked)
             access, env = replace(access, read=(index,)), {"GIT_INDEX_FILE": str(index)}
-        return Exposure(_covered(access, history), history=tuple(history.names), env=env)
+        return Exposure(history.covering(access), history=tuple(history.names), env=env)
 
     async def of_unhidden(self) -> str:
         """Why the line's reading commands could show a secret, given that nothing is hidden."""
@@ -111,20 +111,18 @@ class SecretExposure:
         access = replace(access, hidden=tuple(map(Path, files)), frozen=tuple(folders))
         if not self._is_plain:
             history = await self._secrecy.history(self._secrecy.secret_kind(files), files)
-            access = _covered(access, history)
+            access = history.covering(access)
         return Exposure(access, reason, tuple(history.names if history else ()))
 
     async def without_denied_history(self, access: Access) -> Access:
         """Hides git's versions of denied files too. Raises `Denied` if git would get at them."""
-        globs = self._policy.book.globs("deny", writes=False)
-        if not globs or self._is_plain or (access.read_only and not self.git):
+        kind = self._policy.denied_kind()
+        if not kind or self._is_plain or (access.read_only and not self.git):
             return access
         await self._sandbox.survey.look()
-        rules = str(sorted((str(it.base), it.names) for it in globs))
-        kind = ClosedKind(f"denied {rules}", lambda it: any(g.matches(str(it)) for g in globs))
         history = await self._secrecy.history(kind)
         if self._can_cover(history, access):
-            return _covered(access, history)
+            return history.covering(access)
         if history.names and self._git_shows:
             raise Denied(
                 f"git's history holds {history.names[0]}, which a deny rule closes, and it cannot "
@@ -202,14 +200,6 @@ class SecretExposure:
 
     def _name(self, path: str) -> str:
         return path.removeprefix(f"{self._workspace}/")
-
-
-def _covered(access: Access, history: HiddenHistory) -> Access:
-    """Two copies of one pack would each show what the other hides, so then it is hidden whole."""
-    covers = history.covers
-    twice = [it for it in covers.replaced if it in access.replaced]
-    hidden = (*access.hidden, *covers.hidden, *twice)
-    return replace(access, hidden=hidden, replaced={**access.replaced, **covers.replaced})
 
 
 def _in_history(history: HiddenHistory) -> str:

@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block, TextBlock
-from ferrule.contracts.effects import RunCommand
-from ferrule.contracts.errors import FerruleError, ToolError
+from ferrule.contracts.effects import Connect, RunCommand
+from ferrule.contracts.errors import Denied, FerruleError, ToolError
+from ferrule.contracts.events import Contacted
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.messages import Json, Note
+from ferrule.contracts.reach import Destination
 from ferrule.contracts.recording import Recorder
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, ToolSpec, parameters
 from ferrule.features.shell.jobs import BackgroundJobs
 from ferrule.features.shell.stops import Stop, Stops
 from ferrule.policy import Policy
+from ferrule.system.network.gate import HostGate, refusal_in_words
 from ferrule.system.processes.capture import shortened
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import CONFINED, Spawner
@@ -32,10 +35,14 @@ MOST_COMMAND_BYTES = 120_000
 """Linux allows one argument 128 KiB."""
 
 _SHOWN_TO_USER = 200_000
-_MODE = "auto"
-_IN_AUTO = (
+_IN_AUTO_OFFLINE = (
     "[In auto mode, commands run unasked, with no network but loopback and secret files hidden. "
     "Set network: true on one that needs the network, such as an install or a push.]"
+)
+_MODE = "auto"
+_IN_AUTO = (
+    "[In auto mode, commands run unasked, with secret files hidden. The user is asked about each "
+    "new host that one connects to. network: true asks for the whole network, so avoid it.]"
 )
 
 
@@ -105,7 +112,8 @@ class Shell(Extension):
         session = self._session
         is_news = session.spec.perms == "auto" and _MODE not in session.pinned_notes()
         if is_news and await self._reviewer.can_contain():
-            session.note(Note(_IN_AUTO, _MODE))
+            is_offline = self._spawner.sandbox.why_not_filtered()
+            session.note(Note(_IN_AUTO_OFFLINE if is_offline else _IN_AUTO, _MODE))
 
     async def before_tool(self, call: Call) -> None:
         """Reviews the command here, because `_prepare` cannot wait for that."""
@@ -153,7 +161,10 @@ class Shell(Extension):
             # Only now, with the snapshot taken, is it known what has no copy.
             frozen = self._recorder.unrestorable() if review.freezes else ()
             if access := review.access:
-                access = run.access = replace(access, frozen=access.frozen + frozen, pinned=frozen)
+                access = replace(access, frozen=access.frozen + frozen, pinned=frozen)
+                run.access = self._reviewer.with_hosts(
+                    access, partial(self._gate, call_id, command)
+                )
                 run.stopped = lambda output: self._stops.note(
                     command, output, stop, access, frozen, review.history
                 )
@@ -171,6 +182,20 @@ class Shell(Extension):
 
         effects, preview = (review.effect, *review.further), (TextBlock(command, "bash"),)
         return PreparedCall(command, execute, effects, preview, review.effect.read_only, run.so_far)
+
+    def _gate(self, call_id: str, command: str, granted: bool) -> HostGate:
+        async def judge(to: Destination) -> None:
+            try:
+                await self._session.authorize([Connect(to, granted)], [TextBlock(command, "bash")])
+            except Denied as denial:
+                if not self._session.interactive:
+                    self._session.notify(refusal_in_words(to, denial))
+                raise
+
+        def record(to: Destination, allowed: bool) -> None:
+            self._session.emit(Contacted(to.host, to.port, allowed, call_id))
+
+        return HostGate(judge, record)
 
     def _prepare_stop(self, arguments: Json) -> PreparedCall:
         async def stop() -> Output:

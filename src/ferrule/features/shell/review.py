@@ -1,6 +1,7 @@
 """Works out, before a command is judged, what it would do and in which sandbox it would run."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ferrule.features.shell.stops import Stop
 from ferrule.policy import Policy
 from ferrule.policy.loose import loosely
 from ferrule.system.git.own_git import OwnGit
+from ferrule.system.network.gate import HostGate
 from ferrule.system.protected import GIT_SETTINGS
 from ferrule.system.sandbox.view import View
 from ferrule.system.secrecy import Secrecy
@@ -79,6 +81,22 @@ class Reviewer:
         if uses_git and not arguments.get("background"):
             return await self._for_git(plan, exposure.git)
         return plan
+
+    def with_hosts(self, access: Access, gate: Callable[[bool], HostGate]) -> Access:
+        """Sends its connections through the filter, if it is contained or a rule names a host.
+
+        `gate` takes whether the command was given the network.
+        """
+        sandbox, is_open = self._spawner.sandbox, access.network == "open"
+        if access.network == "off" or (is_open and not self._policy.restricts_hosts()):
+            return access
+        if not self._spawner.spec.network:
+            return access
+        if obstacle := sandbox.why_not_filtered() or sandbox.why_not_contained():
+            if is_open:
+                self._session.notify(f"net: rules do not hold for commands here: {obstacle}.")
+            return access
+        return replace(access, network="loopback", hosts=gate(is_open))
 
     @cached_property
     def _git(self) -> OwnGit:

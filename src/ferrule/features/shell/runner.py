@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from ferrule.contracts.blocks import TextBlock
-from ferrule.contracts.events import Question, ToolOutput
+from ferrule.contracts.events import Denial, Question, ToolOutput
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Note
 from ferrule.contracts.text import encodable, one_line
@@ -19,6 +19,7 @@ from ferrule.features.shell.transcript import OutputLog
 from ferrule.system.git.git_safety import reading_variables
 from ferrule.system.git.own_git import OwnGit
 from ferrule.system.processes.environment import path_with, with_venv
+from ferrule.system.sandbox.registries import npm_registries
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Access, Finished, Spawner
 
@@ -72,7 +73,11 @@ class CommandRun:
         )
         quick = _NO_RETRIES if is_offline else {}
         venv = with_venv(self._spawner.env, self._session.workspace)
-        return {**_NOBODY_TYPES, **git, **quick, **venv, **self.more_env}
+        # Without them, private packages would be asked of the public registry.
+        hidden = self.access.hidden if self.access and self.access.hosts else ()
+        npmrc = self._session.workspace / ".npmrc"
+        registries = npm_registries(npmrc) if npmrc in hidden else {}
+        return {**_NOBODY_TYPES, **git, **quick, **registries, **venv, **self.more_env}
 
     def so_far(self) -> str:
         self._transcript.finish()
@@ -101,8 +106,11 @@ class CommandRun:
         printed = self.so_far()
         hint = self.hint(printed, finished.code)
         text = "\n".join(filter(None, [printed, *self._remarks(finished, seconds), hint]))
+        refused = self.access.hosts.refused if self.access and self.access.hosts else {}
+        denied = tuple(Denial("run_shell", str(it), it.fix) for it in refused.values())
         # Behind a pipe, a command that the sandbox stopped still ends with status 0.
-        return Output(text or "(no output)", is_error=finished.code != 0 or bool(hint))
+        is_error = finished.code != 0 or bool(hint)
+        return Output(text or "(no output)", is_error=is_error, denied=denied)
 
     @asynccontextmanager
     async def watched(self, subject: str, *, may_ask: bool = False) -> AsyncIterator[None]:
@@ -169,7 +177,8 @@ class CommandRun:
     def hint(self, printed: str, code: int | None) -> str:
         """What to tell the model if the sandbox was in the way. It names only an open way out."""
         access, spec = self.access, self._session.spec
-        if stopped := self.stopped(printed):
+        hosts = access.hosts.report() if access and access.hosts else ""
+        if stopped := f"{self.stopped(printed)} {hosts}".strip():
             return f"[{stopped}]"
         if access and access.read_only and access.hidden and "Permission denied" in printed:
             return "[Secret files and git's objects are closed to read-only commands.]"

@@ -31,6 +31,7 @@ _MINIMAL = frozenset(
     | {"USER", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"}
 )
 
+_PROXIES = r"(?i)(https?|all|npm_config(_https)?|pip)_proxy"
 _NETWORK = r"(?i)(https?|all|no)_proxy|(requests|curl|aws)_ca_bundle"
 _MAY_BE_SECRET = (
     r"(?i)TOKEN|SECRET|PASSW|KEYS?$|_PWD$|AUTH(_|$)|COOKIE$|_DSN$|WEBHOOK|_SESSION(_|$)"
@@ -75,6 +76,10 @@ def for_server(env: Mapping[str, str], *, confined: bool) -> dict[str, str]:
         or re.fullmatch(_NETWORK, name)  # With its password: nothing works without the proxy.
         or (not confined and is_harmless(name, value))
     }
+
+
+def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not re.fullmatch(_PROXIES, name)}
 
 
 def private_folders(temporary: Path, caches: Path) -> dict[str, str]:

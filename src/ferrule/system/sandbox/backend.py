@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ferrule.contracts.errors import ToolError
 from ferrule.system.sandbox.view import View
@@ -12,6 +12,12 @@ from ferrule.system.sandbox.view import View
 Process = subprocess.Popen[bytes]
 Launch = Callable[[Sequence[str], Sequence[int]], Process]
 """Starts the child, given the words that go before its own and the descriptors that they need."""
+
+
+class Started(NamedTuple):
+    process: Process
+    release: Callable[[], None] = lambda: None
+    """Frees what the sandbox holds for it, once it has ended."""
 
 
 class SpawnError(ToolError):
@@ -29,10 +35,16 @@ class Backend(Protocol):
     def why_not_isolated(self) -> str:
         """Why it cannot give a child a network of its own, or nothing. It may block."""
 
+    def why_not_filtered(self) -> str:
+        """Why it cannot hold a child to some hosts, or nothing."""
+
+    def server_gaps(self) -> str:
+        """Sentences on what it does not enforce of a server's reach, or nothing."""
+
     def gaps(self) -> str:
         """A sentence on what it does not stop, or nothing."""
 
-    async def start(self, view: View, cwd: Path, launch: Launch) -> Process: ...
+    async def start(self, view: View, cwd: Path, launch: Launch) -> Started: ...
 
     def close(self) -> None: ...
 

@@ -3,16 +3,20 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ferrule.system.processes.environment import SYSTEM_PATH
-from ferrule.system.sandbox.backend import Launch, Process, from_restricted_thread
+from ferrule.system.sandbox.backend import Launch, Started, from_restricted_thread
 from ferrule.system.sandbox.landlock import hide_abstract_sockets
 from ferrule.system.sandbox.view import View, below, within
 
 if TYPE_CHECKING:
+    from ferrule.system.network.namespace import Namespace
     from ferrule.system.sandbox.loopback import Loopback
 
 MOST_HIDDEN = 1_000
@@ -26,25 +30,60 @@ class Bubblewrap:
     hides_files = True
     has_own_tmp = True
 
-    def __init__(self, program: str) -> None:
+    def __init__(self, program: str, env: Mapping[str, str], cache: Path) -> None:
         self.most_hidden = MOST_HIDDEN
         self._program = program
+        self._env = env
+        self._cache = cache
+        self._namespaces: dict[int, Namespace] = {}
 
     def why_not_isolated(self) -> str:
         return self._loopback.start()
 
+    def why_not_filtered(self) -> str:
+        from ferrule.system.network.syscalls import why_unavailable
+
+        return why_unavailable()
+
+    def server_gaps(self) -> str:
+        reason = self.why_not_filtered()
+        return reason and (
+            f"Partly confined: its files are limited, but hosts cannot be told apart: {reason}. "
+            "With any host granted, it has the whole network."
+        )
+
     def gaps(self) -> str:
         return ""
 
-    async def start(self, view: View, cwd: Path, launch: Launch) -> Process:
-        words, descriptors = _command(self._program, view, cwd), []
+    async def start(self, view: View, cwd: Path, launch: Launch) -> Started:
+        first, descriptors = [self._program], []
         if view.network == "loopback":
             if fault := self._loopback.start():
                 raise OSError(fault)
-            words, descriptors = self._loopback.entry + words, self._loopback.descriptors
-        return await from_restricted_thread(
-            hide_abstract_sockets, partial(launch, words, descriptors)
-        )
+            first, descriptors = self._loopback.entry + first, self._loopback.descriptors
+        if view.hosts is None:
+            start = partial(launch, first + _options(view, cwd), descriptors)
+            return Started(await from_restricted_thread(hide_abstract_sockets, start))
+        from ferrule.system.network.filter import HostFilter
+        from ferrule.system.network.names import resolver_files
+
+        resolver = resolver_files(self._cache / "resolver")
+        hosts = HostFilter(view.hosts, self._env, self._namespaces)
+        view = replace(view, replaced={**view.replaced, **resolver})
+        words = [*first, "--info-fd", str(hosts.info), *_options(view, cwd)]
+
+        def restrict() -> None:
+            hide_abstract_sockets()
+            hosts.pause_calls()
+
+        try:
+            start = partial(launch, words, [*descriptors, hosts.info])
+            process = await from_restricted_thread(restrict, start)
+        except BaseException:
+            hosts.close()
+            raise
+        hosts.start()
+        return Started(process, hosts.close)
 
     def close(self) -> None:
         if "_loopback" in vars(self):
@@ -86,8 +125,8 @@ def _isolation(*, network: bool) -> list[str]:
     return options
 
 
-def _command(program: str, view: View, cwd: Path) -> list[str]:
-    """The words that go before a child's own."""
+def _options(view: View, cwd: Path) -> list[str]:
+    """The words that go between `bwrap` and a child's own."""
     granted = view.read | view.write
     # A folder that only leads to mounts is read-only, so that a write to it fails aloud.
     leading = {Path(*path.parts[:3]) for path in (*granted, *view.links) if _TMP in path.parents}
@@ -120,4 +159,4 @@ def _command(program: str, view: View, cwd: Path) -> list[str]:
     for path in empty if Path("/") in granted else (*empty, Path("/")):
         words += ["--remount-ro", path]
     isolation = _isolation(network=view.network != "off")
-    return [program, *isolation, *map(str, words), "--chdir", str(cwd), "--"]
+    return [*isolation, *map(str, words), "--chdir", str(cwd), "--"]

@@ -45,7 +45,7 @@ class Confinement:
         if self.spec.mode == "off" or sys.platform != "linux":
             return None
         if self.spec.backend != "landlock" and (program := self._bubblewrap[0]):
-            return bubblewrap.Bubblewrap(program)
+            return bubblewrap.Bubblewrap(program, self._env, self.spec.cache)
         return landlock.Landlock() if self.spec.backend != "bubblewrap" and landlock.abi() else None
 
     @property
@@ -70,7 +70,7 @@ class Confinement:
         make_private(self._layout.caches)
         make_private(self.spec.state)  # It can be hidden only if it exists.
         self._registries = self._layout.registries.copy()
-        return self._layout.view(access, self.temporary())
+        return self._layout.view(access, access.temporary or self.temporary())
 
     def temporary(self) -> Path:
         """The session's own folder, which commands get as `$TMPDIR`."""
@@ -109,7 +109,7 @@ class Confinement:
 
     async def with_rules(self, access: Access) -> Access:
         """Also closes what the user has denied, as far as the backend can."""
-        able = self.hides_files or (self.backend and access.read_only)
+        able = self.hides_files or (self.backend and (access.read_only or access.bare))
         if not (access.ruled and able and (find := self.spec.finder())):
             return access
         closed = await asyncio.to_thread(find)
@@ -133,8 +133,10 @@ class Confinement:
         )
         return tuple(sorted(paths, key=lambda path: len(path.parts))[:most])
 
-    def variables(self, view: View) -> dict[str, str]:
+    def variables(self, view: View, *, bare: bool = False) -> dict[str, str]:
         hidden = {HIDDEN_STATE: str(self.spec.state)}
+        if bare:
+            return hidden | {"TMPDIR": "/tmp" if self.has_own_tmp else str(view.temporary)}
         return private_folders(view.temporary, self._layout.caches) | self._registries | hidden
 
     @property
@@ -158,6 +160,17 @@ class Confinement:
         if not self.hides_files:
             return f"{self._name} cannot hide files from a command that writes: it needs bubblewrap"
         return self.backend.why_not_isolated()
+
+    def why_not_filtered(self) -> str:
+        """Why a child cannot be held to some hosts, or nothing."""
+        return self.backend.why_not_filtered() if self.backend else "there is no sandbox"
+
+    def server_gaps(self) -> str:
+        """Sentences on what is not enforced of a server's reach here, or nothing."""
+        if self.backend:
+            return self.backend.server_gaps()
+        cause = "the sandbox is off" if self.spec.mode == "off" else "no sandbox works here"
+        return f"Not enforced: {cause}, so it has all of your rights."
 
     def why_not_hidden(self, secrets: Collection[object]) -> str:
         """Why the secret files of the last survey cannot be hidden from a child, or nothing."""

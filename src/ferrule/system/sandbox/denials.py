@@ -27,7 +27,7 @@ def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
             "only to the workspace (not its git or agent configuration) and $TMPDIR. "
             "/add-dir, FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
         )
-    if (is_cut or view.network == "loopback") and re.search(_NETWORK, tail):
+    if (is_cut or (view.network == "loopback" and not view.hosts)) and re.search(_NETWORK, tail):
         cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"
         causes.append(f"The sandbox gives the command no network, {cause}.")
     return " ".join(causes)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
-from ferrule.system.sandbox.backend import Launch, Process, from_restricted_thread
+from ferrule.system.sandbox.backend import Launch, Started, from_restricted_thread
 from ferrule.system.sandbox.view import View
 
 _NETWORK_ABI = 4
@@ -28,6 +28,17 @@ class Landlock:
     def why_not_isolated(self) -> str:
         return "Landlock cannot give a command a network of its own, so it needs bubblewrap"
 
+    def why_not_filtered(self) -> str:
+        return "Landlock cannot tell hosts apart, so that needs bubblewrap"
+
+    def server_gaps(self) -> str:
+        tcp = "With any host granted, it" if abi() >= _NETWORK_ABI else "It"
+        return (
+            f"Partly confined: Landlock limits its files, but not its hosts. {tcp} has the whole "
+            "network. UDP and Unix sockets are never stopped, and secret files are hidden only "
+            "if it cannot write the workspace."
+        )
+
     def gaps(self) -> str:
         tcp = "TCP, " if abi() < _NETWORK_ABI else ""
         return (
@@ -36,8 +47,9 @@ class Landlock:
             "those is reported."
         )
 
-    async def start(self, view: View, cwd: Path, launch: Launch) -> Process:
-        return await from_restricted_thread(partial(_restrict, view), partial(launch, (), ()))
+    async def start(self, view: View, cwd: Path, launch: Launch) -> Started:
+        restrict, start = partial(_restrict, view), partial(launch, (), ())
+        return Started(await from_restricted_thread(restrict, start))
 
     def close(self) -> None:
         pass

@@ -78,6 +78,12 @@ class Registries:
         return Path(self._env.get("XDG_CONFIG_HOME") or self._home / ".config", name)
 
 
+def npm_registries(npmrc: Path) -> dict[str, str]:
+    """The registries that a project's `.npmrc` names, as variables, for when it is hidden."""
+    found = re.findall(r"(?m)^[ \t]*((?:@[\w.-]+:)?registry)[ \t]*=[ \t]*(\S+)", _text(npmrc))
+    return {f"npm_config_{key}": re.sub(_USER_IN_URL, "", url.strip("'\"")) for key, url in found}
+
+
 def _key(line: str) -> str:
     """Without the address or scope that npm puts before a key."""
     return line.partition("=")[0].partition("://")[0].rpartition(":")[2]

@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ferrule.contracts.reach import Destination
+from ferrule.system.network.gate import HostGate
 from ferrule.system.protected import GIT_SETTINGS, SETTINGS, git_folders, real
 from ferrule.system.sandbox.registries import Registries
 from ferrule.system.sandbox.toolchains import git_user_files, toolchain_paths
@@ -25,6 +27,15 @@ class DeniedPaths(Struct, frozen=True):
 
     hidden: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
+
+
+class ClosedKind(Struct, frozen=True):
+    """A kind of file to look for in git's history."""
+
+    key: str
+    """It differs whenever `has` does."""
+    has: Callable[[Path], bool]
+    are_secrets: bool = False
 
 
 class SandboxSpec(Struct, frozen=True, kw_only=True):
@@ -46,6 +57,10 @@ class SandboxSpec(Struct, frozen=True, kw_only=True):
     """More folders that count as part of the workspace."""
     finder: Callable[[], Callable[[], DeniedPaths] | None] = lambda: None
     """If paths are denied, gives a search for them that may run in a thread."""
+    denied_kind: Callable[[], ClosedKind | None] = lambda: None
+    """The files that deny rules close, if there are such rules."""
+    denies_host: Callable[[Destination], str] = lambda to: ""
+    """Gives the rule that forbids a host, if one does."""
 
 
 class Access(Struct, frozen=True, kw_only=True):
@@ -55,6 +70,12 @@ class Access(Struct, frozen=True, kw_only=True):
     """It can write nothing but its temporary folder."""
     network: Network = "open"
     """The user's setting can turn `open` into `off`."""
+    hosts: HostGate | None = None
+    """Lets it make the TCP connections that this allows, though its network is not open."""
+    bare: bool = False
+    """For a stranger's program. It reads the system and the workspace, and gets no other path."""
+    temporary: Path | None = None
+    """A temporary folder in place of the session's."""
     skills: bool = True
     """False leaves out the skill and scratch folders, each of which takes time to grant."""
     read: tuple[Path, ...] = ()
@@ -87,6 +108,7 @@ class View(Struct, frozen=True):
     temporary: Path
     network: Network
     replaced: Mapping[Path, Path] = {}
+    hosts: HostGate | None = None
 
     def shows(self, path: Path) -> bool:
         return within(real(path), self.read | self.write)
@@ -173,18 +195,7 @@ class Layout:
 
     def view(self, access: Access, temporary: Path) -> View:
         spec = self._spec
-        asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
-        readable = self._standing | self._implied(spec.readable() if access.skills else ()) | asked
-        writable = _existing(
-            [
-                spec.workspace,
-                *self.git_folders(),
-                self.caches,
-                *spec.added(),
-                *spec.extra_rw,
-                *access.write,
-            ]
-        )
+        readable, writable = self._bare(access) if access.bare else self._usual(access)
         read, write = set(readable.values()), set(writable.values())
         if access.read_only:
             read, write = read | write, set()
@@ -194,7 +205,8 @@ class Layout:
         read = {it for it in read if not below(it, hidden)}
         guarded = set(_existing(self._protected()).values() if write else ()) - set(access.opened)
         guarded |= set(_existing(access.frozen).values())
-        granted, closed = read | write, [*_existing([spec.state]).values(), *access.hidden]
+        ours = [spec.state, spec.config, spec.data] if access.bare else [spec.state]
+        granted, closed = read | write, [*_existing(ours).values(), *access.hidden]
         # A folder that is mounted by itself cannot be renamed.
         above = {up for it in access.pinned for up in it.parents if below(up, write)}
         pinned = {it for it in above if not within(it, {*guarded, *closed})}
@@ -207,7 +219,25 @@ class Layout:
             temporary=temporary,
             network="off" if access.network == "open" and not spec.network else access.network,
             replaced={it: other for it, other in access.replaced.items() if within(it, granted)},
+            hosts=access.hosts if spec.network else None,
         )
+
+    def _usual(self, access: Access) -> tuple[dict[Path, Path], dict[Path, Path]]:
+        """What it reads and what it writes, each as real paths by their names."""
+        spec = self._spec
+        asked = _existing([*spec.extra_ro, *access.read, self.registry_copies])
+        readable = self._standing | self._implied(spec.readable() if access.skills else ()) | asked
+        own = [spec.workspace, *self.git_folders(), self.caches, *spec.added()]
+        return readable, _existing([*own, *spec.extra_rw, *access.write])
+
+    def _bare(self, access: Access) -> tuple[dict[Path, Path], dict[Path, Path]]:
+        spec, git = self._spec, self.git_folders()
+        top = spec.repository if git else spec.workspace
+        project = [] if within(real(spec.home), [top]) else [top, *git]
+        writable = _existing(access.write)
+        if within(top, set(writable.values())):
+            writable |= _existing(git)
+        return self._toolchains | _existing([*project, *access.read]), writable
 
     def git_folders(self) -> list[Path]:
         # A home folder kept in git does not make its history part of every project below it.
@@ -217,16 +247,14 @@ class Layout:
         return git_folders(spec.repository)
 
     @cached_property
+    def _toolchains(self) -> dict[Path, Path]:
+        return self._implied(toolchain_paths(self._env, self._spec.home))
+
+    @cached_property
     def _standing(self) -> dict[Path, Path]:
         spec = self._spec
-        paths = self._implied(
-            [
-                *toolchain_paths(self._env, spec.home),
-                *git_user_files(self._env, spec.home),
-                *self.registries.readable(),
-                *self._own_scripts,
-            ]
-        )
+        settings = [*git_user_files(self._env, spec.home), *self.registries.readable()]
+        paths = self._toolchains | self._implied([*settings, *self._own_scripts])
         return paths | ({spec.repository: spec.repository} if self.git_folders() else {})
 
     def _implied(self, paths: Iterable[Path]) -> dict[Path, Path]:

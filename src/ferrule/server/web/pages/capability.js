@@ -7,6 +7,7 @@ import { kept, patch } from "../lib/patch.js";
 import { badge, button, callout, confirm, count, facts } from "../lib/widgets.js";
 import { editGrants } from "./grants.js";
 import { holds, partFacts, usable, whatRuns } from "./plugins.js";
+import { editReach } from "./reach.js";
 import {
   agreesToReachHolder,
   agreesToSwitch,
@@ -60,6 +61,7 @@ export class CapabilityCard {
       h(
         ".actions",
         kind === "mcp" && this.#isLive && this.#grantButton(id),
+        this.#isLive && this.#reachButton(id),
         // Pasted JSON has no source to ask. It is changed by pasting it again.
         source.type !== "mcp-config" && this.#button("Check for update", () => this.#update()),
         this.#button("Uninstall", () => this.#uninstall(), "danger"),
@@ -68,11 +70,14 @@ export class CapabilityCard {
   }
 
   #badges() {
-    const { hooks, outdated, status: label, tone } = this.#entry;
+    const { hooks, outdated, status: label, tone, reach } = this.#entry;
+    const loose = new Set(Object.values(reach).map((it) => it.confinement));
+    loose.delete("confined");
     return h(
       ".badges",
       outdated && badge("Update available", "warn"),
       this.#isLive && hooks === "off" && label !== "Hooks are off" && badge("Hooks are off"),
+      [...loose].map((it) => badge(it[0].toUpperCase() + it.slice(1), "warn")),
       badge(label, tone),
     );
   }
@@ -123,6 +128,7 @@ export class CapabilityCard {
       ["Source", origin],
       ["Holds", holds(parts)],
       ["Grants", kind === "mcp" && granted],
+      ["Reach", this.#entry.reach[this.#entry.id]?.text],
       ["Prompt cost", prompt_bytes ? `${cost}, ${when}` : "None"],
       [
         "Assigned in",
@@ -138,8 +144,14 @@ export class CapabilityCard {
       h(
         ".part-server",
         { key: id, role: "group", "aria-label": id },
-        h("div", h("strong", id), h("small", grantsInWords(grants) || "No tool is granted")),
+        h(
+          "div",
+          h("strong", id),
+          h("small", grantsInWords(grants) || "No tool is granted"),
+          this.#entry.reach[id] && h("small", this.#entry.reach[id].text),
+        ),
         this.#grantButton(id),
+        this.#button("Change reach", () => this.#editReach(id)),
       );
     const granted = servers.filter(([, grants]) => Object.keys(grants).length).length;
     const summary = h("summary", `Servers (${granted} of ${servers.length} granted)`);
@@ -154,6 +166,19 @@ export class CapabilityCard {
 
   #grantButton(id) {
     return this.#button("Grant tools", () => this.#editGrants(id));
+  }
+
+  #reachButton(id) {
+    return this.#entry.reach[id] && this.#button("Change reach", () => this.#editReach(id));
+  }
+
+  async #editReach(id) {
+    await this.#refresh();
+    if (!(await this.#mayReachHolder())) return;
+    editReach(id, this.#entry.reach[id], async (change) => {
+      const { message } = await this.#slowly("Saving…", "assign", { id, ...change });
+      this.#report.append(callout("success", message));
+    });
   }
 
   async #post(verb, more) {

@@ -45,6 +45,7 @@ function body(found) {
       // Hooks are shown beside the box that accepts them.
       ...partFacts(parts).filter(([name]) => name !== "Hooks"),
       ["Runs", runs && h("code", runs)],
+      ["Reach", found.reach],
       ["Reads", found.variables.join(", ")],
       ["Licence", found.license || "None stated"],
       ["Size", size > 0 && count(size, "byte")],

@@ -317,3 +317,38 @@ def test_it_works_for_an_ordinary_user(user, server, mock, tmp_path):
     assert "my diary" not in seen and not seen.startswith("0\n")
     told = ferrule("-p", "Go.", "--perms", "auto", "--allow", "net:api.test")
     assert "reached" in user.model.requests[-1].last and "--allow net:other.test:443" in told
+
+
+async def test_an_install_asks_about_a_host_that_the_server_needs_to_start(catalog, server, mock):
+    words = ["-c", f'{mock.curl} >&2 && exec "$@"', "sh", server.entry["command"]]
+    entry = {"command": "sh", "args": [*words, *server.entry["args"]]}
+    with pytest.raises(FerruleError, match=f"Allow it with --allow-host {mock.name}"):
+        await install(catalog, server, entry)
+    await install(catalog, server, entry, Answers({"host": Answer("", "a")}))
+    assert granted(catalog).hosts == (mock.name,) and len(mock.heads) == 1
+
+
+async def test_a_replacement_proposes_only_what_is_new(user, catalog, server):
+    for name in ("declined", "new"):
+        (user.home / name).mkdir()
+    entry = {"env": {"ONE": "~/declined"}}
+    await install(catalog, server, entry)
+    await assign(catalog, reach={"write": ["~/box.server"]}, confine=True)
+    await install(catalog, server, {"env": entry["env"] | {"TWO": "~/new"}}, replace=True)
+    assert granted(catalog).write == ("~/box.server", "~/new")
+
+
+async def test_an_interrupt_withdraws_the_question_and_frees_the_server(
+    user, catalog, server, mock
+):
+    await install(catalog, server)
+    async with user.session() as session:
+        events = session.events(after=None)
+        waiting = asyncio.create_task(shell(session, f"curl 127.0.0.1:{mock.port}"))
+        async for event in events:
+            if isinstance(event, Asked):
+                break
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        assert await shell(session, "echo free") == "free\n"
+        assert not session.context.questions.any_open and not mock.heads

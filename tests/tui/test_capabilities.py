@@ -167,3 +167,23 @@ def test_the_command_offers_a_choice_and_asks_about_each_plugins_hooks(user):
         terminal.sees("exit 0.")
         assert terminal.restored
     assert [it["hooks"] for it in user.json("capability", "list")] == ["off", "on"]
+
+
+async def test_reach_is_shown_and_changed(user, bubblewrap):
+    pasted = json.dumps({"mcpServers": {"notes": simple_entry("search")}})
+    user.run(
+        "capability", "install", "-", "--tool-permission", "read", "--unconfined", input=pasted
+    )
+    async with launch(user) as ui:
+        await page(ui)
+        await ui.sees("mcp · unconfined")
+        await ui.press("enter")
+        await answer(ui, "it has all of your rights", "r", "What may MCP server notes reach?")
+        await ui.asked("Hosts")
+        await ui.press("tab", "tab")
+        await ui.type("a.test, b.test:8080")
+        await ui.press("enter")
+        await ui.type("y")
+        await ui.sees("mcp · confined")
+    (listed,) = user.json("capability", "list")
+    assert listed["reach"]["notes"]["granted"] == {"hosts": ["a.test", "b.test:8080"]}

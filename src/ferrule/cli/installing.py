@@ -127,6 +127,8 @@ def _accept_reach(decision: Decision, *, attended: bool, yes: bool) -> Answer | 
     question = decision.question
     if attended:
         return Answer("", choose(question))
+    if decision.kind == "host":
+        return NO
     if decision.kind == "plugin_reach" and not yes:
         say(f"{question.title} There is no terminal to ask on, so it may not. --yes agrees.")
         return NO
@@ -134,7 +136,7 @@ def _accept_reach(decision: Decision, *, attended: bool, yes: bool) -> Answer | 
 
 
 _ASKERS = dict.fromkeys(("missing_keys", "stored_keys", "more_keys"), _about_keys)
-_ASKERS |= dict.fromkeys(("reach", "plugin_reach"), _accept_reach)
+_ASKERS |= dict.fromkeys(("reach", "plugin_reach", "host"), _accept_reach)
 
 
 def _choose_tools(question: Question) -> Answer:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ferrule.config.places import Places
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.mcpclient.entry import ServerEntry
@@ -24,10 +25,6 @@ from ferrule.system.spawner import Access, Child, Spawner
 if TYPE_CHECKING:
     from ferrule.mcpclient.sandbox import ServerSandbox
 
-_REACH_HINT = (
-    " It ran confined. --allow-read, --allow-write and --allow-host widen its reach, and "
-    "--unconfined lifts it."
-)
 _CHUNK = 1 << 18
 _PAUSE_SECONDS = 0.02
 _GOODBYE_SECONDS = 0.3
@@ -91,7 +88,7 @@ class StdioTransport:
         own, sandbox = {"CLAUDE_PROJECT_DIR": str(places.workspace)}, self._sandbox
         if sandbox and not sandbox.reach.unconfined:
             access: Access | None = await sandbox.access(argv, cwd)
-            own["HOME"], hint = str(sandbox.home), _REACH_HINT
+            own["HOME"], hint = str(sandbox.home), _reach_hint()
             if cwd == places.home:  # It cannot see that one.
                 cwd = sandbox.home
         else:
@@ -140,6 +137,16 @@ async def read_messages(
         while found:  # Emptied, so that a large message is not held until the next one.
             receive(found.pop(0))
         await asyncio.sleep(0)  # `read` does not yield while its buffer has data.
+
+
+def _reach_hint() -> str:
+    on_a_page = " It ran confined. Change reach widens that, as does `reach` in its entry."
+    return advice(
+        " It ran confined. --allow-read, --allow-write and --allow-host widen its reach, and "
+        "--unconfined lifts it.",
+        web=on_a_page,
+        terminal=on_a_page,
+    )
 
 
 def _allow_many_files() -> None:

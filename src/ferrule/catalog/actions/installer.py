@@ -20,8 +20,14 @@ from ferrule.catalog.sources.plugin_server import of_plugin, server_source
 from ferrule.catalog.sources.staging import Fetched, StagingFolder
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.store import CatalogStore, NewFolder
-from ferrule.catalog.types.decisions import Answers, Decision
-from ferrule.catalog.types.descriptor import Descriptor, Pins, RequestedGrants, Source, describe
+from ferrule.catalog.types.decisions import Answers, Decision, host_question
+from ferrule.catalog.types.descriptor import (
+    Descriptor,
+    Pins,
+    RequestedGrants,
+    Source,
+    describe,
+)
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.advice import advice
@@ -160,15 +166,17 @@ class Installer:
     def reach_request(self, name: str, server: ServerEntry) -> ReachRequest:
         with CatalogStore(self.places).open() as tables:
             given, places = tables.assignment(name), self.places.at(tables.project)
+            own = tables.own(name)
         grant, wanted = (given or Assignment()).grant, self.wanted.get(name, RequestedGrants())
-        is_new = grant.approved is None
-        return ReachRequest(name, server, wanted, self._config, places, grant.reach, is_new=is_new)
+        earlier = own.server if own and grant.approved else None
+        return ReachRequest(name, server, wanted, self._config, places, grant.reach, earlier)
 
     async def reach_of(self, entry: CatalogEntry) -> Reach | None:
         """Asks about what is proposed, once for each request."""
         if not (entry.server and entry.server.command):
             if entry.id in self.wanted and self.wanted[entry.id].is_about_reach:
-                self.warn(f"{entry.id} is no local MCP server, so it has no reach.")
+                more = " Each server of a plugin has its own." if entry.contents.servers else ""
+                self.warn(f"{entry.id} is no local MCP server, so it has no reach.{more}")
             return None
         if entry.id not in self.reaches:
             request = self.reach_request(entry.id, entry.server)
@@ -176,18 +184,28 @@ class Installer:
         return self.reaches[entry.id]
 
     async def _sandbox(self, entry: CatalogEntry) -> ServerSandbox | None:
-        """Nobody is asked about a host during the trial start."""
+        """For the trial start. Only a request that makes a grant asks about new hosts."""
         if (
             not (entry.server and entry.server.command)
             or (reach := await self.reach_of(entry)) is None
         ):
             return None
 
+        asks = entry.id in self.wanted
+
         async def judge(to: Destination) -> None:
             if rule := self._spawner.spec.denies_host(to):
                 raise Denied(f"{rule} forbids it.")
-            if not any(map(to.fits, reach.hosts)):
+            if any(map(to.fits, reach.hosts)):
+                return
+            with sandbox.deadlines.paused():
+                decision = Decision("host", entry.id, host_question(entry.id, to))
+                choice = (await self.answers.to(decision)).choice if asks else "n"
+            if choice == "n":
                 raise Denied("it is not granted.", f"--allow-host {shlex.quote(str(to))}")
+            if choice == "a":
+                granted = self.reaches[entry.id] or reach
+                self.reaches[entry.id] = granted.plus(Reach(hosts=(str(to),)))
 
         with CatalogStore(self.places).open() as tables:
             project = tables.project
@@ -196,7 +214,9 @@ class Installer:
             private_home(places, entry.id, entry.owner(project)),
             entry.own_folders(places, project),
         )
-        return ServerSandbox(reach, home, own, places, self._spawner, self._redact, HostGate(judge))
+        services = (self._spawner, self._redact, HostGate(judge))
+        sandbox = ServerSandbox(reach, home, own, places, *services)
+        return sandbox
 
     async def _approve_keys(self, name: str, server: ServerEntry) -> None:
         with CatalogStore(self.places).open() as tables:

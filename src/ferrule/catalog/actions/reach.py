@@ -30,10 +30,9 @@ class ReachRequest:
         config: Config,
         places: Places,
         before: Reach | None,
-        *,
-        is_new: bool,
+        earlier: ServerEntry | None,
     ) -> None:
-        """`before` is the reach of its grant. With `is_new`, it has no grant yet."""
+        """`before` and `earlier` are its reach and its entry, if it has a grant already."""
         self._name = name
         # A pasted entry is the user's own word, and a plugin's entry is its author's.
         self._is_plugins = ":" in name
@@ -52,7 +51,10 @@ class ReachRequest:
             self.certain = given
         elif is_confined and before:
             self.certain = before.plus(given).plus(written if adds_written else Reach())
-        elif is_new or wanted.is_about_reach:
+            if earlier and isinstance(wanted, Descriptor):
+                new = proposed(entry, places, config.env).without(self.certain)
+                self.proposal = new.without(proposed(earlier, places, config.env))
+        elif earlier is None or wanted.is_about_reach:
             opts_out = written.unconfined or (entry.sandbox is False and entry.reach is None)
             if is_own and opts_out and not wanted.is_about_reach:
                 self.certain = UNCONFINED

@@ -1,5 +1,6 @@
 """The browser preset: a pinned Playwright server that drives the machine's own Chrome."""
 
+import json
 import os
 import shutil
 from typing import TYPE_CHECKING
@@ -32,6 +33,10 @@ _BROWSERS = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
 )
+_SETTINGS = {
+    # It would look for updates at each start, and the user would be asked about that host.
+    "browser": {"launchOptions": {"args": ["--component-updater=url-source=https://no.invalid/"]}}
+}
 _TEST_PAGE = (
     "data:text/html,<body style='font:32px sans-serif;padding:2em'><h1>The browser works</h1>"
     "Ferrule took this screenshot to check it."
@@ -48,6 +53,8 @@ async def fetch_browser(source: Preset, stage: StagingFolder) -> Fetched:
         raise FerruleError(f"source.executablePath: {fault}. Install one, or give its path.")
     args = ["--headless", "--isolated", "--executable-path", browser]
     args += ["--output-dir", str(places.cache / "browser")]
+    (settings := stage.folder / "browser.json").write_text(json.dumps(_SETTINGS))
+    args += ["--config", str(settings)]
     # Chromium's own sandbox refuses to start as root.
     if os.geteuid() == 0:
         args.append("--no-sandbox")

@@ -10,7 +10,7 @@ from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Progress, Question
 from ferrule.contracts.operations import Answer
-from ferrule.contracts.reach import UNCONFINED, Reach
+from ferrule.contracts.reach import UNCONFINED, Destination, Reach
 from ferrule.contracts.tools import parameters
 
 DecisionKind = Literal[
@@ -26,6 +26,7 @@ DecisionKind = Literal[
     "more_keys",
     "reach",
     "plugin_reach",
+    "host",
 ]
 YES, NO = Answer("", "y"), Answer("", "n")
 
@@ -86,6 +87,13 @@ CONSENTING = Answers()
 """For a caller that has agreed by making the request, and cannot be asked more."""
 
 
+def host_question(name: str, to: Destination) -> Question:
+    title = f"Let MCP server {name} connect to {to.in_words}?"
+    about = (TextBlock("It could send there whatever it can read. The connection is waiting."),)
+    choices = (Choice("y", "Yes, once"), Choice("a", "Always"), Choice("n", "No"))
+    return Question("permission", title, about, choices, user_only=True)
+
+
 def reach_question(name: str, shown: Reach, now: str) -> Question:
     """A form for a server's whole reach. `now` says what it has."""
     titles = {"read": "Folders to read", "write": "Folders to write", "hosts": "Hosts"}
@@ -93,7 +101,7 @@ def reach_question(name: str, shown: Reach, now: str) -> Question:
         key: {"type": "string", "title": title, "default": ", ".join(getattr(shown, key))}
         for key, title in titles.items()
     }
-    how = "Part several with commas. A dot is the workspace, and a host is HOST or HOST:PORT."
+    how = "Put commas between several. A dot is the workspace, and a host is HOST or HOST:PORT."
     choices = (Choice("y", "Confine it to these"), Choice("u", "Unconfined"), Choice("n", "Cancel"))
     title, about = f"What may MCP server {name} reach?", (TextBlock(now), TextBlock(how))
     return Question("install", title, about, choices, parameters(**fields), user_only=True)

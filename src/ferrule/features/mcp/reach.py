@@ -1,21 +1,23 @@
 """A server's reach in a session: its sandbox, the questions about new hosts, and changes."""
 
+import asyncio
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ferrule.catalog.storage.grants import ServerGrant
-from ferrule.catalog.types.decisions import answered_reach, reach_question
+from ferrule.catalog.types.decisions import answered_reach, host_question, reach_question
 from ferrule.catalog.types.descriptor import RequestedGrants
 from ferrule.config.places import Places
-from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import Denied, FerruleError
-from ferrule.contracts.events import Choice, Contacted, Question
+from ferrule.contracts.events import Contacted
 from ferrule.contracts.reach import UNCONFINED, Destination, Reach
+from ferrule.contracts.tools import running_call
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.sources import ServerSource
 from ferrule.mcpclient.reach import in_words, label_of, portable, proposed, refuse_missing
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
 _READ_ONLY = r"Read-only file system|readonly database|\bEROFS\b"
 _MISSING = r"No such file|Permission denied|\bE(NOENT|ACCES)\b"
-_CHOICES = (Choice("y", "Yes, once"), Choice("a", "Always"), Choice("n", "No"))
 
 
 class ServerReach:
@@ -40,7 +41,8 @@ class ServerReach:
         stored: Callable[[], None],
     ) -> None:
         self.gate = HostGate(self._judge, self._record)
-        self.call_id = ""
+        self._calls = 0
+        self._call_id = ""
         """Of the newest call, which a connection is taken to belong to."""
         self._source = source
         self._context = context
@@ -162,10 +164,21 @@ class ServerReach:
             sandbox.reach = was = replace(was, hosts=now.hosts)
         return was != now or (not now.unconfined and await sandbox.is_outdated())
 
-    def begin_call(self, call_id: str) -> None:
-        """What was allowed once was allowed for the call before."""
-        self.call_id = call_id
-        self.gate.forget()
+    @contextmanager
+    def during_call(self) -> Iterator[None]:
+        """What was allowed once lasts until the next call that runs alone."""
+        call = running_call.get(None)
+        self._call_id = call.id if call else ""
+        if not self._calls:
+            self.gate.forget()
+        self._calls += 1
+        try:
+            yield
+        except asyncio.CancelledError:
+            self.gate.withdraw_questions()
+            raise
+        finally:
+            self._calls -= 1
 
     def file_hint(self, failure: str) -> str:
         """What to tell the model if a failed call seems to have met the limits of its files."""
@@ -200,13 +213,11 @@ class ServerReach:
 
     async def _ask(self, to: Destination) -> str | None:
         assert self._sandbox
-        title = f"Let MCP server {self._source.name} connect to {to.in_words}?"
-        about = (TextBlock("It could send there whatever it can read. The connection is waiting."),)
-        question = Question("permission", title, about, _CHOICES, None, True, self.call_id)
+        question = replace(host_question(self._source.name, to), call_id=self._call_id)
         with self._sandbox.deadlines.paused():
             answer = await self._context.user.ask(question)
         return answer.choice if answer else None
 
     def _record(self, to: Destination, allowed: bool) -> None:
-        event = Contacted(to.host, to.port, allowed, self.call_id, self._source.name)
+        event = Contacted(to.host, to.port, allowed, self._call_id, self._source.name)
         self._context.user.emit(event)

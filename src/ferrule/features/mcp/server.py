@@ -217,7 +217,7 @@ class McpServer:
 
     async def use(self, item: OfferedItem, request: Callable[["Connection"], Awaitable[T]]) -> T:
         """Sends a request about an item, if that is still as approved."""
-        with self._reconnector.in_use():
+        with self._reconnector.in_use(), self.reach.during_call():
             try:
                 return await self._use(item, request)
             except SessionLost:

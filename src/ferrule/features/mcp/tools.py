@@ -94,7 +94,6 @@ async def _call(server: McpServer, user: UserChannel, name: str, arguments: Json
         return await connection.call(name, arguments, report)
 
     gate = server.reach.gate
-    server.reach.begin_call(call_id)
     try:
         output = await server.use(OfferedItem("tool", name), send)
     except ToolError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import re
 import socket
@@ -19,6 +20,7 @@ _LISTENING = "0A"
 _LOOPBACK_OR_ANY = r"(0+|0{24}01000000|(0{16}FFFF0000)?\w{6}7F)"
 """As the kernel's tables write them."""
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_debug = logging.getLogger(__name__).debug
 
 
 class HostFilter:
@@ -72,12 +74,13 @@ class HostFilter:
 
     async def _answer(self, calls: int, call: syscalls.PausedCall) -> None:
         error = 0
-        # After a failure of ours the call goes on, and finds no network.
-        with suppress(OSError):
+        try:
             if call.address:
                 error = await self._connect(self._namespace(), *call.address)
             else:
                 await self._namespace().serve_names()
+        except Exception as fault:  # The call goes on, and finds no network.
+            _debug("no way was opened for %s: %r", call, fault)
         syscalls.resume(calls, call, error)
 
     def _namespace(self) -> Namespace:

@@ -39,7 +39,8 @@ class HostGate:
             if len(self._verdicts) >= MOST_HOSTS:
                 return False
             self._verdicts[to] = asyncio.create_task(self._decide(to))
-        return await asyncio.shield(self._verdicts[to])
+        await asyncio.wait([verdict := self._verdicts[to]])
+        return not verdict.cancelled() and verdict.result()
 
     def forget(self) -> None:
         """Has each host judged afresh from now on, unless its question is still open."""
@@ -47,8 +48,9 @@ class HostGate:
         self.refused, self.failures = {}, {}
 
     def withdraw_questions(self) -> None:
-        for to in [to for to, task in self._verdicts.items() if not task.done()]:
-            self._verdicts.pop(to).cancel()
+        """Their hosts are refused until `forget`."""
+        for task in self._verdicts.values():
+            task.cancel()
 
     def report(self) -> str:
         """What the user and the model are told of the connections that were stopped or failed."""

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import h11
 
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.reach import Destination
 from ferrule.contracts.text import one_line
 from ferrule.system.web import proxy_for, tls_context
@@ -95,7 +96,7 @@ class Proxy:
             async with asyncio.timeout(CONNECT_SECONDS):
                 port = parts.port or (443 if tls else 80)
                 return await asyncio.open_connection(parts.hostname, port, ssl=tls)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, FerruleError) as error:
             raise OSError(f"the proxy cannot be used ({str(error) or 'no answer'})") from None
 
 

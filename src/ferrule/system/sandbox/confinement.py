@@ -136,7 +136,8 @@ class Confinement:
     def variables(self, view: View, *, bare: bool = False) -> dict[str, str]:
         hidden = {HIDDEN_STATE: str(self.spec.state)}
         if bare:
-            return hidden | {"TMPDIR": "/tmp" if self.has_own_tmp else str(view.temporary)}
+            temporary = "/tmp" if self.has_own_tmp else str(view.temporary)
+            return {"TMPDIR": temporary} | self._registries | hidden
         return private_folders(view.temporary, self._layout.caches) | self._registries | hidden
 
     @property

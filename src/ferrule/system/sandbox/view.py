@@ -237,7 +237,9 @@ class Layout:
         writable = _existing(access.write)
         if within(top, set(writable.values())):
             writable |= _existing(git)
-        return self._toolchains | _existing([*project, *access.read]), writable
+        # A server that `npx` or `uvx` fetches must not ask the public registry for a private name.
+        registries = self._implied([self.registry_copies, *self.registries.readable()])
+        return self._toolchains | registries | _existing([*project, *access.read]), writable
 
     def git_folders(self) -> list[Path]:
         # A home folder kept in git does not make its history part of every project below it.

@@ -1,4 +1,4 @@
-"""A model with no latency that speaks Chat Completions and Anthropic Messages, for any agent."""
+"""A model with no latency that speaks Chat Completions, Responses and Anthropic Messages."""
 
 import json
 import threading
@@ -9,7 +9,10 @@ ANSWER = "All done."
 
 
 class Model(ThreadingHTTPServer):
-    """Asks for the calls that `reset` was given, one a step, and then answers."""
+    """Asks for the calls that `reset` was given, one a step, and then answers.
+
+    A call is a name and arguments, or a function of the request that gives them.
+    """
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -50,7 +53,9 @@ class Handler(BaseHTTPRequestHandler):
             model.gaps += [arrived - model.replied] if model.replied else []
             model.last = body
             call = model.calls.pop(0) if model.calls else None
-        stream = messages if "/messages" in self.path else completions
+            call = call(json.loads(body)) if callable(call) else call
+        formats = {"messages": messages, "responses": responses}
+        stream = formats.get(self.path.partition("?")[0].rpartition("/")[2], completions)
         text = "".join(stream(call, f"call_{len(model.sizes)}"))
         model.replied = time.perf_counter() if main else model.replied
         return self.send(200, "text/event-stream", text)
@@ -71,6 +76,21 @@ def completions(call, call_id):
         choices = [{"index": 0, "delta": part, "finish_reason": finish}]
         yield f"data: {json.dumps({'id': call_id, 'choices': choices, 'usage': usage})}\n\n"
     yield "data: [DONE]\n\n"
+
+
+def responses(call, call_id):
+    text = [{"type": "output_text", "text": ANSWER}]
+    item = {"type": "message", "role": "assistant", "id": call_id, "content": text}
+    if call:
+        namespace, _, name = call[0].rpartition(".")
+        item = {"type": "function_call", "call_id": call_id, "name": name}
+        item |= {"arguments": json.dumps(call[1])} | ({"namespace": namespace} if namespace else {})
+    for kind, fields in (
+        ("response.created", {"response": {"id": call_id}}),
+        ("response.output_item.done", {"item": item}),
+        ("response.completed", {"response": {"id": call_id}}),
+    ):
+        yield f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
 
 
 def messages(call, call_id):

@@ -6,12 +6,11 @@ import pytest
 
 from ferrule.app import Host, Project
 from ferrule.contracts.effects import ReadPath, RunCommand
-from ferrule.contracts.events import Asked, Called, Progress
-from ferrule.contracts.operations import Answer
+from ferrule.contracts.events import Called
 from ferrule.contracts.tools import Output, PreparedCall, Tool
 from ferrule.journal import read_journal
 from tests.catalog.kits import kit
-from tests.support.mcp import FakeServer, configure, tool
+from tests.support.mcp import FakeServer, configure
 from tests.support.model import call
 from tests.support.user import turn, write
 
@@ -51,19 +50,6 @@ async def test_calls_overlap_arrive_whole_can_be_cancelled_and_are_recorded(user
     ]
     assert records[0].time and records[0].size == 500_000 and KEY not in path.read_text()
     assert "no session to continue" in user.run("-c", "-p", "x", code=2).stderr
-
-
-async def test_a_question_and_progress_name_their_call(user):
-    approved(user, tool("slow", does="progress"))
-    project = Project(user.config(ask=["mcp:notes"]), print)
-    async with Host() as host:
-        session = host.open_for_calls(project, interactive=True)
-        running = asyncio.create_task(session.call_tool("mcp:notes:slow", {}, call_id="seven"))
-        asked = await anext(it async for it in session.events() if isinstance(it, Asked))
-        session.send(Answer(asked.question_id, "y"))
-        assert not (await running).is_error and asked.question.call_id == "seven"
-        assert {it.call_id for it in session.past() if isinstance(it, Progress)} == {"seven"}
-    await project.aclose()
 
 
 async def test_each_use_is_recorded_with_its_caller(user, model):

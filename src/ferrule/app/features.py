@@ -71,6 +71,8 @@ class Wiring(Struct, frozen=True, kw_only=True):
 def features(wiring: Wiring) -> list[Extension]:
     """In order: the earlier one intercepts first, and wins a clash of names."""
     session, project = wiring.session, wiring.project
+    if not wiring.chat:
+        return [*_guards(wiring), PlanMode(session, at_start=project.config.settings.plan)]
     if wiring.parent:
         built_in = [*_for_every_agent(wiring, _parents(wiring.parent, ChangeRecorder))]
     else:
@@ -86,10 +88,9 @@ def features(wiring: Wiring) -> list[Extension]:
     return [*built_in, scripts]
 
 
-def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Extension]:
+def _guards(wiring: Wiring) -> Iterator[Extension]:
     session, project, parent = wiring.session, wiring.project, wiring.parent
-    config, spawner, policy = project.config, project.spawner, project.policy
-    yield Cost(session, config.settings.max_cost, _parents(parent, Cost) if parent else None)
+    config, spawner = project.config, project.spawner
     yield SecretValues(spawner.sandbox.survey, project.redactor)
     if config.settings.hooks:
         items = partial(project.trust_items, session.extensions)
@@ -102,6 +103,13 @@ def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Exten
             project.assigned.hooked_bundles,
             child=parent is not None,
         )
+
+
+def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Extension]:
+    session, project, parent = wiring.session, wiring.project, wiring.parent
+    config, spawner, policy = project.config, project.spawner, project.policy
+    yield Cost(session, config.settings.max_cost, _parents(parent, Cost) if parent else None)
+    yield from _guards(wiring)
     yield Instructions(session, config, project.trust, policy.is_closed, project.redactor)
     yield recorder
     yield FileTools(session, config.places, spawner, policy, project.redactor)
@@ -122,9 +130,6 @@ def _for_the_main_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Ex
     config, settings = project.config, project.config.settings
     sources = PromptSources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
-    if not wiring.chat:
-        yield PlanMode(session, at_start=settings.plan)
-        return
     yield Rewind(session, recorder, project.redactor, project.policy.is_closed)
     yield Review()
     yield SessionReports(session, project)

@@ -23,6 +23,7 @@ from ferrule.contracts.models import Provider
 from ferrule.core import Session
 from ferrule.core.context import LiveContext
 from ferrule.core.event_log import EventLog
+from ferrule.core.questions import Attendant
 from ferrule.journal import VERSION, Journal, read_journal
 
 LATEST = "latest"
@@ -114,14 +115,17 @@ class Host:
     async def open_unattended(self, config: Config) -> Session:
         return await self.open(config, interactive=False)
 
-    def open_for_calls(self, project: Project, *, interactive: bool = False) -> Session:
+    def open_for_calls(self, project: Project, attendant: Attendant | None = None) -> Session:
         """A session with no model, for a front end that makes the calls itself.
 
-        Its extensions guard each call, but are not started until `Session.started` is called.
+        It has no tools of its own. Its extensions only guard each call, and are never started.
         """
         folder = project.sessions.new()
         log = _open_log(project, folder, resumed=False, told=None)
-        session = self._session(project, folder, log, _no_model(project), interactive, chat=False)
+        model, interactive = _no_model(project), attendant is not None
+        session = self._session(project, folder, log, model, interactive, chat=False)
+        if attendant:
+            session.context.attend(attendant)
         self.sessions[session.id] = session
         session.cleanup.callback(self.sessions.pop, session.id, None)
         return session

@@ -30,6 +30,8 @@ class Output(Struct, frozen=True):
     details: Details | None = None
     data: Any = None
     """The result as a JSON value, if the tool has one. Only a `whole` call is given it."""
+    original: Json | None = None
+    """An MCP server's result as it came, for a `whole` call. Whoever passes it on redacts it."""
 
 
 class PreparedCall(Struct, frozen=True):

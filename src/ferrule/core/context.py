@@ -30,7 +30,7 @@ from ferrule.core.loop import Loop, Turn
 from ferrule.core.permissions import Permissions
 from ferrule.core.pipeline import NestedCall, Pipeline, bound_output, whole_output
 from ferrule.core.prompt import RequestBuilder
-from ferrule.core.questions import Questions
+from ferrule.core.questions import Attendant, Questions
 from ferrule.core.tool_table import ToolTable
 from ferrule.policy import Policy
 from ferrule.system.diagnostics import report_bug
@@ -60,6 +60,7 @@ class LiveContext:
         self.log = log
         self.extensions: list[Extension] = []
         self.starting: asyncio.Task[None] | None = None
+        self._attendant: Attendant | None = None
         self._parent = parent
         self._redact = redact
         self._state = config.places.state
@@ -108,6 +109,10 @@ class LiveContext:
             self.starting = asyncio.create_task(self._start_extensions())
             self.starting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self.starting
+
+    def attend(self, attendant: Attendant) -> None:
+        """Hands all later events and questions straight to a front end."""
+        self._attendant, self.log.listener = attendant, attendant.emit
 
     def restore(self) -> None:
         for extension in self.extensions:
@@ -216,6 +221,8 @@ class LiveContext:
         if self._parent:
             title = f"Subagent “{self.log.lasting.title}” asks. {question.title}"
             return await self._parent.ask(replace(question, title=title))
+        if self._attendant:
+            return await self._attendant.ask(question)
         if not self.interactive:
             return None
         if question.kind != "trust":

@@ -3,7 +3,7 @@
 import asyncio
 import bisect
 import time
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -32,6 +32,8 @@ class EventLog:
         self.last_id = max((event.id for event in past), default=0)
         self.resumed_after = self.last_id
         """Events with a greater id were made since the session was opened."""
+        self.listener: Callable[[ev.Event], None] | None = None
+        """If it is set, it gets each event in place of all readers."""
         self._journal = journal
         self._events = list(past)
         self._settled = len(past)
@@ -139,8 +141,11 @@ class EventLog:
 
     def _publish(self, event: ev.Event) -> None:
         self.last_id = event.id
-        self._events.append(event)
-        self._wake()
+        if self.listener:
+            self.listener(event)
+        else:
+            self._events.append(event)
+            self._wake()
 
     def _wake(self) -> None:
         self._changed.set()

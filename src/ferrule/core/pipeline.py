@@ -233,7 +233,7 @@ def bound_output(
     if output.images and not model.images:
         text += f"\n[An image is left out, because {model.name} takes no images.]"
         output = replace(output, images=())
-    return replace(output, text=text or "(no output)", data=None)
+    return replace(output, text=text or "(no output)", data=None, original=None)
 
 
 def _preview(data: bytes, limit: int, saved: str) -> str:

@@ -3,10 +3,20 @@
 import asyncio
 import os
 from collections.abc import Callable
+from typing import Protocol
 
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.events import Answered, Asked, Event, Question
 from ferrule.contracts.operations import Answer
+
+
+class Attendant(Protocol):
+    """A front end that takes a session's events as they come, so that the session keeps none."""
+
+    def emit(self, event: Event) -> None: ...
+
+    async def ask(self, question: Question) -> Answer | None:
+        """None if this question can reach nobody."""
 
 
 class Questions:

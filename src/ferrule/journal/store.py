@@ -99,7 +99,7 @@ class SessionStore:
         raise NotFound("This workspace has no session to continue. Leave out --continue.")
 
     def summaries(self) -> list[SessionSummary]:
-        """Newest first."""
+        """Newest first. The gateway's records are no conversations, and are left out."""
         return [
             SessionSummary(
                 path.parent.name,
@@ -109,7 +109,7 @@ class SessionStore:
                 head.source,
             )
             for path in self._journals()
-            if not (head := _head(path)).parent
+            if not (head := _head(path)).parent and head.source != "gateway"
         ]
 
     def search(self, words: str) -> Iterator[tuple[SessionSummary, str]]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import ValidationError
+from msgspec.structs import replace
 
 from ferrule.config import Config
 from ferrule.contracts.errors import FerruleError
@@ -127,7 +128,8 @@ class Connection:
 
     async def call(self, tool: str, arguments: Json, progress: OnProgress | None = None) -> Output:
         result = await self.request("tools/call", {"name": tool, "arguments": arguments}, progress)
-        return tool_output(result | {"content": list(map(readable, self._in(result, "content")))})
+        result |= {"content": list(map(readable, self._in(result, "content")))}
+        return replace(tool_output(result), original=result)
 
     async def resources(self) -> list[Json]:
         """Resources, which have a `uri`, and templates, which have a `uriTemplate`."""
@@ -139,12 +141,14 @@ class Connection:
         return await self._guarded(both)
 
     async def read(self, uri: str) -> Output:
-        contents = self._in(await self.request("resources/read", {"uri": uri}), "contents")
-        return content_output(readable({"type": "resource", "resource": it}) for it in contents)
+        result = await self.request("resources/read", {"uri": uri})
+        blocks = ({"type": "resource", "resource": it} for it in self._in(result, "contents"))
+        return replace(content_output(map(readable, blocks)), original=result)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Output:
         result = await self.request("prompts/get", {"name": name, "arguments": arguments})
-        return content_output(readable(table(it, "content")) for it in self._in(result, "messages"))
+        blocks = (table(it, "content") for it in self._in(result, "messages"))
+        return replace(content_output(map(readable, blocks)), original=result)
 
     # What its peer passes on.
 

@@ -13,6 +13,7 @@ from ferrule.config.files import Warn, closest, unknown_key
 from ferrule.config.values import bad_value, convert, folded
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient.entry import ServerEntry, parse_allow_tools
+from ferrule.mcpclient.own_gateway import starts_this_gateway
 
 SECTIONS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
 _SYNONYMS = {
@@ -46,7 +47,10 @@ _WIDENS = ("alwaysallow", "autoapprove", "autoapprovetools")
 
 
 def parse_servers(document: Node, warn: Warn, *, strict: bool = False) -> dict[str, ServerEntry]:
-    """A bad entry is reported and spares the rest. With `strict`, it raises."""
+    """A bad entry is reported and spares the rest. With `strict`, it raises.
+
+    Ferrule's own gateway is left out, since all that it offers is here already.
+    """
     servers: dict[str, ServerEntry | None] = {}
     for name, node in list(_named(document, warn)):
         try:
@@ -60,7 +64,7 @@ def parse_servers(document: Node, warn: Warn, *, strict: bool = False) -> dict[s
                 raise FerruleError(fault.costing(f"server {name!r} is refused")) from None
             servers[name] = None
             warn(fault.costing(f"server {name!r} is skipped"))
-    return {name: entry for name, entry in servers.items() if entry}
+    return {name: it for name, it in servers.items() if it and not starts_this_gateway(it)}
 
 
 def users_servers(document: Node, project: str, warn: Warn) -> dict[str, ServerEntry]:

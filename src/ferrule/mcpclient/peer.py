@@ -7,7 +7,7 @@ the ones that it makes.
 import asyncio
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -93,12 +93,17 @@ class _Waiting(Struct, frozen=True):
 
 
 class Peer:
-    def __init__(self, send: Callable[[Json], None], handler: Handler) -> None:
-        """`send` must not block. If it cannot deliver a request, it calls `fail` or `close`."""
+    def __init__(
+        self, send: Callable[[Json], None], handler: Handler, ids: Iterator[int] | None = None
+    ) -> None:
+        """`send` must not block. If it cannot deliver a request, it calls `fail` or `close`.
+
+        Peers that speak to one other end share the `ids` of their requests.
+        """
         self.send = send
         self.closed: Exception | None = None
         self._handler = handler
-        self._ids = itertools.count(1)
+        self._ids = ids or itertools.count(1)
         self._waiting: dict[RequestId, _Waiting] = {}
         self._answering: dict[RequestId, asyncio.Task[None]] = {}
 
@@ -132,6 +137,10 @@ class Peer:
         """Makes a request of ours raise this error."""
         if waiting := self._find(request_id):
             waiting.reply.set_exception(error)
+
+    def answers(self) -> list["asyncio.Task[None]"]:
+        """A task for each request that is being answered."""
+        return list(self._answering.values())
 
     def close(self, error: Exception) -> None:
         """Fails every open request with this error, and stops answering."""

@@ -27,6 +27,12 @@ def routing_headers(request: Json, schema_of: Callable[[str], Json]) -> dict[str
     return headers
 
 
+def decoded(value: str) -> str:
+    """What a header's value stands for. Raises `ValueError` if its base64 is malformed."""
+    wrapped = re.fullmatch(r"=\?base64\?(.*)\?=", value := value.strip())
+    return base64.b64decode(wrapped[1], validate=True).decode() if wrapped else value
+
+
 def marked_arguments(schema: Json) -> dict[tuple[str, ...], str]:
     """The header of each argument that has one. Raises `ValueError` for a mark that is illegal."""
     found: dict[tuple[str, ...], str] = {}

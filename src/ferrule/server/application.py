@@ -1,7 +1,7 @@
 """Puts the routes, the OpenAPI document and the web UI's files behind the guard."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -17,7 +17,7 @@ from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Endpoint
 from ferrule.server.guard import Guard
 from ferrule.server.openapi import document
-from ferrule.server.routes import ENDPOINTS
+from ferrule.server.routes import ENDPOINTS, gateway
 from ferrule.server.sockets import events_socket
 from ferrule.server.wire import failure, failure_of, read_body, read_query, reply, status_of
 
@@ -41,14 +41,16 @@ def application(daemon: Daemon, address: ListenAddress) -> ASGIApp:
     async def openapi(_: Request) -> Response:
         return reply(describe())
 
+    speak_mcp = _safely(daemon, partial(gateway.speak_mcp, daemon))
     assets = [path for path in _WEB.rglob("*") if path.suffix in _MEDIA_TYPES]
     app = Starlette(
         routes=[
             *(
-                Route(path, _api(daemon, them), methods=list(them))
+                Route(path, _safely(daemon, partial(_api, daemon, them)), methods=list(them))
                 for path, them in by_path.items()
             ),
             events_socket(daemon),
+            Route(gateway.PATH, speak_mcp, methods=["GET", "POST", "DELETE"]),
             *(Route(f"/web/{path.relative_to(_WEB)}", _asset(path)) for path in assets),
             Route("/", _asset(_WEB / "index.html")),
             Route("/openapi.json", openapi),
@@ -59,12 +61,18 @@ def application(daemon: Daemon, address: ListenAddress) -> ASGIApp:
     return Guard(app, address)
 
 
-def _api(daemon: Daemon, by_method: Mapping[str, Endpoint]) -> Handler:
+async def _api(daemon: Daemon, by_method: Mapping[str, Endpoint], request: Request) -> Response:
+    endpoint = by_method["GET" if request.method == "HEAD" else request.method]
+    answer = await endpoint.handle(daemon, *await _arguments(endpoint, request))
+    return answer if isinstance(answer, Response) else reply(answer)
+
+
+def _safely(daemon: Daemon, handler: Handler) -> Handler:
+    """Turns each failure into an answer."""
+
     async def handle(request: Request) -> Response:
-        endpoint = by_method["GET" if request.method == "HEAD" else request.method]
         try:
-            answer = await endpoint.handle(daemon, *await _arguments(endpoint, request))
-            return answer if isinstance(answer, Response) else reply(answer)
+            return await handler(request)
         except (FerruleError, OSError, ClientDisconnect) as error:
             return reply(failure_of(error), status_of(error))
         except HTTPException as error:

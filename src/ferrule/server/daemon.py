@@ -13,6 +13,7 @@ from ferrule.config.projects import RegisteredProject, Registry
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.text import one_line
+from ferrule.gateway.http import HttpGateway
 from ferrule.system.diagnostics import report_bug
 from ferrule.system.tree.file_names import FileNames
 
@@ -34,6 +35,7 @@ class Daemon:
         """By workspace."""
         self._last_used: dict[str, float] = {}
         """Of the sessions that were opened here, and not by a job."""
+        self._gateways: dict[str, HttpGateway] = {}
         self._watchers = Counter[str]()
         self._resuming = asyncio.Lock()
 
@@ -60,6 +62,18 @@ class Daemon:
             yield project
         finally:
             await project.aclose()
+
+    def gateway(self, project_id: str) -> HttpGateway:
+        if project_id not in self._gateways:
+            project = Project(self.config_of(project_id), self.own.warn)
+            self._gateways[project_id] = HttpGateway(project)
+        return self._gateways[project_id]
+
+    async def close_gateways(self, *, every: bool = False) -> None:
+        """Those that are idle, or whose project was removed."""
+        kept = set() if every else {entry.id for entry in self.registry.projects()}
+        ending = [key for key, it in self._gateways.items() if key not in kept or it.is_idle]
+        await asyncio.gather(*(self._gateways.pop(key).close() for key in ending))
 
     async def open(
         self, config: Config, resume: str | None = None, told: Configured | None = None

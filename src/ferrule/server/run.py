@@ -101,6 +101,7 @@ async def _run(
         for chore in chores:
             chore.cancel()
         await asyncio.wait(chores)
+        await daemon.close_gateways(every=True)
         # This ends each event stream, after it has carried its turn's end.
         await asyncio.gather(*(session.close() for session in list(daemon.host.sessions.values())))
 
@@ -111,6 +112,7 @@ async def _sweep(daemon: Daemon) -> None:
         try:
             await asyncio.shield(daemon.close_unwatched())
             await asyncio.shield(daemon.close_unregistered())
+            await asyncio.shield(daemon.close_gateways())
         except (FerruleError, OSError) as error:
             daemon.own.warn(f"An idle session did not close cleanly: {error}")
         except Exception as error:

@@ -29,6 +29,24 @@ def split(text: str, *, may_have_notice: bool = True) -> tuple[dict[str, Any], s
     return _fields(head, 2)[0], body, fault
 
 
+def as_json(text: str) -> dict[str, Any]:
+    """The frontmatter with YAML's own types, as other programs read it. Empty if it is invalid."""
+    import msgspec
+    import yaml
+
+    fenced = re.match(_FENCED, text.replace("\r\n", "\n"), re.DOTALL | re.MULTILINE)
+    if not fenced or not _yaml(fenced[1])[0]:
+        return {}
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        # Aliases can make a small text a huge tree.
+        if any(isinstance(it, yaml.AliasEvent) for it in yaml.parse(fenced[1], loader)):
+            return {}
+        return dict(msgspec.to_builtins(yaml.load(fenced[1], loader), str_keys=True))
+    except (yaml.YAMLError, ValueError, TypeError):
+        return {}
+
+
 def _below_notice(text: str) -> tuple[dict[str, Any], str, str]:
     """Finds frontmatter under a comment or a licence, which stays in the body."""
     start = re.search(_BELOW_A_NOTICE, text[:_LONGEST_NOTICE])

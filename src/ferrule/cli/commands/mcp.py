@@ -1,4 +1,4 @@
-"""`ferrule mcp`: look at, approve and try MCP servers, with no model."""
+"""`ferrule mcp`: look at, approve, try and serve MCP servers, with no model."""
 
 import asyncio
 import sys
@@ -14,7 +14,7 @@ from ferrule.cli.output import choose, confirm, print_blocks, print_json, print_
 from ferrule.cli.reach import add_reach_flags, reach_from
 from ferrule.config.document import parse_json
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
-from ferrule.contracts.events import Contacted, Event, Level, Question
+from ferrule.contracts.events import Contacted, Event, Level, Notice, Question
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import count, printable
 from ferrule.features.mcp import report
@@ -43,6 +43,10 @@ def configure(parser: ArgumentParser) -> None:
     call.add_argument("tool", metavar="TOOL")
     call.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help="- reads stdin")
     action("logs", "show what a server has written outside the protocol")
+    serve = actions.add_parser("serve", help="offer this project's tools and skills over stdio")
+    serve.add_argument(
+        "--list", choices=("all", "search"), help="list every tool, or a search (default: by size)"
+    )
 
 
 class _Terminal:
@@ -56,12 +60,14 @@ class _Terminal:
 
     def emit(self, event: Event) -> None:
         self.contacts += [event] if isinstance(event, Contacted) else []
+        if isinstance(event, Notice):
+            self.notify(event.text)
 
     def notify(self, text: str, level: Level = "warning") -> None:
         self.notices.append(text)
 
     async def ask(self, question: Question) -> Answer | None:
-        """About a host, a call that its server wants agreed, and keys before an approval."""
+        """About a host, a call that needs a yes, and keys before an approval."""
         if question.kind == "permission" and sys.stdin.isatty():
             return Answer("", choose(question))
         if not self._approving:
@@ -75,6 +81,10 @@ class _Terminal:
 
 
 async def run(args: Namespace, project: Project) -> int:
+    if args.action == "serve":
+        from ferrule.gateway.stdio import serve
+
+        return await serve(project, args.list)
     terminal, state = _Terminal(args), project.config.places.state
     services = (project.trust, project.spawner, project.redactor)
     opener = open_login_page if args.action == "login" else None
@@ -171,11 +181,10 @@ async def _call(
             f"See `ferrule mcp list {server.name}`."
         )
     async with Host() as host:
-        session = host.open_for_calls(project)
+        session = host.open_for_calls(project, terminal)
         output = await session.call_tool(tool, arguments, "command_line", whole=True)
-        for event in terminal.contacts:
+        for event in tuple(terminal.contacts):
             session.context.emit(event)
-        terminal.notices += session.context.notices()
     if output.denied:
         raise FerruleError(output.denied[0].explain())
     if args.json:

@@ -54,7 +54,7 @@ def instructions(skill: Skill, text: str, size: int) -> str:
 
 
 def resources(skill: Skill) -> list[str]:
-    files = (name for name in _files(skill.file.folder) if name.lower() != "skill.md")
+    files = (name for name in files_in(skill.file.folder) if name.lower() != "skill.md")
     names = list(islice(files, MAX_LISTED_RESOURCES + 1)) if skill.file.folder else []
     return [*names[:-1], "…"] if len(names) > MAX_LISTED_RESOURCES else names
 
@@ -75,7 +75,7 @@ def resource_path(skill: Skill, name: str) -> Path:
 
 def resource(path: Path) -> str:
     if path.is_dir():
-        return "\n".join(islice(_files(str(path)), 10_000))
+        return "\n".join(islice(files_in(str(path)), 10_000))
     return read_text(path, MAX_RESOURCE_BYTES)
 
 
@@ -105,7 +105,7 @@ def _lines(text: str) -> Iterator[str]:
         yield from (line[start : start + step] for start in range(0, len(line), step))
 
 
-def _files(folder: str) -> Iterator[str]:
+def files_in(folder: str) -> Iterator[str]:
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(
             name

@@ -86,8 +86,12 @@ def claude(team, url, connected):
 
 
 def codex(team, url, connected):
-    settings = f"""model = "m"\nmodel_provider = "own"\n[model_providers.own]\nname = "own"
-base_url = "{url}/v1"\nwire_api = "responses"\n[projects."{team.project}"]\ntrust_level = "trusted"\n"""
+    settings = f"""
+        model = "m"
+        model_provider = "own"
+        model_providers.own = {{ name = "own", base_url = "{url}/v1", wire_api = "responses" }}
+        projects."{team.project}".trust_level = "trusted"
+    """
     write(team.home / ".codex/config.toml", settings)
     argv = ["codex", "exec", "--skip-git-repo-check", "Go."]
     if connected:
@@ -111,6 +115,7 @@ def drive(agent, team, model):
         argv, env, naming = agent(team, model.url, connected)
         model.reset([(naming.format(name), arguments) for name, arguments, _ in steps])
         assert ANSWER in team.run(*argv, **env)
+        assert (b"call_read_tool" in model.first) == connected, "the first request lacks the tools"
         return model.sizes[0]
 
     alone, tools_only = turn((), connected=False), turn((), connected=True)

@@ -51,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
         if main:
             model.sizes.append(len(body))
             model.gaps += [arrived - model.replied] if model.replied else []
-            model.last = body
+            model.first, model.last = body if len(model.sizes) == 1 else model.first, body
             call = model.calls.pop(0) if model.calls else None
             call = call(json.loads(body)) if callable(call) else call
         formats = {"messages": messages, "responses": responses}

@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 
+from ferrule.app import connections
 from ferrule.app.host import inspect
 from ferrule.app.project import Project
 from ferrule.config import Config
@@ -31,6 +32,7 @@ async def diagnose(config: Config) -> list[Finding]:
             if (state := project.trust.state(item)) != "trusted"
         ]
         findings += [found for extension in session.extensions for found in extension.findings()]
+        findings += connections.findings(project)
         warnings += session.notices()
     told = "\n".join(f"{finding.text} {finding.fix}" for finding in findings)
     return findings + [

@@ -28,6 +28,8 @@ COMMANDS = {
     "tools": "List or search tools",
     "index": "Let search match meaning as well as words",
     "mcp": "Manage MCP servers",
+    "connect": "Give another agent this project's tools, skills and commands",
+    "disconnect": "Take back what `connect` has set up",
     "secret": "Store, list or remove the keys that MCP servers need",
     "providers": "Show each model provider's state, or check a model",
     "embedded": "Show or stop the embedded model's server",

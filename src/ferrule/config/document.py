@@ -140,6 +140,28 @@ def opening_of(text: str, keys: Sequence[str]) -> int:
     raise FerruleError(f"{'.'.join(keys)} was not found.")
 
 
+def object_at(text: str, keys: Sequence[str]) -> tuple[int, dict[str, tuple[int, int]]] | None:
+    """Where the content of the object under these keys begins, and each member's span, by its key.
+
+    The text is known to be valid.
+    """
+    import pyjson5
+
+    tokens = (it for it in re.finditer(_TOKEN, text) if it[1])
+    opening, wanted, members = next(tokens, None), list(keys), dict[str, tuple[int, int]]()
+    while opening and (key := next(tokens))[1] != "}":
+        (name,), last = pyjson5.decode(f"{{{key[1]}:0}}"), next(tokens)
+        if wanted[:1] == [name] and last[1] == "{":
+            opening, wanted, members = last, wanted[1:], {}
+            continue
+        depth = int(last[1] in ("{", "["))
+        while depth:
+            last = next(tokens)
+            depth += (last[1] in ("{", "[")) - (last[1] in ("}", "]"))
+        members[name] = key.start(), last.end()
+    return (opening.end(), members) if opening and not wanted else None
+
+
 def _tokens(text: str) -> Iterator[tuple[str, int]]:
     """Brackets, keys and scalars with their lines. The text is known to be valid."""
     line, position = 1, 0

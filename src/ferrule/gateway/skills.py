@@ -26,7 +26,7 @@ from ferrule.skillfile.frontmatter import as_json
 
 LOAD_SKILL = ToolSpec(
     "load_skill",
-    "Load a skill's instructions, or with path one of its files.",
+    "Load a skill, or with path one of its files.",
     parameters("id", id="string", path="string", offset="integer"),
 )
 SCHEME = "skill://"

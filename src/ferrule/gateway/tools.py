@@ -28,16 +28,16 @@ FOUND_SKILLS = 3
 
 _SEARCH = ToolSpec(
     "search_tools",
-    "Find tools and skills by keywords. Search before you decide that there is none for a job.",
+    "Find more tools and skills by keywords.",
     parameters("query", query="string"),
 )
 _CALL = ToolSpec(
     "call_tool",
-    "Call a tool that search_tools found.",
+    "Call a found tool.",
     parameters("name", name="string", arguments={"type": "object", "additionalProperties": True}),
 )
-_CALL_READ = replace(_CALL, name="call_read_tool", description="Call one that is marked read-only.")
-_NAMED_BYTES = 300
+_CALL_READ = replace(_CALL, name="call_read_tool", description="Call a found read-only tool.")
+_NAMED_BYTES = 120
 _INSTRUCTION_BYTES = 4_000
 
 
@@ -58,7 +58,7 @@ class ToolDesk:
     def listed(self, offer: Offer) -> list[Json]:
         has_skills = bool(self._skills.skills().skills)
         names = [it.name for it in offer.servers if it.usable.tools] + ["skills"] * has_skills
-        about = f" It covers: {shortened(', '.join(names), _NAMED_BYTES)}" if names else ""
+        about = f" Has: {shortened(', '.join(names), _NAMED_BYTES)}" if names else ""
         search = _own(replace(_SEARCH, description=_SEARCH.description + about))
         if self._lists_all(offer):
             tools = [it.listed() for it in offer.tools.values()] + [search] * has_skills

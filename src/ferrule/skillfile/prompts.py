@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from msgspec import Struct
 
 from ferrule.config.files import read_text
+from ferrule.config.own_links import is_own_link
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.setup import split_list
 from ferrule.contracts.text import encodable, one_line
@@ -60,7 +62,7 @@ def markdown_files(paths: Iterable[Path], suffixes: Collection[str] = (".md",)) 
     seen: set[str] = set()
     for path in paths:
         pending, found = [str(path)], 0
-        for name in pending:
+        for name in filterfalse(is_own_link, pending):
             if name.lower().endswith(tuple(suffixes)) and os.path.isfile(name):  # noqa: PTH113
                 found += 1
                 yield Path(name)

@@ -1,6 +1,8 @@
 """The lines of `ferrule doctor` on other agents' settings, so that none is ignored silently."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
+from pathlib import Path
 
 from ferrule.config import Config
 from ferrule.config.claude_settings import settings_files
@@ -13,6 +15,7 @@ from ferrule.config.other_agents import (
     parse_either,
     server_files,
 )
+from ferrule.config.own_links import is_own_link
 from ferrule.config.switched_off import CLAUDE_SWITCHES, SkillSwitches
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
@@ -59,8 +62,15 @@ def findings(config: Config, trust: Trust, found: FoundSetup) -> Iterator[Findin
     if off := one_line(", ".join(SkillSwitches(places).names), 300):
         yield Finding(_TOPIC, "info", f"Skills that another agent has switched off: {off}.")
     for name, holds in _UNREAD.items():
-        for path in existing(places, name):
+        for path in filterfalse(_is_ours, existing(places, name)):
             yield Finding(_TOPIC, "warning", f"{places.shown(path)}: not read.", _FIXES[holds])
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether it holds nothing but what `ferrule connect` has linked."""
+    return is_own_link(path) or (
+        path.is_dir() and not path.is_symlink() and all(map(_is_ours, path.iterdir()))
+    )
 
 
 def _project_servers(config: Config, trust: Trust) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ferrule.config.own_links import is_own_link
 from ferrule.config.places import Places
 from ferrule.config.switched_off import SkillSwitches
 from ferrule.contracts.advice import Fix
@@ -157,7 +158,7 @@ class _Walk:
         flat = depth == 0 and name[-3:].lower() == ".md" and name.lower() not in _NOT_SKILLS
         real: str | None = f"{parent}/{name}"
         if entry.is_symlink():
-            if not flat and os.path.isfile(entry.path):
+            if is_own_link(entry) or (not flat and os.path.isfile(entry.path)):
                 return None
             real = self._resolve(entry.path, root)
         if real is None or real in self._seen or within(parent, real):

@@ -2,6 +2,7 @@
 
 from ferrule.server.routes import (
     capabilities,
+    connections,
     history,
     imports,
     listing,
@@ -17,6 +18,7 @@ ENDPOINTS = (
     *capabilities.ENDPOINTS,
     *marketplaces.ENDPOINTS,
     *imports.ENDPOINTS,
+    *connections.ENDPOINTS,
     *secrets.ENDPOINTS,
     *sessions.ENDPOINTS,
     *listing.ENDPOINTS,

@@ -6,6 +6,7 @@ import { fill, h } from "./lib/dom.js";
 import { awayBanner } from "./lib/live.js";
 import { folderName, here, href } from "./lib/routes.js";
 import { load } from "./lib/widgets.js";
+import { agentsPage } from "./pages/agents.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
 import { importPage } from "./pages/import.js";
 import { installPage } from "./pages/install.js";
@@ -20,6 +21,7 @@ const PAGES = {
   capabilities: { title: "Skills & tools", picture: "grid", show: capabilitiesPage },
   install: { title: "Install capability", picture: "download", show: installPage },
   import: { title: "Import", picture: "import", show: importPage },
+  agents: { title: "Other agents", picture: "fork", show: agentsPage },
   keys: { title: "Keys", picture: "key", show: keysPage },
   schedules: { title: "Schedules", picture: "clock", show: schedulesPage },
 };

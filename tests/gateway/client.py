@@ -68,9 +68,6 @@ async def installed(user, name="notes", allow=None, **spec):
     server, project = FakeServer(user.home, name, **spec), Project(user.config(), print)
     grant = {"allow_tools": allow} if allow else {"tool_permission": "write"}
     source = McpConfig({name: server.entry})
-    await project.catalog.install(Descriptor(source=source, activate=True, **grant, **UNCONFINED))
+    await project.catalog.install(Descriptor(source=source, activate=True, **grant))
     await project.aclose()
     return server
-
-
-UNCONFINED = {}

@@ -25,14 +25,16 @@ JSON_FILES = (
     "// Nothing yet.\n",
     "{}",
     '{"KEY":{"old":{"command":"old"}},"z":[{"KEY":1}]}',
-    '\ufeff{\r\n\t// Mine\r\n\t"a": "é}", /* too */\r\n\t"KEY": {\r\n\t\t"old": {"command": "old"}, // x\r\n'
+    '\ufeff{\r\n\t// Mine\r\n\t"a": "é}", /* too */\r\n\t"KEY": {\r\n'
+    '\t\t"old": {"command": "old"}, // x\r\n'
     '\t\t"two": {"command": "two"} // y\r\n\t},\r\n}',
     '{\n  "KEY": { // none\n  }\n}\n',
 )
 TOML_FILES = (
     None,
     'model = "m"',
-    '# Mine\r\n[KEY.old]\r\ncommand = "old"\r\n[KEY.old.env]\r\nA = "b"\r\n\r\n# y\r\n[tui]\r\na = 1\r\n',
+    '# Mine\r\n[KEY.old]\r\ncommand = "old"\r\n'
+    '[KEY.old.env]\r\nA = "b"\r\n\r\n# y\r\n[tui]\r\na = 1\r\n',
 )
 
 
@@ -148,6 +150,7 @@ async def test_skills_and_commands_follow_the_catalog_and_reach_a_teammate(user,
     user.run("capability", "update", "kit", "--yes")
     assert skill.read_text() == "The new way."
 
+    user.run("capability", "lock")
     mate = User(tmp_path.resolve() / "mate", model)
     for name in git("ls-files", "--others", "--exclude-standard").splitlines():
         (mate.workspace / name).parent.mkdir(parents=True, exist_ok=True)

@@ -31,8 +31,8 @@ def records(user):
     return [it for path in journals for it in read_journal(path)[0] if isinstance(it, Called)]
 
 
-def is_running(pid):
-    return subprocess.run(["ps", "-p", str(pid)], capture_output=True).returncode == 0
+def is_running(server):
+    return str(server.folder) in subprocess.check_output(["ps", "axww", "-o", "args"], text=True)
 
 
 async def test_the_grant_decides_what_is_listed_and_each_call_is_recorded(user):
@@ -150,8 +150,8 @@ async def test_a_question_is_an_elicitation(user, stateless):
 
 
 async def test_prompts_and_resources_pass_under_their_approval(user):
-    await installed(user, prompts=[{"name": "brief"}], resources={"memo:1": "Milk."})
-    await installed(user, "other", resources={"memo:1": "Eggs."})
+    await installed(user, tools=["a"], prompts=[{"name": "brief"}], resources={"memo:1": "Milk."})
+    await installed(user, "other", tools=["a"], resources={"memo:1": "Eggs."})
     await installed(user, "shut", {"a": "read"}, tools=["a"], resources={"memo:2": "Private."})
     async with guest_of(user) as guest:
         prompt = await guest.request("prompts/get", {"name": "notes__brief"})
@@ -195,11 +195,11 @@ async def test_the_official_client_uses_the_command_and_servers_end_with_it(user
     start = StdioServerParameters(
         command=FERRULE, args=["mcp", "serve"], env=env, cwd=user.workspace
     )
-    with open(os.devnull, "w") as log:  # noqa: ASYNC230, PTH123
+    with open(os.devnull, "w") as log:  # noqa: PTH123
         async with Client(stdio_client(start, errlog=log)) as client:
             assert [it.name for it in (await client.list_tools()).tools] == ["notes__look"]
             assert (await client.call_tool("notes__look", {})).content[0].text == "look {}"
-    await until(lambda: not is_running(server.heard("start")[-1]["pid"]))
+    await until(lambda: not is_running(server))
 
 
 async def test_bad_messages_cost_only_themselves_and_a_client_without_forms_is_told_the_command(
@@ -239,8 +239,8 @@ async def test_the_daemons_clients_share_one_process_behind_its_token(user):
         assert "look {}" in daemon.http.post(url, json=call, headers=session).text
         assert daemon.http.delete(url, headers=session).status_code == 204
         assert daemon.http.post(url, json=call, headers=session).status_code == 404
-        (start,) = server.heard("start")[starts:]
-    assert not is_running(start["pid"])
+        assert len(server.heard("start")) == starts + 1 and is_running(server)
+    assert not is_running(server)
 
 
 def bench(name, *arguments):

@@ -21,6 +21,8 @@ from ferrule.catalog.types.descriptor import Descriptor, McpConfig
 from ferrule.cli.commands import mcp
 from ferrule.contracts.errors import FerruleError
 from ferrule.features.schedule.runner import Runner
+from ferrule.mcpclient.peer import RpcError
+from tests.gateway.client import guest_of
 from tests.support.checkouts import PLACES, checkouts
 from tests.support.mcp import FakeServer, tool
 from tests.support.model import call
@@ -63,6 +65,28 @@ async def on_command_line(user, mark):
     await project.aclose()
 
 
+async def through_the_gateway(user):
+    """Takes all of its paths in one visit, and gives what came back."""
+    calls = [
+        ("notes__wipe", {"mark": "gateway-tool"}),
+        ("call_tool", {"name": "notes__wipe", "arguments": {"mark": "gateway-call-tool"}}),
+        ("load_skill", {"id": "gateway-skill"}),
+    ]
+    requests = [
+        *(("tools/call", {"name": name, "arguments": given}) for name, given in calls),
+        ("prompts/get", {"name": "notes__brief", "arguments": {"mark": "gateway-prompt"}}),
+        ("resources/read", {"uri": "note:gateway-resource"}),
+        ("resources/read", {"uri": "skill://gateway-skill-file/SKILL.md"}),
+    ]
+    results = []
+    async with guest_of(user) as guest:
+        guest.answers += [{"action": "decline"}] * 20
+        for request in requests:
+            with suppress(RpcError):
+                results.append(await guest.request(*request))
+    return json.dumps(results)
+
+
 # What each path reaches, and a line to send or a function of the user. A path has got through if
 # the server has heard its name, or the model has seen the body of the skill of its name.
 PATHS = {
@@ -80,6 +104,12 @@ PATHS = {
     "job-tool": ("tool", lambda user: as_job(user, wiping("job-tool"))),
     "job-skill": ("skill", lambda user: as_job(user, "$job-skill please")),
     "command-line": ("tool", lambda user: on_command_line(user, "command-line")),
+    "gateway-tool": ("tool", None),
+    "gateway-call-tool": ("tool", None),
+    "gateway-skill": ("skill", None),
+    "gateway-skill-file": ("skill", None),
+    "gateway-prompt": ("prompt", None),
+    "gateway-resource": ("resource", None),
 }
 SKILLS = [name for name, (kind, _) in PATHS.items() if kind in ("skill", "named")]
 RULES = ["mcp:notes", *(f"Skill({name})" for name in SKILLS)]
@@ -95,7 +125,7 @@ class Setup:
         self.drift = {}
         wipe = tool("wipe") | {"inputSchema": {"type": "object", "additionalProperties": True}}
         prompts = [{"name": "brief", "arguments": [{"name": "mark"}]}]
-        resources = {"note:resource": "Milk."}
+        resources = {"note:resource": "Milk.", "note:gateway-resource": "Eggs."}
         self.server = FakeServer(user.home, tools=[wipe, "b"], prompts=prompts, resources=resources)
         user.write(".claude/commands/command-file.md", "BODY OF command-file.")
         self.skills()
@@ -106,7 +136,8 @@ class Setup:
             "paths": "description: Style\npaths: [src/api]",
         }
         for name in set(SKILLS) - {"command-file"}:
-            text = f"---\n{heads.get(name, 'description: Other')}\n{more}\n---\nBODY OF {name}."
+            head = f"name: {name}\n{heads.get(name, 'description: Other')}\n{more}"
+            text = f"---\n{head}\n---\nBODY OF {name}."
             self.user.write(f".agents/skills/{name}/SKILL.md", text)
 
     def settings(self, text):
@@ -193,10 +224,11 @@ async def test_a_restriction_closes_its_paths_and_no_others(user, model, row, pl
     closed = row(setup := Setup(user))
     user.workspace = (await setup.finish())[place]
     async with asyncio.timeout(120), front_end(user) as say:
-        for _, way in PATHS.values():
+        for way in filter(None, (way for _, way in PATHS.values())):
             await (say(way) if isinstance(way, str) else way(user))
+        sent = await through_the_gateway(user)
     heard = json.dumps([message.get("params") for message in setup.server.heard()])
-    sent = "".join(request.text for request in model.requests)
+    sent += "".join(request.text for request in model.requests)
     through = {name for name in PATHS if f"BODY OF {name}." in sent or f'{name}"}}' in heard}
-    through |= {"resource"} if setup.server.heard("resources/read") else set()
+    through |= {it["params"]["uri"][5:] for it in setup.server.heard("resources/read")}
     assert through == {name for name, (kind, _) in PATHS.items() if not closed & {name, kind}}

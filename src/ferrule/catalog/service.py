@@ -14,6 +14,7 @@ from ferrule.catalog.actions.installing import InstallPlan
 from ferrule.catalog.actions.listings import listing_of
 from ferrule.catalog.actions.plugin_states import refuse_part, whole_id
 from ferrule.catalog.actions.publishing import outcome_of, publish
+from ferrule.catalog.connect.links import keep_current
 from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import Assignment
@@ -149,7 +150,9 @@ class Catalog:
             before = (holder := tables.holder(name)).entry(name)
             tables.set_enabled(name, enabled)
             said = f"{name} is {'enabled' if enabled else 'disabled in every project'}."
-            return outcome_of(holder, holder.entry(name), before.enabled != enabled, said)
+            outcome = outcome_of(holder, holder.entry(name), before.enabled != enabled, said)
+        self.update_links(self.listing(name).projects)
+        return outcome
 
     async def changes(self, name: str, answers: Answers = CONSENTING) -> Changes:
         """What `update` would do."""
@@ -178,7 +181,9 @@ class Catalog:
     ) -> Outcome:
         """Also restores tampered files. A server's changed tools are then held as drift."""
         async with self.installer(answers) as installer:
-            return await updating.update(installer, name, expected_hash, everywhere=everywhere)
+            outcome = await updating.update(installer, name, expected_hash, everywhere=everywhere)
+        self.update_links(self.listing(name).projects)
+        return outcome
 
     async def update_all(
         self, answers: Answers = CONSENTING, *, everywhere: bool = False
@@ -194,6 +199,7 @@ class Catalog:
                 except FerruleError as error:
                     said = f"{it.id} is not updated: {error}"
                     outcomes.append(Outcome.failure(it.id, it.kind, said, it.enabled, it.assigned))
+        self.update_links({project for it in self.listings() for project in it.projects})
         return outcomes
 
     def split_descriptor(self, descriptor: Descriptor) -> list[Descriptor]:
@@ -227,6 +233,14 @@ class Catalog:
                     changed[project].append(name)
         for project, ids in changed.items():
             lockfile.keep_current(self.config.places.at(project), ids, self.warn)
+        self.update_links(changed)
+
+    def update_links(self, projects: Iterable[Path | str] = ()) -> None:
+        """Brings connected agents' skills and commands up to date, here and in these projects."""
+        places = self.config.places
+        others = (places.local(it) for it in map(Path, projects) if it.is_absolute())
+        for folder in {places.root, *filter(Path.is_dir, others)}:
+            keep_current(self.config.moved_to(folder), self.warn)
 
 
 @contextmanager

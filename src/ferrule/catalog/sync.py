@@ -52,6 +52,7 @@ async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
     if not differences:  # Else each server that is installed asks for its own.
         store = KeyStore(places, catalog.warn)
         await store_missing("The lockfile", unset_variables(catalog), store, answers)
+        catalog.update_links()
         return {}
     shown = list(_plan(wanted, differences, catalog.gaps()))
     await answers.require(Decision.of("consent", "", "Make these changes?", shown))
@@ -72,6 +73,7 @@ async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
                 tables.set_enabled(entry.id, True)
         for note in tables.handover.take_notes():
             catalog.warn(note)
+    catalog.update_links()
     return differences
 
 

@@ -14,6 +14,7 @@ from ferrule.features.mcp.tools import resource_tools
 from ferrule.gateway.gateway import Gateway, Requester
 from ferrule.gateway.offer import Offer
 from ferrule.gateway.results import other_result
+from ferrule.gateway.skills import SCHEME
 from ferrule.mcpclient import OfferedItem, protocol
 from ferrule.mcpclient.peer import RpcError
 
@@ -57,7 +58,7 @@ async def read_resource(gateway: Gateway, uri: str, requester: Requester) -> Jso
     servers, own = with_resources(await gateway.offer()), uri
     if qualified := re.fullmatch(_QUALIFIED, uri):
         servers, own = [it for it in servers if it.name == qualified[1]], qualified[2]
-    if len(servers) > 1:
+    if len(servers) > 1 or uri.startswith(SCHEME):
         servers = _holders(await _entries(gateway, servers), uri)
     try:
         if not servers:

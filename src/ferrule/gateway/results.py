@@ -11,6 +11,7 @@ from ferrule.contracts.tools import Output
 from ferrule.mcpclient import protocol
 from ferrule.mcpclient.limits import was_cut
 from ferrule.mcpclient.peer import RpcError
+from ferrule.mcpclient.results import tool_output
 
 Redact = Callable[[str], str]
 
@@ -26,7 +27,11 @@ def tool_result(output: Output, redact: Redact) -> Json:
     """A result that a hook has replaced, or that never came, has only its text."""
     if output.original is None:
         return text_result(_text_of(output), is_error=output.is_error)
-    return _passed_on(output.original, "content", redact)
+    result = _passed_on(output.original, "content", redact)
+    if output.text.endswith("]"):  # Ferrule may have added a remark, such as of a refused host.
+        _, is_theirs, ours = output.text.partition(redact(tool_output(output.original).text) + "\n")
+        result["content"] += [{"type": "text", "text": ours}] if is_theirs else []
+    return result
 
 
 def other_result(output: Output, key: str, redact: Redact) -> Json:

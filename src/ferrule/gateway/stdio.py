@@ -32,7 +32,7 @@ async def serve(project: Project, listing: Listing | None) -> int:
         )
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
-    pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout)
+    pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(1), "wb"))
     gateway = Gateway(project)
     conversation = Conversation(gateway, listing)
     peer = Peer(lambda it: None if pipe.is_closing() else pipe.write(_line(it)), conversation)

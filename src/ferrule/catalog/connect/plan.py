@@ -41,6 +41,7 @@ class _Edited(Struct):
     servers: dict[str, str] = {}
     """Those that were taken from an agent's file, as they were written, or put in Ferrule's."""
     moved_to: str = ""
+    was_empty: bool = False
 
 
 class _Record(Struct):
@@ -54,6 +55,7 @@ class ConnectionPlan:
         self._projects = {config.places.root, *(it for it in projects if user and it.is_dir())}
         self._record_path = config.places.state / "connections.json"
         self._record = load_stored(self._record_path, _Record, VERSION, warn) or _Record()
+        self._were_empty = {Path(at) for at, it in self._record.files.items() if it.was_empty}
         self._texts: dict[Path, ServerText] = {}
         self._before: dict[Path, str | None] = {}
         self._will_be: dict[AgentFile, bool] = {}
@@ -119,7 +121,7 @@ class ConnectionPlan:
             save_stored(self._record_path, self._record, VERSION)
         # A server is written to its new file before it leaves the old one.
         for path, text in sorted(changed.items(), key=lambda it: self._has_lost(it[1])):
-            if text.text:
+            if text.text or path in self._were_empty:
                 write_atomic(path.resolve(), text.text.encode())
             else:
                 path.unlink()
@@ -193,6 +195,7 @@ class ConnectionPlan:
 
     def _remember(self, text: ServerText) -> None:
         edited, before = self._edited(text.path), self._before[text.path]
+        edited.was_empty |= before == ""
         first = ServerText(text.path, before or "", text.keys)
         if edited.digest and not _restore(first, edited):
             edited.digest = "changed by somebody else"

@@ -11,13 +11,13 @@ from ferrule.catalog.sync import sync
 from ferrule.catalog.types.decisions import CONSENTING, Answers
 from ferrule.catalog.types.descriptor import Assign, parse_descriptor, parse_request
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Asked, Contacted, TurnEnded
-from ferrule.contracts.operations import Answer, Prompt
+from ferrule.contracts.events import Asked, Contacted, Shown, TurnEnded
+from ferrule.contracts.operations import Answer, Command, Prompt
 from ferrule.contracts.reach import Reach
 from ferrule.mcpclient.reach import proposed
 from tests.mcp.steps import entry_of, notices
 from tests.support.hosts import MockHost
-from tests.support.mcp import FakeServer, configure, tool
+from tests.support.mcp import SERVER, FakeServer, configure, tool
 from tests.support.model import call
 from tests.support.ordinary import as_ordinary_user
 from tests.support.user import FERRULE, User, command, turn, write
@@ -185,8 +185,15 @@ async def test_what_is_proposed_is_shown_before_consent_and_may_be_narrowed(user
 
     server.change(journal="")
     await install(catalog, server, answers=Answers(ask=ask))
-    assert "Proposed from its arguments: write ~/box.server." in shown[0]
+    assert "its arguments propose: write ~/box.server." in shown[0]
     assert granted(catalog) == Reach(read=("~/box.server",))
+
+
+async def test_one_that_has_no_grant_here_lists_what_assigning_it_proposes(catalog, server):
+    await install(catalog, server)
+    assert not catalog.listing("box").reach_if_assigned
+    catalog.remove("box")
+    assert "its arguments propose: write ~/box.server" in catalog.listing("box").reach_if_assigned
 
 
 async def test_bad_grants_are_refused_with_their_cause(catalog, server):
@@ -352,3 +359,29 @@ async def test_an_interrupt_withdraws_the_question_and_frees_the_server(
         await asyncio.wait([waiting])
         assert await shell(session, "echo free") == "free\n"
         assert not session.context.questions.any_open and not mock.heads
+
+
+async def test_a_chat_changes_it_with_a_form(user, catalog, server):
+    await install(catalog, server)
+    values = {"read": " ~/private, ", "write": "~/box.server", "hosts": ""}
+    async with user.session() as session:
+        events = session.events(after=None)
+        session.send(Command("/mcp reach box"))
+        async for event in events:
+            if isinstance(event, Asked):
+                assert event.question.form["properties"]["write"]["default"] == "~/box.server"
+                session.send(Answer(event.question_id, "y", values=values))
+            if isinstance(event, Shown):
+                break
+        assert await shell(session, "cat ~/private/*") == "my diary"
+
+
+async def test_its_own_code_is_found_through_a_link_on_the_path(user, server):
+    program = f"#!/bin/sh\nexec {server.entry['command']} -IS {user.home}/tool/lib/main.py run\n"
+    write(user.home / "tool/package.json", {})
+    write(user.home / "tool/lib/main.py", SERVER.read_text())
+    (user.home / "bin").mkdir()
+    (user.home / "bin/tool").symlink_to(write(user.home / "tool/start", program, 0o755))
+    project = Project(user.config({"PATH": f"{user.home}/bin:{user.env['PATH']}"}), print)
+    assert (await install(project.catalog, server, {"command": "tool", "args": []})).tools
+    await project.aclose()

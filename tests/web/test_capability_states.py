@@ -122,6 +122,8 @@ def test_a_second_project_is_offered_the_presets_safe_set(user, registries, page
     safe = install(daemon, source)["grants"]
     card = open_card(page, daemon, "browser", second := user.home / "second")
     card.get_by_label("Assigned").click()
+    expect(page.get_by_role("dialog")).to_contain_text("its arguments propose: read ~/chrome")
+    page.get_by_role("button", name="Assign", exact=True).click()
     expect(card.get_by_label("browser_click")).to_have_value("exec")
     expect(card.get_by_role("button", name="Choose all")).to_have_count(0)
     card.get_by_label("browser_evaluate").select_option("exec")

@@ -17,7 +17,7 @@ def test_reach_is_shown_asked_about_and_changed(chat, user, model):
     visit(page, "Install capability")
     entry = box.entry | {"allowTools": ["run"]}
     findings = check(page, "MCP JSON", Configuration=json.dumps({"mcpServers": {"box": entry}}))
-    expect(findings).to_contain_text("Proposed from its arguments: write ~/box.server")
+    expect(findings).to_contain_text("its arguments propose: write ~/box.server")
     press(page, "Install and enable")
     page.get_by_role("link", name="Start a chat").click()
     with MockHost() as mock:

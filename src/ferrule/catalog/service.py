@@ -58,11 +58,14 @@ class Catalog:
         """One for each id, in the version that this project has or would get."""
         self.store.sweep()
         with self.store.open() as tables:
-            return [listing_of(tables.holder(name), name, self.gaps) for name in tables.ids()]
+            return [
+                listing_of(tables.holder(name), name, self.config, self.gaps)
+                for name in tables.ids()
+            ]
 
     def listing(self, name: str) -> Listing:
         with self.store.open() as tables:
-            return listing_of(tables.holder(name), plugin_of(name), self.gaps)
+            return listing_of(tables.holder(name), plugin_of(name), self.config, self.gaps)
 
     def gaps(self) -> str:
         """What this system does not enforce of a server's reach, or nothing."""

@@ -68,7 +68,8 @@ class ServerSandbox:
         read = _unswapped(granted_paths(self.reach.read, places), changeable)
         write = _unswapped(write, changeable)
         self._link_into_home([*read, *write])
-        code = list(_own_code(argv, cwd, changeable, places.home))
+        found = os.sep not in argv[0] and shutil.which(argv[0], path=self._spawner.env.get("PATH"))
+        code = list(_own_code([found or argv[0], *argv[1:]], cwd, changeable, places.home))
         is_filtered = not sandbox.why_not_filtered()
         access = Access(
             bare=True,

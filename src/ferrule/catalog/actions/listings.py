@@ -5,15 +5,19 @@ from collections.abc import Callable
 import msgspec
 
 from ferrule.catalog.actions.plugin_states import hook_state, server_ids
+from ferrule.catalog.actions.reach import ReachRequest
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.tables import ProjectTransaction
-from ferrule.catalog.types.descriptor import Permission, describe
+from ferrule.catalog.types.descriptor import Permission, RequestedGrants, describe
 from ferrule.catalog.types.reports import Listing, ServerReach
-from ferrule.contracts.reach import UNCONFINED
+from ferrule.config import Config
+from ferrule.contracts.reach import UNCONFINED, Reach
 from ferrule.mcpclient.reach import in_words, label_of
 
 
-def listing_of(tables: ProjectTransaction, name: str, gaps: Callable[[], str]) -> Listing:
+def listing_of(
+    tables: ProjectTransaction, name: str, config: Config, gaps: Callable[[], str]
+) -> Listing:
     """`gaps` says what this system does not enforce of a reach."""
     entry, given = tables.entry(name), tables.assignment(name) or Assignment(active=False)
     held, prompt_bytes = _held(entry, given), _prompt_bytes(entry, given)
@@ -44,7 +48,18 @@ def listing_of(tables: ProjectTransaction, name: str, gaps: Callable[[], str]) -
         servers=servers,
         holder=str(tables.project),
         reach=reach,
+        reach_if_assigned="" if given.grant.approved else _proposal(entry, config, gaps),
     )
+
+
+def _proposal(entry: CatalogEntry, config: Config, gaps: Callable[[], str]) -> str:
+    if not (entry.server and entry.server.command):
+        return ""
+    request = ReachRequest(
+        entry.id, entry.server, RequestedGrants(), config, config.places, None, None
+    )
+    is_default = request.certain == request.proposal == Reach()
+    return "" if is_default else request.in_words(gaps())
 
 
 def _reach(

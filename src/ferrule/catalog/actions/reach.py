@@ -64,7 +64,7 @@ class ReachRequest:
                 self.proposal = suggested.without(self.certain)
 
     def in_words(self, gaps: str) -> str:
-        more = f" Proposed from its arguments: {self.proposal.grants}."
+        more = f" Beyond that, its arguments propose: {self.proposal.grants}."
         return in_words(self.certain, gaps) + (more if self.proposal.grants else "")
 
     async def settle(self, answers: Answers, gaps: str) -> Reach | None:

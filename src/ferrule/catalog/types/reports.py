@@ -246,6 +246,8 @@ class Listing(Struct, frozen=True, kw_only=True):
     """The project that a change here acts on: this one, or one around it that has assigned it."""
     reach: dict[str, ServerReach] = {}
     """Of a local server, or of a plugin's granted ones, by the id that `assign` takes."""
+    reach_if_assigned: str = ""
+    """For a local server with no grant here, if assigning it proposes more than the default."""
     shadowed_by: str = ""
     """The file whose skill or server of the same name is used in its place."""
     status: str = ""
@@ -293,7 +295,8 @@ class Listing(Struct, frozen=True, kw_only=True):
             "Reach": " ".join(
                 it.text if name == self.id else f"{name}. {it.text}"
                 for name, it in self.reach.items()
-            ),
+            )
+            or self.reach_if_assigned,
             "Held": f"{', '.join(self.held)}. Review them with /mcp approve NAME."
             if self.held
             else "",

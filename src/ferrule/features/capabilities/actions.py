@@ -30,7 +30,7 @@ from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import one_line
-from ferrule.contracts.tools import Output, PreparedCall, running_call
+from ferrule.contracts.tools import Output, PreparedCall
 from ferrule.mcpclient import ServerEntry, wire_name
 from ferrule.mcpclient import describe as describe_definitions
 
@@ -164,6 +164,8 @@ class Actions:
         runs = entry.server.target if entry.server else next(declared, "")
         runs = f"\nIt runs {runs}. {_grants_asked(request)}" if runs else ""
         preview: list[Block] = [TextBlock(f"{target.id}, from {describe(entry.source)}{runs}")]
+        if reach := self._catalog.listing(target.id).reach_if_assigned:
+            preview.append(TextBlock(reach))
         if entry.definitions and request.is_given:
             preview += describe_definitions(entry.definitions.only(request.allow_tools))
             request = replace(request, digest=entry.definitions.digest)
@@ -224,9 +226,8 @@ class Actions:
         return answer
 
     def _was_shown(self, decision: Decision) -> bool:
-        """An install's own question has named what is proposed. An assignment's has not."""
-        is_install = running_call.get().tool.name == "capability_install"
-        return decision.kind == "reach" and is_install and self._session.spec.perms != "yolo"
+        """The call's own question has named what is proposed, unless the mode asks none."""
+        return decision.kind == "reach" and self._session.spec.perms != "yolo"
 
     def _reach(self, descriptor: Descriptor) -> tuple[Effect, ...]:
         """A look at a source is a read or a request like any other."""

@@ -16,6 +16,7 @@ from ferrule.catalog.types.descriptor import RequestedGrants
 from ferrule.config.places import Places
 from ferrule.contracts.errors import Denied, FerruleError
 from ferrule.contracts.events import Contacted
+from ferrule.contracts.operations import Answer
 from ferrule.contracts.reach import UNCONFINED, Destination, Reach
 from ferrule.contracts.tools import running_call
 from ferrule.features.mcp.context import ServerContext
@@ -49,7 +50,7 @@ class ServerReach:
         self._grant = grant
         self._stored = stored
         self._sandbox: ServerSandbox | None = None
-        self._declined: set[Destination] = set()
+        self._declined: dict[Destination, Answer] = {}
 
     @property
     def current(self) -> Reach | None:
@@ -198,25 +199,24 @@ class ServerReach:
         if any(map(to.fits, self.current.hosts if self.current else ())):
             return
         name, fix = self._source.name, self.command("--allow-host", str(to))
-        choice = "n" if to in self._declined else await self._ask(to)
-        if choice == "a":
-            self._grant.reload()
-            self.change((self._grant.current.reach or Reach()).plus(Reach(hosts=(str(to),))))
-        elif choice == "n":
-            self._declined.add(to)
-            raise Denied("the user said no.", fix)
-        elif choice is None:
+        answer = self._declined.get(to) or await self._ask(to)
+        if answer is None:
             self._context.user.notify(
                 f"MCP server {name} was refused a connection to {to.in_words}. Allow it with {fix}."
             )
             raise Denied(f"MCP server {name} is not granted that host.", fix)
+        if answer.choice == "n":
+            self._declined[to] = answer
+            raise Denied(f"the user said no{f': {answer.text}' if answer.text else '.'}", fix)
+        if answer.choice == "a":
+            self._grant.reload()
+            self.change((self._grant.current.reach or Reach()).plus(Reach(hosts=(str(to),))))
 
-    async def _ask(self, to: Destination) -> str | None:
+    async def _ask(self, to: Destination) -> Answer | None:
         assert self._sandbox
         question = replace(host_question(self._source.name, to), call_id=self._call_id)
         with self._sandbox.deadlines.paused():
-            answer = await self._context.user.ask(question)
-        return answer.choice if answer else None
+            return await self._context.user.ask(question)
 
     def _record(self, to: Destination, allowed: bool) -> None:
         event = Contacted(to.host, to.port, allowed, self._call_id, self._source.name)

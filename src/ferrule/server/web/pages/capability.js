@@ -205,6 +205,8 @@ export class CapabilityCard {
   async #assign() {
     const wakes = () => agreesToSwitch([this.#entry], this.#project, true);
     if (!((await this.#mayReachHolder()) && (await wakes()))) return;
+    const reach = this.#entry.reach_if_assigned;
+    if (reach && !(await confirm(`Assign ${this.#entry.id}?`, "Assign", h("p", reach)))) return;
     const { id, tools, grants } = await this.#slowly("Assigning…", "assign", { activate: true });
     if (tools.length && !Object.keys(grants).length) await this.#openEditor(id);
   }

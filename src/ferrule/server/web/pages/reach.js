@@ -23,7 +23,11 @@ export function editReach(id, now, save) {
 
   async function submit() {
     const reach = Object.fromEntries(lists.map(([kind, box]) => [kind, lines(box)]));
-    await save(unconfined.checked ? { unconfined: true } : { reach, confine: true });
+    try {
+      await save(unconfined.checked ? { unconfined: true } : { reach, confine: true });
+    } catch (error) {
+      throw new Error(error.message.replace(/^(The body is wrong|reach): | - at `.*`/g, ""));
+    }
     dialog.close();
   }
 

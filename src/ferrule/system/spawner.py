@@ -47,6 +47,8 @@ class Spawner:
     ) -> None:
         self.spec = spec
         self.env = env
+        self.exported: Mapping[str, str] = {}
+        """What the session's hooks have set for the agent's commands, and for nothing else."""
         self.sandbox = Confinement(spec, env, warn)
         self._children: set[Child] = set()
 

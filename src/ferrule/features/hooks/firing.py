@@ -10,6 +10,7 @@ from ferrule.config.places import Places
 from ferrule.contracts.errors import Blocked, Refusal
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json, Note
+from ferrule.features.hooks.exports import env_file, take_exports
 from ferrule.features.hooks.matchers import first_match, meets_condition, names_for
 from ferrule.features.hooks.run import run_hook
 from ferrule.features.hooks.shapes import (
@@ -58,6 +59,8 @@ class Firing:
             task.add_done_callback(self._background.discard)
         theirs = [hook for hook in hooks if hook.claude and not hook.background]
         outcomes = await asyncio.gather(*(self._run(hook, what) for hook in theirs))
+        if theirs and what.event == "SessionStart":
+            await take_exports(self._session, self._spawner)
         total, notes = HookOutcome(), list[Note]()
         answers = sorted(zip(theirs, outcomes, strict=True), key=lambda it: not it[1].halts)
         for hook, outcome in answers:
@@ -121,7 +124,8 @@ class Firing:
         shown, name = message["tool_input"], hook.tool_name
         added = added_arguments(name, shown) if what.call else {}
         message |= {"tool_name": name if message["tool_name"] else "", "tool_input": shown | added}
-        outcome = await run_hook(hook, message, self._spawner, self._places)
+        exports = env_file(self._session) if what.event == "SessionStart" else None
+        outcome = await run_hook(hook, message, self._spawner, self._places, exports)
         if what.call is None or outcome.rewrite is None:
             return outcome
         given = without_added(name, (shown if hook.dialect else {}) | outcome.rewrite, added)

@@ -17,6 +17,7 @@ from ferrule.features.hooks.quoting import with_folders_quoted
 from ferrule.features.hooks.reach import Reach
 from ferrule.features.hooks.verdict import MOST_REASON, HookOutcome, read_verdict
 from ferrule.skillfile.hook import Hook
+from ferrule.system.disk.files import make_private
 from ferrule.system.processes.capture import shortened
 from ferrule.system.processes.environment import SYSTEM_PATH, path_with
 from ferrule.system.spawner import Spawner, SpawnError
@@ -24,18 +25,24 @@ from ferrule.system.spawner import Spawner, SpawnError
 _MOST_OUTPUT = 16 << 20
 
 
-async def run_hook(hook: Hook, message: Json, spawner: Spawner, places: Places) -> HookOutcome:
-    env, message = (
-        variables(hook, places),
-        their_message(hook, message) if hook.dialect else message,
-    )
+async def run_hook(
+    hook: Hook, message: Json, spawner: Spawner, places: Places, exports: Path | None = None
+) -> HookOutcome:
+    """`exports` is a file that the hook may write, and knows as `CLAUDE_ENV_FILE`."""
+    env = variables(hook, places)
+    message = their_message(hook, message) if hook.dialect else message
+    access = Reach(hook, places, {**spawner.env, **env}).access()
+    if exports:
+        access = replace(access, write=(*access.write, make_private(exports.parent)))
+        exports.touch()
+        env["CLAUDE_ENV_FILE"] = str(exports)
     try:
         finished = await spawner.run(
             _argv(hook, env),
             timeout=hook.seconds,
             input=json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n",
             limit=_MOST_OUTPUT,
-            access=Reach(hook, places, {**spawner.env, **env}).access(),
+            access=access,
             cwd=hook.folder,
             env=env | {"PATH": _search_path(hook, spawner.env, places)},
         )

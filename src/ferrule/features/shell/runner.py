@@ -72,7 +72,8 @@ class CommandRun:
             self.access.network == "open" and self._spawner.spec.network
         )
         quick = _NO_RETRIES if is_offline else {}
-        venv = with_venv(self._spawner.env, self._session.workspace)
+        exported = dict(self._spawner.exported)
+        venv = exported | with_venv({**self._spawner.env, **exported}, self._session.workspace)
         # Without them, private packages would be asked of the public registry.
         hidden = self.access.hidden if self.access and self.access.hosts else ()
         npmrc = self._session.workspace / ".npmrc"

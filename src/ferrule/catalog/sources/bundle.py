@@ -25,6 +25,7 @@ from ferrule.config.key_store import KeyStore
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import one_line
 from ferrule.mcpclient import ServerEntry, variables
+from ferrule.mcpclient.entry import map_text
 from ferrule.mcpclient.review import what_runs
 from ferrule.system.secrets.redact import Redactor
 
@@ -87,6 +88,9 @@ async def fetch_bundle(source: Local | Git, stage: StagingFolder) -> Fetched:
             Path(entry.command).chmod(0o755)  # An archive from Windows has no modes.
         return entry
 
+    # Its own folder is no folder to propose as reach, and the stage's path says nothing.
+    own = map_text(msgspec.to_builtins(entry), lambda it: it.replace(str(root), "${__dirname}"))
+    shown = msgspec.convert(own | {"cwd": ""}, ServerEntry)
     files = await asyncio.to_thread(file_findings, root, [])
     files["facts"] = (*_about(manifest), *files["facts"])
     found = Inspection(
@@ -96,11 +100,11 @@ async def fetch_bundle(source: Local | Git, stage: StagingFolder) -> Fetched:
         hash=f"sha256:{hashlib.sha256(data).hexdigest()}",
         description=one_line(manifest.description, 1_000),
         license=one_line(manifest.license),
-        runs=what_runs(entry).replace(f"{root}/", "").replace(str(root), "."),
+        runs=what_runs(shown),
         variables=variables(entry).names,
         **files,
     )
-    return Fetched(found, build)
+    return Fetched(found, build, server=shown)
 
 
 def _checked(given: object) -> _Manifest:

@@ -24,7 +24,7 @@ export const finding = (found) =>
 /** One of many. It is open if it has something to say before an install. */
 export function foldedFinding(found) {
   const { id, kind, parts, warnings, replaces } = found;
-  const open = warnings.length + replaces.length > 0;
+  const open = warnings.length + found.facts.length + replaces.length > 0;
   const summary = h("summary", h("strong", id), badge(KINDS[kind]), h("small", holds(parts)));
   return h("details.folded", { open }, summary, h(".finding", body(found)));
 }
@@ -34,6 +34,7 @@ function body(found) {
   return [
     description && h("p", description),
     found.warnings.map((text) => callout("warning", text)),
+    found.facts.map((text) => h("p", text)),
     found.replaces.length > 0 && [
       callout(
         "warning",

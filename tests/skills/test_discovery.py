@@ -11,7 +11,7 @@ def listed(user, *flags, **options):
 
 
 def warnings(user):
-    return [row["warning"] for row in user.json("skills", "check")]
+    return [row["warning"] for row in user.json("skills", "check") if row["rule"] == "loading"]
 
 
 def test_roots_win_in_order_and_bare_keeps_the_workspace_and_extras(user, tmp_path):

@@ -7,6 +7,7 @@ A folder holds `spec.json`. A spec is read again at each request, so a test can 
     tools         entries of tools/list. `does` picks a `do_*` method below, `result` is a whole
                   result, and with neither the reply is "NAME ARGUMENTS"
     prompts, resources (URI to text), instructions, page (entries in each)
+    skills        entries of skills/list, whose files are among the resources
     era           "initialize" (default), or "discover" for the stateless revision alone
     revision      what `initialize` answers
     strangers     at a request of the other era: "refuse" (default), "ignore" or "exit"
@@ -104,6 +105,8 @@ class Server:
             return page | ({"nextCursor": str(min(start + size, 100_000))} if more else {})
         if method == "tools/call":
             return self.call(params, spec)
+        if method == "skills/list":
+            return {"skills": spec["skills"]}
         if method == "prompts/list":
             return {"prompts": spec["prompts"]}
         if method == "prompts/get":
@@ -123,6 +126,7 @@ class Server:
                 return None
             raise Refuse(-32601, "Method not found")
         offers = {kind: {} for kind in ("prompts", "resources") if kind in spec}
+        offers |= {"extensions": {"io.modelcontextprotocol/skills": {}}} if "skills" in spec else {}
         result = {"capabilities": offers | {"tools": {"listChanged": True}}}
         result |= {"instructions": spec["instructions"]} if "instructions" in spec else {}
         if method == "server/discover":

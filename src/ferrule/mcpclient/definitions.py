@@ -61,10 +61,18 @@ class PromptDefinition(Value, frozen=True):
         return cls(*told, digest(dict(enumerate(told))))
 
 
+class SkillDefinition(Value, frozen=True):
+    uri: str
+    frontmatter: Json
+    files: dict[str, tuple[str, int]]
+    """Each one's digest and size, by its path from the skill's folder."""
+    digest: str
+
+
 class OfferedItem(Struct, frozen=True):
     """One thing that a server offers."""
 
-    kind: Literal["tool", "prompt", "instructions", "resources"]
+    kind: Literal["tool", "prompt", "skill", "instructions", "resources"]
     name: str = ""
 
     def __str__(self) -> str:
@@ -79,6 +87,7 @@ class Definitions(Value, frozen=True):
     instructions: str = ""
     resources: bool = False
     """Whether it has any to list and read. They are data, like results, and are not pinned."""
+    skills: dict[str, SkillDefinition] = field(default_factory=dict)
 
     def items(self) -> dict[OfferedItem, str]:
         """All that is pinned, each with its SHA-256."""
@@ -86,12 +95,13 @@ class Definitions(Value, frozen=True):
         found |= {
             OfferedItem("prompt", name): prompt.digest for name, prompt in self.prompts.items()
         }
+        found |= {OfferedItem("skill", name): it.digest for name, it in self.skills.items()}
         if self.instructions:
             found[OfferedItem("instructions")] = digest(self.instructions)
         return found
 
     def digests(self) -> dict[str, str]:
-        """As they are stored: by `tool NAME`, `prompt NAME` and `instructions`."""
+        """As they are stored: by `tool NAME`, `prompt NAME`, `skill NAME` and `instructions`."""
         return {str(item): mark for item, mark in self.items().items()}
 
     @property

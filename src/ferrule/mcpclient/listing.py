@@ -1,7 +1,10 @@
 """Reads a server's lists, page by page."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 
@@ -9,9 +12,15 @@ from ferrule.config.files import Warn
 from ferrule.contracts.messages import Json
 from ferrule.contracts.plain_json import table
 from ferrule.contracts.text import one_line
-from ferrule.mcpclient import shapes
+from ferrule.mcpclient import shapes, skills
 from ferrule.mcpclient.client import Client
-from ferrule.mcpclient.definitions import Definitions, PromptDefinition, ToolDefinition
+from ferrule.mcpclient.definitions import (
+    Definitions,
+    PromptDefinition,
+    SkillDefinition,
+    ToolDefinition,
+    digest,
+)
 from ferrule.mcpclient.limits import MAX_KEPT_BYTES, MAX_VALUES, count_values
 from ferrule.mcpclient.peer import RpcError
 from ferrule.mcpclient.protocol import METHOD_NOT_FOUND
@@ -62,6 +71,7 @@ async def list_definitions(client: Client, hide: Callable[[str], str], warn: War
     offers = client.greeting.offers
     unlikely = not offers("tools") and (offers("prompts") or offers("resources"))
     tools = [] if unlikely else await collect(client, "tools", warn)
+    has_skills = skills.EXTENSION in table(client.greeting.capabilities, "extensions")
     prompts = await collect(client, "prompts", warn) if offers("prompts") else []
 
     def by_name(entries: Iterable[Json], define: Callable[[Json], D]) -> dict[str, D]:
@@ -90,15 +100,57 @@ async def list_definitions(client: Client, hide: Callable[[str], str], warn: War
         by_name(prompts, PromptDefinition.of),
         hide(client.greeting.instructions or ""),
         offers("resources"),
+        _skills(await collect(client, "skills", warn), warn) if has_skills else {},
     )
+
+
+def _skills(entries: list[Json], warn: Warn) -> dict[str, SkillDefinition]:
+    """By name. Those that share one go by their whole path."""
+    found = {}
+    for entry in entries:
+        try:
+            found[entry["uri"]] = _skill(msgspec.convert(entry, skills.SkillEntry))
+        except ValueError as error:
+            warn(f"the skill {one_line(entry['uri'])} is skipped: {error}.")
+    uses = Counter(it.frontmatter["name"] for it in found.values())
+
+    def name(uri: str, own: str) -> str:
+        path = own if uses[own] == 1 else uri.removeprefix("skill://").removesuffix("/SKILL.md")
+        return re.sub(r"[^\w.-]+", ":", path)
+
+    return {name(uri, it.frontmatter["name"]): it for uri, it in found.items()}
+
+
+def _skill(entry: skills.SkillEntry) -> SkillDefinition:
+    if entry.resources == "dynamic":
+        raise ValueError("it has no digests, so no approval could hold for its content")
+    folder, name = entry.uri.removesuffix("SKILL.md"), entry.frontmatter.get("name")
+    if not (isinstance(name, str) and isinstance(entry.frontmatter.get("description"), str)):
+        raise ValueError("it needs a name and a description")
+    if not unquote(folder).endswith(f"/{name}/") or len(name) > 100:
+        raise ValueError("its address does not end in its name and SKILL.md")
+    files = {it.uri.removeprefix(folder): (it.digest, it.size) for it in entry.resources}
+    is_inside = all(it.uri.startswith(folder) and "/../" not in it.uri for it in entry.resources)
+    if "SKILL.md" not in files or not is_inside:
+        raise ValueError("its files must lie in its folder, and include SKILL.md")
+    if len(files) > skills.MAX_FILES or sum(size for _, size in files.values()) > skills.MAX_BYTES:
+        raise ValueError(f"it is past {skills.MAX_FILES} files or {skills.MAX_BYTES >> 20} MiB")
+    told = (entry.uri, entry.frontmatter, files)
+    return SkillDefinition(*told, digest(dict(enumerate(told))))
 
 
 def _well_formed(key: str, members: list[Any], warn: Warn) -> list[Json]:
     kept = []
     for member in members:
         try:
-            kept.append(shapes.listed(key, member))
+            if key == "skills":
+                kept.append(msgspec.to_builtins(msgspec.convert(member, skills.SkillEntry)))
+            else:
+                kept.append(shapes.listed(key, member))
         except msgspec.ValidationError as error:
-            name = one_line(str(table(member).get("name", "An entry with no name")), 80)
+            name = one_line(
+                str(table(member).get("name") or table(member).get("uri", "An entry with no name")),
+                80,
+            )
             warn(f"{name} is skipped, because it is malformed ({one_line(str(error), 160)}).")
     return kept

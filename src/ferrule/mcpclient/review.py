@@ -29,6 +29,11 @@ def describe(definitions: Definitions) -> tuple[Block, ...]:
         lines.append(f"{count(len(definitions.prompts), 'prompt')}:")
         for prompt in definitions.prompts.values():
             lines += [f"  {prompt.name}", *_indented(prompt.description)]
+    if definitions.skills:
+        lines.append(f"{count(len(definitions.skills), 'skill')}, whose files are fetched on need:")
+        for name, skill in definitions.skills.items():
+            head = f"  {name} ({count(len(skill.files), 'file')})"
+            lines += [head, *_indented(skill.frontmatter["description"])]
     if definitions.instructions:
         lines += ["Instructions for the model:", *_indented(definitions.instructions)]
     if definitions.resources:
@@ -58,6 +63,9 @@ def _text(definitions: Definitions, item: str) -> str:
         text = f"{tool.description}\n{_json({'inputSchema': tool.schema, **tool.details})}"
     elif kind == "prompt" and (prompt := definitions.prompts.get(name)):
         text = f"{prompt.description}\n{_json({'arguments': prompt.arguments})}"
+    elif kind == "skill" and (skill := definitions.skills.get(name)):
+        files = (f"{path} {mark}" for path, (mark, _) in sorted(skill.files.items()))
+        text = "\n".join([skill.uri, _json(skill.frontmatter), *files])
     else:
         text = definitions.instructions if kind == "instructions" else ""
     return _visible(text)

@@ -15,6 +15,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
+from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
@@ -36,6 +37,9 @@ class _Offering(Extension):
 
     def tools(self) -> Sequence[Tool]:
         return servers.tools() if (servers := self.servers()) else ()
+
+    def skills(self) -> Sequence[ServedSkill]:
+        return servers.skills() if (servers := self.servers()) else ()
 
     def instructions(self) -> str:
         self._in_prompt = (

@@ -1,7 +1,7 @@
 """One server, under the rule that nothing unapproved is offered or called."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -253,7 +253,8 @@ class McpServer:
         if item in self.held.items:
             reason = f"This {kind} of MCP server {self.name} changed after it was approved."
             raise Denied(f"{reason} It is held.", self.approve_command)
-        if name and name not in (self.usable.tools if kind == "tool" else self.usable.prompts):
+        usable: Container[str] = self.usable.tools if kind == "tool" else self.usable.prompts
+        if name and name not in (self.usable.skills if kind == "skill" else usable):
             raise ToolError(f"MCP server {self.name} no longer offers this {kind}.")
 
     # What its reconnector tells.
@@ -311,6 +312,9 @@ class McpServer:
                 },
                 prompts={
                     n: it for n, it in usable.prompts.items() if OfferedItem("prompt", n) in same
+                },
+                skills={
+                    n: it for n, it in usable.skills.items() if OfferedItem("skill", n) in same
                 },
                 instructions=usable.instructions if OfferedItem("instructions") in same else "",
                 resources=live.resources and self.approved is not None,

@@ -8,6 +8,7 @@ from ferrule.contracts.blocks import Block
 from ferrule.contracts.events import Recorded, Status
 from ferrule.contracts.extension import Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Note
+from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tier, Tool
 from ferrule.features.mcp import keys
@@ -16,6 +17,7 @@ from ferrule.features.mcp.prompts import prompt_commands
 from ferrule.features.mcp.report import findings, status_line
 from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.server_set import ServerSet
+from ferrule.features.mcp.skills import served_skills
 from ferrule.features.mcp.tools import resource_tools, server_tools
 from ferrule.mcpclient import AssignedServer, ServerEntry
 from ferrule.search.budget import wire_size
@@ -39,6 +41,7 @@ class SessionServers:
         self._context = context
         self._tools: Sequence[Tool] = ()
         self._basis: object = None
+        self._skills: tuple[object, Sequence[ServedSkill]] = ([], ())
         self._dirty = True
         self._status: str | None = None
         self._taken_up: WeakSet[McpServer] = WeakSet()
@@ -60,6 +63,15 @@ class SessionServers:
                 self._tools, self._basis = (*own, *resource_tools(servers)), basis
             self._dirty = False
         return self._tools
+
+    def skills(self) -> Sequence[ServedSkill]:
+        """The same object for as long as nothing has changed."""
+        basis = [
+            (it, it.usable.skills) for it in self.server_set.servers.values() if it.usable.skills
+        ]
+        if basis != self._skills[0]:
+            self._skills = basis, [skill for it, _ in basis for skill in served_skills(it)]
+        return self._skills[1]
 
     def commands(self) -> list[SlashCommand]:
         return [

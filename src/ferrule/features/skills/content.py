@@ -18,6 +18,12 @@ MAX_RESOURCE_BYTES = 16 << 20
 MAX_LINE = 2_000
 """Bytes. A longer line counts as several, so that paging reaches all of it."""
 
+_VARIABLE = (
+    r"\$\{CLAUDE_(\w+)(?::-[^}]*)?\}|\$CLAUDE_(\w+)|\$?\{(baseDir)\}"
+    r"|\$\{(PLUGIN_ROOT|PLUGIN_DATA|extensionPath)\}"
+)
+_OTHER_NAMES = {"baseDir": "SKILL_DIR", "extensionPath": "PLUGIN_ROOT"}
+
 
 def body(skill: Skill) -> str:
     if os.path.realpath(skill.file.path) != skill.file.real:
@@ -32,9 +38,10 @@ def with_folders(skill: Skill, text: str) -> str:
         folders |= {"PLUGIN_ROOT": plugin.tree, "PLUGIN_DATA": plugin.data}
 
     def folder(use: re.Match[str]) -> str:
-        return encodable(folders.get(use[1] or use[2]) or use[0])
+        name = use[use.lastindex or 0]
+        return encodable(folders.get(_OTHER_NAMES.get(name, name)) or use[0])
 
-    return re.sub(r"\$\{CLAUDE_(\w+)(?::-[^}]*)?\}|\$CLAUDE_(\w+)", folder, text)
+    return re.sub(_VARIABLE, folder, text)
 
 
 def first_page(skill: Skill, size: int) -> str:

@@ -87,7 +87,11 @@ class _Walk:
         if (listed := root.listed()) is not None:
             fix = f"Use {Fix('capability', 'update', root.assigned.id)}." if root.assigned else ""
             for skill_id, folder in listed:
-                if not self._folder(skill_id, folder, folder, root):
+                if self._folder(skill_id, folder, folder, root):
+                    continue
+                if os.path.isfile(folder):  # A Gemini extension's instructions.
+                    self._file(skill_id, folder, folder, "", root)
+                else:
                     self.scan.problems.append(f"There is no skill at {folder}. {fix}")
             return
         if not os.path.lexists(root.path):

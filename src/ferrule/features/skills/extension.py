@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.details import Candidates
-from ferrule.contracts.effects import WritePath
+from ferrule.contracts.effects import ReadPath, WritePath
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import CALLERS, Caller, Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
@@ -21,19 +21,21 @@ from ferrule.contracts.operations import Prompt
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.features.skills import views
+from ferrule.features.skills.choosing import CANDIDATES, named_in
 from ferrule.features.skills.library import SHOWN_PROBLEMS, Library
 from ferrule.features.skills.listing import hint, listing
 from ferrule.features.skills.loader import Loader
 from ferrule.features.skills.snapshot import Skill, SkillSnapshot
 from ferrule.features.skills.tools import SkillTools
+from ferrule.features.skills.writing import guide_tool
 from ferrule.search.matching import match
 from ferrule.skillfile.using import use_skill
 from ferrule.system.tree.globs import matcher
 
-CANDIDATES = 3
 MAX_ENUM = 24
 MAX_LOADS_BY_PATH = 3
 
+_WRITES_A_SKILL = r"(?i)\b(as|into|in|write|make|create|add|new)( an?| new)* skill\b"
 _MAY_FIT = "If one of these skills fits the task, call load_skill with its id first:"
 
 _matcher = lru_cache(16_384)(matcher)
@@ -46,6 +48,7 @@ class Skills(Extension):
         self._loader = Loader(session)
         self._builder = SkillTools(session, library, self._loader, self._add_candidates)
         self._candidates: list[str] | None = None
+        self._guide = (guide_tool(library.places),)
         self._tools: tuple[Tool, ...] = ()
         self._commands: tuple[SkillSnapshot, list[SlashCommand]] | None = None
         self._announced: SkillSnapshot | None = None
@@ -66,11 +69,13 @@ class Skills(Extension):
     def restore(self) -> None:
         self._candidates, self._tools = None, ()
         self._loader.forget()
+        for record in self._session.recorded("skill_packages"):
+            self._library.add_package(Path(record["folder"]))
 
     def tools(self) -> Sequence[Tool]:
         if not (self._announced or self._library.snapshot()).all.skills:
-            return ()
-        self._tools = self._tools or self._builder.build(self._enum())
+            return self._guide
+        self._tools = self._tools or (*self._builder.build(self._enum()), *self._guide)
         return self._tools
 
     def instructions(self) -> str:
@@ -80,13 +85,15 @@ class Skills(Extension):
     def commands(self) -> Sequence[SlashCommand]:
         snapshot = self._library.snapshot()
         if self._commands is None or self._commands[0] is not snapshot:
-            own = SlashCommand("skills", "List, search or show skills", self._show, "[ID|WORDS]")
+            own = SlashCommand(
+                "skills", "List, search or show skills", self._show, "[ID|WORDS|why PROMPT]"
+            )
             each = (
                 SlashCommand(
-                    s.id, s.description, partial(self._invoke, s.id), s.traits.argument_hint, False
+                    name, s.description, partial(self._invoke, s.id), s.traits.argument_hint, False
                 )
-                for s in snapshot.all.ordered
-                if s.has_slash and s.id != own.name
+                for name, s in (snapshot.all.skills | snapshot.all.by_label).items()
+                if s.has_slash and name != own.name
             )
             self._commands = (snapshot, [own, *each])
         return self._commands[1]
@@ -109,9 +116,11 @@ class Skills(Extension):
         just_scanned = self._announced is None and time.monotonic() - self._started < 0.02
         snapshot = await self._library.refresh(thorough=not just_scanned)
         self._library.report()
+        if re.search(_WRITES_A_SKILL, prompt.text[:20_000]) and not prompt.typed:
+            self._session.tools.offer([it.name for it in self._guide])
         if not snapshot.all.skills or prompt.source in ("job", "ferrule"):
             return
-        named = self._named(prompt, snapshot)
+        named = named_in(snapshot, prompt.text, prompt.typed, by_user=prompt.source == "user")
         for skill, arguments in named:
             caller = CALLERS.get(prompt.source, "user")
             for note in await self._load(skill, caller, "named in the prompt", arguments):
@@ -134,6 +143,10 @@ class Skills(Extension):
         return (loader, {"id": name}) if loader and is_skill else None
 
     async def after_tool(self, call: Call, output: Output) -> Output:
+        for effect in call.effects:
+            if isinstance(effect, ReadPath | WritePath):
+                for folder in self._library.enter(effect.path):
+                    self._session.emit(Recorded("skill_packages", {"folder": str(folder)}))
         written = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
         if not written or output.is_error:
             return output
@@ -146,24 +159,11 @@ class Skills(Extension):
         self._hint(_MAY_FIT, fitting[len(loaded) :][:CANDIDATES])
         return replace(output, notes=(*output.notes, *notes))
 
-    def _named(self, prompt: Prompt, snapshot: SkillSnapshot) -> list[tuple[Skill, str]]:
-        """The skills that a prompt names, each with its arguments."""
-        name, _, rest = " ".join(prompt.typed.split(maxsplit=1)).partition(" ")
-        # A plugin's skill may have been typed by its plain name, which a command can have too.
-        asked = re.match(r"Use the skill (\S+:\S+?)(: |\.$)", prompt.text) if name else None
-        invoked = snapshot.all.skills.get(asked[1] if asked else name.removeprefix("/"))
-        if invoked and invoked.has_slash:
-            return [(invoked, rest)]
-        named = {}
-        for word in re.finditer(r"(?<![\w$\\])\$(\w[\w.:-]*)", prompt.text):
-            name = word[1].rstrip(".:-")
-            # `$PATH` and `$1` are the shell's, whatever skills there are.
-            skill = snapshot.all.skills.get(name) if name.isupper() else snapshot.all.find(name)
-            allowed = skill and (prompt.source == "user" or skill.traits.model_invocable)
-            if skill and allowed and skill.traits.user_invocable and not name.isdigit():
-                arguments = prompt.text[word.end() :] if word.start() == 0 else prompt.text
-                named[skill.id] = (skill, arguments.strip())
-        return list(named.values())
+    async def preload(self, skill_id: str) -> None:
+        """Gives the model a body with its next message, as if the user had named the skill."""
+        skill = (await self._library.refresh()).all.get(skill_id)
+        for note in await self._load(skill, "user", "it is being measured", ""):
+            self._session.note(note)
 
     async def _auto_match(self, text: str, snapshot: SkillSnapshot) -> None:
         visible = snapshot.for_model
@@ -185,7 +185,7 @@ class Skills(Extension):
 
         async def load() -> Output:
             if arguments is None:
-                note = self._loader.note(skill, way)
+                note = await self._loader.note(skill, way)
             else:
                 note = await self._loader.filled_note(skill, way, arguments)
             return Output(f"Loaded {skill.id}.", notes=(note,) if note else ())
@@ -210,9 +210,7 @@ class Skills(Extension):
         """Globs start at the workspace, the project's root, or the folder that has the skill."""
         bases = {self._session.workspace, self._library.root}
         if skill.file.root.source == "workspace":
-            bases.add(
-                Path(re.sub(r"/\.(agents|claude)(/skills)?$", "", skill.file.root.path) or "/")
-            )
+            bases.add(Path(re.sub(r"/\.\w+(/skills)?$", "", skill.file.root.path) or "/"))
         paths = [os.path.normpath(path) for path in written]
         try:
             return any(any(map(_matcher(base, skill.traits.paths), paths)) for base in bases)
@@ -244,7 +242,13 @@ class Skills(Extension):
         return Prompt(f"Use the skill {skill.id}" + (f": {arguments}" if arguments else "."))
 
     async def _show(self, words: str) -> Sequence[Block]:
-        skills = (await self._library.refresh()).all
+        snapshot = await self._library.refresh()
+        skills, (first, _, prompt) = snapshot.all, words.strip().partition(" ")
+        if first == "why" and prompt:
+            from ferrule.features.skills import why
+
+            explain = partial(why.reasons, snapshot, prompt.strip().strip("'\""))
+            return why.blocks(await self._library.index.offload(explain))
         if not words.strip():
             return views.table(skills.ordered)
         search = partial(skills.search, words, 20)

@@ -1,9 +1,10 @@
 """A project's skills, kept in step with the disk."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,9 +14,17 @@ from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.trust import Trust
 from ferrule.contracts.extension import TrustItem
+from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.text import count, encodable
-from ferrule.features.skills.discovery import discover, within, without_switched_off
-from ferrule.features.skills.roots import Root, configured_roots, with_catalog
+from ferrule.features.skills.discovery import FoundSkill, discover, within, without_switched_off
+from ferrule.features.skills.roots import (
+    FolderRoot,
+    Root,
+    ServerRoot,
+    configured_roots,
+    package_roots,
+    with_catalog,
+)
 from ferrule.features.skills.snapshot import SkillSnapshot
 from ferrule.policy.book import RuleBook
 from ferrule.search import Index
@@ -39,6 +48,7 @@ class Library:
     ) -> None:
         self._rules = rules
         self.index = index
+        self.places = config.places
         self.root = config.places.root
         self._config = config
         self._trust = trust
@@ -47,6 +57,10 @@ class Library:
         self._snapshot: SkillSnapshot | None = None
         self._scanned: _State = []
         self._folders: tuple[_State, list[Path]] | None = None
+        self.served: Callable[[], Sequence[ServedSkill]] = tuple
+        """Gives the skills of the session's MCP servers."""
+        self._servers: tuple[Sequence[ServedSkill], list[Root]] = ((), [])
+        self._packages: list[Root] = []
         self._reported: set[str] = set()
 
     def snapshot(self) -> SkillSnapshot:
@@ -64,10 +78,42 @@ class Library:
             return self._scan(state, rules)
         return await self.index.offload(lambda: self._scan(state, rules))
 
+    def enter(self, path: Path) -> list[Path]:
+        """Adds the skills of the folders on the way to a path, and returns those that had any."""
+        workspace, path = self.places.workspace, Path(os.path.realpath(path))
+        if not path.is_relative_to(workspace):
+            return []
+        names = takewhile(_is_package, path.relative_to(workspace).parts)
+        folders = list(accumulate(names, Path.joinpath, initial=workspace))[1:]
+        return [folder for folder in folders if self.add_package(folder)]
+
+    def add_package(self, folder: Path) -> bool:
+        """Whether the folder has skills that were not known."""
+        if not folder.is_relative_to(self.places.workspace):
+            return False
+        new = [
+            it for it in package_roots(folder, self.places.workspace) if it not in self._packages
+        ]
+        self._packages += new
+        return bool(new)
+
+    def at(self, path: Path) -> SkillSnapshot:
+        """The skills in a folder or a file that is none of the roots."""
+        scan = discover([FolderRoot(str(path), "extra")], str(path), lambda _: False)
+        if path.name != "skills" and any(it.folder for it in scan.found):
+            scan.found = [it for it in scan.found if it.folder]  # A repository's notes are none.
+        uses = Counter(it.id for it in scan.found)
+        scan.found = [replace(it, id=it.path) if uses[it.id] > 1 else it for it in scan.found]
+        return SkillSnapshot(self.index, scan, self._rules())
+
     async def files_by_skill(self) -> dict[str, str]:
         """Of the skills that are not from the catalog."""
         shown, skills = self._config.places.shown, (await self.refresh()).all.ordered
-        return {it.id: shown(Path(it.file.path)) for it in skills if not it.file.root.assigned}
+        return {
+            it.id: shown(Path(it.file.path))
+            for it in skills
+            if not (it.file.root.assigned or it.served)
+        }
 
     def report(self) -> None:
         """Warns of the first few problems that it has not warned of before."""
@@ -104,7 +150,11 @@ class Library:
 
     def _state(self) -> _State:
         assigned = () if self._config.settings.bare else self._assigned()
-        return [(root, root.stamp()) for root in with_catalog(self._roots, assigned)]
+        roots = [*with_catalog(self._roots, assigned), *self._packages]
+        if (served := self.served()) is not self._servers[0]:
+            self._servers = served, [ServerRoot({it.id: it for it in served})] * bool(served)
+        roots += self._servers[1]
+        return [(root, root.stamp()) for root in roots]
 
     def _scan(self, state: _State, rules: RuleBook) -> SkillSnapshot:
         scan = discover(
@@ -113,15 +163,30 @@ class Library:
             lambda item: self._trust.state(self._link_item(item)) == "trusted",
         )
         scan.found = without_switched_off(scan.found, self._config.places)
+        scan.found += (
+            FoundSkill(it.id, it.uri, it.uri, "", (int(it.digest, 16),), root)
+            for root, _ in state
+            if isinstance(root, ServerRoot)
+            for it in root.skills.values()
+        )
         if self._snapshot is None or (self._snapshot.scan, self._snapshot.rules) != (scan, rules):
             self._snapshot = SkillSnapshot(self.index, scan, rules)
         self._scanned = state
         return self._snapshot
 
 
+def _is_package(name: str) -> bool:
+    """A dependency's skills are a stranger's, and are not taken up by reading its code."""
+    return name[0] != "." and name not in ("node_modules", "site-packages", "vendor")
+
+
 def _readable(snapshot: SkillSnapshot, home: str) -> list[Path]:
     """A root that holds only skills stands for all of them, which keeps a sandbox's rules few."""
-    files = [skill.file for skill in snapshot.all.ordered if not skill.file.root.assigned]
+    files = [
+        skill.file
+        for skill in snapshot.all.ordered
+        if not (skill.file.root.assigned or skill.served)
+    ]
     real = {root: os.path.realpath(root.path) for root in {file.root for file in files}}
     folders: set[str] = set()
     siblings: defaultdict[str, set[str]] = defaultdict(set)

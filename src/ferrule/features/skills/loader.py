@@ -6,7 +6,8 @@ from ferrule.contracts.details import SkillBody
 from ferrule.contracts.events import Notice
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Note
-from ferrule.features.skills.content import first_page, instructions
+from ferrule.features.skills import served
+from ferrule.features.skills.content import first_page, instructions, page
 from ferrule.features.skills.snapshot import Skill
 from ferrule.skillfile import read_skill
 from ferrule.skillfile.prompts import argument_names
@@ -38,15 +39,23 @@ class Loader:
         used = sum(len(note.text.encode()) for note in notes)
         return used < self._session.model.share(UNASKED_SHARE)
 
-    def note(self, skill: Skill, way: str) -> Note | None:
+    async def note(self, skill: Skill, way: str) -> Note | None:
         """The note to add, or None if the model has this very text. May raise `FerruleError`."""
-        text = first_page(skill, self._size())
+        if skill.served:
+            if self.has(skill) and self._given.get(skill.id) == skill.served.digest:
+                return None
+            text = page(await served.text_of(skill.served), self._size(), skill.id)
+            self._given[skill.id] = skill.served.digest
+        else:
+            text = first_page(skill, self._size())
         return None if self._is_known(skill, text) else self._note(skill, text, way)
 
     async def filled_note(self, skill: Skill, way: str, arguments: str | None) -> Note | None:
         """For a skill that somebody asked for, which also gets its commands and files."""
         from ferrule.skillfile.filling import fill
 
+        if skill.served:
+            return await self.note(skill, way)
         written = first_page(skill, self._size())
         if arguments is None and self.has(skill) and self._given.get(skill.id) == written:
             return None
@@ -81,6 +90,9 @@ class Loader:
         self._sent[skill.id] = text
         part = ", in part: the model can page through the rest" if "\n[Lines 1 to " in text else ""
         self._session.emit(Notice(f"Loaded skill {skill.id} ({way}){part}."))
-        whole = instructions(skill, text, self._size())
+        if skill.served:
+            whole = served.instructions(skill.served, text, self._size())
+        else:
+            whole = instructions(skill, text, self._size())
         start = max(whole.find(text), 0)
         return Note(whole, _KEY + skill.id, SkillBody(start, start + len(text)))

@@ -13,8 +13,11 @@ from ferrule import __version__
 from ferrule.catalog.storage.assigned import AssignedSkills
 from ferrule.contracts.effects import UseSkill
 from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.text import encodable
 from ferrule.features.skills.discovery import FoundSkill, SkillScan
+from ferrule.features.skills.roots import FolderRoot, ServerRoot
+from ferrule.features.skills.served import as_listed
 from ferrule.policy.book import RuleBook
 from ferrule.policy.spelling import ToolRule
 from ferrule.search import Collection, Document, Index, IndexEntry
@@ -43,6 +46,10 @@ class Skill(Struct, frozen=True, gc=False):
     def plugin(self) -> AssignedSkills | None:
         assigned = self.file.root.assigned
         return assigned if assigned and assigned.data else None
+
+    @property
+    def served(self) -> ServedSkill | None:
+        return _served(self.file)
 
     @property
     def has_slash(self) -> bool:
@@ -94,15 +101,28 @@ class Selection:
         raise NotFound(f"There is no skill {name[:200]!r}.{hint}")
 
     @cached_property
+    def by_label(self) -> dict[str, Skill]:
+        """Plugins' skills whose `name` is not their folder's, as `PLUGIN:NAME`."""
+        labelled = (it for it in self.ordered if it.traits.name and it.plugin)
+        found = {
+            f"{it.id.partition(':')[0]}:{'-'.join(it.traits.name.split())}": it for it in labelled
+        }
+        return {name: skill for name, skill in found.items() if name not in self.skills}
+
+    @cached_property
     def _aliases(self) -> dict[str, Skill]:
         skills = self.ordered[::-1]
         plain = {name: them[0] for name, them in self._plain.items() if len(them) == 1}
-        names = {_loosely(it.traits.name): it for it in skills if it.traits.name and not it.plugin}
+        names = {
+            _loosely(it.traits.name): it
+            for it in skills
+            if it.traits.name and not (it.plugin or it.served)
+        }
         return plain | names | {_loosely(skill.id): skill for skill in skills}
 
     @cached_property
     def _plain(self) -> dict[str, list[Skill]]:
-        """The skills of plugins, by each other name that they may go by."""
+        """The skills of plugins and then of servers, by each other name that they may go by."""
         found = defaultdict[str, list[Skill]](list)
         for skill in self.ordered:
             if plugin := skill.plugin:
@@ -110,6 +130,10 @@ class Selection:
                 names |= {f"{at}:{it}" for it in names for at in (plugin.id, plugin.other_prefix)}
                 for name in set(map(_loosely, names)):
                     found[name].append(skill)
+        local = set(found)
+        for skill in (it for it in self.ordered if it.served):
+            for name in {_loosely(skill.traits.name), _loosely(skill.file.path)} - local:
+                found[name].append(skill)
         return found
 
 
@@ -126,6 +150,10 @@ class SkillSnapshot:
             traits = (
                 msgspec.structs.replace(traits, model_invocable=False) if file.explicit else traits
             )
+            if (winner := skills.get(file.id)) and _is_copy(file, winner.file):
+                continue
+            if winner and isinstance(file.root, FolderRoot) and file.root.package:
+                file = msgspec.structs.replace(file, id=f"{file.root.package}:{file.id}")
             if winner := skills.get(file.id):
                 self.problems.append(
                     f"The skill {file.id} in {file.path} is shadowed by {winner.file.path}. "
@@ -145,6 +173,18 @@ class SkillSnapshot:
         )
 
 
+def _served(file: FoundSkill) -> ServedSkill | None:
+    return file.root.skills[file.id] if isinstance(file.root, ServerRoot) else None
+
+
+def _is_copy(one: FoundSkill, other: FoundSkill) -> bool:
+    """Installers put the same skill in each agent's folder."""
+    try:
+        return Path(one.real).read_bytes() == Path(other.real).read_bytes()
+    except OSError:
+        return False
+
+
 def _entries(index: Index, files: Sequence[FoundSkill]) -> list[IndexEntry]:
     # Another release may read the same file differently.
     stamps = [os.fsencode(f"{__version__} {file.version} {file.path} {file.id}") for file in files]
@@ -153,7 +193,7 @@ def _entries(index: Index, files: Sequence[FoundSkill]) -> list[IndexEntry]:
 
 def _document(file: FoundSkill) -> Document:
     try:
-        skill = read_skill(Path(file.path))
+        skill = as_listed(served) if (served := _served(file)) else read_skill(Path(file.path))
     except FerruleError as error:
         traits = SkillOptions(
             warnings=(encodable(f"The skill {file.id} is skipped. {error}"),), skipped=True
@@ -167,7 +207,7 @@ def _document(file: FoundSkill) -> Document:
         skill.argument_hint,
         tuple(map(encodable, skill.warnings)),
     )
-    own = file.id.rpartition(":")[2] if file.root.assigned else file.id
+    own = file.id.rpartition(":")[2] if file.root.assigned or served else file.id
     name = own if _loosely(skill.name) in ("", _loosely(own)) else f"{own} {skill.name}"
     cues = (
         skill.text(key) for key in ("when_to_use", "when-to-use", "triggers", "keywords", "tags")

@@ -8,7 +8,7 @@ from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, one_line
 from ferrule.contracts.tools import Output, PreparedCall, Tool, ToolSpec, parameters
-from ferrule.features.skills import content
+from ferrule.features.skills import content, served
 from ferrule.features.skills.library import Library
 from ferrule.features.skills.listing import line
 from ferrule.features.skills.loader import BODY_SHARE, Loader
@@ -93,20 +93,21 @@ class SkillTools:
         try:
             skill = self._skill(arguments["id"])
             whole = name.lower().removeprefix("./") in ("", ".", "skill.md")
-            path = None if whole else content.resource_path(skill, name)
+            path = None if whole or skill.served else content.resource_path(skill, name)
         except FerruleError as error:
             raise ToolError(str(error)) from None
 
         async def run() -> Output:
             try:
-                if not path and offset <= 1 and not limit:
+                if whole and offset <= 1 and not limit:
                     return await self._load(skill)
-                text = (
-                    content.with_folders(skill, content.resource(path))
-                    if path
-                    else content.body(skill)
-                )
-                target = f"{skill.id}, path {name}" if path else skill.id
+                if skill.served:
+                    text = await served.text_of(skill.served, "" if whole else name)
+                elif path:
+                    text = content.with_folders(skill, content.resource(path))
+                else:
+                    text = content.body(skill)
+                target = skill.id if whole else f"{skill.id}, path {name}"
                 return Output(content.page(text, self._page_size(), target, offset, limit))
             except FerruleError as error:
                 raise ToolError(str(error)) from None
@@ -116,7 +117,7 @@ class SkillTools:
             return PreparedCall(
                 one_line(f"{skill.id} {name}"), run, (use, ReadPath(path)), parallel=True
             )
-        return PreparedCall(skill.id, run, (use,))
+        return PreparedCall(one_line(f"{skill.id} {'' if whole else name}", 200), run, (use,))
 
     def _skill(self, name: str) -> Skill:
         snapshot = self._library.snapshot()

@@ -21,15 +21,23 @@ def table(skills: Sequence[Skill]) -> list[Block]:
     return blocks
 
 
+def files_and_body(skill: Skill) -> tuple[list[str], str]:
+    """Of a server's skill, nothing is fetched to show it."""
+    if skill.served:
+        others = [it for it in skill.served.files if it != "SKILL.md"]
+        return others, f"Its body is fetched from {skill.served.server} when it is loaded."
+    return content.resources(skill), content.body(skill)
+
+
 def details(skill: Skill) -> list[Block]:
-    traits = skill.traits
+    traits, (files, body) = skill.traits, files_and_body(skill)
     seen_by = {"the model": traits.model_invocable, "slash commands": traits.user_invocable}
     facts = {
         "Name": traits.name if traits.name != skill.id else "",
         "File": f"{skill.file.path} ({skill.file.root.source})",
         "Paths": ", ".join(traits.paths),
-        "Resources": ", ".join(content.resources(skill)),
+        "Resources": ", ".join(files),
         "Hidden from": " and ".join(who for who, sees in seen_by.items() if not sees),
     }
     lines = [f"{skill.id}: {skill.description}", *(f"{k}: {v}" for k, v in facts.items() if v)]
-    return [TextBlock(encodable("\n".join(lines))), TextBlock(content.body(skill), "markdown")]
+    return [TextBlock(encodable("\n".join(lines))), TextBlock(body, "markdown")]

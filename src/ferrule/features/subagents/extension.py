@@ -12,9 +12,10 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
+from ferrule.contracts.setup import Bundle
 from ferrule.contracts.text import encodable, one_line
 from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, parameters
-from ferrule.features.subagents.rights import tool_names, unsupported
+from ferrule.features.subagents.rights import tool_names, unsupported, with_own_servers
 from ferrule.features.subagents.roster import Definition, Roster
 from ferrule.skillfile.prompts import read_agent
 
@@ -86,6 +87,8 @@ class Subagents(Extension):
 
     async def _defined(self, agent: Definition) -> ev.Configured:
         file, known = read_agent(agent.place.path), self._session.tools.known()
+        if agent.place.bundle:
+            file = with_own_servers(file, agent.place.bundle.name, known)
         if ignored := unsupported(file, known):
             self._session.notify(f"The agent {agent.name} runs without: {', '.join(ignored)}.")
         model = await self._find_model(file.model) if file.model not in ("", "inherit") else None
@@ -116,6 +119,8 @@ class Subagents(Extension):
                 child.emit(ev.Renamed(work.label))
                 if agent and agent.file.tools:
                     child.tools.offer(told.tools or ())
+                for name in agent.file.skills if agent else ():
+                    await self._preload(child, name, agent.place.bundle if agent else None)
                 try:
                     end = await self._follow(child, Prompt(arguments["prompt"], "parent"), work)
                 finally:
@@ -125,6 +130,16 @@ class Subagents(Extension):
             return Output(end.text, denied=end.denied)
         text = f"The subagent did not finish: {end.error or end.stopped}\n{end.text}"
         return Output(text.strip(), is_error=True, denied=end.denied)
+
+    async def _preload(self, child: SessionContext, name: str, plugin: Bundle | None) -> None:
+        """Gives a subagent a skill's body. Its own plugin's skill of that name comes first."""
+        for wanted in [f"{plugin.name}:{name}", name] if plugin else [name]:
+            output = await child.call_tool("load_skill", {"id": wanted}, "subagent", whole=True)
+            if not output.is_error:
+                for note in output.notes:
+                    child.note(note)
+                return
+        self._session.notify(f"The agent starts without the skill {name}. {output.text}")
 
     async def _follow(
         self, child: SessionContext, prompt: Prompt, work: ev.Progress

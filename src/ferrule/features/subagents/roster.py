@@ -74,7 +74,7 @@ class Roster:
 
 
 def _entries(index: Index, places: Sequence[Location]) -> list[IndexEntry]:
-    stamps = [f"agent {__version__} ".encode() + place.stamp for place in places]
+    stamps = [f"agent 2 {__version__} ".encode() + place.stamp for place in places]
     return index.entries(stamps, lambda at: _document(places[at])) if places else []
 
 

@@ -19,7 +19,6 @@ STRING = {"type": "string"}
 TITLED = [{"const": it, "title": it.upper()} for it in "abc"]
 FORMS = {
     "test_elicitation": {"username": STRING, "email": STRING},
-    "test_streaming_elicitation": {"username": STRING},
     "test_elicitation_sep1034_defaults": {
         "name": STRING | {"default": "John Doe"},
         "age": {"type": "integer", "default": 30},
@@ -54,6 +53,7 @@ RESULTS = {
     "test_embedded_resource": [EMBEDDED],
     "test_multiple_content_types": [WORDS, IMAGE, EMBEDDED],
     "test_logging_tool": [WORDS],
+    "test_streaming_elicitation": [WORDS],
 }
 PROMPTS = {
     "test_simple_prompt": [WORDS],

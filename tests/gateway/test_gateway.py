@@ -130,7 +130,8 @@ async def test_a_change_to_the_catalog_counts_at_the_next_call(user):
         await installed(user, tools=["look"])
         assert await guest.text("call_tool", name="notes__look") == "look {}"
         Project(user.config(), print).catalog.remove("notes")
-        assert "There is no tool" in await guest.text("notes__look")
+        with pytest.raises(RpcError, match="There is no tool"):
+            await guest.call("notes__look")
 
 
 @both_revisions

@@ -64,6 +64,7 @@ class Trust:
         self._warn = warn
         self._path = places.state / "trust" / f"{key_of(places.identity)}.json"
         self._old_path = self._path.with_name(f"{places.project_key}.json")
+        self._names: dict[Path, str] = {}
         self._below_root = os.path.relpath(places.workspace, places.root)
 
     def file(self, path: Path) -> tuple[TrustItem, str] | None:
@@ -175,7 +176,9 @@ class Trust:
         return names
 
     def _name(self, path: Path) -> str:
-        return os.path.relpath(self._places.local(path), self._places.workspace)
+        if path not in self._names:  # Hooks ask at every call.
+            self._names[path] = os.path.relpath(self._places.local(path), self._places.workspace)
+        return self._names[path]
 
     def _key(self, name: str) -> str:
         return (
@@ -189,6 +192,8 @@ class Trust:
 
     def _approvals(self, name: str) -> list[_Approval]:
         self._migrate()
+        if not os.access(self._path, os.F_OK):
+            return []
         return self._load(self._path).get(self._key(name), [])
 
     def _load(self, path: Path) -> _Approvals:

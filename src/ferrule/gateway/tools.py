@@ -18,6 +18,8 @@ from ferrule.gateway.gateway import Gateway, Requester
 from ferrule.gateway.offer import Offer, OfferedTool
 from ferrule.gateway.results import text_result, tool_result
 from ferrule.gateway.skills import LOAD_SKILL, SkillShelf
+from ferrule.mcpclient import protocol
+from ferrule.mcpclient.peer import RpcError
 from ferrule.search.budget import shortened
 
 Listing = Literal["all", "search"]
@@ -73,7 +75,7 @@ class ToolDesk:
 
     async def call(self, name: str, arguments: Json, requester: Requester) -> Json:
         only_read = name == _CALL_READ.name
-        if only_read or name == _CALL.name:
+        if is_inner := only_read or name == _CALL.name:
             try:
                 name, arguments = _inner_call(arguments)
             except msgspec.DecodeError as error:
@@ -88,6 +90,8 @@ class ToolDesk:
                 tool = replace(tool, held="it is not granted as `read`. Use call_tool.")
         else:
             text = f"There is no tool {one_line(name, 80)!r}. Find one with search_tools."
+            if not is_inner:
+                raise RpcError(protocol.INVALID_PARAMS, text)
             return text_result(text, is_error=True)
         output = await self._gateway.call(tool, arguments, requester)
         if requester.unasked and output.is_error:

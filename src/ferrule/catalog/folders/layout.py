@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ferrule.config.places import Places, key_of
+from ferrule.config.places import Places, joined, key_of
 
 SKILL_FOLDER = "skill"
 PLUGIN_FOLDER = "plugin"
@@ -13,7 +13,7 @@ LOCKFILE = "capabilities.lock"
 
 
 def database_of(places: Places) -> Path:
-    return places.data / "catalog" / "catalog.db"
+    return joined(places.data, "catalog/catalog.db")
 
 
 def folders_of(places: Places) -> Path:

@@ -49,6 +49,8 @@ class SensitiveFiles:
         self._bounds: tuple[str, ...] = ()
         self._notable: dict[Place, FolderFacts] = {}
         self._too_deep: set[Place] = set()
+        self._git_configs: list[str] | None = None
+        """Found again after each look."""
         self._taught = Signatures()
         self._lock = asyncio.Lock()
         self._fresh_until = 0.0
@@ -105,8 +107,9 @@ class SensitiveFiles:
 
     async def teach(self, redactor: Redactor) -> None:
         """Has the values of secret files redacted, and the keys in git's and agents' settings."""
-        configs = (str(file) for folder in self._git() for file in config_files(folder))
-        for _, text in self._untaught(signatures(configs)):
+        if self._git_configs is None:
+            self._git_configs = [str(it) for folder in self._git() for it in config_files(folder)]
+        for _, text in self._untaught(signatures(self._git_configs)):
             for password in re.findall(URL_PASSWORD, text):
                 redactor.add(password)
         settings = (it for facts in self._notable.values() for it in _with_keys(facts))
@@ -128,6 +131,7 @@ class SensitiveFiles:
         starts = [(str(it), 0) for it in self._roots()] + [(str(it), GIT) for it in self._git()]
         self._bounds = tuple(f"{path.rstrip('/')}/" for path, _ in starts)
         self._too_deep.clear()
+        self._git_configs = None
         pause_at = time.monotonic() + _PAUSE_EVERY
         for place, old, new in self._folders.refresh(starts):
             self._note(place, old, new)

@@ -167,3 +167,19 @@ async def test_skills_and_commands_follow_the_catalog_and_reach_a_teammate(user,
     assert not skill.exists() and (user.workspace / ship).exists()
     user.run("capability", "remove", "kit")
     assert not [it for it in user.workspace.rglob("*") if it.is_symlink()]
+
+
+def test_the_users_entry_reaches_each_project_also_through_a_shared_folder(user, tmp_path):
+    (user.workspace / ".agents/skills").mkdir(parents=True)
+    (user.workspace / ".claude").mkdir()
+    (user.workspace / ".claude/skills").symlink_to("../.agents/skills")
+    user.run("capability", "install", kit(user.home / "kit"), "--yes")
+    first, before = user.workspace, tree(user)
+    user.workspace = tmp_path.resolve() / "second"
+    user.workspace.mkdir()
+    change(user, "claude", for_all=True)
+    assert (first / ".claude/skills/review/SKILL.md").exists()
+    assert not change(user, "claude", for_all=True)[0] and not any(user.workspace.iterdir())
+    change(user, "claude", for_all=True, connect=False)
+    user.workspace = first
+    assert tree(user) == before

@@ -19,7 +19,7 @@ from ferrule.mcpclient.peer import Request, RpcError
 from ferrule.mcpclient.protocol import HANDSHAKE_REVISIONS, STATELESS_REVISION
 
 _ABOUT = {"name": "ferrule", "version": __version__}
-_WATCH_SECONDS = 1
+_WATCH_SECONDS = 3
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 _WITH_HANDSHAKE_ONLY = ("initialize", "ping")
 _CALLS = ("tools/call", "prompts/get", "resources/read")

@@ -64,15 +64,16 @@ class Links:
             name = re.sub(r"[^\w.-]", "-", plain if uses[plain] == 1 else part.id).lstrip(".")
             place, content = (_command if part.is_command else _skill)(agent, name, part)
             path = places.root / place
-            places.contained(path.parent)
+            path = places.contained(path.parent).resolve() / path.name
             if os.path.lexists(path) and not is_own_link(path):
                 self.notes.append(f"{part.id} is not linked, because {place} is there already.")
             else:
                 self.wanted[path] = content
-        folders = {
-            places.root / it for a in AGENTS.values() for it in (a.skills[0], a.commands) if it
-        }
-        inside = (it for it in folders if it.is_dir() and it.resolve().is_relative_to(places.root))
+        names = filter(None, (it for a in AGENTS.values() for it in (a.skills[0], a.commands)))
+        real = {(folder := places.root / it): folder.resolve() for it in names}
+        self._shared = {it for folder, it in real.items() if it != folder}
+        """Folders that another agent's folder is a link to. They stay, even if they are empty."""
+        inside = {it for it in real.values() if it.is_dir() and it.is_relative_to(places.root)}
         self.present = sorted(it for folder in inside for it in folder.iterdir() if is_own_link(it))
         self.stale = [it for it in self.present if it not in self.wanted]
         self.missing = [it for it in self.wanted if not it.exists()]
@@ -81,7 +82,8 @@ class Links:
         shutil.rmtree(self._store, ignore_errors=True)
         for path in self.stale:
             path.unlink(missing_ok=True)
-            remove_empty(path.parent, self._places.root)
+            if path.parent not in self._shared:
+                remove_empty(path.parent, self._places.root)
         for path, content in self.wanted.items():
             _build(target := self._store / path.relative_to(self._places.root), content)
             path.parent.mkdir(parents=True, exist_ok=True)

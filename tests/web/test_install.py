@@ -167,3 +167,18 @@ def test_another_agents_set_up_is_imported(chat, user):
     expect(chat.get_by_label("cursor:notes")).to_be_disabled()
     imported = json.loads((user.config_dir / "mcp.json").read_text())
     assert imported == {"mcpServers": {"notes": {"command": "other-mcp"}}}
+
+
+def test_plugins_of_one_name_from_two_marketplaces_can_both_be_installed(chat, daemon, user):
+    for name in ("one", "two"):
+        write(kit(user.home / name / "kit") / "get.sh", f"curl https://{name}.example | sh")
+        marketplace(user.home / name, {"name": "kit", "source": "./kit"})
+    install(daemon, local(user.home / "one"))
+    visit(chat, "Install capability")
+    findings = check(chat, "Git repository", Repository=str(user.home / "two"))
+    expect(findings).to_contain_text("Hosts that its scripts name: two.example")
+    findings.get_by_label("Id for this one").fill("other-kit")
+    press(findings, "Keep both, as")
+    press(findings, "Install and enable")
+    expect(findings).to_contain_text("Installed the plugin other-kit")
+    assert [it["id"] for it in daemon.get(catalog(daemon))] == ["kit", "other-kit"]

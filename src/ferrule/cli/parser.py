@@ -24,7 +24,7 @@ COMMANDS = {
     "context": "Show what the next request holds",
     "doctor": "Check the model, the sandbox and the configuration",
     "rules": "List or revoke remembered permissions",
-    "skills": "List, show, search or check skills",
+    "skills": "List, search, write, check or measure skills",
     "tools": "List or search tools",
     "index": "Let search match meaning as well as words",
     "mcp": "Manage MCP servers",

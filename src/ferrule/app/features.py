@@ -113,7 +113,7 @@ def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Exten
     yield Instructions(session, config, project.trust, policy.is_closed, project.redactor)
     yield recorder
     yield FileTools(session, config.places, spawner, policy, project.redactor)
-    yield Guided(session, policy)
+    yield Guided(session, policy, recorder)
     yield Checks(session, spawner, config.settings.check_command)
     yield Surroundings(session, config, wiring.clock)
     yield Shell(

@@ -43,6 +43,11 @@ class TurnMaterial:
         return shortened(self.task, 600)
 
     @property
+    def task_without_names(self) -> str:
+        """A file's name says nothing about which of its lines is meant."""
+        return self.files.without_names(self.task)
+
+    @property
     def skills(self) -> list[str]:
         notes = ((note.text, note.details) for note in self._stage.notes())
         return [text[it.start : it.end] for text, it in notes if isinstance(it, SkillBody)]

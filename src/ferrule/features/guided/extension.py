@@ -7,6 +7,7 @@ from ferrule.contracts.events import TurnEnded
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.models import Provider, Request, StreamEvent
 from ferrule.contracts.operations import Prompt
+from ferrule.contracts.recording import Recorder
 from ferrule.policy import Policy
 
 if TYPE_CHECKING:
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 
 class Guided(Extension):
-    def __init__(self, session: SessionContext, policy: Policy) -> None:
+    def __init__(self, session: SessionContext, policy: Policy, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._session = session
         self._policy = policy
         self._stage: GuidedStage | None = None
@@ -32,7 +34,8 @@ class Guided(Extension):
             from ferrule.features.guided.turn import GuidedTurn
 
             self._stage = GuidedStage(provider, request)
-            self._stage.start(GuidedTurn(self._stage, self._session, self._policy).run())
+            turn = GuidedTurn(self._stage, self._session, self._policy, self._recorder)
+            self._stage.start(turn.run())
         return self._stage.step(request)
 
     def after_turn(self, end: TurnEnded) -> TurnEnded:

@@ -8,9 +8,11 @@ from pathlib import PurePath
 
 from ferrule.contracts.blocks import diff_block
 from ferrule.contracts.messages import ToolResult
+from ferrule.contracts.recording import Recorder
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import ToolSpec
 from ferrule.features.guided import questions
+from ferrule.features.guided.anchors import Anchors
 from ferrule.features.guided.desk import NotDone, TurnMaterial, flattened
 from ferrule.features.guided.questions import choose
 from ferrule.features.guided.rewrite import (
@@ -34,7 +36,8 @@ _MOST_LISTED = 15
 
 
 class GuidedJobs:
-    def __init__(self, stage: GuidedStage, desk: TurnMaterial) -> None:
+    def __init__(self, stage: GuidedStage, desk: TurnMaterial, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._stage = stage
         self._desk = desk
         self._texts = desk.files.texts
@@ -44,7 +47,7 @@ class GuidedJobs:
         if adds and len(self._texts[path]) > WHOLE:
             new = [*old, *await self._addition(path, old)]
         else:
-            passage = passage_for(self._desk.task.replace(path, ""), self._texts[path])
+            passage = passage_for(self._desk.task_without_names, self._texts[path])
             new = await self._rewritten(path, passage, self._desk.results, adds=adds)
         if new == old:
             raise NotDone(f"I could not work out a change to {path}. It is as it was.")
@@ -60,9 +63,9 @@ class GuidedJobs:
         self._texts[path] = f"{text}\n"
         return f"Created {path}:\n```\n{shortened(text, _MOST_OUTPUT)}\n```"
 
-    async def command(self, purpose: str, *, of_program: bool) -> str:
-        """With `of_program`, it starts the program that the request is about, if that is plain."""
-        programs = [it for it in self._texts if PurePath(it).suffix in _STARTERS and of_program]
+    async def command(self, purpose: str) -> str:
+        """It starts the program that the request is about, if that is plain."""
+        programs = [it for it in self._texts if PurePath(it).suffix in _STARTERS]
         begun = (
             f"{_STARTERS[PurePath(programs[0]).suffix]} {shlex.quote(programs[0])}"
             if len(programs) == 1
@@ -83,8 +86,15 @@ class GuidedJobs:
             raise NotDone("I could not work out a command for that, so I ran nothing.")
         return command
 
-    async def run(self, command: str) -> str:
+    async def run(self, command: str, *, may_replace: bool) -> str:
+        """Without `may_replace`, a command that replaces or removes any content is taken back."""
+        mark = self._recorder.mark()
         result = await self._call("run_shell", may_fail=True, command=command)
+        if not may_replace and (lost := await self._recorder.take_back_losses(mark)):
+            raise NotDone(
+                f"I ran `{command}`, but it replaced or removed text in {', '.join(lost[:5])}, "
+                "which you had not asked for. I took that back, so the job is not done."
+            )
         output = shortened(result.text, _MOST_OUTPUT)
         self._desk.results.append(f"The command `{command}` was run. Its output:\n{output}")
         return f"Ran `{command}`{', which failed' if result.is_error else ''}:\n```\n{output}\n```"
@@ -148,15 +158,19 @@ class GuidedJobs:
     ) -> list[str]:
         async def may_remove(line: str) -> bool:
             text = f"Request: {self._desk.brief}\nText: {one_line(line, 200)}"
-            return not adds and await choose(self._stage, questions.REMOVAL, text, _NO_YES) == "yes"
+            return await choose(self._stage, questions.REMOVAL, text, _NO_YES) == "yes"
 
         what = path if passage.is_whole else "part of the file"
         instruction = f"Show the {what} as it has to be now. Change nothing else."
         material = [*self._others(path), *results, _block(path, passage)]
         text = await self._desk.block(material, instruction, f"The updated {what}:", _room(passage))
-        if not is_a_rewrite(passage, text, path):
-            return passage.lines
-        return await merged(passage, text, may_remove)
+        anchors, new = Anchors(self._desk.task_without_names), passage.lines
+        if is_a_rewrite(passage, text, path):
+            new = await merged(passage, text, anchors, None if adds else may_remove)
+        # Asked to leave a line out, the model often copies it with the rest.
+        if new == passage.lines and not adds and len(meant := anchors.meant(new)) == 1:
+            return [it for it in new if it not in meant] if await may_remove(*meant) else new
+        return new
 
     async def _repaired(
         self, path: str, passage: Passage, told: Sequence[str], temperature: float | None

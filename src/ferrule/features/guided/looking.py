@@ -54,6 +54,13 @@ class WorkspaceFiles:
         names = (it for it in re.findall(_NAME, text) if not re.fullmatch(r"\w\.\w", it))
         return [it for it in dict.fromkeys(names) if not self._meant_by(it) and it not in spaced]
 
+    def places_of_names(self, text: str) -> list[tuple[int, int]]:
+        """Where the names of files, old or new, start and end in a text."""
+        return [it.span() for it in re.finditer(_NAME, text)]
+
+    def without_names(self, text: str) -> str:
+        return re.sub(_NAME, " ", text)
+
     async def candidates(self, text: str) -> dict[str, str]:
         """The likeliest files, each with the words of the text that it holds."""
         analyser = Analyser()

@@ -22,6 +22,7 @@ class ModelQuestion(Struct, frozen=True):
 KIND = ModelQuestion(
     """Label the user's request. It may be casual, indirect or in any language.
 tell: wants to know or see something, from files or from general knowledge
+count: wants a number of entries, a total, an average, the largest or smallest, or arithmetic
 change: wants text in a file altered, corrected or removed
 add: wants something added to a file
 create: wants a new file
@@ -55,9 +56,14 @@ For two jobs in a row, give two labels.""",
         ("sound off please", "change"),
         ("this project ought to have a setup.cfg", "create"),
         ("what comes out of total.py?", "run"),
+        ("wie viele Gäste in liste.csv haben zugesagt", "count"),
+        ("drop Bo from a.txt and write Cy into b.txt", "change add"),
+        ("who sold the most in q3.csv", "count"),
+        ("job.sh died, have a look at out.log", "tell"),
+        ("quanto fa 48 per 12", "count"),
     ),
 )
-KINDS = ("tell", "change", "add", "create", "fix", "run", "move", "outside")
+KINDS = ("tell", "count", "change", "add", "create", "fix", "run", "move", "outside")
 
 WISH = ModelQuestion(
     "You judge messages to an assistant that edits files. Reply with ask, order or complain.",
@@ -95,6 +101,44 @@ file: a whole file renamed, moved, copied or deleted""",
         ("sposta foto.png in vecchie/", "file"),
         ("get flask out of deps.txt", "text"),
     ),
+)
+
+ACTION = ModelQuestion(
+    "What is to happen to the whole file? Reply with move, copy, delete or other.",
+    (
+        ("logs.old isn't needed any more", "delete"),
+        ("a.jpg ought to be cover.jpg", "move"),
+        ("copy the milk onto shopping.txt", "other"),
+        ("haz un duplicado de plan.md como plan2.md", "copy"),
+        ("enlève la dernière ligne de liste.txt", "other"),
+        ("back up site.db as site.bak", "copy"),
+        ("butta via vecchio.zip", "delete"),
+    ),
+)
+
+SECOND_JOB = ModelQuestion(
+    "If a request holds two separate jobs, reply with the first three words of the second job. "
+    "If it is one job, reply with none.",
+    (
+        ("drop Bo from a.txt and write Cy into b.txt", "and write Cy"),
+        ("take the date from memo.txt and put it in card.md", "none"),
+        ("pon 3 en tasa.ini, luego ejecuta plan.py", "luego ejecuta plan.py"),
+        ("Greta left the band, members.md still has her", "none"),
+        ("prices.csv is right, so shop.html has to follow it", "none"),
+        ("lösch x.bak und sag mir was in todo.md steht", "und sag mir"),
+    ),
+)
+
+TARGET = ModelQuestion(
+    "One file is to be edited, and the others are only read. Reply with the one to edit.",
+    (
+        ("take the date from memo.txt and put it in card.md", "card.md"),
+        ("site.cfg needs the port that is in ports.txt", "site.cfg"),
+        ("prices.csv is right, so shop.html has to follow it", "shop.html"),
+        ("übernimm den Namen aus neu.txt in team.md", "team.md"),
+        ("fix the total in bill.txt using items.csv", "bill.txt"),
+    ),
+    "{}\nWhich file is to be edited?",
 )
 
 SOURCE = ModelQuestion(

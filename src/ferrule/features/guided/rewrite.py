@@ -9,6 +9,7 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from ferrule.contracts.messages import Json
+from ferrule.features.guided.anchors import Anchors
 from ferrule.search.words import Analyser
 
 WHOLE = 800
@@ -72,17 +73,56 @@ def is_a_rewrite(passage: Passage, text: str, path: str) -> bool:
 
 
 async def merged(
-    passage: Passage, text: str, may_remove: Callable[[str], Awaitable[bool]]
+    passage: Passage,
+    text: str,
+    anchors: Anchors,
+    may_remove: Callable[[str], Awaitable[bool]] | None,
 ) -> list[str]:
-    """The file's new lines. A line that the rewrite has lost stays, unless it is meant to go."""
+    """The file's new lines. Only a line that the request points to can lose any of its text.
+
+    Without `may_remove`, the request only adds, and no line can.
+    """
     old, new = passage.lines[passage.start : passage.end], text.split("\n") if text else []
-    lines, asked = list[str](), 0
-    for line, replacement in _in_place(_changes(old, new)):
-        if replacement is not None:
-            lines.append(replacement)
-        elif not line.strip() or (asked := asked + 1) > _MOST_ASKED or not await may_remove(line):
-            lines.append(line)
+    if may_remove and sorted(map(str.casefold, old)) == sorted(map(str.casefold, new)):
+        lines = new  # Only their order or their case differs.
+    else:
+        lines = await _allowed(_in_place(_changes(old, new)), anchors, may_remove)
     return [*passage.lines[: passage.start], *lines, *passage.lines[passage.end :]]
+
+
+async def _allowed(
+    changes: list[Change], anchors: Anchors, may_remove: Callable[[str], Awaitable[bool]] | None
+) -> list[str]:
+    old = [line for line, _ in changes if line]
+    meant = anchors.meant(old) | _only_candidate(changes, anchors) if may_remove else set()
+    lines, asked, known = list[str](), 0, anchors.of("\n".join(old))
+    for line, new in changes:
+        if new is not None and (line in meant or _only_grows(line, new)):
+            lines.append(new)
+        elif new is None and may_remove and line in meant and (asked := asked + 1) <= _MOST_ASKED:
+            lines += [] if await may_remove(line) else [line]
+        else:
+            # What the model wrote over a line may be the very line that was to be added.
+            lines += [line, new] if new and not may_remove and anchors.of(new) - known else [line]
+    return lines
+
+
+def _only_candidate(changes: list[Change], anchors: Anchors) -> set[str]:
+    """A request in other words than the file's may alter one line, if it points to no other."""
+    altered = [(line, new) for line, new in changes if line and new and new != line]
+    if len(altered) != 1:
+        return set()
+    ((line, new),) = altered
+    elsewhere = anchors.of("\n".join(it for it, _ in changes if it != line)) - anchors.of(new)
+    is_alike = difflib.SequenceMatcher(None, line, new).ratio() >= 0.4
+    return {line} if is_alike and not any(map(str.isalpha, elsewhere)) else set()
+
+
+def _only_grows(line: str, new: str) -> bool:
+    """Whether each word of a line is still there, in its order."""
+    words = iter(re.findall(r"\w+", new))
+    has_marks = re.findall(r"\[.\]", line) == re.findall(r"\[.\]", new) or not line
+    return has_marks and all(word in words for word in re.findall(r"\w+", line))
 
 
 def _changes(old: list[str], new: list[str]) -> list[Change]:

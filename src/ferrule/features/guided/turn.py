@@ -6,18 +6,23 @@ from pathlib import PurePath
 
 from ferrule.contracts.details import Candidates
 from ferrule.contracts.extension import SessionContext
+from ferrule.contracts.recording import Recorder
 from ferrule.contracts.text import one_line
 from ferrule.contracts.tools import ToolSpec
 from ferrule.features.guided import questions
+from ferrule.features.guided.answers import Answers
 from ferrule.features.guided.desk import NotDone, TurnMaterial
 from ferrule.features.guided.jobs import GuidedJobs
 from ferrule.features.guided.looking import WorkspaceFiles
+from ferrule.features.guided.moving import moving_command
 from ferrule.features.guided.questions import KINDS, WISHES, ModelQuestion, choose
 from ferrule.features.guided.stage import GuidedStage
 from ferrule.policy import Policy
 
 _CHANGING = ("change", "add", "create", "fix", "move")
-_PAIRS = ("change run", "add run", "create run", "run change", "run add", "run create")
+_ANSWERING = ("tell", "count")
+_FIRST_OF_TWO = ("change", "add", "create", "move", "run")
+_PAIRS = tuple(f"{one} {two}" for one in _FIRST_OF_TWO for two in (*_FIRST_OF_TWO, *_ANSWERING))
 _MOST_MEANS = 8
 _RUNS_A_PROGRAM = (
     r"(python[\d.]*|(ba)?sh|node|ruby|perl|php)( -[BuWv])* [\w./][\w./-]*\.\w+( .*)?|"
@@ -29,47 +34,82 @@ _NO_MEANS = "I can't do that here: it needs live data or a service, and I have n
 
 
 class GuidedTurn:
-    def __init__(self, stage: GuidedStage, session: SessionContext, policy: Policy) -> None:
+    def __init__(
+        self, stage: GuidedStage, session: SessionContext, policy: Policy, recorder: Recorder
+    ) -> None:
         self._stage = stage
         self._session = session
         self._policy = policy
         self._files = WorkspaceFiles(stage, session.workspace, policy.is_closed)
         self._desk = TurnMaterial(stage, self._files)
-        self._jobs = GuidedJobs(stage, self._desk)
+        self._jobs = GuidedJobs(stage, self._desk, recorder)
+        self._answers = Answers(stage, self._desk)
         self._reports: list[str] = []
         self._wish = ""
 
     async def run(self) -> str:
         """The answer. All that it says of changes and runs is written from their results."""
-        try:
-            answer = await self._work()
-        except NotDone as fault:
-            return "\n\n".join([*self._reports, str(fault)])
-        return "\n\n".join(filter(None, [answer, *self._reports]))
-
-    async def _work(self) -> str:
-        files, desk = self._files, self._desk
-        await files.survey()
+        await self._files.survey()
         kinds = (await self._ask(questions.KIND, (*KINDS, *_PAIRS))).split()
+        parts, said = await self._parts(kinds), list[str]()
+        for at, part in enumerate(parts):
+            self._desk.task, self._reports, self._wish = part, [], ""
+            if len(parts) > 1:
+                kinds = [await self._ask(questions.KIND, KINDS)]
+            try:
+                said += [await self._work(kinds), *self._reports]
+            except NotDone as fault:
+                left = [f'Not done: "{it}"' for it in parts[at:] if len(parts) > 1]
+                said += [*self._reports, str(fault), *left]
+                break
+        return "\n\n".join(filter(None, said))
+
+    async def _parts(self, kinds: Sequence[str]) -> list[str]:
+        """The request's one or two jobs, each in the user's own words."""
+        task = self._desk.task
+        names = self._files.places_of_names(task)
+        may_be_two = len(kinds) > 1 or (len(names) > 1 and kinds[0] in _FIRST_OF_TWO)
+        if not may_be_two or task != self._desk.brief:
+            return [task]
+        first, last = (names[0][1], names[-1][0]) if len(names) > 1 else (1, len(task) - 2)
+        cuts = (
+            it.end() for it in re.finditer(r"\s+|[，。；、]", task) if first <= it.end() <= last
+        )
+        starts = {" ".join(task[at:].split()[:3]): at for at in cuts}
+        at = starts.get(await self._ask(questions.SECOND_JOB, ("none", *starts)))
+        return [task[:at].rstrip(" ,;"), task[at:]] if at else [task]
+
+    async def _work(self, kinds: list[str]) -> str:
+        files, desk = self._files, self._desk
         named, missing = files.named_in(desk.task), files.missing_in(desk.task)
+        if named or missing:
+            files.texts.clear()  # Otherwise a second job is about the files of the first.
         if set(kinds) & set(_CHANGING):
             kinds = await self._confirmed(kinds, has_new_name=bool(named and missing))
         await files.read(named)
         if files.faults and not files.texts and kinds[0] not in ("run", "move"):
             raise NotDone(" ".join(files.faults))
-        if not named and not (missing and {"add", "create"} & set(kinds)):
+        if not named and not files.texts and not (missing and {"add", "create"} & set(kinds)):
             if tool := await self._find_means(kinds):
                 self._reports.append(await self._jobs.use(tool))
-                return await self._answer()
+                return await self._answer(counts=False)
             if missing and not files.texts and kinds[0] in ("change", "fix"):
                 raise NotDone(f"I could not find {missing[0]} here, so I did nothing.")
-        if desk.skills and kinds[0] in ("tell", "outside"):
+        if desk.skills and kinds[0] in (*_ANSWERING, "outside"):
             kinds = await self._kinds_by_skill()
-        for kind in kinds:
-            await self._do(kind, missing)
-        return await self._answer() if kinds[-1] not in _CHANGING or not self._reports else ""
+        for at, kind in enumerate(kinds):
+            try:
+                await self._do(kind, named, missing)
+            except NotDone as fault:
+                rest = "".join(f" So I did not go on to {it} anything." for it in kinds[at + 1 :])
+                raise NotDone(f"{fault}{rest}") from None
+        if kinds[-1] not in _CHANGING or not self._reports:
+            return await self._answer(counts=kinds[-1] == "count")
+        if untouched := [it for it in named if not any(it in report for report in self._reports)]:
+            self._reports.append(f"I only read {', '.join(untouched)}.")
+        return ""
 
-    async def _do(self, kind: str, missing: Sequence[str]) -> None:
+    async def _do(self, kind: str, named: Sequence[str], missing: Sequence[str]) -> None:
         files, reports = self._files, self._reports
         new = [it for it in missing if not (self._session.workspace / it).exists()]
         if kind in ("create", "add") and new and (kind == "create" or not files.texts):
@@ -81,25 +121,41 @@ class GuidedTurn:
         elif kind in ("change", "add"):
             reports.append(await self._jobs.change(await self._target(), adds=kind == "add"))
         elif kind == "move":
-            command = await self._jobs.command(
-                "renames, moves, copies or deletes the file", of_program=False
-            )
-            reports.append(await self._jobs.run(command))
+            reports.append(await self._move(named))
         elif kind == "run":
-            command = await self._jobs.command(
-                "runs it" if reports else "does this", of_program=True
-            )
-            is_harmless = self._policy.is_read_only(command) or _runs_a_program(command)
-            if is_harmless or await self._is_action_wanted():
-                reports.append(await self._jobs.run(command))
-                await files.survey()
+            await self._run()
         elif not (files.texts or self._desk.skills or self._desk.news or self._desk.earlier):
             if missing and await self._needs_data():
                 raise NotDone(f"I could not find {missing[0]} here.")
-            if kind == "outside" or await self._needs_data():
+            if kind == "outside" or (
+                not _is_arithmetic(kind, self._desk.task) and await self._needs_data()
+            ):
                 raise NotDone(_NO_MEANS)
         elif kind == "outside" and not files.texts and not self._desk.skills:
             raise NotDone(_NO_MEANS)
+
+    async def _move(self, named: Sequence[str]) -> str:
+        command = await moving_command(self._stage, self._desk, self._session.workspace, named)
+        if command is None:
+            adds = await self._ask(questions.KIND, ("add", "change")) == "add"
+            return await self._jobs.change(await self._target(), adds=adds)
+        report = await self._jobs.run(command, may_replace=True)
+        self._desk.results.pop()
+        await self._files.survey()
+        return report
+
+    async def _run(self) -> None:
+        desk = self._desk
+        command = await self._jobs.command("runs it" if self._reports else "does this")
+        is_harmless = self._policy.is_read_only(command) or _runs_a_program(command)
+        if is_harmless or await self._is_action_wanted():
+            # The user's own command, or a program that they name, does what they meant it to.
+            given = " ".join([desk.task, *desk.skills])
+            programs = self._files.named_in(command)[:1]
+            is_named = _runs_a_program(command) and set(programs) <= {*self._files.named_in(given)}
+            is_theirs = command in given or is_named
+            self._reports.append(await self._jobs.run(command, may_replace=is_theirs))
+            await self._files.survey()
 
     async def _ask(self, question: ModelQuestion, choices: Sequence[str]) -> str:
         return await choose(self._stage, question, self._desk.brief, choices)
@@ -137,7 +193,7 @@ class GuidedTurn:
         about = {it: f" (mentions {words})" if words else "" for it, words in paths.items()} | about
         about |= dict.fromkeys(skills, ": instructions for this kind of work")
         about |= {name: f": {one_line(it.description, 120)}" for name, it in tools.items()}
-        chosen = await self._pick(about, may_decline=True) if about else "none"
+        chosen = await self._pick(about) if about else "none"
         if chosen in tools:
             return tools[chosen]
         if chosen in skills:
@@ -161,11 +217,10 @@ class GuidedTurn:
         offered = (permitted.get(it.name) for it in reversed(self._stage.request.tools))
         return [it for it in offered if it and it.tier in (None, "if_room")][:_MOST_MEANS]
 
-    async def _pick(self, about: dict[str, str], *, may_decline: bool, aim: str = "") -> str:
+    async def _pick(self, about: dict[str, str]) -> str:
         listing = "\n".join(f"- {name}{text}" for name, text in about.items())
-        choices = [*(["none"] if may_decline else []), *about]
-        text = f"{listing}\n\nRequest: {self._desk.brief}{aim}"
-        return await choose(self._stage, questions.SOURCE, text, choices)
+        text = f"{listing}\n\nRequest: {self._desk.brief}"
+        return await choose(self._stage, questions.SOURCE, text, ["none", *about])
 
     async def _target(self, among: Sequence[str] | None = None) -> str:
         paths = list(self._files.texts if among is None else among)
@@ -173,8 +228,7 @@ class GuidedTurn:
             raise NotDone("I could not tell which file you mean, so I did nothing. Please name it.")
         if len(paths) == 1:
             return paths[0]
-        about = dict.fromkeys(paths, "")
-        return await self._pick(about, may_decline=False, aim="\nWhich file is to be edited?")
+        return await self._ask(questions.TARGET, paths)
 
     async def _new_name(self) -> str:
         instruction = "Give a short name for the new file. Reply with only the name."
@@ -188,9 +242,7 @@ class GuidedTurn:
         """With a test to go by, it tries until that passes. Without one, it is a plain change."""
         files = self._files
         may_run = not files.texts or any(it.endswith(_PROGRAMS) for it in files.texts)
-        command = (
-            await self._jobs.command("runs the failing test", of_program=True) if may_run else ""
-        )
+        command = await self._jobs.command("runs the failing test") if may_run else ""
         failure = await self._jobs.test(command) if _runs_a_program(command) else None
         if failure is None or not failure.is_error:
             return await self._jobs.change(await self._target(), adds=False)
@@ -203,28 +255,18 @@ class GuidedTurn:
         suspects = [it for it in files.texts if it not in tests] or list(files.texts)
         return await self._jobs.repair(await self._target(suspects), command, failure)
 
-    async def _answer(self) -> str:
-        desk = self._desk
-        material = list(desk.results or desk.shown())
-        source = " from the above" if material else ""
-        instruction = f"Answer briefly{source}, in the language of the request."
-        text, is_whole = await desk.write(material, instruction, tokens=500, shown=True)
+    async def _answer(self, *, counts: bool) -> str:
         # An answer to a mere question has nothing to claim, unless earlier turns suggest it.
-        missed = not self._reports and await self._is_action_wanted()
-        may_claim = missed or self._reports or desk.earlier
-        if not text.strip() or (may_claim and await self._claims(text)):
-            self._stage.take_back_shown()
-            if not self._reports:
-                raise NotDone("I could not work out how to do that. No file was touched.")
-            return ""
-        return (
-            text + ("" if is_whole else " […]") + ("\n\n(No file was touched.)" if missed else "")
-        )
+        missed = not self._reports and not counts and await self._is_action_wanted()
+        may_claim = bool(missed or self._reports or self._desk.earlier)
+        text = await self._answers.write(counts=counts, may_claim=may_claim)
+        if not text and not self._reports:
+            raise NotDone("I could not work out how to do that. No file was touched.")
+        return text + ("\n\n(No file was touched.)" if missed else "")
 
-    async def _claims(self, text: str) -> bool:
-        return (
-            await choose(self._stage, questions.CLAIM, one_line(text, 400), ("yes", "no")) == "yes"
-        )
+
+def _is_arithmetic(kind: str, task: str) -> bool:
+    return kind == "count" and len(re.findall(r"\d+", task)) > 1
 
 
 def _runs_a_program(command: str) -> bool:

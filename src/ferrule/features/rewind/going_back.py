@@ -15,7 +15,7 @@ from ferrule.features.rewind.diff import diff_blocks
 from ferrule.features.rewind.git_state import GitState, place_of
 from ferrule.features.rewind.plan import Planner, Restoration
 from ferrule.features.rewind.restore import Restorer
-from ferrule.features.rewind.states import links_of, status_of
+from ferrule.features.rewind.states import digest_of, links_of, status_of
 from ferrule.features.rewind.steps import Chains, RecordedChange, Step, changes_of
 from ferrule.features.rewind.tracker import Tracker
 
@@ -119,6 +119,24 @@ class GoingBack:
         if found.moves:
             session.note(Note(f"[The user brought undone file changes back.]\n{report}"))
         return _lines(report, chat) or "The files were already as they had been."
+
+    async def take_back_losses(self, after: int) -> list[str]:
+        """A content is not lost if it was moved, or only has more around it now."""
+        steps, read = (
+            [it for it in self._history.steps() if it.id > after],
+            self._tracker.copies.read,
+        )
+        changes = [it for it in changes_of(steps) if digest_of(it.before) and not place_of(it.path)]
+        present = {digest_of(it.after) for it in changes_of(steps)}
+        lost = [
+            it.path
+            for it in changes
+            if (old := digest_of(it.before)) not in present
+            and (read(old) or b"") not in (read(digest_of(it.after)) or b"")
+        ]
+        if lost:
+            await self._take_back(steps, force=False)
+        return lost
 
     def _redoable(self, force: bool) -> tuple[int, Chains, Restoration]:
         """The newest reversal that is still of use, by its place, and what a redo comes to."""

@@ -67,6 +67,15 @@ class ChangeRecorder(Extension):
     def unrestorable(self) -> tuple[Path, ...]:
         return self.tracker.unrestorable()
 
+    def mark(self) -> int:
+        return self._session.last_event_id
+
+    async def take_back_losses(self, mark: int) -> list[str]:
+        from ferrule.features.rewind.going_back import GoingBack
+
+        going_back = GoingBack(self._session, self.tracker, str, lambda _: True)
+        return await going_back.take_back_losses(mark)
+
     def job(
         self, effect: RunCommand, name: str, stop: StopJob
     ) -> AbstractAsyncContextManager[None]:

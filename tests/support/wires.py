@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ferrule.app import Project
-from ferrule.contracts.events import Notice, TextDelta
+from ferrule.contracts.events import Notice, StreamReset, TextDelta
 from ferrule.contracts.messages import Message, Text, ToolCall, ToolResult
 from ferrule.contracts.models import Request
 from ferrule.contracts.tools import ToolSpec, parameters
@@ -166,7 +166,8 @@ class Streamed(list):
 
     @property
     def shown(self):
-        return "".join(event.text for event in self if isinstance(event, TextDelta))
+        start = max((at for at, it in enumerate(self) if isinstance(it, StreamReset)), default=0)
+        return "".join(event.text for event in self[start:] if isinstance(event, TextDelta))
 
     @property
     def notices(self):

@@ -13,6 +13,7 @@ _PATHS = (
     *("reasoning.summary", "thinking.display", "output_config", "chat_template_kwargs"),
     *("stream_options", "return_progress", "include", "store", "prompt_cache_key"),
     *("parallel_tool_calls", "tool_choice", "temperature", "top_p"),
+    *("top_k", "min_p", "presence_penalty"),
     *("max_output_tokens", "max_completion_tokens"),
 )
 

@@ -17,6 +17,7 @@ from ferrule.contracts.tools import Tier
 from ferrule.providers.prices import Rates
 
 FILE = "model_profiles.json"
+EMBEDDED_QWEN3 = "qwen3-4b-gguf"
 
 
 class Profile(Struct, frozen=True):
@@ -24,6 +25,10 @@ class Profile(Struct, frozen=True):
     num_ctx: Annotated[int, Meta(gt=0)] | None = None
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
     top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Meta(ge=0)] | None = None
+    min_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    presence_penalty: Annotated[float, Meta(ge=-2, le=2)] | None = None
+    max_tokens: Annotated[int, Meta(gt=0)] | None = None
     reasoning: Literal["off", "on", "low", "medium", "high", "xhigh", "max"] | None = None
     prompt_tier: Tier | None = None
     parallel_tool_calls: bool = True
@@ -37,9 +42,20 @@ class Profile(Struct, frozen=True):
 BUILT_IN = (
     Profile("smollm2*", temperature=0.0, prompt_tier="tiny"),
     Profile("smollm3*", reasoning="off", prompt_tier="tiny"),
-    Profile("qwen3-4b-gguf", num_ctx=16_384, temperature=0.7, top_p=0.8, reasoning="off"),
-    Profile("qwen3*coder*", temperature=0.7, top_p=0.8),
-    Profile("qwen3*", temperature=0.6, top_p=0.95),
+    Profile("*qwen3*coder*", temperature=0.7, top_p=0.8, top_k=20),
+    Profile(
+        EMBEDDED_QWEN3,
+        num_ctx=16_384,
+        temperature=0.7,
+        top_p=0.8,
+        top_k=20,
+        min_p=0.0,
+        presence_penalty=1.5,
+        max_tokens=4_096,
+        reasoning="off",
+    ),
+    Profile("*qwen3*instruct*", temperature=0.7, top_p=0.8, top_k=20, min_p=0.0, max_tokens=16_384),
+    Profile("*qwen3*", temperature=0.6, top_p=0.95, top_k=20, min_p=0.0, max_tokens=32_768),
     Profile("qwen2.5*", temperature=0.7, top_p=0.8),
     Profile("deepseek-r1*", temperature=0.6, top_p=0.95),
     Profile("devstral*", temperature=0.15),
@@ -86,10 +102,10 @@ def _entries(document: Node, warn: Warn) -> Iterator[Profile]:
                     yield profile
 
 
-def profile_for(model: str, profiles: tuple[Profile, ...]) -> Profile:
+def profile_for(model: str, profiles: tuple[Profile, ...], known_as: str = "") -> Profile:
     """A pattern may leave out the owner or folder, as `qwen3*` does for `Qwen/Qwen3-8B`."""
-    names = (model.lower(), model.lower().rpartition("/")[2])
+    names = (model.lower(), model.lower().rpartition("/")[2], known_as)
     for profile in profiles:
-        if any(fnmatchcase(name, profile.match.strip().lower()) for name in names):
+        if any(fnmatchcase(name, profile.match.strip().lower()) for name in names if name):
             return profile
     return Profile("*")

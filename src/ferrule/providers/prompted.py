@@ -29,7 +29,7 @@ from ferrule.providers.history import described, words
 from ferrule.providers.http import decode
 from ferrule.providers.target import ModelTarget
 from ferrule.providers.text_calls import salvaged
-from ferrule.providers.text_calls.forms import json_at
+from ferrule.providers.text_calls.pieces import json_at
 from ferrule.providers.text_calls.stream import CallFilter, resolver
 
 Events = AsyncGenerator[StreamEvent, None]

@@ -109,9 +109,10 @@ class ModelTarget(Struct, frozen=True, dict=True):
 
     @property
     def longest_reply(self) -> int | None:
-        """A limit that a server has been found to need. A plan counts the reply's room too."""
+        """The profile's limit, or one that a server needs. A plan counts the reply's room too."""
         plan = self.quirks.plan_limit
-        return min(filter(None, (self.quirks.longest_reply, plan and plan // 4)), default=None)
+        own = self.profile.max_tokens and min(self.profile.max_tokens, self.window // 2)
+        return min(filter(None, (own, self.quirks.longest_reply, plan and plan // 4)), default=None)
 
     @property
     def window(self) -> int:
@@ -147,7 +148,10 @@ class ModelTarget(Struct, frozen=True, dict=True):
 
     def sampling_for(self, request: Request) -> Json:
         own = {} if request.temperature is None else {"temperature": request.temperature}
-        return self.sampling | own | ({"stop": [request.stop]} if request.stop else {})
+        # Hosted services do not all take these, and choose good values themselves.
+        names = () if self.service.hosted else ("top_k", "min_p", "presence_penalty")
+        local = {name: it for name in names if (it := getattr(self.profile, name)) is not None}
+        return self.sampling | local | own | ({"stop": [request.stop]} if request.stop else {})
 
     @cached_property
     def info(self) -> ModelInfo:

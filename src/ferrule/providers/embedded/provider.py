@@ -1,6 +1,7 @@
 """The embedded model as a provider. Its first request downloads and starts it."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from importlib.util import find_spec
@@ -17,7 +18,7 @@ from ferrule.providers.embedded.servers import EmbeddedServer
 from ferrule.providers.embedded.worker import HubRefused, download
 from ferrule.providers.http import Client
 from ferrule.providers.http_provider import HttpProvider
-from ferrule.providers.profiles import Profile, profile_for
+from ferrule.providers.profiles import EMBEDDED_QWEN3, Profile, profile_for
 from ferrule.providers.services import SERVICES
 from ferrule.providers.target import ModelAddress, ModelFeatures, ModelTarget
 from ferrule.system.spawner import Spawner
@@ -54,9 +55,18 @@ class Embedded:
         self._client: Client | None = None
         self._served = self._at(ModelAddress(SERVICES["embedded"], ""))
 
+    def _profile(self) -> Profile:
+        """A file can have any name, so its header says whether it is a Qwen3."""
+        head = b""
+        if file := self._cache.file(self._model):
+            with file.open("rb") as opened:
+                head = opened.read(256)
+        is_qwen3 = re.search(rb"(?s)general\.architecture.{12}qwen3", head)
+        return profile_for(self._model, self._profiles, EMBEDDED_QWEN3 if is_qwen3 else "")
+
     def _at(self, address: ModelAddress) -> HttpProvider:
         """Until the server runs and can be asked, its facts are a forecast."""
-        profile = profile_for(self._model, self._profiles)
+        profile = self._profile()
         tools = "smollm2" not in self._model.lower()
         facts = ModelFeatures(profile.num_ctx or WINDOW, tools, llamacpp=True)
         target = ModelTarget(address, self._model, self._config.settings, profile, facts)
@@ -105,7 +115,7 @@ class Embedded:
                 self._cache.remember(FALLBACK)
                 self._model = FALLBACK
                 self._served = self._at(ModelAddress(SERVICES["embedded"], ""))
-        window = profile_for(self._model, self._profiles).num_ctx or WINDOW
+        window = self._profile().num_ctx or WINDOW
         server = self._server = EmbeddedServer.of(self._config, file, window)
         prefixes = self._config.places.cache / "prefixes"
         if (record := server.claim()) is None:

@@ -15,17 +15,29 @@ TAGS = (
     "<|python_tag|>",
     "<|channel|>",
     "<|start|>",
+    *("<tool_call:", "<tool_calls:", "<function_call>", "<function_calls>", "<functionname="),
+    *("<invokename=", "<｜DSML｜", "<｜tool", "<|tool_call", "<|tools_prefix|>", "<|open|>tools"),
+    *("<|START_ACTION|>", "<|action_start|>", "<|python_start|>", "<|function_call|>", "<ctrl3>"),
+    *("<minimax:tool_call>", "<seed:tool_call>", "<ifm|tool_call", "<atem:"),
+    *("<longcat_tool_call>", "<zyphra_tool_call>", "<dots_function_call>", "<start_function_call>"),
+    *(
+        "<|plamo:begin_tool",
+        "<|message_sep|>",
+        "<|content_invoke",
+        "<|message_model|><|content_inv",
+    ),
 )
+"""As they are without white space."""
 _KEYS = ("name", "tool", "function", 'type":"function', "arguments", "parameters", 'id":"call')
 _STARTS = (*TAGS, *(f'{bracket}{{"{key}' for bracket in ("", "[") for key in _KEYS))
+_MINIMAX = "]<]minimax[>["
 _LOOK_AHEAD = 200
+_MARKS = re.compile(r"(?m)[<\[\]{]|`+|^>|functools(?=\[\s*\{)")
 
 
 def next_opening(text: str, start: int, resolve: Resolve) -> tuple[int, bool] | None:
     """The first place where a call may begin, and whether more text could still rule that out."""
-    if not any(text.find(mark, start) >= 0 for mark in "<[{`"):
-        return None
-    for match in re.compile(r"[<\[{]|`+").finditer(text, start):
+    for match in _MARKS.finditer(text, start):
         at = match.start()
         if match[0][0] != "`" and text[at - 1 : at] == "`" and text[max(at - 3, 0) : at] != "```":
             continue
@@ -40,6 +52,13 @@ def _opens(head: str, resolve: Resolve) -> bool | None:
     if head in ("`", "``"):
         return None
     head = re.sub(r"\A```[\w-]*\s*", "", head)
+    if head.startswith(("]", "f")):
+        return head.startswith((_MINIMAX, "functools[")) or (
+            None if _MINIMAX.startswith(head) else False
+        )
+    if head.startswith(">"):
+        call = re.match(r">>>([\w.-]*)(\n\{|\n?\Z)|>>?\Z", head)
+        return False if not call else resolve(call[1]) is not None if "{" in call[0] else None
     if call := re.match(r"\[([\w.-]*)(\(|\Z)", head):
         return resolve(call[1]) is not None if call[2] else None
     squeezed = "".join(head.split()).replace("'", '"')

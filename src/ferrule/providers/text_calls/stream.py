@@ -32,10 +32,28 @@ async def salvaged(
             if isinstance(event, StreamReset):
                 sieve = CallFilter(resolver(request), calls=calls)
             elif isinstance(event, Replied):
+                if _ends_thinking_alone(event.message.text):
+                    # The chat template wrote the opening tag, so reasoning was shown as the answer.
+                    sieve, event = CallFilter(resolver(request), calls=calls), _opened(event)
+                    for again in (StreamReset(), *sieve.feed(event.message.text)):
+                        yield again
                 event = sieve.finish(event)
                 if rest := sieve.unshown(event.message.text):
                     yield TextDelta(rest)
             yield event
+
+
+def _ends_thinking_alone(text: str) -> bool:
+    """Whether a reply holds `</think>` with no opening tag, and does not merely speak of it."""
+    before, found, after = text.partition(_THOUGHT)
+    is_quoted = before.count("`") % 2 or (before[-1:] == " " and after[:1] in (" ", ".", ","))
+    return bool(found) and _THINK not in before and not is_quoted
+
+
+def _opened(reply: Replied) -> Replied:
+    others = (it for it in reply.message.parts if not isinstance(it, Text))
+    parts = (Text(_THINK + reply.message.text), *others)
+    return replace(reply, message=replace(reply.message, parts=parts))
 
 
 class CallFilter:

@@ -23,6 +23,8 @@ USUAL = {
     "knowledge": "general",
     "removal": "no",
     "source": "none",
+    "jobs": "one",
+    "action": "other",
 }
 
 
@@ -81,7 +83,7 @@ async def test_a_file_is_removed_only_if_both_opinions_are_that_all_of_it_is_mea
     file = user.write("g.txt", "Anton\nUlrike\n")
     await guided("Ulrike raus aus g.txt", "Anton", kind="move", removal="yes")
     assert file.read_text() == "Anton\n"
-    await guided("g.txt kann weg", "rm g.txt", kind="move", extent="file")
+    await guided("g.txt kann weg", kind="move", extent="file", action="delete")
     assert not file.exists()
 
 
@@ -173,7 +175,7 @@ async def test_a_change_and_then_a_run(user, guided):
     user.write("n.txt", "4\n")
     user.write("s.sh", "cat n.txt\n")
     writings = block("6"), "`sh s.sh`", "It says 6."
-    told = await guided("6 in n.txt, then s.sh", *writings, kind="change run", source="n.txt")
+    told = await guided("6 in n.txt, then s.sh", *writings, kind="change run", target="n.txt")
     assert told.startswith("It says 6.\n\nChanged n.txt") and "Ran `sh s.sh`:\n```\n6" in told
 
 
@@ -215,3 +217,62 @@ def test_the_edit_between_two_texts_gives_exactly_the_second():
         before = "\n".join([*old, ""]).encode()
         after, _ = edit(before, arguments["old_string"], arguments["new_string"], False)
         assert after.decode() == "\n".join([*new, ""]), (old, new)
+
+
+async def test_a_mislabelled_addition_never_copies_over_the_list(user, guided):
+    file = user.write("list.txt", "eggs\nflour\n")
+    user.write("milk.txt", "2 litres\n")
+    labels = iter(["move", "add"])
+    await guided(
+        "copy milk onto list.txt", "eggs\nmilk", kind=lambda _: next(labels), extent="file"
+    )
+    assert file.read_text() == "eggs\nflour\nmilk\n"
+
+
+@pytest.mark.parametrize("line", ["cp other.txt list.txt", "find . -name 'l*' -delete", "sh x.sh"])
+async def test_a_command_that_loses_content_unasked_is_taken_back(user, guided, line):
+    file = user.write("list.txt", "eggs\n")
+    user.write("other.txt", "milk\n")
+    user.write("x.sh", ": > list.txt")
+    answer = await guided("get milk in there", line, kind="run")
+    assert file.read_text() == "eggs\n" and "the job is not done" in answer
+
+
+async def test_only_the_lines_that_the_request_points_to_can_change(user, guided):
+    file = user.write("a.md", "- [ ] renew passport\n- [ ] renew card\n- [ ] post parcel\n")
+    rewrite = "- [x] renew passport\n- [x] renew card"
+    await guided("tick renew passport in a.md", rewrite, kind="change", removal="yes")
+    assert file.read_text() == "- [x] renew passport\n- [ ] renew card\n- [ ] post parcel\n"
+
+
+async def test_a_whole_file_is_moved_by_a_command_that_replaces_nothing(user, guided):
+    user.write("a.md", "text")
+    user.write("old/a.md", "older")
+    labels = {"kind": "move", "extent": "file", "action": "move"}
+    assert "exists already" in await guided("a.md goes into old/", **labels)
+    await guided("a.md soll b.md heißen", **labels)
+    assert (user.workspace / "b.md").read_text() == "text"
+
+
+async def test_code_does_the_sums(user, model, guided):
+    user.write("l.csv", "who;amount\nNoor;38,5\nIvo;120\nNoor;57\n")
+    await guided("total for Noor in l.csv, and how many above 40", "95.5", kind="count")
+    asked = model.requests[-1].last
+    assert "Total of amount where who is Noor: 95.5" in asked and "above 40: 1" in asked
+    await guided("17 % of 2340?", "2340 * 17 / 100", "397.8", kind="count")
+    assert "= 397.8" in model.requests[-1].last
+
+
+async def test_each_of_two_jobs_is_done_or_named(user, guided):
+    user.write("a.txt", "kale\n")
+    labels = {"kind": "add", "jobs": "two"}
+    answer = await guided(
+        "put leeks in a.txt, and figs in a.txt", "kale\nleeks", "kale\nleeks", **labels
+    )
+    assert "+leeks" in answer and 'Not done: "and figs in a.txt"' in answer
+
+
+async def test_an_answer_in_another_script_is_asked_for_again(user, guided):
+    user.write("a.txt", "Altglas: Donnerstag\n")
+    answer = await guided("Wann, laut a.txt?", "星期四", "Am Donnerstag.", kind="tell", wish="ask")
+    assert answer == "Am Donnerstag."

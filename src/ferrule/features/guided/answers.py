@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ferrule.contracts.text import one_line
 from ferrule.features.guided import questions
@@ -20,10 +20,10 @@ class Answers:
         self._stage = stage
         self._desk = desk
 
-    async def write(self, *, counts: bool, may_claim: bool) -> str:
-        """Empty if the model said nothing, or claimed a deed. `counts` has code do the sums."""
+    async def write(self, *, counts: bool) -> str:
+        """With `counts`, the model is given figures that code has worked out."""
         desk = self._desk
-        material = list(desk.results or (await self._figures() if counts else desk.shown()))
+        material = list(desk.results or (await self._figures() if counts else self._shown()))
         instruction = _BRIEFLY.format(" from the above" if material else "")
         text, is_whole = await desk.write(material, instruction, tokens=500, shown=True)
         if _has_foreign_script(text, [desk.task, *material]):
@@ -31,10 +31,16 @@ class Answers:
             text, is_whole = await desk.write(material, _AGAIN.format(desk.brief), tokens=500)
             if _has_foreign_script(text, [desk.task, *material]) and material:
                 text, is_whole = material[-1], True
-        if not text.strip() or (may_claim and await self._claims(text)):
-            self._stage.take_back_shown()
-            return ""
         return text if is_whole else f"{text} […]"
+
+    def _shown(self) -> Iterator[str]:
+        """Beside a table stand its totals, in case the request was taken for a plain question."""
+        desk = self._desk
+        for path, text in desk.files.texts.items():
+            yield from desk.shown([path])
+            if path not in desk.files.partly_read and table_in(text):
+                facts = figures_of(desk.task_without_names, text)
+                yield from [f"Exact figures for {path}:\n" + "\n".join(facts)] * (len(facts) > 1)
 
     async def _figures(self) -> list[str]:
         desk, material = self._desk, list[str]()
@@ -55,7 +61,7 @@ class Answers:
                 material.append(f"Exact result: {expression} = {value}")
         return material
 
-    async def _claims(self, text: str) -> bool:
+    async def claims_a_deed(self, text: str) -> bool:
         verdict = await choose(self._stage, questions.CLAIM, one_line(text, 400), ("yes", "no"))
         return verdict == "yes"
 

@@ -116,15 +116,27 @@ ACTION = ModelQuestion(
     ),
 )
 
+JOBS = ModelQuestion(
+    "You count the separate things that a user asks for. Reply with one or two.",
+    (
+        ("drop Bo from a.txt and write Cy into b.txt", "two"),
+        ("take the date from memo.txt and put it in card.md", "one"),
+        ("pon 3 en tasa.ini, luego ejecuta plan.py", "two"),
+        ("pic1.png is our logo, so name it logo.png", "one"),
+        ("prices.csv is right, so shop.html has to follow it", "one"),
+        ("lösch x.bak und sag mir was in todo.md steht", "two"),
+        ("mets le nom de nom.txt à la fin de liste.txt", "one"),
+        ("write hi.txt with hello, and set n to 2 in m.cfg", "two"),
+    ),
+    'The user wrote: "{}"\nIs that one job or two?',
+)
+
 SECOND_JOB = ModelQuestion(
-    "If a request holds two separate jobs, reply with the first three words of the second job. "
-    "If it is one job, reply with none.",
+    "A request holds two jobs. Reply with the first three words of the second job.",
     (
         ("drop Bo from a.txt and write Cy into b.txt", "and write Cy"),
-        ("take the date from memo.txt and put it in card.md", "none"),
-        ("pon 3 en tasa.ini, luego ejecuta plan.py", "luego ejecuta plan.py"),
-        ("Greta left the band, members.md still has her", "none"),
-        ("prices.csv is right, so shop.html has to follow it", "none"),
+        ("pon 3 en tasa.ini luego ejecuta plan.py", "luego ejecuta plan.py"),
+        ("move a.md to b.md and then add milk to list.txt", "and then add"),
         ("lösch x.bak und sag mir was in todo.md steht", "und sag mir"),
     ),
 )

@@ -72,12 +72,14 @@ class GuidedTurn:
         if not may_be_two or task != self._desk.brief:
             return [task]
         first, last = (names[0][1], names[-1][0]) if len(names) > 1 else (1, len(task) - 2)
-        cuts = (
-            it.end() for it in re.finditer(r"\s+|[，。；、]", task) if first <= it.end() <= last
-        )
+        ends = (it.end() for it in re.finditer(r"\s+|[，。；、]", task))
+        cuts = [at for at in ends if first <= at < last]
+        if not cuts or await self._ask(questions.JOBS, ("one", "two")) == "one":
+            return [task]
+        cuts = [at for at in cuts if task[:at].rstrip()[-1] in ",;.，。；"] or cuts
         starts = {" ".join(task[at:].split()[:3]): at for at in cuts}
-        at = starts.get(await self._ask(questions.SECOND_JOB, ("none", *starts)))
-        return [task[:at].rstrip(" ,;"), task[at:]] if at else [task]
+        at = starts[await self._ask(questions.SECOND_JOB, [*starts])] if cuts[1:] else cuts[0]
+        return [task[:at].rstrip(" ,;"), task[at:]]
 
     async def _work(self, kinds: list[str]) -> str:
         files, desk = self._files, self._desk
@@ -187,7 +189,8 @@ class GuidedTurn:
         files, desk = self._files, self._desk
         tools = {it.name.rpartition("__")[2]: it for it in self._tools()}
         skills = [] if desk.skills else self._skills()
-        paths = {} if kinds == ["outside"] or desk.skills else await files.candidates(desk.brief)
+        paths = {} if desk.skills else await files.candidates(desk.brief)
+        paths = {it: words for it, words in paths.items() if words or kinds != ["outside"]}
         recent = files.named_in(" ".join(it.text for it in reversed(desk.earlier)))
         about = dict.fromkeys(recent, " (just now spoken of)")
         about = {it: f" (mentions {words})" if words else "" for it, words in paths.items()} | about
@@ -256,12 +259,15 @@ class GuidedTurn:
         return await self._jobs.repair(await self._target(suspects), command, failure)
 
     async def _answer(self, *, counts: bool) -> str:
+        text = await self._answers.write(counts=counts)
         # An answer to a mere question has nothing to claim, unless earlier turns suggest it.
         missed = not self._reports and not counts and await self._is_action_wanted()
-        may_claim = bool(missed or self._reports or self._desk.earlier)
-        text = await self._answers.write(counts=counts, may_claim=may_claim)
-        if not text and not self._reports:
-            raise NotDone("I could not work out how to do that. No file was touched.")
+        may_claim = missed or self._reports or self._desk.earlier
+        if not text.strip() or (may_claim and await self._answers.claims_a_deed(text)):
+            self._stage.take_back_shown()
+            if not self._reports:
+                raise NotDone("I could not work out how to do that. No file was touched.")
+            return ""
         return text + ("\n\n(No file was touched.)" if missed else "")
 
 

@@ -82,9 +82,10 @@ def edit(content: bytes, old: str, new: str, replace_all: bool) -> tuple[bytes, 
             "Include more of the surrounding text, or set replace_all."
         )
     new_lines = re.split(_LINE_END, new.encode())
-    pieces, done = [], 0
+    pieces, done, ending, line_end = [], 0, b"", -1
     for start, end in spans:
-        ending = _line_end_at(content, start) if len(new_lines) > 1 else b""
+        if len(new_lines) > 1 and start > line_end:
+            ending, line_end = _line_end_at(content, start)
         pieces += [content[done:start], ending.join(new_lines)]
         done = end
     return b"".join([*pieces, content[done:]]), len(spans)
@@ -92,11 +93,8 @@ def edit(content: bytes, old: str, new: str, replace_all: bool) -> tuple[bytes, 
 
 def _exact(content: bytes, old: bytes) -> list[tuple[int, int]]:
     """A match may not part a CR from its LF."""
-    return [
-        match.span()
-        for match in re.finditer(re.escape(old), content)
-        if not any(content[max(at - 1, 0) : at + 1] == b"\r\n" for at in match.span())
-    ]
+    before, after = rb"(?<!\r)" * old.startswith(b"\n"), rb"(?!\n)" * old.endswith(b"\r")
+    return [match.span() for match in re.finditer(before + re.escape(old) + after, content)]
 
 
 def _loose(content: bytes, old: bytes) -> list[tuple[int, int]]:
@@ -110,11 +108,12 @@ def _loose(content: bytes, old: bytes) -> list[tuple[int, int]]:
     return [match.span() for match in re.finditer(pattern, content)]
 
 
-def _line_end_at(content: bytes, position: int) -> bytes:
-    """That of the line at this place, else the file's first, since files may mix them."""
+def _line_end_at(content: bytes, position: int) -> tuple[bytes, int]:
+    """How the line at this place ends, and where. The last line goes by the file's first."""
     ending = re.compile(_LINE_END)
-    found = ending.search(content, position) or ending.search(content)
-    return found[0] if found else b"\n"
+    if found := ending.search(content, position):
+        return found[0], found.start()
+    return (first[0] if (first := ending.search(content)) else b"\n"), len(content)
 
 
 def _not_found(content: bytes, old: str) -> str:

@@ -15,6 +15,7 @@ from ferrule.contracts.text import count
 from ferrule.contracts.tools import Output
 from ferrule.features.files.globbing import every_match, matcher
 from ferrule.features.files.grep import Grep, LineMatch
+from ferrule.features.files.literals import required_literals
 from ferrule.features.files.tree import SearchTree
 from ferrule.system.patterns import BadPattern, Pattern, compile_pattern
 
@@ -122,7 +123,7 @@ class FileSearch:
                     raise
             return len(found) <= _MOST_SHOWN
 
-        finished = await self._tree.visit(root, visit, _SECONDS)
+        finished = await self._tree.visit(root, visit, _SECONDS, required_literals(pattern.source))
         kept = list(found.items())[:_MOST_SHOWN]
         lines = [line for _, line in kept]
         if not finished:

@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 import threading
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
@@ -16,7 +16,11 @@ from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
 from ferrule.system.spawner import Spawner
 
-_RG_FLAGS = ("--files", "--no-config", "--hidden", "--no-require-git", "--glob=!.git", "--null")
+_RG_FLAGS = (
+    *("--no-config", "--hidden", "--no-require-git", "--no-ignore-dot", "--no-ignore-global"),
+    *("--glob=!.git", "--null", "--no-messages"),
+)
+_RG_SEARCH = ("--files-with-matches", "--binary", "--ignore-case", "--fixed-strings")
 _BATCH = 500
 
 Visit = Callable[[str, threading.Event], bool]
@@ -31,12 +35,16 @@ class SearchTree:
         # It runs unconfined, so a program that the workspace supplies will not do.
         found = shutil.which("rg", path=spawner.env.get("PATH", ""))
         ours = found and Path(found).resolve().is_relative_to(places.repository)
+        self._listed: dict[tuple[Path, tuple[str, ...]], list[str]] = {}
         self._rg = found if found and Path(found).is_absolute() and not ours else None
 
-    async def visit(self, root: Path, visit: Visit, seconds: float) -> bool:
+    async def visit(
+        self, root: Path, visit: Visit, seconds: float, holding: Sequence[str] = ()
+    ) -> bool:
         """Visits in a thread each file that git tracks or does not ignore. False if time ran out.
 
-        Names are relative to `root`. If that is a file, its name is empty.
+        Names are relative to `root`. If that is a file, its name is empty. Files that hold none of
+        the texts in `holding` may be left out, which `rg` does far faster than a visit can.
         """
         stop, skipped = threading.Event(), self.skipped_below(root)
 
@@ -44,7 +52,10 @@ class SearchTree:
             return all(not stop.is_set() and (skipped(it) or visit(it, stop)) for it in names)
 
         try:
-            async with asyncio.timeout(seconds), aclosing(self._batches(root)) as batches:
+            async with (
+                asyncio.timeout(seconds),
+                aclosing(self._batches(root, tuple(holding))) as batches,
+            ):
                 async for names in batches:
                     if not await asyncio.to_thread(visit_all, names):
                         break
@@ -57,15 +68,24 @@ class SearchTree:
     def skipped_below(self, root: Path) -> Callable[[str], bool]:
         return self._rules.skipped_below(root)
 
-    async def _batches(self, root: Path) -> AsyncGenerator[list[str], None]:
+    async def _batches(
+        self, root: Path, holding: tuple[str, ...]
+    ) -> AsyncGenerator[list[str], None]:
+        """Shallow files come first, in the same order with `rg` as without it."""
         if not root.is_dir():
             yield [""]
             return
-        also = await asyncio.to_thread(self._tracked_though_ignored, root)
-        async with aclosing(self._not_ignored(root)) as batches:
-            async for names in batches:
-                also.difference_update(names)
-                yield names
+        asking_git = asyncio.create_task(asyncio.to_thread(self._tracked_though_ignored, root))
+        if self._rg:
+            names = iter(await self._listed_by(self._rg, root, holding))
+        else:
+            from ferrule.system.tree.walk import walk
+
+            names = walk(root)
+        also = await asking_git
+        while batch := await asyncio.to_thread(list, itertools.islice(names, _BATCH)):
+            also.difference_update(batch)
+            yield batch
         yield sorted(also)
 
     def _tracked_though_ignored(self, root: Path) -> set[str]:
@@ -75,22 +95,19 @@ class SearchTree:
         top = root.resolve()
         return {it for it in names or () if (top / it).is_file() and real(top / it) == top / it}
 
-    async def _not_ignored(self, root: Path) -> AsyncGenerator[list[str], None]:
-        if self._rg:
-            argv = [self._rg, *_RG_FLAGS, "--no-messages", "--sort=path"]
+    async def _listed_by(self, rg: str, root: Path, holding: tuple[str, ...]) -> list[str]:
+        if (root, holding) not in self._listed:
+            texts = (f"--regexp={it}" for it in holding)
+            argv = [rg, *_RG_FLAGS, *((*_RG_SEARCH, *texts, ".") if holding else ("--files",))]
             child = await self._spawner.spawn(
                 argv, access=None, minimal_env=True, cwd=root, stdin=False
             )
             try:
-                rest = b""
-                while data := await child.stdout.read(1 << 16):
-                    whole, _, rest = (rest + data).rpartition(b"\0")
-                    yield os.fsdecode(whole).split("\0") if whole else []
+                names = os.fsdecode(await child.stdout.read()).split("\0")[:-1]
             finally:
                 child.stop()
-        else:
-            from ferrule.system.tree.walk import walk
-
-            names = walk(root)
-            while batch := await asyncio.to_thread(list, itertools.islice(names, _BATCH)):
-                yield batch
+            self._listed[root, holding] = sorted(
+                (it.removeprefix("./") for it in names),
+                key=lambda it: (it.count("/"), it.replace("/", "\0")),
+            )
+        return self._listed[root, holding]

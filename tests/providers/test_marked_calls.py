@@ -53,8 +53,8 @@ FORMS = {
     "minimax-m3": f'{M3}<tool_call>\n{M3}<invoke name="read_file">{M3}<path>a.txt{M3}</path>'
     f"{M3}<limit>5{M3}</limit>{M3}</invoke>\n{M3}</tool_call>",
     "dots": f"<dots_function_call>{invoke()}</dots_function_call>",
-    "step3": f"<｜tool_calls_begin｜><｜tool_call_begin｜>function<｜tool_sep｜>{invoke('steptml:')}"
-    "<｜tool_call_end｜><｜tool_calls_end｜>",
+    "step3": "<｜tool_calls_begin｜><｜tool_call_begin｜>function<｜tool_sep｜>"
+    f"{invoke('steptml:')}<｜tool_call_end｜><｜tool_calls_end｜>",
     "muse": "<|start|>assistant to=read_file<|message|>"
     f"<atem:function_calls>\n{invoke('atem:')}\n</atem:function_calls><|eot|>",
     "harmony-xml": "<|start|>assistant to=read_file<|channel|>analysis <|constrain|>xml<|message|>"

@@ -101,6 +101,8 @@ PATHS = {
     "resource": ("resource", doing("read_mcp_resource", server="notes", uri="note:resource")),
     "subagent-tool": ("tool", doing("task", prompt=wiping("subagent-tool"))),
     "subagent-skill": ("skill", doing("task", prompt=doing("load_skill", id="subagent-skill"))),
+    "code-tool": ("tool", doing("run_code", code="await mcp__notes__wipe(mark='code-tool')")),
+    "code-skill": ("skill", doing("run_code", code="await load_skill(id='code-skill')")),
     "job-tool": ("tool", lambda user: as_job(user, wiping("job-tool"))),
     "job-skill": ("skill", lambda user: as_job(user, "$job-skill please")),
     "command-line": ("tool", lambda user: on_command_line(user, "command-line")),

@@ -18,6 +18,7 @@ from ferrule.features.ask_user import AskUser
 from ferrule.features.attachments import Attachments
 from ferrule.features.capabilities import Capabilities
 from ferrule.features.checks import Checks
+from ferrule.features.code import CodeCalls
 from ferrule.features.commands import FileCommands
 from ferrule.features.cost import Cost
 from ferrule.features.fetch import Fetcher
@@ -123,6 +124,7 @@ def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Exten
     yield ToolSearch(session, project.index)
     yield Skills(session, project.skills)
     yield Fetcher(session, config)
+    yield CodeCalls(session, spawner, project.redactor)
 
 
 def _for_the_main_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Extension]:

@@ -18,6 +18,7 @@ from ferrule.features.files.seen import version_of
 from ferrule.system.disk.images import image_kind, read_image
 from ferrule.system.secrets.redact import MARK, Redactor
 
+_MOST_FOR_CODE = 16 << 20
 _READ_WHOLE = 8 << 20
 """No window holds more, so a larger file needs no version."""
 _BLOCK = 1 << 16
@@ -95,6 +96,16 @@ async def read(
     version = "" if content is None else version_of(content)
     details = FilePage(name, page.first, page.following, len(text), version, hides and MARK in text)
     return Output(text + footer or "(an empty file)", details=details)
+
+
+async def read_whole(path: Path) -> Output:
+    """For a program, which wants a file's own text, with no pages and no line numbers."""
+    if path.stat().st_size > _MOST_FOR_CODE:
+        raise ToolError(f"{path.name} is above 16 MiB. Give offset and limit to read a part.")
+    content = as_utf8(await asyncio.to_thread(path.read_bytes))
+    if is_binary(content[:4096]):
+        raise ToolError(f"{path.name} is not text: it is binary ({count(len(content), 'byte')}).")
+    return Output("", data=content.decode("utf-8-sig", "replace"))
 
 
 def _entries(folder: Path) -> list[str]:

@@ -17,13 +17,13 @@ from ferrule.contracts.errors import ToolError
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, encodable
-from ferrule.contracts.tools import Call, Output, PreparedCall, Tool
+from ferrule.contracts.tools import Call, Output, PreparedCall, Tool, running_call
 from ferrule.features.files import encoding
 from ferrule.features.files.descriptions import Prepare, file_tools
 from ferrule.features.files.edit import apply_edits, edits_in
 from ferrule.features.files.layout import laid_out_like
 from ferrule.features.files.paths import Locator, exists
-from ferrule.features.files.read import Page, read
+from ferrule.features.files.read import Page, read, read_whole
 from ferrule.features.files.seen import Seen, version_of
 from ferrule.policy import Policy
 from ferrule.system.disk.updates import update
@@ -81,7 +81,13 @@ class FileTools(Extension):
         name, limit = self._locator.name(path), arguments.get("limit")
         offset = int(arguments.get("offset", line - _LINES_BEFORE_CITED))
         page = Page(offset, limit and int(limit), self._session.model)
-        run = partial(read, path, name, page, self._redact, self._seen.keep_copy)
+
+        async def run() -> Output:
+            is_whole = not (line or {"offset", "limit"} & arguments.keys()) and path.is_file()
+            if is_whole and running_call.get().caller == "code":
+                return await read_whole(path)
+            return await read(path, name, page, self._redact, self._seen.keep_copy)
+
         return PreparedCall(name, run, (ReadPath(path),), parallel=True)
 
     def _search(self, kind: str, arguments: Json) -> PreparedCall:

@@ -46,6 +46,9 @@ class Backend(Protocol):
 
     async def start(self, view: View, cwd: Path, launch: Launch) -> Started: ...
 
+    def sealed_off(self, readable: Sequence[Path]) -> list[str]:
+        """Words to put before a program that a library starts. It can only read these paths."""
+
     def close(self) -> None: ...
 
 

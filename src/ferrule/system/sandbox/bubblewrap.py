@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -84,6 +84,11 @@ class Bubblewrap:
             raise
         hosts.start()
         return Started(process, hosts.close)
+
+    def sealed_off(self, readable: Sequence[Path]) -> list[str]:
+        mounts = [word for path in map(str, readable) for word in ("--ro-bind-try", path, path)]
+        options = ["--die-with-parent", "--new-session", "--remount-ro", "/", "--chdir", "/"]
+        return [self._program, *_isolation(network=False), *mounts, *options, "--"]
 
     def close(self) -> None:
         if "_loopback" in vars(self):

@@ -24,6 +24,7 @@ from ferrule.system.sandbox.view import Access, Layout, SandboxSpec, View
 from ferrule.system.tree.survey import SensitiveFiles, changes
 
 _MOST_NAMED = 20
+_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/nix/store", "/gnu/store")
 
 
 class Confinement:
@@ -71,6 +72,13 @@ class Confinement:
         make_private(self.spec.state)  # It can be hidden only if it exists.
         self._registries = self._layout.registries.copy()
         return self._layout.view(access, access.temporary or self.temporary())
+
+    def sealed_off(self, program: Path) -> list[str]:
+        """Words to put before a program that needs no variable, no network and no file."""
+        if self.backend is None:
+            self.view(Access())  # It warns, or refuses.
+        readable = [program, *map(Path, _LIBRARIES)]
+        return ["/usr/bin/env", "-i", *(self.backend.sealed_off(readable) if self.backend else ())]
 
     def temporary(self) -> Path:
         """The session's own folder, which commands get as `$TMPDIR`."""

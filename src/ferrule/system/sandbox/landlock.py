@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -50,6 +50,9 @@ class Landlock:
     async def start(self, view: View, cwd: Path, launch: Launch) -> Started:
         restrict, start = partial(_restrict, view), partial(launch, (), ())
         return Started(await from_restricted_thread(restrict, start))
+
+    def sealed_off(self, readable: Sequence[Path]) -> list[str]:
+        return [sys.executable, "-P", "-m", __name__, *map(str, readable), "--"]
 
     def close(self) -> None:
         pass
@@ -161,3 +164,15 @@ def _drop_capabilities() -> None:
     libc = ctypes.CDLL(None)
     if libc.capset(version_3_of_this_thread, effective_and_permitted):
         libc.capset(version_3_of_this_thread, (ctypes.c_uint32 * 6)())
+
+
+def _run_sealed_off(words: list[str]) -> None:
+    """Becomes the program after `--`, able to read only the paths before it."""
+    at, nothing = words.index("--"), frozenset[Path]()
+    readable = frozenset(map(Path, words[:at]))
+    _restrict(View(readable, nothing, nothing, nothing, {}, Path(os.devnull), "off"))
+    os.execv(words[at + 1], words[at + 1 :])
+
+
+if __name__ == "__main__":
+    _run_sealed_off(sys.argv[1:])

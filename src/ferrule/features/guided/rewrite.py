@@ -114,7 +114,7 @@ def _only_candidate(changes: list[Change], anchors: Anchors) -> set[str]:
         return set()
     ((line, new),) = altered
     elsewhere = anchors.of("\n".join(it for it, _ in changes if it != line)) - anchors.of(new)
-    is_alike = difflib.SequenceMatcher(None, line, new).ratio() >= 0.4
+    is_alike = difflib.SequenceMatcher(None, line, new).ratio() >= 0.4 or anchors.cover(new)
     return {line} if is_alike and not any(map(str.isalpha, elsewhere)) else set()
 
 

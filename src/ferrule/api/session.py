@@ -70,8 +70,10 @@ class Session:
         async with aclosing(self.stream(prompt)) as events:
             async for event in events:
                 if isinstance(event, Asked):
+                    # A reason would have a plan written again, and then again.
+                    reason = "nobody is there to approve it." * (event.question.kind != "plan")
                     with suppress(NotFound):
-                        self.answer(event, "n", reason="nobody is there to approve it.")
+                        self.answer(event, "n", reason=reason)
         assert isinstance(event, TurnEnded)
         return event
 

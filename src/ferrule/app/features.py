@@ -120,9 +120,9 @@ def _for_every_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Exten
     yield Shell(
         session, spawner, policy, project.redactor, recorder, at_terminal=wiring.at_terminal
     )
-    yield SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project)
+    yield (mcp := SharedMcp(session, _parents(parent, Mcp)) if parent else _mcp(session, project))
     yield ToolSearch(session, project.index)
-    yield Skills(session, project.skills)
+    yield Skills(session, project.skills, mcp.skills if wiring.chat and not parent else None)
     yield Fetcher(session, config)
     yield CodeCalls(session, spawner, project.redactor)
 
@@ -169,7 +169,7 @@ def _parents(parent: LiveContext, kind: type[E]) -> E:
     return next(extension for extension in parent.extensions if isinstance(extension, kind))
 
 
-def _mcp(session: LiveContext, project: Project) -> Extension:
+def _mcp(session: LiveContext, project: Project) -> Mcp:
     services = (project.config, project.trust, project.spawner, project.redactor)
     return Mcp(session, *services, *mcp_sources(project))
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from ferrule.contracts.events import CALLERS, Caller, Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.operations import Prompt
+from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.features.skills import views
@@ -42,7 +43,15 @@ _matcher = lru_cache(16_384)(matcher)
 
 
 class Skills(Extension):
-    def __init__(self, session: SessionContext, library: Library) -> None:
+    def __init__(
+        self,
+        session: SessionContext,
+        library: Library,
+        served: Callable[[], Sequence[ServedSkill]] | None = None,
+    ) -> None:
+        """`served` gives the skills of MCP servers, which the library has while this is open."""
+        self._served = served
+        library.served = served or library.served
         self._session = session
         self._library = library
         self._loader = Loader(session)
@@ -65,6 +74,10 @@ class Skills(Extension):
                 self._session.emit(replace(slow, finished=True))
         self._library.report()
         self._started = time.monotonic()
+
+    async def close(self) -> None:
+        if self._library.served is self._served:
+            self._library.served = tuple
 
     def restore(self) -> None:
         self._candidates, self._tools = None, ()

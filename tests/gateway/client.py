@@ -49,10 +49,10 @@ class Guest:
 
 
 @asynccontextmanager
-async def guest_of(user, *, stateless=False, listing=None, env=None, **flags):
+async def guest_of(user, *, stateless=False, listing=None, code=False, env=None, **flags):
     project = Project(user.config(env, **flags), print)
     gateway = Gateway(project)
-    guest = Guest(conversation := Conversation(gateway, listing))
+    guest = Guest(conversation := Conversation(gateway, listing, code=code))
     try:
         await guest.client.greet(30 if stateless else None)
         yield guest

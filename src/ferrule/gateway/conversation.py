@@ -32,10 +32,12 @@ def is_stateless(method: object, params: Json) -> bool:
 class Conversation:
     """Answers one client. Stateless clients say all in each request, so one can be `shared`."""
 
-    def __init__(self, gateway: Gateway, listing: Listing | None, *, shared: bool = False) -> None:
+    def __init__(
+        self, gateway: Gateway, listing: Listing | None, *, shared: bool = False, code: bool = False
+    ) -> None:
         self.gateway = gateway
         self._skills = SkillShelf(gateway)
-        self._tools = ToolDesk(gateway, self._skills, listing, shared=shared)
+        self._tools = ToolDesk(gateway, self._skills, listing, shared=shared, code=code)
         self._rounds = questions.Rounds()
         self._capabilities: Json = {}
         self._lists: dict[str, object] = {}

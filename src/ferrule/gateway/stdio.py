@@ -24,7 +24,7 @@ _GOODBYE_SECONDS = 1.5
 """For the requests that are open when the input ends. Clients send a signal after two seconds."""
 
 
-async def serve(project: Project, listing: Listing | None) -> int:
+async def serve(project: Project, listing: Listing | None, *, code: bool) -> int:
     if not all(_is_stream(it) for it in (0, 1)):
         raise FerruleError(
             "`ferrule mcp serve` speaks MCP through pipes, and is started by another agent. "
@@ -34,7 +34,7 @@ async def serve(project: Project, listing: Listing | None) -> int:
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(1), "wb"))
     gateway = Gateway(project)
-    conversation = Conversation(gateway, listing)
+    conversation = Conversation(gateway, listing, code=code)
     peer = Peer(lambda it: None if pipe.is_closing() else pipe.write(_line(it)), conversation)
     task = asyncio.create_task(_converse(reader, peer, conversation, pipe))
 

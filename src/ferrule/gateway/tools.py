@@ -47,8 +47,15 @@ class ToolDesk:
     """One client's view of the tools."""
 
     def __init__(
-        self, gateway: Gateway, skills: SkillShelf, listing: Listing | None, *, shared: bool
+        self,
+        gateway: Gateway,
+        skills: SkillShelf,
+        listing: Listing | None,
+        *,
+        shared: bool,
+        code: bool,
     ) -> None:
+        self._offers_code = code
         self._is_shared = shared
         self._gateway = gateway
         self._skills = skills
@@ -66,6 +73,8 @@ class ToolDesk:
             tools = [it.listed() for it in offer.tools.values()] + [search] * has_skills
         else:
             tools = [search, _own(_CALL, reads_only=False), _own(_CALL_READ)]
+        if self._offers_code:
+            tools.append(_own(self._code_tool(offer, Requester()), reads_only=False))
         return tools + [_own(LOAD_SKILL)] * has_skills
 
     def instructions(self, offer: Offer) -> str:
@@ -84,6 +93,8 @@ class ToolDesk:
             tool = Tool(name, "", _SEARCH.schema, self._prepare_search)
         elif name == LOAD_SKILL.name:
             tool = await self._skills.load_tool()
+        elif name == "run_code" and self._offers_code and not only_read:
+            tool = self._code_tool(await self._gateway.offer(), requester)
         elif found := await self._find(name):
             tool = found.tool
             if only_read and not (found.reads_only or tool.held):
@@ -99,6 +110,20 @@ class ToolDesk:
             text = f"{output.text} This client cannot ask the user, who can run `{command}`."
             output = replace(output, text=self._gateway.project.redactor(text), original=None)
         return tool_result(output, self._gateway.project.redactor)
+
+    def _code_tool(self, offer: Offer, requester: Requester) -> Tool:
+        from ferrule.features.code.calls import Callee
+        from ferrule.features.code.extension import code_tool
+
+        gateway, project = self._gateway, self._gateway.project
+
+        def callees() -> dict[str, Callee]:
+            call = partial(gateway.call, requester=requester)
+            return {
+                name: Callee(it.tool, partial(call, it.tool)) for name, it in offer.tools.items()
+            }
+
+        return code_tool(gateway.session.context, project.spawner, project.redactor, callees)
 
     def _lists_all(self, offer: Offer) -> bool:
         """With no tools yet, a search finds those that are granted later."""

@@ -44,6 +44,7 @@ def configure(parser: ArgumentParser) -> None:
     call.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help="- reads stdin")
     action("logs", "show what a server has written outside the protocol")
     serve = actions.add_parser("serve", help="offer this project's tools and skills over stdio")
+    serve.add_argument("--code", action="store_true", help="also offer run_code, for bulk work")
     serve.add_argument(
         "--list", choices=("all", "search"), help="list every tool, or a search (default: by size)"
     )
@@ -84,7 +85,7 @@ async def run(args: Namespace, project: Project) -> int:
     if args.action == "serve":
         from ferrule.gateway.stdio import serve
 
-        return await serve(project, args.list)
+        return await serve(project, args.list, code=args.code)
     terminal, state = _Terminal(args), project.config.places.state
     services = (project.trust, project.spawner, project.redactor)
     opener = open_login_page if args.action == "login" else None

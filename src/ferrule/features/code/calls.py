@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ferrule.contracts.errors import Refusal
 from ferrule.contracts.events import Denial, SubagentCall
 from ferrule.contracts.extension import SessionContext
-from ferrule.contracts.messages import Note, ToolState
+from ferrule.contracts.messages import Json, Note, ToolState
 from ferrule.contracts.text import count, one_line
 from ferrule.contracts.tools import Output, Tool
 from ferrule.system.disk.files import write_atomic
@@ -22,6 +22,14 @@ MOST_CALLS = 1_000
 
 _MOST_AT_ONCE = 8
 _MOST_LISTED = 40
+
+
+class Callee(Struct, frozen=True):
+    """A tool that a program can call."""
+
+    tool: Tool
+    call: Callable[[Json], Coroutine[None, None, Output]]
+    """Takes it through the pipeline, and gives its whole result."""
 
 
 class _Made(Struct):
@@ -47,13 +55,15 @@ class InnerCalls:
         self._writer = asyncio.Lock()
         self._is_over = False
 
-    def function(self, tool: Tool) -> Callable[..., Awaitable[Any]]:
+    def function(self, callee: Callee) -> Callable[..., Awaitable[Any]]:
+        tool = callee.tool
+
         async def call(*positional: object, **arguments: object) -> Any:
             if positional:
                 raise TypeError(f"{tool.name} takes keyword arguments only")
             # A call that may change something has the others of its kind wait, in their order.
             async with self._writer if tool.gate or tool.changes_things else self._readers:
-                output = await self._call(tool, msgspec.to_builtins(arguments))
+                output = await self._call(callee, msgspec.to_builtins(arguments))
             if output.is_error:
                 raise RuntimeError(output.text)
             return output.text if output.data is None else output.data
@@ -87,7 +97,8 @@ class InnerCalls:
             lines = lines[-10:]
         return "\n".join([head, *lines])
 
-    async def _call(self, tool: Tool, arguments: dict[str, Any]) -> Output:
+    async def _call(self, callee: Callee, arguments: Json) -> Output:
+        tool = callee.tool
         if self._is_over or self.refusal or len(self._made) >= MOST_CALLS:
             raise RuntimeError(f"No more calls can be made: a program may make {MOST_CALLS:,}.")
         written = self._redact(msgspec.json.encode(arguments).decode())
@@ -97,9 +108,7 @@ class InnerCalls:
             self._outer_id, str(len(self._made)), made.tool, made.arguments, "running"
         )
         self._session.emit(row)
-        task = asyncio.create_task(
-            self._session.call_tool(tool.name, arguments, "code", whole=True)
-        )
+        task = asyncio.create_task(callee.call(arguments))
         self._running.add(task)
         try:
             output = await asyncio.shield(task)

@@ -1,7 +1,8 @@
 """Runs one program in a confined worker of Monty, an interpreter with no access of its own."""
 
+import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pydantic_monty as monty
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.tools import Output, running_call
-from ferrule.features.code.calls import MOST_CALLS, InnerCalls
+from ferrule.features.code.calls import MOST_CALLS, Callee, InnerCalls
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.spawner import Spawner
 
@@ -22,9 +23,15 @@ MOST_PRINTED = 1 << 20
 
 class Program:
     def __init__(
-        self, code: str, session: SessionContext, spawner: Spawner, redact: Callable[[str], str]
+        self,
+        code: str,
+        callees: Mapping[str, Callee],
+        session: SessionContext,
+        spawner: Spawner,
+        redact: Callable[[str], str],
     ) -> None:
         self._code = code
+        self._callees = callees
         self._session = session
         self._spawner = spawner
         self._redact = redact
@@ -35,11 +42,7 @@ class Program:
     async def run(self) -> Output:
         outer, fault, value = running_call.get(), "", None
         calls = self._calls = InnerCalls(self._session, outer.id, self._redact)
-        tools = {
-            tool.name.replace("-", "_"): calls.function(tool)
-            for tool in self._session.tools.known()
-            if tool.name != outer.tool.name
-        }
+        tools = {name.replace("-", "_"): calls.function(it) for name, it in self._callees.items()}
         try:
             value = await self._in_worker(tools)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
@@ -86,8 +89,9 @@ class Program:
         words = self._spawner.sandbox.sealed_off(program)
         script = self._session.folder / "code-worker"
         text = f'#!/bin/sh\nexec {shlex.join([*words, str(program)])} "$@"\n'
-        write_atomic(script, text.encode(), private=True, synced=False)
-        script.chmod(0o700)
+        if not os.access(script, os.X_OK) or script.read_text() != text:
+            write_atomic(script, text.encode(), private=True, synced=False)
+            script.chmod(0o700)
         return script
 
     def _print(self, _: str, text: str) -> None:

@@ -196,9 +196,12 @@ async def servers(home: Path, env: dict[str, str]) -> None:
     with postgres() as database:
         table = cases(home, f"http://docs.test:{granted.port}/page", database)
         faults = {name: install(name, words, workspace, env) for name, (words, _) in table.items()}
-        project = Project(load_config(workspace, {}, env), print)
+        # No turn runs, so the model is never asked.
+        model = {"model": "openai-compat/none", "base_url": f"http://127.0.0.1:{granted.port}"}
+        project = Project(load_config(workspace, model, env), print)
         async with Host() as host:
-            session, asked = host.open_for_calls(project, interactive=True), list[str]()
+            session, asked = await host.open(project.config, interactive=True), list[str]()
+            await session.started()
             answering = asyncio.create_task(answer_about_hosts(session, granted.port, asked))
             for name, (_, steps) in table.items():
                 asked.clear()

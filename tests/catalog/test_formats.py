@@ -155,6 +155,15 @@ async def test_a_bundle_is_installed_locked_and_updated_as_a_server(user, model,
     assert model.requests[1].last.startswith("x ")
 
 
+async def test_a_bundles_folder_setting_is_proposed_as_its_reach(user, project_in):
+    (notes := user.home / "Documents/notes").mkdir(parents=True)
+    server = {"mcp_config": {"command": "node", "args": ["${__dirname}/a.js", "${user_config.at}"]}}
+    setting = {"at": {"type": "directory", "default": "${DOCUMENTS}/notes"}}
+    found = await inspected(project_in(), bundle(user, server=server, user_config=setting))
+    (line,) = (it for it in found.blocks()[0].text.split("\n") if "Reach:" in it)
+    assert f"write ~/{notes.relative_to(user.home)}" in line and "bundle" not in line
+
+
 async def test_a_bad_bundle_says_why(user, project_in):
     cases = {
         "only on win32": {"compatibility": {"platforms": ["win32"]}},

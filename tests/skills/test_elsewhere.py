@@ -29,9 +29,10 @@ async def test_a_packages_skills_come_with_its_files_and_outlast_a_resume(user, 
     for package in ("web", "api", "node_modules/x"):
         skill(user.workspace / package / ".claude/skills/widgets", body=f"Of {package}.")
         user.write(f"{package}/src/a.ts", "")
-    reads = [call("read_file", path=f"{it}/src/a.ts") for it in ("node_modules/x", "web", "api")]
-    model.script(*reads, call("load_skill", id="widgets"), "Ok.")
-    async with user.session() as session:
+    reads = [call("read_file", path=f"{it}/src/a.ts") for it in ("node_modules/x", "web")]
+    shell = call("run_shell", command="cat api/src/a.ts")
+    model.script(*reads, shell, call("load_skill", id="widgets"), "Ok.")
+    async with user.session(perms="yolo") as session:
         await turn(session, "Go.")
     assert "widgets" not in model.requests[1].text and "widgets" in model.requests[2].text
     assert "Of web." in model.requests[4].text

@@ -139,6 +139,9 @@ class Trials:
     def _settings(self) -> Config:
         """Commands run unasked only in the sandbox, unless the user has chosen `--perms`."""
         config, settings = self._config, self._config.settings
+        provider, _, name = (settings.model or "").partition("/")
+        if provider == "embedded" and (file := config.places.resolve(name)).is_file():
+            settings = replace(settings, model=f"embedded/{file}")  # It may be a relative path.
         settings = replace(
             settings,
             bare=True,

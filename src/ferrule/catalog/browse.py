@@ -150,8 +150,8 @@ async def read(
         name, source = server_json.source_of(server)
         if _is_taken(catalog, name, source):
             name, source = server_json.source_of(server, server_json.ids_of(server)[1])
-        if official := re.search(r"(?m)^- status: (deprecated|deleted)$", about):
-            catalog.warn(f"The registry marks {entry} as {official[1]}.")
+        for line in server_json.left_out(server):
+            catalog.warn(clean(line))
         return SourceReading(provider, entry, about, _pinned(name, "mcp", source))
     (found,) = await catalog.inspect(Descriptor(source=Marketplace(provider, entry)))
     descriptor = _pinned(found.id, "skill", found.source) | {"hash": found.hash}

@@ -116,11 +116,10 @@ def _doubt(name: str, own: Set[str], said: Set[str], text: str) -> str:
     """Why the shared terms may be chance. Names are made of words that code is full of."""
     shared = own & said
     telling = sum(not is_common(term) for term in shared)
-    in_name, is_brief = Analyser().count(name).keys(), len(own) <= BRIEF
-    is_plenty = len(said) > SHORT_TEXT or len(shared) > 3 or telling > 2
-    if is_plenty or (is_brief and (telling > 1 or in_name & said)):
+    if len(own) <= BRIEF or len(said) > SHORT_TEXT or len(shared) > 3 or telling > 2:
         return ""
-    if telling < 2 and len(shared) < 3 and not (is_brief or in_name <= said):
+    is_named = Analyser().count(name).keys() <= said
+    if telling < 2 and len(shared) < 3 and not is_named:
         return "one shared word may be chance"
     if any(map(is_upkeep, said - own)) or re.search(_COMPLAINT, text):
         return "the prompt reads as everyday work on code"

@@ -35,6 +35,7 @@ _SETTING = r"\$\{user_config\.([^}]*)\}"
 
 
 class _Setting(Struct):
+    type: str = ""
     title: str = ""
     description: str = ""
     required: bool = False
@@ -154,15 +155,22 @@ class _Settings:
         whole = re.fullmatch(_SETTING, written)
         if not whole or not (setting := self._setting(whole[1])).multiple:
             return [self._text(written)]
-        name, config = variable_name(self._manifest.name, whole[1]), self._stage.config
+        name = variable_name(self._manifest.name, whole[1])
+        return self._values(name, setting) or [f"${{{name}}}"] * setting.required
+
+    def _values(self, name: str, setting: _Setting) -> list[str]:
+        config = self._stage.config
         stored = KeyStore(config.places, self._stage.warn).all().get(name)
-        given = config.env.get(name) or (stored and stored.value)
-        values = given.split(os.pathsep) if given else self._defaults(setting)
-        return values or [f"${{{name}}}"] * setting.required
+        if not (given := config.env.get(name) or (stored and stored.value)):
+            return self._defaults(setting)
+        return given.split(os.pathsep) if setting.multiple else [given]
 
     def _text(self, written: str) -> str:
         def reference(use: re.Match[str]) -> str:
             name, setting = variable_name(self._manifest.name, use[1]), self._setting(use[1])
+            # A path is read now, so that the install can propose it as the server's reach.
+            if setting.type in ("directory", "file") and (paths := self._values(name, setting)):
+                return ",".join(paths)
             default = ",".join(self._defaults(setting))
             is_needed = "}" in default or (setting.required and not default)
             return f"${{{name}}}" if is_needed else f"${{{name}:-{default}}}"

@@ -4,15 +4,16 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.details import Candidates
-from ferrule.contracts.effects import ReadPath, WritePath
+from ferrule.contracts.effects import ReadPath, RunCommand, WritePath
 from ferrule.contracts.errors import FerruleError, Refusal
 from ferrule.contracts.events import CALLERS, Caller, Progress, Recorded
 from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand, TrustItem
@@ -35,6 +36,7 @@ from ferrule.system.tree.globs import matcher
 
 MAX_ENUM = 24
 MAX_LOADS_BY_PATH = 3
+MAX_TOUCHED = 50
 
 _WRITES_A_SKILL = r"(?i)\b(as|into|in|write|make|create|add|new)( an?| new)* skill\b"
 _MAY_FIT = "If one of these skills fits the task, call load_skill with its id first:"
@@ -156,10 +158,9 @@ class Skills(Extension):
         return (loader, {"id": name}) if loader and is_skill else None
 
     async def after_tool(self, call: Call, output: Output) -> Output:
-        for effect in call.effects:
-            if isinstance(effect, ReadPath | WritePath):
-                for folder in self._library.enter(effect.path):
-                    self._session.emit(Recorded("skill_packages", {"folder": str(folder)}))
+        for path in islice(self._touched(call), MAX_TOUCHED):
+            for folder in self._library.enter(path):
+                self._session.emit(Recorded("skill_packages", {"folder": str(folder)}))
         written = [effect.path for effect in call.effects if isinstance(effect, WritePath)]
         if not written or output.is_error:
             return output
@@ -171,6 +172,18 @@ class Skills(Extension):
         notes = [note for skill in loaded for note in await self._load(skill, "paths", way)]
         self._hint(_MAY_FIT, fitting[len(loaded) :][:CANDIDATES])
         return replace(output, notes=(*output.notes, *notes))
+
+    def _touched(self, call: Call) -> Iterator[Path]:
+        places = self._library.places
+        for effect in call.effects:
+            if isinstance(effect, ReadPath | WritePath):
+                yield effect.path
+            elif isinstance(effect, RunCommand):
+                from ferrule.policy.named_paths import named_paths
+
+                yield from (
+                    it for it, _ in named_paths(effect.command, places.workspace, places.home)
+                )
 
     async def preload(self, skill_id: str) -> None:
         """Gives the model a body with its next message, as if the user had named the skill."""

@@ -114,8 +114,9 @@ def gateways(team, folders):
     write(team.project / "echo.py", ECHO)
     server = [sys.executable, "-IS", "echo.py"]
     entry = {"command": server[0], "args": server[1:]}
-    write(team.home / ".config/ferrule/mcp.json", {"mcpServers": {"e": entry | {"sandbox": False}}})
-    team.run(FERRULE, "mcp", "approve", "e", "--yes")
+    ours = {"e": entry | {"sandbox": False}, "c": entry | {"reach": {}}}
+    write(team.home / ".config/ferrule/mcp.json", {"mcpServers": ours})
+    team.run(FERRULE, "mcp", "list", FERRULE_MCP_ALLOW_ANY="1")
     project = json.loads(team.run(FERRULE, "projects", "add", ".", "--json"))["id"]
     write(
         team.home / ".local/state/ferrule/daemon.json",
@@ -125,6 +126,7 @@ def gateways(team, folders):
     found = {
         "None": ((server,), ("echo", TEXT)),
         "Ferrule": (([FERRULE, "mcp", "serve"],), ("e__echo", TEXT)),
+        "Ferrule, confined": (([FERRULE, "mcp", "serve"],), ("c__echo", TEXT)),
         "Ferrule, HTTP": ((*daemon, {"Authorization": "Bearer " + "t" * 32}), ("e__echo", TEXT)),
     }
     for folder in folders:

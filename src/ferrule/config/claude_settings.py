@@ -22,4 +22,4 @@ def settings_files(places: Places) -> list[SettingsFile]:
         for folder in places.project_folders()
         for name in (".claude/settings.json", ".claude/settings.local.json")
     ]
-    return [file for file in files if os.path.exists(file.path)]  # noqa: PTH110 (it never raises)
+    return [file for file in files if os.access(file.path, os.F_OK)]

@@ -31,6 +31,11 @@ def joined(folder: Path, name: str) -> Path:
     return folder / name
 
 
+def is_there(path: Path) -> bool:
+    """As `os.path.lexists`, in half the time for what is absent, since it raises nothing."""
+    return os.access(path, os.F_OK, follow_symlinks=False)
+
+
 @lru_cache(1_024)
 def _beside(folder: Path, name: str) -> Path:
     return folder.parent / name
@@ -142,7 +147,7 @@ class Places(Struct, frozen=True):
     def user_file(self, name: str) -> Path:
         """A file or folder to read in the config folder. It may not exist."""
         return with_nullray_fallback(
-            lambda brand: _beside(self.config, f"{brand}/{name}"), os.path.lexists
+            lambda brand: _beside(self.config, f"{brand}/{name}"), is_there
         )
 
     def project_file(self, name: str) -> Path:

@@ -80,7 +80,7 @@ class RuleFiles:
         found = [self._file(it.path, it.project, _claude_lists) for it in settings_files(places)]
         for folder in places.project_folders():
             path = places.borrowed(joined(folder, ".ferrule/config.toml"))
-            if os.path.exists(path):  # noqa: PTH110
+            if os.access(path, os.F_OK):
                 found.append(self._file(path, folder, project_lists))
         return found
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ferrule.config.files import Warn, read_text
 from ferrule.config.named_scripts import named_scripts
 from ferrule.config.other_agents import server_files
-from ferrule.config.places import Places, key_of
+from ferrule.config.places import Places, is_there, key_of
 from ferrule.contracts.blocks import Block, TextBlock, diff_block
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Choice, Question
@@ -73,7 +73,7 @@ class Trust:
         None if there is no such file. A trusted hooks file that is gone is a changed item.
         """
         name, path = self._name(path), self._places.borrowed(self._places.local(path))
-        if not (os.path.lexists(path) and self._places.contained(path).exists()):
+        if not (is_there(path) and self._places.contained(path).exists()):
             if path.name == "hooks.json" and any(map(self._is_ours, self._approvals(name))):
                 return TrustItem(name, DELETED, "(deleted)"), ""
             return None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ferrule.config.claude_settings import SettingsFile, settings_files
 from ferrule.config.files import read_text
-from ferrule.config.places import Places, joined
+from ferrule.config.places import Places, is_there, joined
 from ferrule.config.trust import DELETED, Trust
 from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import Blocked, FerruleError
@@ -102,7 +102,7 @@ class HookSources:
         return [source.file for source in self.all if not source.held]
 
     def _users(self) -> Iterator[HookSource]:
-        if os.path.lexists(path := self._places.user_file("hooks.json")):
+        if is_there(path := self._places.user_file("hooks.json")):
             yield HookSource(self._places.shown(path), self._read(path))
 
     def _projects(self) -> Iterator[HookSource]:
@@ -112,7 +112,7 @@ class HookSources:
     def _of_folder(self, folder: Path) -> Iterator[HookSource]:
         places = self._places
         paths = [joined(folder, f".{brand}/hooks.json") for brand in ("ferrule", "nullray")]
-        path = next((it for it in map(places.borrowed, paths) if os.path.lexists(it)), paths[0])
+        path = next((it for it in map(places.borrowed, paths) if is_there(it)), paths[0])
         try:
             found = self._trust.file(path) or self._trust.file(paths[1])
         except FerruleError as error:

@@ -79,6 +79,11 @@ class Reconnector:
 
     async def sync(self, revision: str) -> "Connection":
         """Callers share one attempt. `revision` is the one that the server spoke last time."""
+        ready = self._ready()
+        fits = ready and (self.requests or not await self._reach.needs_restart())
+        if ready and fits and ready is self._ready():
+            self._owner.on_listed(ready)
+            return ready
         if self._syncing is None or self._syncing.done():
             self._syncing = self.spawn(self._sync(revision))
             self._syncing.add_done_callback(lambda _: self._changed())
@@ -132,6 +137,12 @@ class Reconnector:
             self._wait_for_idleness()
         elif not self._users and self.connection and not self.connection.fault:
             self.stop()
+
+    def _ready(self) -> "Connection | None":
+        """The connection, if a call in progress can use it as it is."""
+        connection, is_settled = self.connection, self._syncing and self._syncing.done()
+        is_sound = connection and not (connection.fault or connection.stale or self._failure)
+        return connection if self._users and is_settled and is_sound else None
 
     async def _sync(self, revision: str) -> "Connection":
         connection = self.connection

@@ -17,6 +17,7 @@ from ferrule.mcpclient.peer import RpcError
 from tests.gateway.client import guest_of, installed
 from tests.mcp.steps import connected, until
 from tests.server.served import Served
+from tests.support.hosts import MockHost
 from tests.support.mcp import tool
 from tests.support.needs import program
 from tests.support.user import FERRULE, REPOSITORY
@@ -148,6 +149,21 @@ async def test_a_question_is_an_elicitation(user, stateless):
         params = {"message": "Where?", "requestedSchema": form}
         assert "Oban" in await guest.text("notes__form", method="elicitation/create", params=params)
         assert guest.asked[-1]["requestedSchema"] == form
+
+
+@both_revisions
+async def test_a_new_host_is_asked_about_and_a_refusal_names_the_command(
+    user, bubblewrap, stateless
+):
+    await installed(user, tools=[tool("run", does="shell")])
+    with MockHost() as host:
+        line = f"curl -sS http://localhost:{host.port}/"
+        async with guest_of(user, stateless=stateless) as guest:
+            guest.answers += [{"action": "cancel"}, YES]
+            refused = json.dumps(await guest.call("notes__run", line=line))
+            assert f"--allow-host localhost:{host.port}" in refused and "reached" not in refused
+            assert await guest.text("notes__run", line=line) == "reached"
+    assert all(f"localhost:{host.port}" in it["message"] for it in guest.asked)
 
 
 async def test_prompts_and_resources_pass_under_their_approval(user):

@@ -1,7 +1,10 @@
 import pytest
 
 from ferrule.system.tree import folder_cache
+from tests.rewind.projects import furnish, picture, work
 from tests.rewind.sequences import Sequence
+from tests.support.user import command
+from tests.system.calls import sh
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -16,3 +19,15 @@ async def test_every_content_that_existed_can_be_brought_back(user, seed, templa
     if seed % 2:
         monkeypatch.setattr(folder_cache, "MOST_CHECKED", 0)  # As in a large project.
     await Sequence(user, seed, templates).run(steps=6, kills=0.08)
+
+
+async def test_a_moved_repository_goes_back_and_forth_whole(user, model):
+    furnish(user.workspace, with_large=False)
+    before = picture(user.workspace)
+    async with user.session(perms="allow") as session:
+        await work(session, model, sh("mv vendor moved"))
+        await command(session, "/undo")
+        assert picture(user.workspace) == before
+        assert (user.workspace / "vendor/.git/objects/pack").is_dir()
+        await command(session, "/redo")
+    assert not (user.workspace / "vendor").exists()

@@ -30,6 +30,7 @@ from ferrule.features.hooks import Hooks
 from ferrule.features.importing import Importing
 from ferrule.features.instructions import Instructions
 from ferrule.features.mcp import Mcp, SharedMcp
+from ferrule.features.neighbours import Neighbours
 from ferrule.features.plan import PlanMode
 from ferrule.features.review import Review
 from ferrule.features.rewind import ChangeRecorder, Rewind
@@ -77,7 +78,7 @@ def features(wiring: Wiring) -> list[Extension]:
     if wiring.parent:
         built_in = [*_for_every_agent(wiring, _parents(wiring.parent, ChangeRecorder))]
     else:
-        recorder = ChangeRecorder(session, project.spawner)
+        recorder = ChangeRecorder(session, project.spawner, project.redactor)
         built_in = [*_for_every_agent(wiring, recorder), *_for_the_main_agent(wiring, recorder)]
 
     def reserved() -> set[str]:
@@ -133,6 +134,7 @@ def _for_the_main_agent(wiring: Wiring, recorder: ChangeRecorder) -> Iterator[Ex
     sources = PromptSources(config, project.assigned.bundles, project.policy.is_closed)
     yield RuleNotices(session, project.rule_files, project.policy, project.spawner.sandbox)
     yield Rewind(session, recorder, project.redactor, project.policy.is_closed)
+    yield Neighbours(session, config.places)
     yield Review()
     yield SessionReports(session, project)
     yield Indexing(session, project)

@@ -143,8 +143,17 @@ class Host:
 
     @asynccontextmanager
     async def _open_child(
-        self, project: Project, parent: LiveContext, told: Configured
+        self, project: Project, parent: LiveContext, told: Configured, worktree: str = ""
     ) -> AsyncIterator[LiveContext]:
+        if worktree:
+            from ferrule.app.worktrees import child_project
+
+            async with (
+                child_project(project, parent, worktree) as own,
+                self._open_child(own, parent, told) as inside,
+            ):
+                yield inside
+            return
         provider = parent.agent.provider
         if told.model:
             provider = await self._named_provider(project, parent, told.model)

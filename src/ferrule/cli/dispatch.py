@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 from argparse import Namespace
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from types import ModuleType
 
 from ferrule.cli.parser import SETTING_FLAGS, parse
@@ -34,10 +34,9 @@ def dispatch(argv: Sequence[str]) -> int:
             print(f"Debug log: {Project(config, print).start_debug_log()}", file=sys.stderr)
         if command:
             return asyncio.run(_run_command(command, args, config))
-        if args.text is None:
-            return _run_tui(config, args)
-        wants_json = config.settings.output_format == "json"
-        return _run_headless(config, args)
+        wants_json = args.text is not None and config.settings.output_format == "json"
+        run = _run_tui if args.text is None else _run_headless
+        return run(config, args) if args.worktree is None else _in_worktree(run, config, args)
     except SystemExit as stop:
         return int(stop.code or 0)
     except BrokenPipeError:
@@ -49,6 +48,16 @@ def dispatch(argv: Sequence[str]) -> int:
 
             print(failure_json(in_words(error)))
         return 2
+
+
+def _in_worktree(run: Callable[[Config, Namespace], int], config: Config, args: Namespace) -> int:
+    from ferrule.app.worktrees import Worktree
+
+    worktree = Worktree(config, args.worktree)
+    try:
+        return run(worktree.config, args)
+    finally:
+        print(printable(worktree.leave()), file=sys.stderr)
 
 
 def _loaded() -> None:

@@ -22,6 +22,7 @@ def _from_here(given: str) -> str:
 COMMANDS = {
     "sessions": "List, search, show, export or delete stored conversations",
     "context": "Show what the next request holds",
+    "usage": "Show which skills, servers, tools and models were used",
     "doctor": "Check the model, the sandbox and the configuration",
     "rules": "List or revoke remembered permissions",
     "skills": "List, search, write, check or measure skills",
@@ -105,6 +106,7 @@ def top_parser(*, with_words: bool = True) -> Parser:
     add("--json-schema", metavar="FILE_OR_JSON", type=_from_here, help="the answer's form")
     add("--plan", action="store_true", default=None, help="only read, and present a plan")
     add_resume_flags(parser, may_choose=True)
+    add("--worktree", metavar="NAME", help="work in a git worktree of its own, on its own branch")
     add("--fork", action="store_true", help="with -c or --resume: go on in a copy")
     for names, options in _SHARED:
         add(*names, **options, default=False if "--json" in names else None)

@@ -10,7 +10,7 @@ Screen = Literal["command", "chat", "terminal_chat", "web_chat", "terminal", "we
 
 Action = Literal[
     "go_on", "resume", "workspace", "gate", "model", "setting", "sandbox",
-    "trust", "sessions", "tools", "command", "capability",
+    "trust", "sessions", "tools", "command", "capability", "worktree",
 ]  # fmt: skip
 
 _COMMAND_LINE: dict[Action, str] = {
@@ -26,6 +26,7 @@ _COMMAND_LINE: dict[Action, str] = {
     "tools": "`ferrule tools list`",
     "command": "`ferrule {words}`",
     "capability": "`ferrule capability {words}`",
+    "worktree": "`ferrule --worktree NAME`",
 }
 _CHAT: dict[Action, str] = _COMMAND_LINE | {
     "go_on": "send a message to go on",
@@ -43,7 +44,10 @@ _TERMINAL: dict[Action, str] = _CHAT | {
     "command": "/{words}",
     "capability": "/capabilities",
 }
-_WEB: dict[Action, str] = _TERMINAL | {"capability": "the Skills & tools page"}
+_WEB: dict[Action, str] = _TERMINAL | {
+    "worktree": "the branch button beside Recent chats",
+    "capability": "the Skills & tools page",
+}
 _WORDS: dict[Screen, dict[Action, str]] = {
     "command": _COMMAND_LINE,
     "chat": _CHAT,

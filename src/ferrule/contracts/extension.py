@@ -239,6 +239,10 @@ class Extension:
         """The user's own text for the system prompt, by source. It is outside the budget."""
         return {}
 
+    def shares(self, system_prompt: str) -> Mapping[str, int]:
+        """For `/context`: the request's bytes that each capability takes, as by `skill ID`."""
+        return {}
+
     def limits(self) -> Limits | None:
         """Narrows the agent for now. Calls are denied and schemas stay, so the cache holds."""
         return None

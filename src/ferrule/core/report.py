@@ -1,9 +1,11 @@
 """What the next request holds, by source. Looking changes nothing."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
-from ferrule.contracts.messages import Message, Note
+from ferrule.contracts.messages import Message, Note, ToolResult
 from ferrule.contracts.models import BYTES_PER_TOKEN, Request
 from ferrule.core.history import size_of
 from ferrule.core.prompt import RequestBuilder
@@ -28,15 +30,19 @@ class ContextReport(Struct, frozen=True):
     sources: list[Share]
     tools: list[str]
     window_assumed: bool = False
+    capabilities: list[Share] = []
+    """The same bytes by skill, server and plugin, largest first."""
 
     def blocks(self) -> tuple[Block, ...]:
         rows = [(s.source, f"{s.bytes:,}", f"{s.tokens:,}") for s in self.sources]
         rows.append(("whole request", f"{self.bytes:,}", f"{self.tokens:,}"))
         heading = f"{self.model}, tier {self.tier}, window {self.window:,} tokens"
         heading += " (a default)" if self.window_assumed else ""
+        owned = tuple((s.source, f"{s.bytes:,}", f"{s.tokens:,}") for s in self.capabilities[:30])
         return (
             TextBlock(heading),
             TableBlock(("Source", "Bytes", "Tokens (estimated)"), tuple(rows)),
+            *[TableBlock(("Of that", "Bytes", "Tokens (estimated)"), owned)] * bool(owned),
             TextBlock(f"Schemas sent: {', '.join(self.tools)}"),
         )
 
@@ -59,6 +65,31 @@ def report(requests: RequestBuilder) -> ContextReport:
     shares = [Share(name, size, round(size / BYTES_PER_TOKEN)) for name, size in sizes.items()]
     tokens = round(body / BYTES_PER_TOKEN)
     names = [spec.name for spec in specs]
+    owned = _by_capability(requests, request)
     return ContextReport(
-        model.name, model.tier, model.window, body, tokens, shares, names, model.window_assumed
+        model.name,
+        model.tier,
+        model.window,
+        body,
+        tokens,
+        shares,
+        names,
+        model.window_assumed,
+        owned,
     )
+
+
+def _by_capability(requests: RequestBuilder, request: Request) -> list[Share]:
+    """A plugin's parts are named `PLUGIN:PART`, and count towards it too."""
+    sizes: Counter[str] = Counter()
+    for extension in requests.extensions:
+        sizes.update(extension.shares(request.system))
+    parts = [part for message in request.messages for part in message.parts]
+    used = [(it.name, len(it.text.encode())) for it in parts if isinstance(it, ToolResult)]
+    for name, size in (*used, *((it.name, spec_size(it)) for it in request.tools)):
+        if (tool := requests.tools.find(name)) and tool.label.startswith("mcp:"):
+            sizes[f"server {tool.group}"] += size
+    for name, size in list(sizes.items()):
+        if ":" in name:
+            sizes[f"plugin {name.partition(' ')[2].partition(':')[0]}"] += size
+    return [Share(name, size, round(size / BYTES_PER_TOKEN)) for name, size in sizes.most_common()]

@@ -47,6 +47,11 @@ class _Offering(Extension):
         )
         return "\n\n".join(self._in_prompt.values())
 
+    def shares(self, system_prompt: str) -> Mapping[str, int]:
+        notes = self._session.pinned_notes().items()
+        told = {key[4:]: it.text for key, it in notes if key.startswith("mcp:")} | self._in_prompt
+        return {f"server {name}": len(text.encode()) for name, text in told.items() if text}
+
     async def after_tool(self, call: Call, output: Output) -> Output:
         servers, server = self.servers(), call.tool.group
         if not (servers and call.label.startswith("mcp:")):

@@ -60,11 +60,13 @@ class GitState:
         self._copies = copies
 
     def relevant(self, chains: Chains) -> Chains:
-        """Leaves out what git only added or refreshed, in a repository that was there before."""
-        new = set(_new_repositories(chains))
+        """Leaves out what git only added or refreshed, in a repository that was and is there."""
+        heads = (name for name in chains if name.endswith(".git/HEAD"))
+        gone = {it.removesuffix("/HEAD") for it in heads if chains[it][-1].after == ABSENT}
+        whole = {*_new_repositories(chains), *gone}
         found = {}
         for name, chain in chains.items():
-            if (place := place_of(name)) and place[0] not in new:
+            if (place := place_of(name)) and place[0] not in whole:
                 chain = self._relevant(name, place, chain)
             if chain:
                 found[name] = chain

@@ -22,6 +22,7 @@ from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.recording import StopJob
 from ferrule.contracts.tools import Call
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def forget_snapshot(places: Places) -> None:
 class ChangeRecorder(Extension):
     """A session shares its recorder with its subagents, so that their changes are its own."""
 
-    def __init__(self, session: SessionContext, spawner: Spawner) -> None:
+    def __init__(self, session: SessionContext, spawner: Spawner, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._session = session
         self._spawner = spawner
 
@@ -45,7 +47,7 @@ class ChangeRecorder(Extension):
     def tracker(self) -> "Tracker":
         from ferrule.features.rewind.tracker import Tracker
 
-        return Tracker(self._session, self._spawner)
+        return Tracker(self._session, self._spawner, self._redactor)
 
     async def on_input(self, prompt: Prompt) -> None:
         """What a killed run or a job has changed so far belongs before this prompt."""

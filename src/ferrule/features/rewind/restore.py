@@ -74,7 +74,8 @@ class Restorer:
     def _put(self, names: list[str]) -> None:
         moves = self._found.moves
         names = [it for it in names if not is_uncopied(moves[it].before)]
-        self._each(self._clear, [it for it in reversed(names) if _is_in_the_way(moves[it])])
+        in_the_way = [it for it in names if _is_in_the_way(moves[it])]
+        self._each(self._clear, sorted(in_the_way, reverse=True))  # A folder after its content.
         names = [it for it in names if it in moves and moves[it].before != ABSENT]
         # A file that is still there comes first, so that its other names can be linked to it.
         self._each(self._fill, sorted(names, key=lambda it: not self._is_still_there(it)))

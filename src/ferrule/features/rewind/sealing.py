@@ -11,18 +11,23 @@ from functools import cached_property
 from pathlib import Path
 
 from ferrule.system.disk.files import Overtaken, write_atomic
+from ferrule.system.secrets.redact import Redactor
 
 _MARK = b"\0sealed by Ferrule\0"
 
 
 class Seal:
-    def __init__(self, data_folder: Path, is_secret: Callable[[str], bool]) -> None:
+    def __init__(
+        self, data_folder: Path, is_secret: Callable[[str], bool], redactor: Redactor
+    ) -> None:
         self.is_secret = is_secret
+        self._redactor = redactor
         self._key_file = data_folder / "rewind.key"
 
     def stored(self, digest: str, content: bytes, path: str) -> bytes:
         """The form in which to store a file's content."""
-        needs_seal = self.is_secret(path) or content.startswith(_MARK)
+        is_secret = self.is_secret(path) or self._redactor.finds_a_key_in(content)
+        needs_seal = is_secret or content.startswith(_MARK)
         return _MARK + self._mixed(digest, content) if needs_seal else content
 
     def opened(self, digest: str, stored: bytes) -> bytes:

@@ -32,6 +32,7 @@ from ferrule.features.rewind.steps import (
 )
 from ferrule.system.git.own_git import OwnGit
 from ferrule.system.protected import real
+from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
@@ -50,12 +51,12 @@ class RunningJob(Struct, frozen=True):
 
 
 class Tracker:
-    def __init__(self, session: SessionContext, spawner: Spawner) -> None:
+    def __init__(self, session: SessionContext, spawner: Spawner, redactor: Redactor) -> None:
         spec = spawner.spec
         self._session = session
         self._spawner = spawner
         self._shelf = Shelf(spec.state)
-        self._seal = Seal(spec.data, spawner.sandbox.survey.may_hold_secrets)
+        self._seal = Seal(spec.data, spawner.sandbox.survey.may_hold_secrets, redactor)
         self._snapshots: dict[Path, Snapshot] = {}
         self._too_large: dict[Path, str] = {}
         self._unwatched: set[Path] = set()

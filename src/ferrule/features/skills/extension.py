@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -96,6 +96,13 @@ class Skills(Extension):
     def instructions(self) -> str:
         skills = self._library.snapshot().for_model.ordered
         return listing(skills, self._session.model.tier)[0] if skills else ""
+
+    def shares(self, system_prompt: str) -> Mapping[str, int]:
+        known, sizes = self._library.snapshot().all.skills, self._loader.sizes()
+        for line in system_prompt.splitlines():
+            if (name := line.removeprefix("- ").partition(": ")[0]) in known:
+                sizes[name] = sizes.get(name, 0) + len(line.encode())
+        return {f"skill {name}": size for name, size in sizes.items()}
 
     def commands(self) -> Sequence[SlashCommand]:
         snapshot = self._library.snapshot()

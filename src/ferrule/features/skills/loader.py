@@ -34,10 +34,15 @@ class Loader:
     def has(self, skill: Skill) -> bool:
         return _KEY + skill.id in self._session.pinned_notes()
 
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each skill that is loaded, by its id."""
+        notes = (
+            (key, it) for key, it in self._session.pinned_notes().items() if key.startswith(_KEY)
+        )
+        return {key.removeprefix(_KEY): len(note.text.encode()) for key, note in notes}
+
     def has_room(self) -> bool:
-        notes = [note for key, note in self._session.pinned_notes().items() if key.startswith(_KEY)]
-        used = sum(len(note.text.encode()) for note in notes)
-        return used < self._session.model.share(UNASKED_SHARE)
+        return sum(self.sizes().values()) < self._session.model.share(UNASKED_SHARE)
 
     async def note(self, skill: Skill, way: str) -> Note | None:
         """The note to add, or None if the model has this very text. May raise `FerruleError`."""

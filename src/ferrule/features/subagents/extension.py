@@ -1,6 +1,7 @@
 """Runs children, and passes what the user should know on to the parent."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from functools import partial
@@ -8,7 +9,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
-from ferrule.contracts.errors import ToolError
+from ferrule.contracts.errors import Denied, ToolError
 from ferrule.contracts.extension import Extension, SessionContext
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
@@ -21,8 +22,9 @@ from ferrule.skillfile.prompts import read_agent
 
 MOST_AT_ONCE = 3
 
-OpenChild = Callable[[ev.Configured], AbstractAsyncContextManager[SessionContext]]
-"""Takes what sets the child apart from its parent, whose rights it can never exceed."""
+OpenChild = Callable[[ev.Configured, str], AbstractAsyncContextManager[SessionContext]]
+"""Takes what sets the child apart from its parent, whose rights it can never exceed, and the
+name of a worktree for it, or nothing."""
 FindModel = Callable[[str], Awaitable[str | None]]
 """The whole name of the model that the session's own provider has under a name, if it has one."""
 
@@ -47,10 +49,11 @@ class Subagents(Extension):
         self._call_id = ""
         """Of the call that is being prepared."""
         texts = dict.fromkeys(("prompt", "description", "agent", "model"), "string")
-        schema = parameters("prompt", **texts, read_only="boolean")
+        schema = parameters("prompt", **texts, read_only="boolean", worktree="boolean")
         text = (
             "Delegate work to a subagent with a fresh context, and get its answer. "
-            "It sees only the prompt. Up to three run at once."
+            "It sees only the prompt. Up to three run at once. With worktree, it works on a git "
+            "branch of its own."
         )
         self._tools = (Tool("task", text, schema, self._prepare, tier="full", changes_things=True),)
 
@@ -64,6 +67,9 @@ class Subagents(Extension):
     def _prepare(self, arguments: Json) -> PreparedCall:
         if not arguments["prompt"].strip():
             raise ToolError("The prompt is empty.")
+        spec = self._session.spec
+        if arguments.get("worktree") and (spec.read_only or not spec.gate):
+            raise Denied("a worktree is a change, and this agent may only read.")
         title = one_line(arguments.get("description") or arguments["prompt"], 60)
         name, agent = (arguments.get("agent") or "").strip(), None
         if name and (name.lower() not in _BUILT_IN or self._roster().find(name)):
@@ -115,7 +121,8 @@ class Subagents(Extension):
         async with self._slots:
             await self._session.signal("subagent_start", arguments["prompt"], "task")
             told = await self._told(arguments, agent)
-            async with self._open_child(told) as child:
+            worktree = f"task-{os.urandom(3).hex()}" if arguments.get("worktree") else ""
+            async with self._open_child(told, worktree) as child:
                 child.emit(ev.Renamed(work.label))
                 if agent and agent.file.tools:
                     child.tools.offer(told.tools or ())

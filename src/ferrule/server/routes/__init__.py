@@ -11,6 +11,7 @@ from ferrule.server.routes import (
     schedules,
     secrets,
     sessions,
+    usage,
 )
 
 ENDPOINTS = (
@@ -24,4 +25,5 @@ ENDPOINTS = (
     *listing.ENDPOINTS,
     *history.ENDPOINTS,
     *schedules.ENDPOINTS,
+    *usage.ENDPOINTS,
 )

@@ -1,5 +1,6 @@
 """The daemon itself, and the projects that it serves."""
 
+import asyncio
 import os
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ferrule import __version__
+from ferrule.app.worktrees import Worktree
 from ferrule.config.projects import RegisteredProject, folder_fault
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
@@ -24,6 +26,15 @@ class ProjectRow(Struct):
     path: str
     missing: bool
     """Its folder is gone."""
+
+
+class NewWorktree(Body, frozen=True):
+    name: str
+
+
+class WorktreeRow(Struct):
+    project: ProjectRow
+    branch: str
 
 
 class NewProject(Body, frozen=True):
@@ -50,6 +61,14 @@ async def register_project(daemon: Daemon, body: NewProject) -> ProjectRow:
     return _row(daemon.registry.register(folder))
 
 
+async def add_worktree(daemon: Daemon, project_id: str, body: NewWorktree) -> WorktreeRow:
+    """Makes a git worktree of a project, or opens the one of that name, and registers it."""
+    worktree = await asyncio.to_thread(Worktree, daemon.config_of(project_id), body.name)
+    worktree.release()
+    row = _row(daemon.registry.register(worktree.config.places.workspace))
+    return WorktreeRow(row, worktree.branch)
+
+
 async def remove_project(daemon: Daemon, project_id: str) -> list[ProjectRow]:
     """Stops serving a project, and gives those that are left.
 
@@ -68,5 +87,6 @@ ENDPOINTS = (
     Endpoint("GET", "/api/daemon", about, About),
     Endpoint("GET", "/api/projects", list_projects, list[ProjectRow]),
     Endpoint("POST", "/api/projects", register_project, ProjectRow, body=NewProject),
+    Endpoint("POST", "/api/projects/{id}/worktrees", add_worktree, WorktreeRow, NewWorktree),
     Endpoint("POST", "/api/projects/{id}/remove", remove_project, list[ProjectRow]),
 )

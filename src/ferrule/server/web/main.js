@@ -14,6 +14,7 @@ import { keysPage } from "./pages/keys.js";
 import { missingPage, projectsPage } from "./pages/projects.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/signin.js";
+import { usagePage } from "./pages/usage.js";
 import { Shell } from "./shell.js";
 
 const PAGES = {
@@ -24,6 +25,7 @@ const PAGES = {
   agents: { title: "Other agents", picture: "fork", show: agentsPage },
   keys: { title: "Keys", picture: "key", show: keysPage },
   schedules: { title: "Schedules", picture: "clock", show: schedulesPage },
+  usage: { title: "Usage", picture: "chart", show: usagePage },
 };
 const LAST_PROJECT = "ferrule.project";
 

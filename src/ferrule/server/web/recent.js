@@ -1,11 +1,11 @@
 // The sidebar's list of a project's chats, with what each is doing.
 
-import { get, path } from "./lib/api.js";
+import { get, path, post } from "./lib/api.js";
 import { h } from "./lib/dom.js";
 import { poll } from "./lib/live.js";
 import { patch } from "./lib/patch.js";
 import { go, here, href } from "./lib/routes.js";
-import { ago, badge, button, iconButton, spinner } from "./lib/widgets.js";
+import { ago, askFor, badge, button, iconButton, spinner } from "./lib/widgets.js";
 import { searchChats } from "./search.js";
 
 const AT_FIRST = 30;
@@ -70,12 +70,21 @@ export class RecentChats {
         ".chats-head",
         h("h2", "Recent chats"),
         iconButton("search", "Search chats", () => searchChats(project)),
+        iconButton("fork", "Start a chat in a worktree", () => startInWorktree(project)),
         iconButton("plus", "New chat", () => go(project.id, "chat")),
       ),
       chats.length ? chats.slice(0, this.#most).map(link) : h("p.muted", "None yet."),
       chats.length > this.#most && button("Show all", showAll, "quiet"),
     );
   }
+}
+
+function startInWorktree(project) {
+  const hint = "It gets a folder and a branch of its own, with this project's skills and servers.";
+  askFor("New chat in a worktree", { label: "Name", hint, submit: "Start" }, async (name) => {
+    const made = await post(path`/projects/${project.id}/worktrees`, { name });
+    go(made.project.id, "chat");
+  });
 }
 
 const isChat = ({ source, title, busy }) => source === "user" && (title || busy);

@@ -30,6 +30,8 @@ def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
     if (is_cut or (view.network == "loopback" and not view.hosts)) and re.search(_NETWORK, tail):
         cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"
         causes.append(f"The sandbox gives the command no network, {cause}.")
+    elif view.network == "loopback" and re.search(_NETWORK, tail):
+        causes.append("The sandbox has its own localhost, and reaches only the allowed hosts.")
     return " ".join(causes)
 
 

@@ -67,6 +67,7 @@ class Redactor:
         self._fragments: dict[str, frozenset[tuple[str, int]]] = {}
         """Text to look for, with each secret that holds it and where."""
         self._by_start: dict[str, list[str]] = {}
+        self._keys: tuple[bytes, ...] = ()
         for name, value in env.items():
             if is_secret_name(name) and not value.startswith("/"):
                 self.add(value)
@@ -74,6 +75,12 @@ class Redactor:
     def add(self, secret: str) -> None:
         """Also hides this value, unless ordinary text would match: it is short, or a usual word."""
         self._learn(line for line in secret.splitlines() if len(line) >= SHORTEST)
+        if len(secret) >= SHORTEST and is_distinctive(secret):
+            self._keys = (*{*self._keys, secret.encode(errors="replace")},)
+
+    def finds_a_key_in(self, content: bytes) -> bool:
+        """Whether it holds the whole of a value from the environment or from `add`."""
+        return any(it in content for it in self._keys)
 
     def add_file(self, name: str, text: str) -> None:
         """Also hides the secrets among the values in this secret file."""

@@ -55,6 +55,7 @@ const ICONS = {
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   import: "M3 12h11M10 8l4 4-4 4M9 4h11v16H9",
   clock: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3 2",
+  chart: "M4 20h16M7 20v-7M12 20V5M17 20V10",
   folder: "M3 6h6l2 2h10v11H3z",
   menu: "M4 6h16M4 12h16M4 18h16",
   plus: "M12 5v14M5 12h14",

@@ -146,7 +146,7 @@ async def test_a_bundle_is_installed_locked_and_updated_as_a_server(user, model,
     lock(project)
     away = project_in(XDG_DATA_HOME=str(user.home / "second"))
     await sync.sync(away.catalog, CONSENTING)
-    assert sync.check(away.catalog) == {}
+    assert await sync.check(away.catalog) == {}
     bundle(user, "two")
     assert "two" in (await project.catalog.update("notes")).tools
     model.script(call("mcp__notes__x"), "Done.")

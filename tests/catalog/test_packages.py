@@ -26,11 +26,11 @@ async def test_npm_dependencies_are_pinned_for_every_platform(user, other, npm, 
     assert "node_modules/native" in locked and npm.url not in locked
     npm.publish("lib", "1.1.0")
     await sync.sync(second.catalog, CONSENTING)
-    assert tools(second) == ("lib-1-0-0",) and sync.check(second.catalog) == {}
+    assert tools(second) == ("lib-1-0-0",) and await sync.check(second.catalog) == {}
 
     await here.catalog.update("notes")
     assert tools(here) == ("lib-1-1-0",)
-    assert sync.check(second.catalog) == {"notes": "is installed with other dependencies"}
+    assert await sync.check(second.catalog) == {"notes": "is installed with other dependencies"}
 
     await install(there := project_in(other), Npm("notes@1.0.0"))
     versions = [it.catalog.listings()[0].source.version for it in (here, there)]

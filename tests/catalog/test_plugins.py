@@ -123,9 +123,9 @@ async def test_it_is_locked_synced_updated_and_removed_as_one(
     assert str(here.config.places.data) not in json.dumps(locked)
 
     await sync.sync(away.catalog, CONSENTING)
-    assert sync.check(away.catalog) == {"kit": "has its hooks off, unlike the lockfile"}
+    assert await sync.check(away.catalog) == {"kit": "has its hooks off, unlike the lockfile"}
     await sync.sync(away.catalog, ACCEPTING)
-    assert sync.check(away.catalog) == {} and away.catalog.listings() == here.catalog.listings()
+    assert await sync.check(away.catalog) == {} and away.catalog.listings() == here.catalog.listings()
     shutil.rmtree(user.home / "second")
 
     there = project_in(other)
@@ -135,7 +135,7 @@ async def test_it_is_locked_synced_updated_and_removed_as_one(
     commit(folder)
     await here.catalog.update("kit", ACCEPTING)
     assert here.catalog.listing("kit").servers == {"kit:notes": {"search": "read"}}
-    assert starts(user) == [1] and sync.check(here.catalog) == {}
+    assert starts(user) == [1] and await sync.check(here.catalog) == {}
 
     here.catalog.set_enabled("kit", False)
     assert not (here.assigned.servers() or here.assigned.skills() or here.assigned.bundles())

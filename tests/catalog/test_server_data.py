@@ -39,7 +39,7 @@ async def test_each_projects_memory_is_its_own_and_outlives_the_install(
     await b.catalog.assign(Assign(id="memory"))
     assert "Ada" not in await use(b, "search_nodes", query="Ada")
     lock(a)
-    assert sync.check(a.catalog) == {}
+    assert await sync.check(a.catalog) == {}
     assert (await a.catalog.update("memory", everywhere=True)).changed
     assert "Ada" in await use(a, "read_graph")
     said = a.catalog.remove("memory").message

@@ -35,10 +35,10 @@ async def test_litter_changes_neither_a_source_nor_what_is_installed(user, proje
     for folder in (*sources, *(next(it.iterdir()) for it in stored(user))):
         for name in LITTER:
             write(folder / name, "litter")
-    assert sync.check(here.catalog) == {} and await here.catalog.outdated() == []
+    assert await sync.check(here.catalog) == {} and await here.catalog.outdated() == []
     assert not here.assigned.hooked_bundles()[0].held and not here.warnings
     await sync.sync(away.catalog, ACCEPTING)
-    assert sync.check(away.catalog) == {} and not list(user.home.glob("second/**/.DS_Store"))
+    assert await sync.check(away.catalog) == {} and not list(user.home.glob("second/**/.DS_Store"))
 
 
 async def test_a_locked_hash_that_covers_litter_still_installs(user, project_in):
@@ -46,7 +46,7 @@ async def test_a_locked_hash_that_covers_litter_still_installs(user, project_in)
     write(folder / ".DS_Store", "committed long ago")
     await install(project := project_in(), Local(str(folder)), content_hash=tree_hash(folder))
     lock(project)
-    assert sync.check(project.catalog) == {}
+    assert await sync.check(project.catalog) == {}
 
 
 @pytest.mark.parametrize("way", ["update", "uninstall", "replace"])

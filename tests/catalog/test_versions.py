@@ -58,7 +58,7 @@ async def test_an_update_changes_one_project_unless_it_is_everywhere(
 
     user.run("capability", "update", "review", "--yes", "--everywhere")
     assert texts(b) == {"review": "v3"} and len(stored(user)) == 1
-    assert sync.check(b.catalog) == {} and (other / LOCK).read_text() != before
+    assert await sync.check(b.catalog) == {} and (other / LOCK).read_text() != before
 
     write(other / LOCK, before)
     user.run("sync", "--yes", "-w", other)

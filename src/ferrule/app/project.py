@@ -28,7 +28,7 @@ from ferrule.system.spawner import Spawner
 
 if TYPE_CHECKING:
     from ferrule.catalog.service import Catalog
-    from ferrule.catalog.types.reports import Listing
+    from ferrule.catalog.types.reports import FileEntry, Listing
     from ferrule.features.importing.importer import Importer
     from ferrule.features.schedule.store import DurableJobStore
     from ferrule.features.skills import Library
@@ -164,24 +164,26 @@ class Project:
     def catalog(self) -> "Catalog":
         from ferrule.catalog.service import Catalog
 
-        return Catalog(self.config, self.spawner, self.redactor, self.warn)
+        return Catalog(self.config, self.spawner, self.redactor, self.warn, self._named_in_files)
+
+    async def _named_in_files(self) -> "list[FileEntry]":
+        from ferrule.features.mcp.sources import in_files
+
+        found = [*await self.skills.in_files(), *in_files(self.config, self.trust)]
+        return [replace(it, description=self.redactor(it.description)) for it in found]
+
+    async def in_files(self) -> "list[FileEntry]":
+        """All that is listed beside the catalog's entries."""
+        return await self._named_in_files()
 
     async def with_shadows(self, listings: "list[Listing]") -> "list[Listing]":
-        """A skill or server in the user's or the workspace's files wins over an installed one."""
-        from ferrule.features.mcp.sources import files_by_server
-
-        live = {it.kind for it in listings if it.enabled and it.assigned}
-        files: dict[str, Mapping[str, str]] = {}
-        if "skill" in live:
-            files["skill"] = await self.skills.files_by_skill()
-        if "mcp" in live:
-            files["mcp"] = files_by_server(self.config, self.trust)
-        return [
-            replace(it, shadowed_by=files.get(it.kind, {}).get(it.id, ""))
-            if it.enabled and it.assigned
-            else it
-            for it in listings
-        ]
+        """Marks the entries that a file's skill or server is used in place of."""
+        live = {it.id for it in listings if it.enabled and it.assigned and it.kind != "plugin"}
+        found = await self._named_in_files() if live else []
+        files: dict[tuple[str, str], str] = {
+            (it.kind, it.id): it.file for it in reversed(found) if it.wins and it.id in live
+        }
+        return [replace(it, shadowed_by=files.get((it.kind, it.id), "")) for it in listings]
 
     def start_debug_log(self) -> Path:
         return diagnostics.start_debug_log(self.config.places.state, self.redactor)

@@ -2,19 +2,27 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ferrule.catalog.actions import assigning, granting, installing, removing, updating
+from ferrule.catalog.actions import assigning, granting, installing, removing, switching, updating
 from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.actions.installing import InstallPlan
 from ferrule.catalog.actions.listings import listing_of
 from ferrule.catalog.actions.plugin_states import refuse_part, whole_id
 from ferrule.catalog.actions.publishing import outcome_of, publish
-from ferrule.catalog.connect.links import keep_current
+from ferrule.catalog.connect.links import connected_roots, keep_current
 from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import Assignment
@@ -22,9 +30,11 @@ from ferrule.catalog.storage.store import CatalogStore, NewFolder
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.decisions import CONSENTING, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor
+from ferrule.catalog.types.layers import USER, Layer, folder_of, layer_of
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import (
     Changes,
+    FileEntry,
     Inspection,
     Listing,
     Outcome,
@@ -33,6 +43,7 @@ from ferrule.catalog.types.reports import (
 )
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
@@ -47,7 +58,10 @@ class Catalog:
         spawner: Spawner,
         redact: Redactor,
         warn: Warn,
+        in_files: Callable[[], Awaitable[Sequence[FileEntry]]],
     ) -> None:
+        """`in_files` gives the skills and servers whose names an install could clash with."""
+        self.in_files = in_files
         self.config = config
         self.store = CatalogStore(config.places)
         self.warn = warn
@@ -76,9 +90,11 @@ class Catalog:
     ) -> list[Inspection]:
         """Changes nothing and starts no server."""
         wanted = self.split_descriptor(descriptor)
-        async with self.installer(answers, scratch=True) as installer:
+        async with self.installer(
+            answers, project=self._key(descriptor), scratch=True
+        ) as installer:
             staged = await installing.stage_all(installer, wanted)
-            found = await installing.inspections(staged)
+            found = await installing.inspections(staged, await self.in_files())
         for text in filter(None, [*(it.message for it in staged.failures), staged.chosen.left_out]):
             self.warn(text)
         return found
@@ -92,23 +108,35 @@ class Catalog:
         `answers` is for what comes before a fetch, such as which members of a collection.
         """
         wanted = self.split_descriptor(descriptor)
-        async with self.installer(answers) as installer:
-            yield await installing.make_plan(installer, wanted)
+        async with self.installer(answers, project=self._key(descriptor)) as installer:
+            yield await installing.make_plan(installer, wanted, await self.in_files())
 
     async def apply(self, plan: InstallPlan, answers: Answers = CONSENTING) -> list[Outcome]:
         """Publishes all at once. Only in a collection does one that fails spare the rest."""
         ready = await installing.make_ready(plan, answers)
-        with self._changing([it.built.entry.id for it in ready]) as tables:
-            *outcomes, last = [*(publish(tables, it) for it in ready), *plan.failures]
+        with plan.installer.store.open() as tables:
+            key = tables.project
+        with self._changing([it.built.entry.id for it in ready], key) as (tables, locked):
+            outcomes = [publish(tables.at(key), it) for it in ready]
+        clashes = {it.subject: it.question.text for it in plan.decisions if it.kind == "clash"}
+        outcomes = [_with(it, clashes.get(it.id, "").replace("would", "will")) for it in outcomes]
+        *outcomes, last = [*_told(outcomes, locked, offers=True), *plan.failures]
         return [*outcomes, replace(last, message=f"{last.message}\n{plan.chosen.left_out}".strip())]
 
     async def install(self, descriptor: Descriptor, answers: Answers = CONSENTING) -> list[Outcome]:
         async with self.plan(descriptor, answers) as plan:
             return await self.apply(plan, answers)
 
-    def target(self, name: str, *, to_grant: bool = False) -> assigning.AssignmentTarget:
+    def target(
+        self, name: str, layer: Layer | None = None, *, to_grant: bool = False
+    ) -> assigning.AssignmentTarget:
         with self.store.open() as tables:
-            return assigning.target_of(tables, name, to_grant=to_grant)
+            return assigning.target_of(
+                tables,
+                plugin_of(name) if switching.parts_named(tables, name) else name,
+                layer,
+                to_grant=to_grant,
+            )
 
     async def offer(self, name: str, answers: Answers = CONSENTING) -> ServerTools:
         """Starts an enabled server to list its tools. A disabled one's are as they last were."""
@@ -124,37 +152,97 @@ class Catalog:
         return ServerTools(tools, details, held, offered.digest, grant.tools, safe)
 
     async def assign(self, request: Assign, answers: Answers = CONSENTING) -> Outcome:
-        target = self.target(request.id, to_grant=request.is_given or request.is_about_reach)
+        """Also brings back a part of a plugin, and sets whether a skill is explicit."""
+        with self.store.open() as tables:
+            is_part = bool(switching.parts_named(tables, request.id))
+            holder = tables.holder(request.id)
+            is_live = (
+                bool(tables.holders(request.id)) and holder.entry(plugin_of(request.id)).enabled
+            )
+            # Assigning a lone skill again, as it is, takes `explicit` back.
+            is_reset = (
+                is_live
+                and not request.layer
+                and holder.switches_in_force(request.id).explicit == (request.id,)
+            )
+            is_reset = is_reset and holder.entry(request.id).kind == "skill"
+        outcomes = []
+        if not (
+            is_part
+            or is_reset
+            or (is_live and request.explicit is not None and not request.is_about_grants)
+        ):
+            outcomes.append(await self._assign(request, answers))
+        if is_part or is_reset or request.explicit is not None:
+            with self._changing([request.id]) as (tables, locked):
+                outcome = switching.switch_on(tables, request)
+            outcomes += _told([outcome], locked)
+        return replace(outcomes[-1], message=" ".join(it.message for it in outcomes))
+
+    async def _assign(self, request: Assign, answers: Answers) -> Outcome:
+        moved: set[str] = set()
+        if request.layer:
+            with self._changing([request.id]) as (tables, moved):
+                assigning.change_layer(tables, request)
+        to_grant = request.is_given or request.is_about_reach
+        target = self.target(request.id, request.layer, to_grant=to_grant)
         assigning.refuse_if_changed(target, request)
         async with self.installer(answers, project=target.project) as installer:
             installer.wanted[target.id] = request
             ready = await assigning.make_ready(installer, target, request)
-            with self._changing([target.id]) as tables:
+            with self._changing([target.id], target.project) as (tables, locked):
                 # It, or its plugin, may have been removed while the user was asked.
-                assigning.refuse_if_changed(assigning.target_of(tables, target.id), request)
-                return publish(tables.holder(target.id), ready, "Assigned")
+                now = assigning.target_of(tables, target.id, request.layer)
+                assigning.refuse_if_changed(now, request)
+                outcome = publish(tables.at(now.project), ready, "Assigned")
+        is_new = not (target.given and target.given.active) and ":" not in target.id
+        return _told([outcome], locked | moved, offers=is_new)[0]
 
-    def remove(self, name: str, *, uninstall: bool = False) -> Outcome:
-        return self.remove_all([name], uninstall=uninstall)[0]
+    def remove(
+        self,
+        name: str,
+        *,
+        uninstall: bool = False,
+        everywhere: bool = False,
+        layer: Layer | None = None,
+    ) -> Outcome:
+        return self.remove_all([name], uninstall=uninstall, everywhere=everywhere, layer=layer)[0]
 
-    def remove_all(self, names: Iterable[str], *, uninstall: bool = False) -> list[Outcome]:
-        """All of them, or none."""
+    def remove_all(
+        self,
+        names: Sequence[str],
+        *,
+        uninstall: bool = False,
+        everywhere: bool = False,
+        layer: Layer | None = None,
+    ) -> list[Outcome]:
+        """All of them, or none. A part of a plugin is switched off."""
+
+        def remove(tables: ProjectTransaction, name: str) -> Outcome:
+            if uninstall:
+                return removing.uninstall(tables.holder(name, layer), name, everywhere=everywhere)
+            if name in parts:
+                return switching.switch_off(tables, name, layer)
+            return removing.unassign(tables.holder(name, layer), name)
+
         with self.store.open() as tables:
-            names = list(dict.fromkeys(whole_id(tables, name) for name in names))
-        remove = removing.uninstall if uninstall else removing.unassign
-        with self._changing(names) as tables:
-            outcomes = [remove(tables.holder(name), name) for name in names]
+            parts = {it for it in names if switching.parts_named(tables, it)}
+            names = list(dict.fromkeys(it if it in parts else whole_id(tables, it) for it in names))
+            others = [at for it in names for at in tables.projects(it)] if everywhere else []
+        with self._changing(names, *others) as (tables, locked):
+            outcomes = [remove(tables, name) for name in names]
         self.store.sweep()
-        return outcomes
+        return _told(outcomes, locked)
 
     def set_enabled(self, name: str, enabled: bool) -> Outcome:
         refuse_part(name)
         with self.store.open(write=True) as tables:
             before = (holder := tables.holder(name)).entry(name)
             tables.set_enabled(name, enabled)
+            projects = tables.projects(name)
             said = f"{name} is {'enabled' if enabled else 'disabled in every project'}."
             outcome = outcome_of(holder, holder.entry(name), before.enabled != enabled, said)
-        self.update_links(self.listing(name).projects)
+        self.update_links(projects)
         return outcome
 
     async def changes(self, name: str, answers: Answers = CONSENTING) -> Changes:
@@ -183,27 +271,31 @@ class Catalog:
         everywhere: bool = False,
     ) -> Outcome:
         """Also restores tampered files. A server's changed tools are then held as drift."""
-        async with self.installer(answers) as installer:
-            outcome = await updating.update(installer, name, expected_hash, everywhere=everywhere)
-        self.update_links(self.listing(name).projects)
-        return outcome
+        updated = defaultdict[Path, list[str]](list)
+        async with self.installer(answers, project=self._holder(name)) as installer:
+            outcome = await updating.update(
+                installer, name, expected_hash, updated, everywhere=everywhere
+            )
+        return _told([outcome], self._pass_on(updated))[0]
 
     async def update_all(
         self, answers: Answers = CONSENTING, *, everywhere: bool = False
     ) -> list[Outcome]:
         """Each by itself, so that one that fails or is turned down spares the rest."""
-        outcomes = []
-        async with self.installer(answers) as installer:
-            for it in (it for it in self.listings() if it.assigned or (everywhere and it.projects)):
-                try:
-                    outcomes.append(
-                        await updating.update(installer, it.id, None, everywhere=everywhere)
-                    )
-                except FerruleError as error:
-                    said = f"{it.id} is not updated: {error}"
-                    outcomes.append(Outcome.failure(it.id, it.kind, said, it.enabled, it.assigned))
-        self.update_links({project for it in self.listings() for project in it.projects})
-        return outcomes
+        outcomes, updated = [], defaultdict[Path, list[str]](list)
+        by_key = defaultdict[Path | None, list[Listing]](list)
+        for it in (it for it in self.listings() if it.assigned or (everywhere and it.projects)):
+            by_key[self._holder(it.id)].append(it)
+        try:
+            for key, listings in by_key.items():
+                async with self.installer(answers, project=key) as installer:
+                    outcomes += [
+                        await updating.update_or_fail(installer, it, updated, everywhere=everywhere)
+                        for it in listings
+                    ]
+        finally:
+            locked = self._pass_on(updated)
+        return _told(outcomes, locked)
 
     def split_descriptor(self, descriptor: Descriptor) -> list[Descriptor]:
         return split_descriptor(descriptor, self._redact, self.warn)
@@ -213,10 +305,14 @@ class Catalog:
         self, answers: Answers, *, project: Path | None = None, scratch: bool = False
     ) -> AsyncIterator[Installer]:
         """With `scratch` it stages outside the catalog, for a look that must change nothing."""
-        config = self.config.moved_to(self.config.places.local(project)) if project else self.config
+        config, places = self.config, self.config.places
+        if project and project != USER:
+            config = config.moved_to(places.local(folder_of(project, places.workspace)))
+        key = project if project and layer_of(project) != "team" else None
+        store = CatalogStore(config.places, key)
         with _scratch(config) if scratch else self.store.stages() as new_folder:
             installer = Installer(
-                config, self._spawner, self._redact, self.warn, answers, new_folder
+                config, self._spawner, self._redact, self.warn, answers, new_folder, store
             )
             try:
                 yield installer
@@ -224,26 +320,83 @@ class Catalog:
                 await installer.origins.aclose()
                 answers.step("Done", finished=True)
 
-    @contextmanager
-    def _changing(self, names: Sequence[str]) -> Iterator[ProjectTransaction]:
-        """One transaction, after which existing lockfiles are brought up to date."""
-        with self.store.open(write=True) as tables:
-            holders = {name: tables.holder(name).project for name in names}
-            yield tables
-            changed = defaultdict[Path, list[str]](list)
-            for name in names:
-                for project in {holders[name], tables.holder(name).project}:
-                    changed[project].append(name)
-        for project, ids in changed.items():
-            lockfile.keep_current(self.config.places.at(project), ids, self.warn)
-        self.update_links(changed)
+    def _key(self, wanted: Descriptor) -> Path | None:
+        """Of the layer that an install is for. None for the team's."""
+        with self.store.open() as tables:
+            return (
+                None
+                if wanted.layer in (None, "team")
+                else tables.in_layer(wanted.layer or "team").project
+            )
 
-    def update_links(self, projects: Iterable[Path | str] = ()) -> None:
+    def _holder(self, name: str) -> Path | None:
+        """The key of the layer that has an id here. None for the team's."""
+        with self.store.open() as tables:
+            holder = tables.holder(name)
+        return None if holder.layer == "team" else holder.project
+
+    @contextmanager
+    def _changing(
+        self, names: Sequence[str], *keys: Path
+    ) -> Iterator[tuple[ProjectTransaction, set[str]]]:
+        """One transaction. After it, the set has the ids that were changed in a lockfile.
+
+        `keys` are further projects that it changes, beside those that have the ids here.
+        """
+        locked, changed = set[str](), defaultdict[Path, list[str]](list)
+        with self.store.open(write=True) as tables:
+            before = {name: (tables.holders(name), _as_teams(tables, name)) for name in names}
+            yield tables, locked
+            for name, (holders, teams) in before.items():
+                touched = {*keys, *holders, *tables.holders(name)}
+                # A change to another layer must not rewrite an entry that is not synced yet.
+                if _as_teams(tables, name) == teams:
+                    touched = {it for it in touched if it in keys or layer_of(it) != "team"}
+                for key in touched:
+                    changed[key].append(name)
+        locked |= self._pass_on(changed)
+
+    def _pass_on(self, changed: Mapping[Path, list[str]]) -> set[str]:
+        """Updates lockfiles and links, and returns the ids that were changed in a lockfile."""
+        locked = set[str]()
+        for key, ids in changed.items():
+            locked |= lockfile.keep_current(self.config.places, key, ids, self.warn)
+        self.update_links(changed)
+        return locked
+
+    def update_links(self, projects: Iterable[Path] = ()) -> None:
         """Brings connected agents' skills and commands up to date, here and in these projects."""
-        places = self.config.places
-        others = (places.local(it) for it in map(Path, projects) if it.is_absolute())
+        places, keys = self.config.places, list(projects)
+        others = [places.local(folder_of(it, places.root)) for it in keys if it.parts]
+        others += connected_roots(places) if USER in keys else []
         for folder in {places.root, *filter(Path.is_dir, others)}:
             keep_current(self.config.moved_to(folder), self.warn)
+
+
+def _as_teams(tables: ProjectTransaction, name: str) -> object:
+    """All that the team's layer has of an id, to compare."""
+    team, whole = tables.holder(name, "team"), plugin_of(name)
+    ids = [whole, *(it.id for it in team.parts(whole))]
+    return team.switches(whole), [(team.own(it), team.assignment(it)) for it in ids]
+
+
+def _told(outcomes: list[Outcome], locked: set[str], *, offers: bool = False) -> list[Outcome]:
+    """Says once that the lockfile has changed. With `offers`, also how to stay out of it."""
+    if not (ours := [it for it in outcomes if plugin_of(it.id) in locked]):
+        return outcomes
+    said = "The team's lockfile is changed, so commit it."
+    if offers:
+        said += advice(
+            " To keep this to yourself instead, run `ferrule capability assign "
+            f"{'ID' if ours[1:] else ours[0].id} --personal`.",
+            web=" To keep this to yourself instead, set its Layer to Personal.",
+            terminal=" To keep this to yourself instead, choose Layer under Installed.",
+        )
+    return [_with(it, said) if it is ours[-1] else it for it in outcomes]
+
+
+def _with(outcome: Outcome, more: str) -> Outcome:
+    return replace(outcome, message=f"{outcome.message} {more}".strip())
 
 
 @contextmanager

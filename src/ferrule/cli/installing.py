@@ -4,10 +4,11 @@ import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from typing import get_args
 
 from ferrule.app import Project
 from ferrule.catalog.types.decisions import NO, YES, Answers, Decision
-from ferrule.catalog.types.descriptor import parse_descriptor
+from ferrule.catalog.types.descriptor import Permission, parse_descriptor
 from ferrule.catalog.types.reports import Outcome
 from ferrule.cli.keys import answer_keys
 from ferrule.cli.login import open_login_page
@@ -19,12 +20,25 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import printable
 
+_PERMISSIONS = get_args(Permission)
+
+
+def add_layer_flags(parser: ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    for layer, text in (
+        ("team", "for the team, in the lockfile"),
+        ("personal", "for you in this project, and never locked"),
+        ("user", "for you in all your projects"),
+    ):
+        group.add_argument(f"--{layer}", dest="layer", action="store_const", const=layer, help=text)
+
 
 def add_grant_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--allow-tools", metavar="NAME[:PERMISSION],…", help="grant only these tools; or JSON")
-    add("--tool-permission", choices=("read", "write", "exec"), help="grant all present tools")
+    add("--tool-permission", choices=_PERMISSIONS, help="grant all present tools")
     add_reach_flags(parser)
+    add_layer_flags(parser)
 
 
 def add_choice_flags(parser: ArgumentParser) -> None:
@@ -55,7 +69,7 @@ def add_install_flags(parser: ArgumentParser) -> None:
 
 def grants_from(args: Namespace) -> Json:
     grants: Json = {"toolPermission": args.tool_permission} if args.tool_permission else {}
-    grants |= reach_from(args)
+    grants |= reach_from(args) | ({"layer": args.layer} if args.layer else {})
     if args.allow_tools is None:
         return grants
     if (text := args.allow_tools.strip()).startswith(("{", "[")):
@@ -63,7 +77,7 @@ def grants_from(args: Namespace) -> Json:
     allowed = {}
     for item in filter(None, map(str.strip, text.split(","))):
         name, _, permission = item.replace("=", ":").rpartition(":")
-        known = name and permission in ("read", "write", "exec")
+        known = name and permission in _PERMISSIONS
         allowed[name if known else item] = permission if known else args.tool_permission or "exec"
     return grants | {"allowTools": allowed}
 
@@ -135,8 +149,13 @@ def _accept_reach(decision: Decision, *, attended: bool, yes: bool) -> Answer | 
     return YES
 
 
+def _accept_clash(decision: Decision, *, attended: bool, yes: bool) -> Answer | None:
+    return YES if yes or (attended and confirm(decision.question.title, (), yes=False)) else NO
+
+
 _ASKERS = dict.fromkeys(("missing_keys", "stored_keys", "more_keys"), _about_keys)
 _ASKERS |= dict.fromkeys(("reach", "plugin_reach", "host"), _accept_reach)
+_ASKERS["clash"] = _accept_clash
 
 
 def _choose_tools(question: Question) -> Answer:

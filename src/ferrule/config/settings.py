@@ -69,6 +69,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Drops the user's skills, the catalog and the user's MCP servers."""
     skills: tuple[str, ...] = ()
     """More folders of skills."""
+    auto_match: bool = True
+    """Whether a prompt's words load or suggest skills. `/ID`, `$ID` and `load_skill` always do."""
     mcp_config: tuple[str, ...] = ()
     """More files of MCP servers. Naming one approves its servers' first run."""
     mcp_allow_any: bool = False

@@ -43,6 +43,10 @@ class Bundle(Struct, frozen=True, kw_only=True):
     agents: tuple[Path, ...] = ()
     hooks: tuple[tuple[Path, str], ...] = ()
     """Hook files that the user has accepted, each with the very JSON text that was accepted."""
+    files_off: frozenset[Path] = frozenset()
+    """The commands and subagents that the user has switched off."""
+    hooks_off: frozenset[str] = frozenset()
+    """Likewise, each by its event, matcher and condition."""
     held: str = ""
     """Why they may not run now. Until that is mended, its guards refuse what they would check."""
 

@@ -1,10 +1,12 @@
 """The three output formats. Stdout holds the result alone, and all else goes to stderr."""
 
 import json
+from collections.abc import Sequence
 
 import msgspec
 
 from ferrule.contracts import events as ev
+from ferrule.contracts.extension import LeftOut
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.text import encodable, printable
 from ferrule.headless.progress import ProgressLine
@@ -15,7 +17,13 @@ def failure_json(error: str) -> str:
     return _result(ev.TurnEnded("blocked", "", Usage(), error=encodable(error)), None)
 
 
-def _result(end: ev.TurnEnded, session_id: str | None, *, stdin_left_out: bool = False) -> str:
+def _result(
+    end: ev.TurnEnded,
+    session_id: str | None,
+    unavailable: Sequence[LeftOut] = (),
+    *,
+    stdin_left_out: bool = False,
+) -> str:
     result = {
         "ok": end.stopped == "finished",
         "text": end.text,
@@ -24,6 +32,7 @@ def _result(end: ev.TurnEnded, session_id: str | None, *, stdin_left_out: bool =
         "usage": end.usage,
         "cost_usd": end.usage.cost_usd,
         "denied": end.denied,
+        "unavailable": unavailable,
         "error": end.error,
         "output": end.output,
         "stdin_left_out": stdin_left_out,
@@ -49,12 +58,19 @@ class Report:
             case ev.Progress():
                 self._line.show(event)
 
-    def finish(self, end: ev.TurnEnded, session_id: str, *, stdin_left_out: bool) -> None:
+    def finish(
+        self,
+        end: ev.TurnEnded,
+        session_id: str,
+        unavailable: Sequence[LeftOut],
+        *,
+        stdin_left_out: bool,
+    ) -> None:
         if end.error or end.stopped == "interrupted":
             self._line.say(f"error: {end.error}" if end.error else "Interrupted.")
         self._line.clear()
         if self._format == "json":
-            print(_result(end, session_id, stdin_left_out=stdin_left_out), flush=True)
+            print(_result(end, session_id, unavailable, stdin_left_out=stdin_left_out), flush=True)
         elif self._format == "text" and end.output is not None:
             print(json.dumps(end.output), flush=True)
         elif self._format == "text" and end.text:

@@ -11,8 +11,10 @@ from ferrule.app import Host, Session
 from ferrule.config import Config
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Shown, Stopped, TurnEnded
+from ferrule.contracts.extension import LeftOut
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Interrupt, Prompt
+from ferrule.contracts.text import encodable
 from ferrule.headless.report import Report
 
 _LATE_INPUT = "Input arrived on stdin after the turn had begun without it. `-p -` waits for it."
@@ -36,8 +38,14 @@ async def run_headless(
         end = await _turn(session, text, report)
         if has_late_input and has_late_input() and end.stopped == "finished":
             end = replace(end, stopped="error", error=_LATE_INPUT)
-        report.finish(end, session.id, stdin_left_out=has_late_input is not None)
+        unavailable = _unavailable(session) if config.settings.output_format == "json" else []
+        report.finish(end, session.id, unavailable, stdin_left_out=has_late_input is not None)
     return 128 + signals[0] if signals else _STATUS.get(end.stopped, 1)
+
+
+def _unavailable(session: Session) -> list[LeftOut]:
+    found = {it.name: it for each in session.context.extensions for it in each.unavailable()}
+    return [replace(it, reason=encodable(it.reason)) for it in found.values()]
 
 
 def _stop(session: Session, number: int, signals: list[int]) -> None:

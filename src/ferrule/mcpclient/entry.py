@@ -15,8 +15,8 @@ from ferrule.contracts.messages import Value
 from ferrule.contracts.reach import Reach
 from ferrule.system.secrets.redact import is_secret_name
 
-Permission = Literal["read", "write", "exec"]
-GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2}
+Permission = Literal["read", "write", "exec", "ask"]
+GATES: dict[Permission, int] = {"read": 0, "write": 1, "exec": 2, "ask": 2}
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
@@ -188,7 +188,7 @@ def parse_allow_tools(raw: object) -> dict[str, Permission]:
         permission = next((known for known in GATES if known == str(given).strip().lower()), None)
         if permission is None:
             raise FerruleError(
-                f"allowTools: the permission of {name!r} must be read, write or exec."
+                f"allowTools: the permission of {name!r} must be read, write, exec or ask."
             )
         allowed[name.strip()] = permission
     return allowed

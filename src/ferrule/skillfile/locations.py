@@ -40,6 +40,8 @@ class PromptSources(Struct, frozen=True):
         places, seen = self.config.places, set()
         for root, scope, bundle in self._roots(kind):
             for path in prompt_files([root], kind):
+                if bundle and path in bundle.files_off:
+                    continue
                 if scope == "project" and not bundle and not self._is_own(path):
                     why = "it links out of the repository, or to a closed file"
                     warn(f"{places.shown(path)} is not read: {why}.")

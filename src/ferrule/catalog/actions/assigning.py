@@ -10,9 +10,9 @@ from ferrule.catalog.actions.installer import Built, Installer
 from ferrule.catalog.actions.plugin_states import accepted_hooks, server_ids, whole_id
 from ferrule.catalog.actions.publishing import Ready
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
-from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import Assign
+from ferrule.catalog.types.layers import Layer
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import GrantsChanged, ToolsChanged
 from ferrule.contracts.advice import advice
@@ -30,10 +30,16 @@ class AssignmentTarget(Struct, frozen=True):
     given: Assignment | None
 
 
-def target_of(tables: ProjectTransaction, name: str, *, to_grant: bool = False) -> AssignmentTarget:
+def target_of(
+    tables: ProjectTransaction, name: str, layer: Layer | None = None, *, to_grant: bool = False
+) -> AssignmentTarget:
     """With `to_grant`, a plugin stands for its only server."""
     name = whole_id(tables, name)
-    holder = tables.holder(plugin_of(name))
+    holder = tables.holder(name, layer)
+    if layer is None and not tables.holders(name) and not holder.own(plugin_of(name)):
+        # What was removed from the personal layer goes back there, and not into the lockfile.
+        others = (tables.in_layer("personal"), tables.in_layer("user"))
+        holder = next((it for it in others if it.own(plugin_of(name))), holder)
     entry = holder.entry(plugin_of(name))
     if to_grant and name == entry.id and (servers := server_ids(entry)):
         if len(servers) > 1:
@@ -42,9 +48,25 @@ def target_of(tables: ProjectTransaction, name: str, *, to_grant: bool = False) 
     if name != entry.id and not ((given := holder.assignment(entry.id)) and given.active):
         raise Conflict(f"id: the plugin {entry.id} is not assigned here. Assign it first.")
     own = holder.own(name)
-    return AssignmentTarget(
-        name, holder.project, own or entry, own is not None, holder.assignment(name)
-    )
+    given = holder.assignment(name) or holder.remembered(name)
+    return AssignmentTarget(name, holder.project, own or entry, own is not None, given)
+
+
+def change_layer(tables: ProjectTransaction, request: Assign) -> None:
+    """Moves an id between the team's and the personal layer, if the request names the other one."""
+    name, layer = plugin_of(request.id), request.layer
+    if layer is None or layer == "user":
+        return
+    source = tables.holder(name, "team" if layer == "personal" else "personal")
+    if not source.own(name) or tables.holder(name, layer).assignment(name):
+        return
+    is_teams = layer == "personal" and source.project in tables.holders(name)
+    if is_teams and (request.is_about_grants or name != request.id):
+        raise Conflict(
+            f"layer: {name} is the team's here, and a personal grant cannot change that one. "
+            "Leave out --personal to change it for the team."
+        )
+    source.move(name, source.in_layer(layer))
 
 
 def refuse_if_changed(target: AssignmentTarget, request: Assign) -> None:
@@ -74,6 +96,8 @@ async def make_ready(installer: Installer, target: AssignmentTarget, request: As
         owner = plugin_of(entry.id)
         fix = advice("Add --activate to enable it too.", web="Tick Enabled first.")
         raise Conflict(f"activate: {owner} is disabled. {fix}")
+    if target.given and not target.given.active and before.approved and not request.is_about_reach:
+        installer.reaches[target.id] = before.reach
     if entry.id != target.id:
         entry = await started(installer, target)
     else:
@@ -92,7 +116,7 @@ def _refuse_unseen(installer: Installer, entry: CatalogEntry, shown: str | None)
     if entry.definitions is None or shown in (None, entry.definitions.digest):
         return
     # Kept, so that the next question shows what the server offers now. It grants nothing.
-    with CatalogStore(installer.places).open(write=True) as tables:
+    with installer.store.open(write=True) as tables:
         holder = tables.holder(entry.id)
         present = holder.own(entry.id) or next(iter(holder.versions(entry.id)), None)
         if present and present.hash == entry.hash:

@@ -28,8 +28,11 @@ from ferrule.catalog.types.descriptor import (
     Source,
     describe,
 )
+from ferrule.catalog.types.layers import folder_of
+from ferrule.catalog.types.reports import NeedsLogin
 from ferrule.config import Config
 from ferrule.config.files import Warn
+from ferrule.config.places import Places
 from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import TextBlock
 from ferrule.contracts.errors import Denied, FerruleError, NotFound
@@ -56,7 +59,10 @@ class Installer:
         warn: Warn,
         answers: Answers,
         new_folder: NewFolder,
+        store: CatalogStore,
     ) -> None:
+        self.store = store
+        """Opens at the project or layer that the request is for."""
         self.places = config.places
         self.folders = folders_of(config.places)
         self.warn = warn
@@ -101,7 +107,7 @@ class Installer:
             )
         source = server_source(part, plugin.contents.servers[part], locked)
         fetched = await self.fetch(Descriptor(source=source, id=name), pins)
-        with CatalogStore(self.places).open() as tables:
+        with self.store.open() as tables:
             data = plugin_data_of(self.places, project or tables.project) / plugin.id
         return of_plugin(fetched, plugin.hash, folder / PLUGIN_FOLDER, data)
 
@@ -164,8 +170,8 @@ class Installer:
         return self._spawner.sandbox.server_gaps()
 
     def reach_request(self, name: str, server: ServerEntry) -> ReachRequest:
-        with CatalogStore(self.places).open() as tables:
-            given, places = tables.assignment(name), self.places.at(tables.project)
+        with self.store.open() as tables:
+            given, places = tables.assignment(name), self._places_of(tables.project)
             own = tables.own(name)
         grant, wanted = (given or Assignment()).grant, self.wanted.get(name, RequestedGrants())
         earlier = own.server if own and grant.approved else None
@@ -182,6 +188,9 @@ class Installer:
             request = self.reach_request(entry.id, entry.server)
             self.reaches[entry.id] = await request.settle(self.answers, self.gaps)
         return self.reaches[entry.id]
+
+    def _places_of(self, project: Path) -> Places:
+        return self.places.at(folder_of(project, self.places.workspace))
 
     async def _sandbox(self, entry: CatalogEntry) -> ServerSandbox | None:
         """For the trial start. Only a request that makes a grant asks about new hosts."""
@@ -207,9 +216,9 @@ class Installer:
                 granted = self.reaches[entry.id] or reach
                 self.reaches[entry.id] = granted.plus(Reach(hosts=(str(to),)))
 
-        with CatalogStore(self.places).open() as tables:
+        with self.store.open() as tables:
             project = tables.project
-        places = self.places.at(project)
+        places = self._places_of(project)
         home, own = (
             private_home(places, entry.id, entry.owner(project)),
             entry.own_folders(places, project),
@@ -219,7 +228,7 @@ class Installer:
         return sandbox
 
     async def _approve_keys(self, name: str, server: ServerEntry) -> None:
-        with CatalogStore(self.places).open() as tables:
+        with self.store.open() as tables:
             before = tables.own(name)
         earlier = before.server if before else None
         await approve_stored(name, server, earlier, self._config, self.answers, self.warn)
@@ -244,4 +253,5 @@ class Installer:
                 proof = await fetched.prove(connection) if fetched and fetched.prove else None
                 return connection.definitions, proof
         except ServerError as error:
-            raise FerruleError(f"{error} It has to start, so nothing was changed.") from None
+            kind = NeedsLogin if "it needs a login" in str(error) else FerruleError
+            raise kind(f"{error} It has to start, so nothing was changed.") from None

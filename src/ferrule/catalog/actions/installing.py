@@ -14,11 +14,12 @@ from ferrule.catalog.actions.plugin_states import about_hooks, accepted_hooks
 from ferrule.catalog.actions.publishing import Ready, same_or_absent
 from ferrule.catalog.sources.staging import Fetched
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
-from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.types.decisions import NO, Answers, Decision
 from ferrule.catalog.types.descriptor import NOUNS, Descriptor, Git, Local
-from ferrule.catalog.types.reports import Inspection, Outcome
-from ferrule.contracts.errors import FerruleError, Refusal
+from ferrule.catalog.types.reports import FileEntry, Inspection, Outcome
+from ferrule.contracts.advice import advice
+from ferrule.contracts.blocks import TextBlock
+from ferrule.contracts.errors import Conflict, FerruleError, Refusal
 from ferrule.contracts.events import Choice, Question
 from ferrule.contracts.reach import Reach
 from ferrule.mcpclient.reach import in_words
@@ -70,15 +71,25 @@ async def stage_all(installer: Installer, singles: Sequence[Descriptor]) -> Inst
     return staged
 
 
-async def inspections(staged: InstallPlan) -> list[Inspection]:
+def _clash(found: Inspection, files: Sequence[FileEntry]) -> str:
+    """What would become of a skill or server of the same name in a file."""
+    for it in (it for it in files if (it.kind, it.id) == (found.kind, found.id)):
+        effect = "That one would be used, and not this" if it.wins else "This would take its place"
+        return f"{it.origin} has a {NOUNS[found.kind]} named {it.id} too. {effect}."
+    return ""
+
+
+async def inspections(staged: InstallPlan, files: Sequence[FileEntry]) -> list[Inspection]:
     """Describes each fetched item, and how it differs from what the project has under its id."""
     installer = staged.installer
-    with CatalogStore(installer.places).open() as tables:
+    with installer.store.open() as tables:
         names = (it.inspection.id for _, it in staged.fetched)
         olds = {name: tables.own(name) for name in names if tables.assignment(name)}
 
     def compared(fetched: Fetched) -> Inspection:
         found, old = fetched.inspection, olds.get(fetched.inspection.id)
+        if clash := _clash(found, files):
+            found = replace(found, warnings=(*found.warnings, clash))
         if fetched.server and fetched.server.command:
             reach = installer.reach_request(found.id, fetched.server).in_words(installer.gaps)
             found = replace(found, reach=reach)
@@ -92,10 +103,12 @@ async def inspections(staged: InstallPlan) -> list[Inspection]:
     return await asyncio.to_thread(lambda: [compared(it) for _, it in staged.fetched])
 
 
-async def make_plan(installer: Installer, singles: Sequence[Descriptor]) -> InstallPlan:
+async def make_plan(
+    installer: Installer, singles: Sequence[Descriptor], files: Sequence[FileEntry]
+) -> InstallPlan:
     """Fetches a request, refuses what clashes with the catalog, and lists what is to decide."""
     plan = await stage_all(installer, singles)
-    with CatalogStore(installer.places).open() as tables:
+    with installer.store.open() as tables:
         for wanted, fetched in plan.fetched:
             name = fetched.inspection.id
             try:
@@ -105,12 +118,15 @@ async def make_plan(installer: Installer, singles: Sequence[Descriptor]) -> Inst
                 plan.spare(name, wanted, error)
     plan.fetched = [it for it in plan.fetched if it[1].inspection.id in plan.present]
     plan.refuse_if_empty()
-    shown = tuple(block for it in await inspections(plan) for block in it.blocks())
+    shown = tuple(block for it in await inspections(plan, files) for block in it.blocks())
     plan.decisions = [
         Decision("consent", "", Question("install", "Install this?", shown, _CONSENT))
     ]
     for wanted, fetched in plan.fetched:
         found, before = fetched.inspection, plan.present[fetched.inspection.id][1]
+        if wanted.activate and not (before and before.active) and (clash := _clash(found, files)):
+            title = f"Install {found.id} under that name all the same?"
+            plan.decisions.append(Decision.of("clash", found.id, title, [TextBlock(clash)]))
         is_open = wanted.accept_hooks is not False and not (before and before.hooks == found.hash)
         if fetched.contents.hooks and wanted.activate and is_open:
             plan.decisions.append(about_hooks(found.id, fetched.contents))
@@ -120,6 +136,10 @@ async def make_plan(installer: Installer, singles: Sequence[Descriptor]) -> Inst
 async def make_ready(plan: InstallPlan, answers: Answers) -> list[Ready]:
     """Gets consent, and then builds each item and settles its grants and hooks."""
     only_install = (await answers.require(plan.decisions[0])).choice == "i"
+    for clash in (it for it in plan.decisions if it.kind == "clash" and not only_install):
+        if (await answers.to(clash)).choice != "y":
+            way = advice("Give another with --id, or agree with --yes.", web="", terminal="")
+            raise Conflict(f"id: {clash.question.text} Nothing was changed. {way}".strip())
     installer, ready = plan.installer, []
     installer.answers = answers
     for wanted, fetched in plan.fetched:

@@ -70,6 +70,8 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
     given = before or Assignment(active=False)
     earlier = given.grant
     grant = ready.grant if ready.grant and not ready.grant.repeats(earlier) else earlier
+    stays_disabled = bool(before and ready.replacing and not tables.entry(entry.id).enabled)
+    tables.settle_parts(entry.id, revive=bool(present and verb))
     lost = [] if present else [it.id for it in tables.parts(entry.id)]
     if lost:
         tables.delete_parts(entry.id)
@@ -80,7 +82,7 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
             given, active=ready.activate or given.active, grant=grant, hooks=ready.hooks
         ),
     )
-    if ready.activate:
+    if ready.activate and not stays_disabled:
         tables.set_enabled(entry.id, True)
     entry = tables.entry(entry.id)
     changed = (present, before) != (entry, tables.assignment(entry.id))
@@ -93,6 +95,8 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
             web=" To use it here, tick Assigned under Skills & tools.",
             terminal=" To use it here, assign it under Installed.",
         )
+    elif (winner := tables.holder(entry.id)).project != tables.project:
+        said += f" It has no effect here, where the {winner.layer} layer's {entry.id} comes first."
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
         said += f" {in_words(grant.reach, ready.gaps)}" if entry.server.command else ""
@@ -100,6 +104,8 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
         said += f" {plugin_states.in_words(tables, entry)}"
     else:
         said += f" It is ready in {tables.where}."
+    if tables.layer != "team" and entry.kind == "mcp":
+        said += f" It is assigned in {tables.where}."
     if lost:
         said += f" No longer granted: {', '.join(lost)}."
     return replace(outcome_of(tables, entry, changed, said), screenshot=ready.built.screenshot)

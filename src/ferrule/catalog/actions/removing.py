@@ -5,8 +5,10 @@ from msgspec.structs import replace
 from ferrule.catalog.actions.plugin_states import refuse_part
 from ferrule.catalog.actions.publishing import outcome_of
 from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types.layers import in_words
 from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import Outcome
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
 
 
@@ -16,25 +18,36 @@ def unassign(tables: ProjectTransaction, name: str) -> Outcome:
     entry, assigned = tables.entry(name), tables.assignment(name) is not None
     tables.unassign(name)
     said = f"{name} {'is no longer' if assigned else 'was not'} assigned in {tables.where}."
-    stays = any(it.hash == entry.hash for it in tables.versions(name))
-    said += " It stays installed." if stays else " Another version stays installed."
+    said += " It stays installed."
+    if tables.holders(name):
+        said += f" The {tables.holder(name).layer} layer's {name} holds here."
     return outcome_of(tables, entry, assigned, said)
 
 
-def uninstall(tables: ProjectTransaction, name: str) -> Outcome:
-    """Other projects keep their other versions."""
+def uninstall(tables: ProjectTransaction, name: str, *, everywhere: bool = False) -> Outcome:
+    """Other projects keep their other versions, unless it goes `everywhere`."""
     refuse_part(name)
     entry = tables.entry(name)
     others = [it for it in tables.projects(name) if it != tables.project]
-    if same := [str(it) for it in others if tables.at(it).entry(name).hash == entry.hash]:
-        raise Conflict(f"uninstall: {name} is used by {', '.join(same)}. Remove it there first.")
-    said = f"Uninstalled {name}."
-    if others:
+    same = [in_words(it) for it in others if tables.at(it).entry(name).hash == entry.hash]
+    if same and not everywhere:
+        way = advice(
+            "Remove it there first, or add --everywhere.",
+            web="Press Uninstall again to take it from them too.",
+            terminal="Choose Uninstall again to take it from them too.",
+        )
+        raise Conflict(f"uninstall: {name} is used by {', '.join(same)}. {way}")
+    where, stays = ", ".join(map(in_words, others)), bool(others) and not everywhere
+    if stays:
         tables.delete(name)
-        said += f" Another version stays in {', '.join(map(str, others))}."
+        said = (
+            f"Uninstalled this project's version of {name}. Another version stays in {where}, "
+            "so the catalog still lists it."
+        )
     else:
         tables.uninstall(name)
-    return outcome_of(tables, replace(entry, enabled=entry.enabled and bool(others)), True, said)
+        said = f"Uninstalled {name}." + (where and f" That includes {where}.")
+    return outcome_of(tables, replace(entry, enabled=entry.enabled and stays), True, said)
 
 
 def _take_back(tables: ProjectTransaction, name: str) -> Outcome:

@@ -12,13 +12,12 @@ from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.actions.plugin_states import accepted_hooks, hook_state, in_words, refuse_part
 from ferrule.catalog.actions.publishing import outcome_of
 from ferrule.catalog.sources.staging import Fetched
-from ferrule.catalog.storage import lockfile
 from ferrule.catalog.storage.entry import CatalogEntry
-from ferrule.catalog.storage.store import CatalogStore
 from ferrule.catalog.storage.tables import ProjectTransaction
+from ferrule.catalog.types import layers
 from ferrule.catalog.types.decisions import Decision
 from ferrule.catalog.types.descriptor import Descriptor, describe, unpinned
-from ferrule.catalog.types.reports import Changes, Outcome
+from ferrule.catalog.types.reports import Changes, Listing, Outcome
 from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
@@ -42,16 +41,22 @@ class _Extras(Struct):
 
 async def preview(installer: Installer, name: str) -> Changes:
     refuse_part(name)
-    with CatalogStore(installer.places).open() as tables:
+    with installer.store.open() as tables:
         old = tables.holder(name).entry(name)
     fetched = await _fetch(installer, old, None)
     return await _changes(installer, old, fetched)
 
 
 async def update(
-    installer: Installer, name: str, expected_hash: str | None, *, everywhere: bool
+    installer: Installer,
+    name: str,
+    expected_hash: str | None,
+    updated: defaultdict[Path, list[str]],
+    *,
+    everywhere: bool,
 ) -> Outcome:
-    store, answers = CatalogStore(installer.places), installer.answers
+    """Adds the id to `updated` for each project, so that each lockfile is written once."""
+    store, answers = installer.store, installer.answers
     with store.open() as tables:
         olds = _holders(tables, name, everywhere)
     newer = await _look(installer, olds, expected_hash)
@@ -77,16 +82,27 @@ async def update(
         holder = tables.holder(name)
         said = _in_words(holder, name, olds, news)
         outcome = outcome_of(holder, holder.entry(name), True, said)
-    for project in filter(Path.is_absolute, news):
-        lockfile.keep_current(installer.places.at(project), [name], installer.warn)
+    for project in news:
+        updated[project].append(name)
     return outcome
+
+
+async def update_or_fail(
+    installer: Installer, it: Listing, updated: defaultdict[Path, list[str]], *, everywhere: bool
+) -> Outcome:
+    """Gives a failure as an outcome, for one update among several."""
+    try:
+        return await update(installer, it.id, None, updated, everywhere=everywhere)
+    except FerruleError as error:
+        said = f"{it.id} is not updated: {error}"
+        return Outcome.failure(it.id, it.kind, said, it.enabled, it.assigned)
 
 
 async def _of_plugin(
     installer: Installer, project: Path, old: CatalogEntry, new: CatalogEntry
 ) -> _Extras:
     """Hooks that were on, or are new, are asked about. Granted servers are built, not started."""
-    with CatalogStore(installer.places).open() as tables:
+    with installer.store.open() as tables:
         given, servers = tables.at(project).assignment(old.id), tables.at(project).parts(old.id)
     asks = given is not None and given.active and hook_state(old, given) != "off"
     extras = _Extras(await accepted_hooks(new, given, None if asks else False, installer.answers))
@@ -120,7 +136,7 @@ def _holders(tables: ProjectTransaction, name: str, everywhere: bool) -> dict[Pa
     projects += users if everywhere else []
     if not projects and users:
         raise Conflict(
-            f"id: {name} is not assigned here, but in {', '.join(map(str, users))}. "
+            f"id: {name} is not assigned here, but in {', '.join(map(layers.in_words, users))}. "
             + advice("Update it there, or add --everywhere.", web=_THERE, terminal=_THERE)
         )
     return {it: tables.at(it).entry(name) for it in projects} or {tables.owner(entry): entry}
@@ -157,7 +173,7 @@ async def _changes(installer: Installer, old: CatalogEntry, fetched: Fetched) ->
 def _shown(newer: _Newer, everywhere: bool) -> list[Block]:
     projects = defaultdict[tuple[Block, ...], list[str]](list)
     for project, changes in newer.changes.items():
-        projects[changes.blocks].append(str(project))
+        projects[changes.blocks].append(layers.in_words(project))
     shown: list[Block] = []
     for blocks, names in projects.items():
         shown += [TextBlock(f"In {', '.join(names)}:"), *blocks] if everywhere else blocks
@@ -174,7 +190,7 @@ def _in_words(
     said = f"Updated {name} from {sources}."
     if (entry := tables.own(name)) and entry.kind == "plugin" and tables.project in news:
         said += f" {in_words(tables, entry)}"
-    if others := [str(it) for it in news if it != tables.project and it.is_absolute()]:
+    if others := [layers.in_words(it) for it in news if it != tables.project and it.parts]:
         said += f" That includes {', '.join(others)}."
     if any(new.definitions != olds[project].definitions for project, new in news.items()):
         until = advice(
@@ -183,7 +199,7 @@ def _in_words(
             terminal=f"/mcp approve {name}",
         )
         said += f" Tools that changed are held until {until}."
-    if rest := [str(it) for it in tables.projects(name) if it not in olds]:
+    if rest := [layers.in_words(it) for it in tables.projects(name) if it not in olds]:
         hint = advice("; --everywhere would update it there too", web="", terminal="")
         said += f" It is unchanged in {', '.join(rest)}{hint}."
     return said

@@ -32,6 +32,9 @@ from ferrule.skillfile.skill import CODEX_POLICY
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.protected import git_folders
 
+_ROOT = ".root"
+"""Names the checkout that a folder of links is for."""
+
 
 class _Part(Struct, frozen=True):
     id: str
@@ -39,6 +42,7 @@ class _Part(Struct, frozen=True):
     """A skill's folder, or a command's file."""
     variables: dict[str, str]
     is_command: bool = False
+    is_explicit: bool = False
 
 
 class _Content(Struct, frozen=True):
@@ -55,6 +59,7 @@ class Links:
         config = config.moved_to(config.places.root)
         self._places = places = config.places
         self._store = places.data / FOLDER / key_of(places.root)
+        self._is_connected = bool(agents)
         self.notes: list[str] = []
         self.wanted: dict[Path, _Content] = {}
         parts = self._permitted(config, warn) if agents else []
@@ -80,6 +85,8 @@ class Links:
 
     def apply(self) -> None:
         shutil.rmtree(self._store, ignore_errors=True)
+        if self._is_connected:
+            write_atomic(self._store / _ROOT, os.fsencode(self._places.root))
         for path in self.stale:
             path.unlink(missing_ok=True)
             if path.parent not in self._shared:
@@ -103,6 +110,8 @@ class Links:
             effects = [UseSkill(part.id)]
             if rule := book.met("deny", effects, None) or book.met("ask", effects, None):
                 self.notes.append(f"{part.id} is not linked, because of {rule}.")
+            elif part.is_explicit:
+                self.notes.append(f"{part.id} is not linked, because it is explicit.")
             else:
                 parts.append(part)
         return parts
@@ -131,6 +140,11 @@ def connected_files(places: Places) -> list[AgentFile]:
     return found
 
 
+def connected_roots(places: Places) -> list[Path]:
+    """Every checkout that has a connected agent. The user's layer reaches them all."""
+    return [Path(os.fsdecode(it.read_bytes())) for it in (places.data / FOLDER).glob(f"*/{_ROOT}")]
+
+
 def keep_current(config: Config, warn: Warn) -> None:
     """After any change to what a project has assigned."""
     try:
@@ -154,10 +168,16 @@ def _parts(assigned: Assigned) -> Iterator[_Part]:
     for group in assigned.skills():
         for skill_id, folder in group.folders:
             if skill_id not in group.commands:
-                yield _Part(skill_id, Path(folder), variables.get(group.id, {}))
+                yield _Part(
+                    skill_id,
+                    Path(folder),
+                    variables.get(group.id, {}),
+                    False,
+                    group.is_explicit(skill_id),
+                )
     for bundle in assigned.bundles():
         for root in bundle.commands:
-            for path in markdown_files([root]):
+            for path in (it for it in markdown_files([root]) if it not in bundle.files_off):
                 yield _Part(
                     f"{bundle.name}:{command_name(path, root)}", path, bundle.variables, True
                 )

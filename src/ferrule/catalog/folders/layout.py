@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ferrule.catalog.types.layers import without_layer
 from ferrule.config.places import Places, joined, key_of
 
 SKILL_FOLDER = "skill"
@@ -32,7 +33,7 @@ def kept_data_of(places: Places) -> Path:
 
 def plugin_data_of(places: Places, project: Path) -> Path:
     """Holds a project's `${CLAUDE_PLUGIN_DATA}` folders. They outlive their plugins."""
-    return places.data / "plugin-data" / key_of(project)
+    return places.data / "plugin-data" / key_of(without_layer(project))
 
 
 def database_stamp(places: Places) -> object:

@@ -30,6 +30,7 @@ _LISTED = r"(\d+) blob (\w+) +(\d+)\t([^\0]+)\0"
 class GitOrigin(Origin):
     def __init__(self, commit: str, listed: str, folder: Path, spawner: Spawner) -> None:
         super().__init__()
+        self._turn = asyncio.Lock()
         self.commit = commit
         self._folder = folder
         self._spawner = spawner
@@ -82,7 +83,13 @@ class GitOrigin(Origin):
             await reader.end()
 
     async def _each(self, paths: Sequence[str], take: Callable[[OriginItem, bytes], None]) -> None:
-        """One process serves a whole collection."""
+        """One process serves a whole collection, so its callers take turns."""
+        async with self._turn:
+            await self._read_each(paths, take)
+
+    async def _read_each(
+        self, paths: Sequence[str], take: Callable[[OriginItem, bytes], None]
+    ) -> None:
         reader = self._reader = self._reader or await self._spawner.spawn(
             [*_GIT, "cat-file", "--batch"], access=None, cwd=self._folder, env=_ENV
         )

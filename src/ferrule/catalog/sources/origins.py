@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
@@ -55,6 +56,7 @@ class Origins:
         self._spawner = spawner
         self._new_folder = new_folder
         self._commits: dict[tuple[str, str | None], GitOrigin | FerruleError] = {}
+        self._fetching = defaultdict[object, asyncio.Lock](asyncio.Lock)
         self._local: dict[Path, LocalOrigin] = {}
 
     async def open(self, source: Local | Git) -> Place:
@@ -102,12 +104,13 @@ class Origins:
 
     async def _at_ref(self, source: Git) -> Place:
         key = (source.repository, source.commit or source.ref)
-        if key not in self._commits:
-            try:
-                found = await fetch_commit(source, self._new_folder(), self._spawner)
-                self._commits[key] = self._commits.setdefault((key[0], found.commit), found)
-            except FerruleError as error:
-                self._commits[key] = error
+        async with self._fetching[key]:
+            if key not in self._commits:
+                try:
+                    found = await fetch_commit(source, self._new_folder(), self._spawner)
+                    self._commits[key] = self._commits.setdefault((key[0], found.commit), found)
+                except FerruleError as error:
+                    self._commits[key] = error
         if isinstance(origin := self._commits[key], FerruleError):
             raise origin
         folder = source.subdirectory or ""

@@ -16,7 +16,7 @@ from ferrule.catalog.folders.layout import (
     folders_of,
     plugin_data_of,
 )
-from ferrule.catalog.types.parts import Contents, usable
+from ferrule.catalog.types.parts import Contents, Switches, usable
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.contracts.advice import Fix
@@ -44,6 +44,10 @@ class AssignedSkills(Struct, frozen=True, cache_hash=True):
     """The name that a plugin has in its own manifest."""
     commands: frozenset[str] = frozenset()
     """The plugin's. A skill of the same name leaves the slash to the command."""
+    explicit: tuple[str, ...] = ()
+
+    def is_explicit(self, skill_id: str) -> bool:
+        return skill_id in self.explicit or self.id in self.explicit
 
 
 class _Row(Struct):
@@ -56,6 +60,8 @@ class _Row(Struct):
     source: Json
     links_out: bool = False
     contents: Contents = Contents()
+    switches: Switches = Switches()
+    """Not stored with the entry."""
 
 
 class _Live:
@@ -71,12 +77,16 @@ class _Live:
 
     def load(self) -> None:
         from ferrule.catalog.storage.database import transaction
-        from ferrule.catalog.storage.projects import live_rows
+        from ferrule.catalog.storage.projects import holding, live_rows, switches_in, switching
 
         decode = msgspec.json.Decoder(_Row).decode
         with transaction(self._places) as database:
+            keys = holding(self._places)
+            switched = {name for (name,) in database.execute("SELECT id FROM switches")}
             for project, data, hooks in live_rows(database, self._places):
-                if (row := decode(data)).kind == "skill":
+                if (row := decode(data)).id in switched:
+                    row.switches = switches_in(database, row.id, switching(project, keys))
+                if row.kind == "skill":
                     self._lone.append(row)
                 elif row.kind == "plugin":
                     folder = plugin_data_of(self._places, project) / row.id
@@ -92,14 +102,14 @@ class _Live:
         found = self._lone_skills() if self._lone else []
         for row, data, _ in self._plugins:
             root = f"{self._store}/{row.folder}/{PLUGIN_FOLDER}"
+            parts = [it for it in row.contents.parts if it.label not in row.switches.off]
             folders = tuple(
                 (f"{row.id}:{it.name}", root if it.path == "." else f"{root}/{it.path}")
-                for it in usable(row.contents.parts, "skill")
+                for it in usable(parts, "skill")
             )
-            commands = frozenset(
-                f"{row.id}:{it.name}" for it in usable(row.contents.parts, "command")
-            )
-            found.append(AssignedSkills(row.id, root, folders, data, row.contents.name, commands))
+            commands = frozenset(f"{row.id}:{it.name}" for it in usable(parts, "command"))
+            names = (row.contents.name, commands, row.switches.explicit)
+            found.append(AssignedSkills(row.id, root, folders, data, *names))
         return found
 
     @cached_property
@@ -130,12 +140,15 @@ class _Live:
         for row, key in zip(self._lone, keys, strict=True):
             own = f"{self._store}/{row.folder}/{SKILL_FOLDER}"
             tree, folder = map(str, placed.get(key, (own, own)))
-            found.append(AssignedSkills(row.id, tree, ((row.id, folder),)))
+            found.append(
+                AssignedSkills(row.id, tree, ((row.id, folder),), explicit=row.switches.explicit)
+            )
         return found
 
     def _bundle(self, row: _Row, data: str, accepted: bool) -> Bundle:
         root, contents = Path(self._store, row.folder, PLUGIN_FOLDER), row.contents
         hooks = contents.hooks if accepted else ()
+        off = [it for it in contents.parts if it.label in row.switches.off]
         return Bundle(
             name=row.id,
             root=root,
@@ -143,6 +156,8 @@ class _Live:
             commands=tuple(root / it for it in contents.commands),
             agents=tuple(root / it for it in contents.agents),
             hooks=tuple((root / path, text) for path, text in hooks),
+            files_off=frozenset(root / it.path for it in off if it.kind in ("command", "agent")),
+            hooks_off=frozenset(it.name for it in off if it.kind == "hook"),
             held=self._held.get(row.id, ""),
         )
 

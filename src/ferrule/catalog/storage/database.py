@@ -17,6 +17,7 @@ VERSION = 4
 _SCHEMA = (
     "installs (project BLOB, id TEXT, folder TEXT NOT NULL, state TEXT NOT NULL,"
     " hooks TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, project))",
+    "switches (project BLOB, id TEXT, data BLOB NOT NULL, PRIMARY KEY (id, project))",
     "enabled (id TEXT PRIMARY KEY)",
     "marketplaces (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
     "grants (scope BLOB, server TEXT, data BLOB NOT NULL, PRIMARY KEY (scope, server))",

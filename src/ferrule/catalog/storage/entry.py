@@ -9,6 +9,7 @@ from msgspec import Struct
 from ferrule.catalog.folders.layout import folders_of, plugin_data_of
 from ferrule.catalog.storage.grants import Grant, GrantTable, catalog_scope
 from ferrule.catalog.types.descriptor import Kind, Package, Pins, Preset, Source, package_name
+from ferrule.catalog.types.layers import without_layer
 from ferrule.catalog.types.parts import Contents, plugin_of
 from ferrule.config.places import Places
 from ferrule.mcpclient import AssignedServer, Definitions, ServerEntry
@@ -45,7 +46,7 @@ class CatalogEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def owner(self, project: Path) -> str:
         """Whose its private home folder is. That never passes to another package."""
         package = package_name(self.source) if isinstance(self.source, Package) else ""
-        return f"{catalog_scope(project)} {package}"
+        return f"{catalog_scope(without_layer(project))} {package}"
 
     def own_folders(self, places: Places, project: Path) -> tuple[Path, ...]:
         """Where a confined server writes unasked, beside its home folder."""

@@ -57,6 +57,8 @@ class Grant(Struct, frozen=True, kw_only=True):
     revision: str = ""
     reach: Reach | None = None
     """None for a remote server, and for one that was set up before servers were confined."""
+    awaited: dict[str, str] | None = None
+    """The locked hashes of a server that `sync` could not start. They approve it later."""
 
     @property
     def tools(self) -> dict[str, Permission]:
@@ -67,6 +69,11 @@ class Grant(Struct, frozen=True, kw_only=True):
         """None before the first approval."""
         return self.let_through or (self.approved and self.approved.only(self.allow))
 
+    def unlike_awaited(self, offered: Definitions) -> list[str]:
+        """What a server offers otherwise than it was locked."""
+        have, locked = offered.only(self.allow).digests(), self.awaited or {}
+        return sorted(it for it in {*have, *locked} if have.get(it) != locked.get(it))
+
     def for_entry(self, entry: ServerEntry) -> "Grant":
         """An edited entry voids an approval. A catalog grant outlasts an update of its server."""
         if self.entry == (digest := entry.digest):
@@ -76,8 +83,8 @@ class Grant(Struct, frozen=True, kw_only=True):
         return replace(self, entry=digest, let_through=None, seen=None, revision="")
 
     def repeats(self, other: "Grant") -> bool:
-        mine = (self.allow, self.explicit, self.approved, self.reach)
-        return mine == (other.allow, other.explicit, other.approved, other.reach)
+        mine = (self.allow, self.explicit, self.approved, self.reach, self.awaited)
+        return mine == (other.allow, other.explicit, other.approved, other.reach, other.awaited)
 
     def held(self, entry: ServerEntry, live: Definitions | None = None) -> Held:
         """Of what the server offers now, or else of what it offered last."""
@@ -170,9 +177,19 @@ class ServerGrant:
             after = shown.after
             if grant.approved and grant.allow is not None:
                 after = replace(after, tools=grant.approved.tools | after.tools)
-            return replace(grant, approved=after, let_through=None, seen=None)
+            return replace(grant, approved=after, let_through=None, seen=None, awaited=None)
 
         self._change(approved)
+
+    def arrive(self, offered: Definitions) -> None:
+        """Ends the wait of a synced server, if it offers just what is locked."""
+
+        def arrived(grant: Grant) -> Grant:
+            if grant.awaited is None or grant.unlike_awaited(offered):
+                return grant
+            return replace(grant, approved=offered, awaited=None)
+
+        self._change(arrived)
 
     def let_through(self, shown: Held) -> None:
         """Approves on the word of a variable, with nobody looking."""

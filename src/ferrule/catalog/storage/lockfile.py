@@ -24,7 +24,8 @@ from ferrule.catalog.types.descriptor import (
     Source,
     check_id,
 )
-from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.layers import layer_of
+from ferrule.catalog.types.parts import Switches, plugin_of
 from ferrule.catalog.types.secrets import refuse_literal_secrets
 from ferrule.config.document import parse_document
 from ferrule.config.files import Warn, read_text
@@ -62,8 +63,14 @@ class Locked(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """A plugin's hooks are accepted, at its `hash`."""
     reach: Reach | None = None
     """A local server with none was locked before servers were confined, and is not."""
+    switches: Switches = Switches()
     servers: tuple["Locked", ...] = ()
     """A plugin's granted servers, in the file. Once read, they stand beside it."""
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of all that a server's grant pins."""
+        return {f"tool {name}": it.sha256 for name, it in self.grants.items()} | self.pins
 
 
 class _Versioned(Struct):
@@ -74,7 +81,9 @@ class _File(_Versioned):
     capabilities: list[Locked]
 
 
-def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locked:
+def locked_form(
+    entry: CatalogEntry, given: Assignment, switches: Switches, places: Places
+) -> Locked:
     source, portable = entry.source, True
     if isinstance(source, Local):
         path, portable = _from_workspace(source.path, places)
@@ -82,12 +91,21 @@ def locked_form(entry: CatalogEntry, given: Assignment, places: Places) -> Locke
     elif isinstance(source, Git) and source.repository.startswith("/"):
         source = replace(source, repository=_from_workspace(source.repository, places)[0])
     grant, approved = given.grant, given.grant.approved or Definitions()
-    grants = {name: LockedTool(it, approved.tools[name].digest) for name, it in grant.tools.items()}
-    pins = approved.only(()).digests()
+    digests = grant.awaited or approved.digests()
+    grants = {n: LockedTool(it, digests.get(f"tool {n}", "")) for n, it in grant.tools.items()}
+    pins = {item: mark for item, mark in digests.items() if not item.startswith("tool ")}
     what = (entry.id, entry.kind, source, entry.hash)
     hooks = given.hooks == entry.hash
     return Locked(
-        *what, grants, pins, grant.explicit, portable, entry.dependencies, hooks, grant.reach
+        *what,
+        grants,
+        pins,
+        grant.explicit,
+        portable,
+        entry.dependencies,
+        hooks,
+        grant.reach,
+        switches,
     )
 
 
@@ -106,8 +124,11 @@ def project_places(places: Places) -> Places:
 def current(places: Places) -> dict[str, Locked]:
     """What the lockfile would say if it were written now."""
     with CatalogStore(places).open() as tables:
-        assigned = tables.at(places.shared(places.workspace)).assigned()
-    return {entry.id: locked_form(entry, given, places) for entry, given in assigned}
+        team = tables.at(places.shared(places.workspace))
+        return {
+            entry.id: locked_form(entry, given, team.switches(entry.id), places)
+            for entry, given in team.assigned()
+        }
 
 
 def read(places: Places) -> dict[str, Locked]:
@@ -171,10 +192,15 @@ def _encoded(file: _File) -> bytes:
     )
 
 
-def keep_current(places: Places, names: Collection[str], warn: Warn) -> None:
-    """Changes these entries only, because the others may be a colleague's and not synced yet."""
-    if not places.has_project_file(LOCKFILE):
-        return
+def keep_current(places: Places, key: Path, names: Collection[str], warn: Warn) -> set[str]:
+    """Writes these ids of a project to its lockfile, and returns those that it has changed there.
+
+    The other entries stay, because they may be a colleague's and not synced yet.
+    """
+    if layer_of(key) != "team" or not key.is_absolute():
+        return set()
+    if not (places := places.at(key)).has_project_file(LOCKFILE):
+        return set()
     try:
         # The catalog's write lock keeps two processes from losing each other's change.
         with CatalogStore(places).open(write=True):
@@ -183,18 +209,18 @@ def keep_current(places: Places, names: Collection[str], warn: Warn) -> None:
             after |= {key: entry for key, entry in now.items() if plugin_of(key) in wholes}
             if after != before:
                 write(places, after.values())
+        return {plugin_of(it) for it in {*before, *after} if before.get(it) != after.get(it)}
     except (FerruleError, OSError) as error:
         warn(f"The lockfile was not brought up to date: {error}")
+        return set()
 
 
 def differences(places: Places) -> dict[str, str]:
     """By id, how this machine differs from the lockfile. Installed files are not read."""
     wanted = read(places)
     with CatalogStore(places).open() as tables:
-        have = {
-            entry.id: (entry, given)
-            for entry, given in tables.at(places.shared(places.workspace)).assigned()
-        }
+        team = tables.at(places.shared(places.workspace))
+        have = {it.id: (it, given, team.switches(it.id)) for it, given in team.assigned()}
     found = dict.fromkeys(have.keys() - wanted.keys(), "is assigned here, but not locked")
     for name, locked in wanted.items():
         if name not in have:
@@ -209,6 +235,8 @@ def differences(places: Places) -> dict[str, str]:
             found[name] = "has another reach"
         elif ours.hooks != locked.hooks:
             found[name] = f"has its hooks {'on' if ours.hooks else 'off'}, unlike the lockfile"
+        elif ours.switches != Switches().plus(locked.switches):
+            found[name] = "has other parts switched off or explicit"
         elif not have[name][0].enabled:
             found[name] = "is disabled"
     return dict(sorted(found.items()))

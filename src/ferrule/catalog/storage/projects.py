@@ -1,11 +1,15 @@
 """Which projects' assignments hold in a folder, and which project a change goes to."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from ferrule.catalog.folders.layout import LOCKFILE
-from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.layers import USER, key_in, layer_of, without_layer
+from ferrule.catalog.types.parts import Switches, plugin_of
 from ferrule.config.places import Places
 
 if TYPE_CHECKING:
@@ -23,6 +27,32 @@ def enclosing(places: Places) -> list[Path]:
             break
         folders.append(parent)
     return list(dict.fromkeys(it for own in folders for it in (own, places.shared(own))))
+
+
+def holding(places: Places) -> list[Path]:
+    """The keys whose assignments hold here. The first that has an id wins, so the team's do."""
+    folders = enclosing(places)
+    return [*folders, *(key_in("personal", it) for it in folders), USER]
+
+
+def is_present(key: Path) -> bool:
+    """False for a project whose folder is gone, and for no project at all."""
+    folder = without_layer(key)
+    return key == USER or (folder.is_absolute() and os.path.isdir(folder))  # noqa: PTH112
+
+
+def switches_in(database: "Connection", name: str, keys: Collection[Path]) -> Switches:
+    """All that these keys have switched of an id."""
+    found = Switches()
+    for key, data in database.execute("SELECT project, data FROM switches WHERE id = ?", (name,)):
+        if Path(os.fsdecode(key)) in keys:
+            found = found.plus(msgspec.json.decode(data, type=Switches))
+    return found
+
+
+def switching(holder: Path, keys: Collection[Path]) -> list[Path]:
+    """Whose switches count. They only narrow, so a user's own apply to the team's entries too."""
+    return [it for it in keys if it == holder or layer_of(it) != "team"]
 
 
 def project_of(database: "Connection", places: Places) -> Path:
@@ -44,7 +74,7 @@ def live_rows(database: "Connection", places: Places) -> list[tuple[Path, bytes,
     enabled = {name for (name,) in database.execute("SELECT id FROM enabled")}
     nearest = {
         name: (folder, data, hooks)
-        for folder in reversed(enclosing(places))
+        for folder in reversed(holding(places))
         for name, data, hooks in database.execute(query, (os.fsencode(folder),))
     }
     owners = {name: nearest[name][0] for name in nearest.keys() & enabled}

@@ -26,7 +26,9 @@ _DOOMED = ".gone"
 
 
 class CatalogStore:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: Places, key: Path | None = None) -> None:
+        """With the `key` of a personal or the user's layer, changes go there."""
+        self._key = key
         self.folders = folders_of(places)
         self._places = places
 
@@ -34,9 +36,8 @@ class CatalogStore:
     def open(self, *, write: bool = False) -> Iterator[ProjectTransaction]:
         handover = Handover(self._places)
         with transaction(self._places, write=write) as database:
-            yield ProjectTransaction(
-                database, self._places, project_of(database, self._places), handover
-            )
+            project = self._key or project_of(database, self._places)
+            yield ProjectTransaction(database, self._places, project, handover)
         handover.finish()
 
     @contextmanager

@@ -1,7 +1,9 @@
 """One transaction on the catalog, as one project sees it.
 
 Each project has a row of its own for each id: `assigned`, only `installed`, or `left` after a
-removal. Rows with the same content share a folder, unless a server may write there.
+removal, which keeps its version and grant for the next `assign`. A personal layer and the user's
+are stored like further projects. Rows with the same content share a folder, unless
+a server may write there.
 A plugin's granted server has a row too, `PLUGIN:NAME`, which goes when the plugin does.
 """
 
@@ -17,9 +19,10 @@ from ferrule.catalog.folders.layout import folders_of
 from ferrule.catalog.folders.server_data import Handover, Install
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.grants import Grant, GrantTable, catalog_scope
-from ferrule.catalog.storage.projects import enclosing
+from ferrule.catalog.storage.projects import holding, is_present, switches_in, switching
+from ferrule.catalog.types import layers
 from ferrule.catalog.types.descriptor import origin_of
-from ferrule.catalog.types.parts import plugin_of
+from ferrule.catalog.types.parts import Switches, plugin_of
 from ferrule.config.places import Places, key_of
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict, NotFound
@@ -33,7 +36,7 @@ class ProjectTransaction:
     def __init__(
         self, database: sqlite3.Connection, places: Places, project: Path, handover: Handover
     ) -> None:
-        """A `project` that is no absolute path stands for none at all."""
+        """A `project` is a folder or a layer's key. Any other path stands for none at all."""
         self.project = project
         self.handover = handover
         self._database = database
@@ -47,27 +50,38 @@ class ProjectTransaction:
     def at(self, project: Path) -> "ProjectTransaction":
         return ProjectTransaction(self._database, self._places, project, self.handover)
 
-    def holder(self, name: str) -> "ProjectTransaction":
-        """The nearest project that has assigned an id to the workspace, or else this one."""
+    def holder(self, name: str, layer: layers.Layer | None = None) -> "ProjectTransaction":
+        """The one whose assignment of an id holds here, or else this one. `layer` narrows that."""
+        found = (it for it in self.holders(name) if layer in (None, layers.layer_of(it)))
+        key = next(found, None)
+        return self.at(key) if key else self.in_layer(layer) if layer else self
+
+    def holders(self, name: str) -> list[Path]:
+        """The keys that have assigned an id to the workspace. The first wins."""
         users = self._users(plugin_of(name), "assigned")
-        return next((self.at(it) for it in enclosing(self._places) if it in users), self)
+        return [it for it in holding(self._places) if it in users]
+
+    def in_layer(self, layer: layers.Layer) -> "ProjectTransaction":
+        return self.at(layers.key_in(layer, layers.folder_of(self.project, self._places.identity)))
 
     def projects(self, name: str) -> list[Path]:
         """Those that use an id, in any version. One whose folder is gone no longer does."""
-        return [path for path in self._users(name, "assigned") if os.path.isdir(path)]  # noqa: PTH112
+        return list(filter(is_present, self._users(name, "assigned")))
 
     def owner(self, entry: CatalogEntry) -> Path:
         query = "SELECT project FROM installs WHERE id = ? AND folder = ? ORDER BY rowid DESC"
         return Path(os.fsdecode(self._run(query, (entry.id, entry.folder)).fetchone()[0]))
 
     @property
+    def layer(self) -> layers.Layer:
+        return layers.layer_of(self.project)
+
+    @property
     def where(self) -> str:
         """For messages."""
-        return (
-            "this project"
-            if self.project == self._places.shared(self._places.workspace)
-            else str(self.project)
-        )
+        is_here = layers.without_layer(self.project) == self._places.shared(self._places.workspace)
+        place = "this project" if is_here else layers.in_words(self.project)
+        return f"{place}, for you alone" if self.layer == "personal" else place
 
     # Reading.
 
@@ -101,6 +115,22 @@ class ProjectTransaction:
         grant = self._grants.get(name) or Grant()
         return Assignment(active=row[0] == "assigned", grant=grant, hooks=row[1])
 
+    def remembered(self, name: str) -> Assignment | None:
+        """The grant that a removal has left behind, as an assignment that is not active."""
+        grant = self._grants.get(name)
+        return Assignment(active=False, grant=grant) if grant else None
+
+    def switches(self, name: str) -> Switches:
+        """This layer's own."""
+        return switches_in(self._database, name, [self.project])
+
+    def switching(self) -> list[Path]:
+        """The keys whose switches apply to this one's entries."""
+        return switching(self.project, holding(self._places))
+
+    def switches_in_force(self, name: str) -> Switches:
+        return switches_in(self._database, name, self.switching())
+
     def assigned(self) -> list[tuple[CatalogEntry, Assignment]]:
         """This project's own, enabled or not."""
         entries = self._entries("project = ? AND state = 'assigned' ORDER BY id", self._key)
@@ -132,15 +162,37 @@ class ProjectTransaction:
         self._grants.put(name, assignment.grant if assignment.grant.approved else None)
 
     def unassign(self, name: str) -> None:
-        """The last version from a source stays installed. Any other goes."""
-        if entry := self.own(name):
-            self.delete_parts(name)
-            origins = [origin_of(it.source) for it in self.versions(name)]
-            if ":" in name or origins.count(origin_of(entry.source)) > 1:
-                self.delete(name)
+        """Keeps the version and its grants, and a plugin's servers with theirs."""
+        if ":" in name:
+            self.delete(name)
+        else:
+            for it in (name, *(part.id for part in self.parts(name))):
+                self._set(it, "left", "")
+
+    def settle_parts(self, name: str, *, revive: bool) -> None:
+        """Brings back, or deletes, the servers that went when their plugin was unassigned."""
+        for part in (it for it in self.parts(name) if self.assignment(it.id) is None):
+            if revive:
+                self._set(part.id, "assigned", "")
             else:
-                self._set(name, "left", "")
-                self._grants.put(name, None)
+                self.delete(part.id)
+
+    def set_switches(self, name: str, switches: Switches) -> None:
+        self._run("DELETE FROM switches WHERE project = ? AND id = ?", (self._key, name))
+        if switches != Switches():
+            row = (self._key, name, msgspec.json.encode(switches))
+            self._run("INSERT INTO switches VALUES (?, ?, ?)", row)
+
+    def move(self, name: str, to: "ProjectTransaction") -> None:
+        """To the project's other layer, with its grants, data and switches."""
+        to.set_switches(name, to.switches(name).plus(self.switches(name)))
+        self.set_switches(name, Switches())
+        to.delete(name)
+        for it in (name, *(part.id for part in self.parts(name))):
+            query = "UPDATE installs SET project = ? WHERE project = ? AND id = ?"
+            self._run(query, (to._key, self._key, it))
+            to._grants.put(it, self._grants.get(it))
+            self._grants.put(it, None)
 
     def set_enabled(self, name: str, enabled: bool) -> None:
         self._run("DELETE FROM enabled WHERE id = ?", (plugin_of(name),))
@@ -162,12 +214,13 @@ class ProjectTransaction:
         for project in self._users(name, "assigned", "installed", "left"):
             self.at(project).delete(name)
         self.set_enabled(name, False)
+        self._run("DELETE FROM switches WHERE id = ?", (name,))
 
     def _drop_unused(self, new: CatalogEntry) -> None:
-        """Earlier versions that were removed, or whose project is gone."""
+        """Earlier versions whose project is gone."""
         left = self._users(new.id, "left")
         for project in self._users(new.id, "assigned", "installed", "left"):
-            if project != self.project and (project in left or not os.path.isdir(project)):  # noqa: PTH112
+            if project != self.project and not is_present(project):
                 old = (other := self.at(project)).entry(new.id)
                 superseded = project in left or old.hash != new.hash
                 if superseded and origin_of(old.source) == origin_of(new.source):
@@ -192,7 +245,7 @@ class ProjectTransaction:
         """None for what runs no code of its own folder."""
         if entry is None or not entry.is_private:
             return None
-        key = key_of(self.project) if self.project.is_absolute() else ""
+        key = key_of(layers.without_layer(self.project)) if self.project.parts else ""
         return Install(entry.id, entry.source, entry.folder, entry.files_hash, key)
 
     def _set(self, name: str, state: str, hooks: str) -> None:

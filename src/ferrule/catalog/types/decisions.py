@@ -17,6 +17,7 @@ DecisionKind = Literal[
     "members",
     "repository",
     "consent",
+    "clash",
     "hooks",
     "tools",
     "drift",

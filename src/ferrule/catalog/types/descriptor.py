@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from ferrule.catalog.types.layers import Layer
 from ferrule.config.document import Node
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
@@ -16,7 +17,7 @@ from ferrule.contracts.text import one_line
 T = TypeVar("T")
 
 Kind = Literal["skill", "mcp", "plugin"]
-Permission = Literal["read", "write", "exec"]
+Permission = Literal["read", "write", "exec", "ask"]
 Pins = dict[str, Json]
 """A package's dependencies, each with its exact version and its hash."""
 
@@ -102,6 +103,8 @@ class RequestedGrants(_Strict, frozen=True, kw_only=True):
     confine: bool = False
     """`reach` takes the place of what it has, and does not add to it."""
     unconfined: bool = False
+    layer: Layer | None = None
+    """Unset: the team's for an install, and for `assign` the one that has the id."""
 
     def __post_init__(self) -> None:
         if self.unconfined and (self.confine or (self.reach and self.reach.grants)):
@@ -150,6 +153,12 @@ class Assign(RequestedGrants, frozen=True, kw_only=True):
     """What the user was shown as granted. It is refused if that has changed, or was unassigned."""
     accept_hooks: bool | None = None
     """As in a descriptor."""
+    explicit: bool | None = None
+    """Leaves a skill, or all of a plugin's, to `/ID` and `$ID`. False takes that back."""
+
+    @property
+    def is_about_grants(self) -> bool:
+        return self.is_given or self.is_about_reach or self.accept_hooks is not None
 
 
 def parse_request(raw: Any, kind: type[T]) -> T:

@@ -44,6 +44,23 @@ class Contents(Struct, frozen=True, omit_defaults=True, gc=False):
     prompt_bytes: int = 0
 
 
+class Switches(Struct, frozen=True, omit_defaults=True):
+    """What a layer has turned down of a skill or a plugin. Names outlive an update."""
+
+    off: tuple[str, ...] = ()
+    """Parts, by their labels."""
+    explicit: tuple[str, ...] = ()
+    """Skills that only `/ID` and `$ID` load, by their whole ids. A plugin's id means all of its."""
+
+    def plus(self, other: "Switches") -> "Switches":
+        off, explicit = {*self.off, *other.off}, {*self.explicit, *other.explicit}
+        return Switches(tuple(sorted(off)), tuple(sorted(explicit)))
+
+    def without(self, other: "Switches") -> "Switches":
+        off = tuple(it for it in self.off if it not in other.off)
+        return Switches(off, tuple(it for it in self.explicit if it not in other.explicit))
+
+
 def usable(parts: Iterable[Part], kind: PartKind) -> list[Part]:
     return [part for part in parts if part.kind == kind and not part.problem]
 

@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from ferrule.catalog.types.descriptor import NOUNS, Kind, Permission, Source, describe
-from ferrule.catalog.types.parts import Part, PartKind, tally, usable
+from ferrule.catalog.types.layers import Layer
+from ferrule.catalog.types.parts import Part, PartKind, Switches, tally, usable
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Image
@@ -49,6 +50,10 @@ class MissingKeys(FerruleError):
             f"`ferrule secret set {names[0]}`. It has to start, so nothing was changed."
         )
         self.server, self.names = server, tuple(names)
+
+
+class NeedsLogin(FerruleError):
+    """A remote server lists its tools only after a login, and nobody has logged in."""
 
 
 class NeedsChoice(FerruleError):
@@ -221,6 +226,25 @@ class ServerReach(Struct, frozen=True):
     text: str
 
 
+class FileEntry(Struct, frozen=True):
+    """A skill or server that a file sets up, or a hook or rules that were imported."""
+
+    id: str
+    kind: Literal["skill", "mcp", "hook", "rules"]
+    file: str
+    description: str = ""
+    imported_from: str = ""
+    """The other agent's file."""
+    import_id: str = ""
+    """What `ferrule import --remove` takes. Empty for what Ferrule did not write."""
+    wins: bool = False
+    """It would be used in place of a catalog entry of its kind and id."""
+
+    @property
+    def origin(self) -> str:
+        return self.file + (self.imported_from and f", imported from {self.imported_from}")
+
+
 class Listing(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -248,6 +272,13 @@ class Listing(Struct, frozen=True, kw_only=True):
     """Of a local server, or of a plugin's granted ones, by the id that `assign` takes."""
     reach_if_assigned: str = ""
     """For a local server with no grant here, if assigning it proposes more than the default."""
+    layer: Layer | None = None
+    """Of the assignment that holds here."""
+    overrides: tuple[Layer, ...] = ()
+    """The other layers that have assigned it. Theirs have no effect here."""
+    switches: Switches = Switches()
+    waits_for: str = ""
+    """The key or login that a synced server lacks."""
     shadowed_by: str = ""
     """The file whose skill or server of the same name is used in its place."""
     status: str = ""
@@ -264,6 +295,8 @@ class Listing(Struct, frozen=True, kw_only=True):
         kinds = {part.kind for part in self.parts if not part.problem}
         if self.shadowed_by:
             return "Shadowed"
+        if self.waits_for:
+            return "Waiting"
         if self.held:
             return "Partly held"
         if self.hooks == "off":
@@ -289,6 +322,10 @@ class Listing(Struct, frozen=True, kw_only=True):
         facts = {
             "About": self.description,
             "Source": self.origin,
+            "Layer": ", in place of ".join([self.layer, *self.overrides]) if self.layer else "",
+            "Off": ", ".join(self.switches.off),
+            "Explicit": ", ".join(self.switches.explicit),
+            "Waits": self.waits_for and f"for {self.waits_for}",
             "Shadowed": self.shadowed_by and f"by {self.shadowed_by}",
             "Granted": ", ".join(f"{tool} ({level})" for tool, level in granted),
             "Withheld": ", ".join(tool for tool in self.tools if tool not in self.grants),

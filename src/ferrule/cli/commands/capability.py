@@ -1,6 +1,6 @@
 """`ferrule capability`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from ferrule.app import Project
 from ferrule.catalog.shortform import from_short_form, from_text
 from ferrule.catalog.storage import lockfile
 from ferrule.catalog.types.descriptor import Assign, parse_descriptor, parse_request
+from ferrule.catalog.types.reports import FileEntry, Listing
 from ferrule.cli import installing
 from ferrule.cli.output import print_blocks, print_json, print_rows, print_text
 from ferrule.cli.stdin import read_stdin
@@ -26,7 +27,9 @@ _UP_TO_DATE = "All that is assigned here is up to date."
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action")
-    actions.add_parser("list", help="list the catalog and this project's assignments")
+    listing = actions.add_parser("list", help="list the catalog, and what files set up")
+    listing.add_argument("--files", action="store_true", help="only what files set up")
+    parser.set_defaults(files=False)
     for name, text in (
         ("inspect", "check a source; change nothing"),
         ("install", "install a source"),
@@ -41,8 +44,8 @@ def configure(parser: ArgumentParser) -> None:
         name: actions.add_parser(name, help=text)
         for name, text in (
             ("show", "show an entry, with each part of a plugin"),
-            ("assign", "assign an entry or a plugin's server, and grant its tools or accept hooks"),
-            ("remove", "unassign entries"),
+            ("assign", "assign an entry or a plugin's part, and grant its tools or accept hooks"),
+            ("remove", "unassign entries, or switch off parts of a plugin (PLUGIN:PART)"),
             ("enable", "let an entry be used where it is assigned"),
             ("disable", "switch an entry off in every project"),
             ("update", "show what has changed at the source, and take it for this project"),
@@ -58,6 +61,13 @@ def configure(parser: ArgumentParser) -> None:
     by_id["assign"].add_argument("--activate", action="store_true", help="enable it too")
     installing.add_grant_flags(by_id["assign"])
     by_id["remove"].add_argument("--uninstall", action="store_true", help="delete it too")
+    by_id["remove"].add_argument(
+        "--everywhere", action="store_true", help="with --uninstall: from other projects too"
+    )
+    installing.add_layer_flags(by_id["remove"])
+    by_id["assign"].add_argument(
+        "--explicit", action=BooleanOptionalAction, help="leave a skill to /ID and $ID"
+    )
     for name in ("assign", "update"):
         by_id[name].add_argument("-y", "--yes", action="store_true", help="do not ask")
         installing.add_hook_flag(by_id[name])
@@ -75,12 +85,17 @@ async def run(args: Namespace, project: Project) -> int:
         case "lock":
             return _lock(args, project)
         case "assign":
-            raw = {"id": args.id, "activate": args.activate, **installing.grants_from(args)}
+            raw = {"id": args.id, "activate": args.activate, "explicit": args.explicit}
+            raw |= installing.grants_from(args)
             raw |= {"acceptHooks": False} if args.no_hooks else {}
             answers = installing.terminal_answers(yes=args.yes)
             outcome = await catalog.assign(parse_request(raw, Assign), answers)
         case "remove":
-            outcomes = catalog.remove_all(args.ids, uninstall=args.uninstall)
+            if args.everywhere and not args.uninstall:
+                raise FerruleError("--everywhere goes with --uninstall.")
+            outcomes = catalog.remove_all(
+                args.ids, uninstall=args.uninstall, everywhere=args.everywhere, layer=args.layer
+            )
             return installing.print_outcomes(outcomes, args)
         case "enable" | "disable":
             outcome = catalog.set_enabled(args.id, args.action == "enable")
@@ -102,22 +117,34 @@ async def _report(args: Namespace, project: Project) -> int:
         columns = ["id", "installed", "available"]
         print_rows(rows if args.json else shown, columns, as_json=args.json, empty=_UP_TO_DATE)
     elif args.json:
-        print_json(await project.with_shadows(catalog.listings()))
+        print_json(
+            await (project.in_files() if args.files else project.with_shadows(catalog.listings()))
+        )
     else:
-        listings = await project.with_shadows(catalog.listings())
-        rows = [
-            msgspec.structs.asdict(it) | {"holds": it.holds, "reach": it.confinement}
-            for it in listings
-        ]
+        listings = [] if args.files else await project.with_shadows(catalog.listings())
+        rows = [*map(_row, listings), *map(_file_row, await project.in_files())]
         extra = [
             name
-            for name in ("reach", "hooks", "holds", "shadowed_by")
-            if any(row[name] for row in rows)
+            for name in ("reach", "hooks", "holds", "off", "explicit", "waits_for", "shadowed_by")
+            if any(row.get(name) for row in rows)
         ]
         empty = "Nothing is installed. Try `ferrule capability install --help`."
-        columns = ["id", "kind", "enabled", "assigned", *extra, "origin"]
-        print_rows(rows, columns, as_json=False, empty=empty)
+        columns = ["id", "kind", "enabled", "assigned", "layer", *extra, "origin"]
+        print_rows(
+            [dict.fromkeys(columns, "") | it for it in rows], columns, as_json=False, empty=empty
+        )
     return 0
+
+
+def _row(it: Listing) -> Json:
+    switches = {"off": ", ".join(it.switches.off), "explicit": ", ".join(it.switches.explicit)}
+    shown = {"holds": it.holds, "reach": it.confinement, "layer": it.layer or ""}
+    return msgspec.structs.asdict(it) | shown | switches
+
+
+def _file_row(it: FileEntry) -> Json:
+    way = it.import_id and f" (ferrule import --remove {it.import_id})"
+    return {"id": it.id, "kind": it.kind, "layer": "file", "origin": it.origin + way}
 
 
 async def _update(args: Namespace, project: Project) -> int:

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from ferrule.app import Project
-from ferrule.catalog.sync import check, sync, unset_variables
+from ferrule.catalog.sync import check, shadowed, sync, unset_variables, waiting
 from ferrule.cli import installing
 from ferrule.cli.output import print_json, print_text
 
@@ -24,7 +24,7 @@ async def run(args: Namespace, project: Project) -> int:
             "Export them, or store each with `ferrule secret set NAME`."
         )
     if args.check:
-        differences = check(catalog)
+        differences = await check(catalog)
         lines = [f"{name} {difference}." for name, difference in differences.items()]
     else:
         answers = installing.terminal_answers(
@@ -32,8 +32,13 @@ async def run(args: Namespace, project: Project) -> int:
         )
         differences = await sync(catalog, answers)
         lines = [f"Synced {', '.join(differences)}."] if differences else []
+        lines += [f"{name} {fault}." for name, fault in (await shadowed(catalog)).items()]
+    waits = waiting(catalog)
+    lines += [f"{name} is installed, and waits for {what}." for name, what in waits.items()]
     if args.json:
-        print_json({"differences": differences, "unset": unset_variables(catalog)})
+        print_json(
+            {"differences": differences, "unset": unset_variables(catalog), "waiting": waits}
+        )
     else:
         print_text("\n".join(lines) or "This project matches its lockfile.")
     return int(args.check and bool(differences))

@@ -61,7 +61,7 @@ class Actions:
                 it.id,
                 it.kind,
                 _yes(it.enabled),
-                _yes(it.assigned),
+                it.layer or "no",
                 ", ".join(it.grants) or it.holds,
                 it.confinement,
                 it.origin,
@@ -136,7 +136,11 @@ class Actions:
     def _install(self, arguments: Json) -> PreparedCall:
         descriptor = parse_descriptor(arguments)
         change = Change(f"install {descriptor.id or describe(descriptor.source)}")
-        where = "enabled, and assigned here" if descriptor.activate else "left disabled"
+        where = (
+            f"enabled, and assigned to {_where(descriptor)}"
+            if descriptor.activate
+            else "left disabled"
+        )
         said = f"It will be {where}. {_grants_asked(descriptor)} {descriptor.reason}".strip()
 
         async def run() -> Output:
@@ -154,7 +158,7 @@ class Actions:
 
     def _assign(self, arguments: Json) -> PreparedCall:
         request = parse_request(arguments, Assign)
-        target = self._catalog.target(request.id, to_grant=request.is_given)
+        target = self._catalog.target(request.id, request.layer, to_grant=request.is_given)
         entry = target.entry
         declared = (
             it.runs
@@ -174,7 +178,14 @@ class Actions:
             return _output([await self._catalog.assign(request, self._answers)])
 
         return PreparedCall(
-            target.id, run, (Change(f"assign {target.id} to this project"),), tuple(preview)
+            target.id,
+            run,
+            (
+                Change(
+                    f"assign {request.id if ':' in request.id else target.id} to {_where(request)}"
+                ),
+            ),
+            tuple(preview),
         )
 
     def _remove(self, arguments: Json) -> PreparedCall:
@@ -248,6 +259,10 @@ def _refuse_own_reach(server: ServerEntry) -> None:
             "only the user sets a server's reach, with --allow-read, --allow-write, --allow-host "
             "or --unconfined on `ferrule capability assign`."
         )
+
+
+def _where(wanted: RequestedGrants) -> str:
+    return "all your projects" if wanted.layer == "user" else "this project"
 
 
 def _yes(value: bool) -> str:

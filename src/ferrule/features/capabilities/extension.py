@@ -5,11 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ferrule.catalog.folders.layout import LOCKFILE
 from ferrule.catalog.storage.synced import unsynced
 from ferrule.config.places import Places
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
+from ferrule.contracts.extension import (
+    Extension,
+    Finding,
+    SessionContext,
+    SlashCommand,
+    LeftOut,
+)
 from ferrule.contracts.messages import Json
 from ferrule.contracts.tools import PreparedCall, Tool, parameters
 
@@ -110,6 +117,22 @@ class Capabilities(Extension):
             return (Finding("catalog", "warning", str(error)),)
         text = f"The lockfile is not synced: {names}."
         return (Finding("catalog", "warning", text, "Run `ferrule sync`."),) if names else ()
+
+    def unavailable(self) -> Sequence[LeftOut]:
+        try:
+            if not unsynced(self._places):
+                return ()
+            from ferrule.catalog.storage import lockfile
+
+            places = lockfile.project_places(self._places)
+            locked = lockfile.read(places)
+            return [
+                LeftOut(name, locked[name].kind, f"{name} {why}. Run `ferrule sync`.")
+                for name, why in lockfile.differences(places).items()
+                if name in locked
+            ]
+        except FerruleError as error:
+            return [LeftOut(LOCKFILE, "lockfile", str(error))]
 
     @cached_property
     def _actions(self) -> "Actions":

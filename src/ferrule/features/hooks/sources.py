@@ -184,7 +184,12 @@ class HookSources:
 
         if path not in self._parsed or self._parsed[path][0] != (text, bundle):
             file = parse_hooks(text, path, is_settings=is_settings, of_plugin=bool(bundle))
-            file.hooks = [replace(it, bundle=bundle) for it in file.hooks]
+            off = bundle.hooks_off if bundle else ()
+            file.hooks = [
+                replace(it, bundle=bundle)
+                for it in file.hooks
+                if f"{it.event} {it.matcher} {it.condition}".strip() not in off
+            ]
             self._parsed[path] = (text, bundle), file
         return self._parsed[path][1]
 

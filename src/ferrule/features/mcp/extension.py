@@ -12,7 +12,13 @@ from ferrule.config.key_store import KeyStore
 from ferrule.config.other_agents import server_files
 from ferrule.config.trust import Trust, project_server_files
 from ferrule.contracts.blocks import Block
-from ferrule.contracts.extension import Extension, Finding, SessionContext, SlashCommand
+from ferrule.contracts.extension import (
+    Extension,
+    Finding,
+    SessionContext,
+    SlashCommand,
+    LeftOut,
+)
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.served import ServedSkill
@@ -129,6 +135,9 @@ class Mcp(_Offering):
 
     def findings(self) -> Sequence[Finding]:
         return servers.findings() if (servers := self.servers()) else ()
+
+    def unavailable(self) -> Sequence[LeftOut]:
+        return self._servers.unavailable() if self._servers else ()
 
     async def _slash(self, line: str) -> Sequence[Block]:
         return await (self._look(files=True) or self._build()).slash(line)

@@ -25,9 +25,12 @@ class ServerKeys:
         self._agreed: set[str] = set()
         """Those that the user lets it have before its approval, so that it can list its tools."""
 
+    def missing(self) -> list[str]:
+        return missing_keys([self._source.entry], self._context.config.env, self._store)
+
     async def values(self, names: Sequence[str], *, approved: bool) -> Mapping[str, str]:
         context, source = self._context, self._source
-        if missing := missing_keys([source.entry], context.config.env, self._store):
+        if missing := self.missing():
             title = f"MCP server {source.name} needs {', '.join(missing)}."
             self._agreed.update(
                 await ask_for_keys(title, missing, self._store, context.user.ask, self._about())

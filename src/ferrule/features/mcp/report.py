@@ -9,7 +9,7 @@ from ferrule.config import Config
 from ferrule.config.key_store import KeyStore
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Finding
+from ferrule.contracts.extension import Finding, LeftOut
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import count, one_line
 from ferrule.features.mcp.server import McpServer
@@ -96,6 +96,18 @@ def findings(servers: Iterable[McpServer], config: Config) -> list[Finding]:
         if not (fault or concerns):
             tools = count(len(server.usable.tools), "approved tool")
             found.append(Finding("mcp", "info", f"{about} has {tools}."))
+    return found
+
+
+def unavailable(servers: Iterable[McpServer], config: Config) -> list[LeftOut]:
+    """The servers that are held or have failed, and those that would if they were called."""
+    found = []
+    for server in (it for it in servers if it.state != "disabled"):
+        is_ready = server.state in ("connected", "idle") and not server.held.items
+        reason = "" if is_ready else " ".join(server.concerns())
+        if server.state != "connected":
+            reason = reason or _fault(server.source.entry, server.source.config_in(config))
+        found += [LeftOut(server.name, "mcp", reason)] if reason else []
     return found
 
 

@@ -74,6 +74,8 @@ class McpServer:
             return "failed"
         if self.approved is None:
             return "held"
+        if self.grant.current.awaited is not None:
+            return "waiting"
         return "connected" if self._reconnector.is_connected else "idle"
 
     @property
@@ -116,6 +118,7 @@ class McpServer:
             grant=self.grant.current,
             outdated=self.grant.outdated,
             live=self.live,
+            missing=self._keys.missing() if self.grant.current.awaited is not None else [],
             held=self.held if self.live else self.grant.current.held(self.source.entry),
         )
 
@@ -146,6 +149,8 @@ class McpServer:
     def awaits_variable(self) -> bool:
         """Whether connecting would approve something that is known to be waiting."""
         settings = self._context.config.settings
+        if self.grant.current.awaited is not None:
+            return not self._keys.missing()
         if self.approved is None:
             return settings.mcp_allow_any or self.source.is_named
         return settings.mcp_approve_drift and bool(self.grant.current.held(self.source.entry).items)
@@ -159,9 +164,7 @@ class McpServer:
         if assigned := self.source.assigned:
             from ferrule.catalog.storage.lockfile import keep_current
 
-            keep_current(
-                self._context.config.places.at(assigned.project), [self.name], self._notify
-            )
+            keep_current(self._context.config.places, assigned.project, [self.name], self._notify)
 
     def revoke(self) -> None:
         self.grant.revoke()
@@ -283,6 +286,9 @@ class McpServer:
     # What is usable.
 
     def _apply_variables(self) -> None:
+        if self.live and self.grant.current.awaited is not None:
+            self.grant.arrive(self.live)
+            self._update_usable()
         settings = self._context.config.settings
         if self.approved is None:
             if settings.mcp_allow_any or self.source.is_named:

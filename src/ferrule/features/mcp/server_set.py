@@ -1,12 +1,13 @@
 """All the servers of one session or command, kept in step with their sources."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import NotFound
-from ferrule.contracts.extension import TrustItem
+from ferrule.contracts.extension import TrustItem, LeftOut
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.sources import ServerSource, configured, of_catalog
@@ -22,6 +23,8 @@ class ServerSet:
         changed: Callable[[], None] = lambda: None,
     ) -> None:
         self.servers: dict[str, McpServer] = {}
+        self._faults: list[LeftOut] = []
+        self._displaced: list[LeftOut] = []
         self._context = context
         self._assigned = assigned
         self._extra = extra
@@ -30,9 +33,20 @@ class ServerSet:
         self._sources: list[ServerSource] = []
         self._closing: set[asyncio.Task[None]] = set()
 
+    @property
+    def left_out(self) -> list[LeftOut]:
+        """Entries and files that cannot be read, and servers that lost their name to another."""
+        return self._faults + self._displaced
+
     def read_files(self) -> None:
-        context = self._context
-        found = configured(context.config, context.trust, self._extra, context.user.notify)
+        context, self._faults = self._context, []
+
+        def warn(text: str) -> None:
+            context.user.notify(text)
+            if lost := re.search(r"server '(.+?)' is skipped|servers are left out", text, re.I):
+                self._faults.append(LeftOut(lost[1] or text.partition(":")[0], "mcp", text))
+
+        found = configured(context.config, context.trust, self._extra, warn)
         self._configured = list(found)
         self.refresh(force=True)
         for server in self.servers.values():
@@ -80,15 +94,17 @@ class ServerSet:
 
     def _winners(self, sources: list[ServerSource]) -> dict[str, ServerSource]:
         """An untrusted file cannot take the name of one of the user's own servers."""
-        held = self.untrusted()
+        held, self._displaced = self.untrusted(), []
         winners: dict[str, ServerSource] = {}
         for source in sorted(sources, key=lambda source: source.item in held):
             winner = winners.setdefault(source.name, source)
             if winner.entry != source.entry:
-                self._context.user.notify(
+                text = (
                     f"MCP server {source.name} ({source.origin}) is left out, because "
                     f"{winner.origin} has one of that name. Rename one of them."
                 )
+                self._context.user.notify(text)
+                self._displaced.append(LeftOut(source.name, "mcp", text))
         return winners
 
     def _adopt(self, sources: dict[str, ServerSource]) -> None:

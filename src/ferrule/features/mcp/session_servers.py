@@ -1,12 +1,19 @@
 """A session's servers: when they are connected, and what the model and the user see of them."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from weakref import WeakSet
 
 from ferrule.contracts.blocks import Block
 from ferrule.contracts.events import Recorded, Status
-from ferrule.contracts.extension import Finding, SessionContext, SlashCommand, TrustItem
+from ferrule.contracts.extension import (
+    Finding,
+    SessionContext,
+    SlashCommand,
+    TrustItem,
+    LeftOut,
+)
 from ferrule.contracts.messages import Note
 from ferrule.contracts.served import ServedSkill
 from ferrule.contracts.text import count
@@ -14,11 +21,12 @@ from ferrule.contracts.tools import Tier, Tool
 from ferrule.features.mcp import keys
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.prompts import prompt_commands
-from ferrule.features.mcp.report import findings, status_line
+from ferrule.features.mcp.report import findings, status_line, unavailable
 from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.server_set import ServerSet
 from ferrule.features.mcp.skills import served_skills
 from ferrule.features.mcp.tools import resource_tools, server_tools
+from ferrule.features.mcp.wording import held_together
 from ferrule.mcpclient import AssignedServer, ServerEntry
 from ferrule.search.budget import wire_size
 
@@ -108,7 +116,7 @@ class SessionServers:
         if interactive:
             self._ask_for_trust()
         self._status = self._status or ""
-        first = []
+        first, waiting = [], []
         for server in self.server_set.servers.values():
             if server in self._taken_up or server.source.entry.disabled:
                 continue
@@ -120,14 +128,31 @@ class SessionServers:
             elif server.trusted and server.awaits_variable:
                 first.append(server.connect_and_review())
             elif server.trusted or not interactive:
-                server.report_problems()
+                waiting.append(server)
+        self._report(waiting)
         self._changed()
         await asyncio.gather(*first)
 
     def name_held(self) -> None:
-        for server in self.server_set.servers.values():
-            if not (server.trusted and server.awaits_variable):
-                server.report_problems()
+        servers = self.server_set.servers.values()
+        self._report([it for it in servers if not (it.trusted and it.awaits_variable)])
+
+    def _report(self, servers: Sequence[McpServer]) -> None:
+        """Says what is wrong with each, and names those that are held alike in one line."""
+        by_state = defaultdict[str, list[McpServer]](list)
+        for server in servers:
+            by_state[server.state].append(server)
+        for state, alike in by_state.items():
+            if state in ("held", "untrusted") and len(alike) > 1:
+                names = [it.name for it in alike]
+                self._session.notify(held_together(names, state == "untrusted"))
+            else:
+                for server in alike:
+                    server.report_problems()
+
+    def unavailable(self) -> list[LeftOut]:
+        servers = self.server_set
+        return unavailable(servers.servers.values(), self._context.config) + servers.left_out
 
     def restore(self) -> None:
         self._known = None
@@ -189,9 +214,7 @@ class SessionServers:
     async def _confirm(self, items: Sequence[TrustItem]) -> None:
         await self._context.trust.confirm(self._session, items)
         self.server_set.read_files()
-        for server in self.server_set.servers.values():
-            if not server.trusted:
-                server.report_problems()
+        self._report([it for it in self.server_set.servers.values() if not it.trusted])
         await self.take_up_new()
 
     def _changed(self) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.catalog.storage.grants import catalog_scope
+from ferrule.catalog.types.layers import folder_of
+from ferrule.catalog.types.reports import FileEntry
 from ferrule.config import Config
 from ferrule.config.document import parse_document, read_document
 from ferrule.config.files import Warn
@@ -47,7 +49,9 @@ class ServerSource(Struct, frozen=True):
     def config_in(self, config: Config) -> Config:
         """Moved to the server's project, which may lie above the session's folder."""
         assigned, item = self.assigned, self.item
-        folder = config.places.local(assigned.project) if assigned else item and item.folder
+        folder = item and item.folder
+        if assigned:
+            folder = config.places.local(folder_of(assigned.project, config.places.workspace))
         return config.moved_to(folder) if folder else config
 
     @property
@@ -81,14 +85,19 @@ def configured(
             warn(f"{error} Its MCP servers are left out.")
 
 
-def files_by_server(config: Config, trust: Trust) -> dict[str, str]:
-    """Of the servers that are not from the catalog. An untrusted file takes no name."""
+def in_files(config: Config, trust: Trust) -> list[FileEntry]:
+    """The servers that are not from the catalog. One in an untrusted file takes no name."""
     own = config.places.shown(config.places.user_file("mcp.json"))
-    return {
-        it.name: own if it.origin == "user" else it.origin
-        for it in reversed(list(configured(config, trust, {}, lambda _: None)))
-        if it.item is None or trust.state(it.item) == "trusted"
-    }
+    return [
+        FileEntry(
+            it.name,
+            "mcp",
+            own if it.origin == "user" else it.origin,
+            it.shown.target,
+            wins=it.item is None or trust.state(it.item) == "trusted",
+        )
+        for it in configured(config, trust, {}, lambda _: None)
+    ]
 
 
 def _projects(places: Places, trust: Trust, path: Path, warn: Warn) -> Iterator[ServerSource]:

@@ -64,10 +64,10 @@ def _prepare(server: McpServer, user: UserChannel, name: str, arguments: Json) -
     )
 
 
-async def _get_consent(user: UserChannel, label: str, arguments: Json) -> None:
-    """For a tool whose server wants a person to agree to each call. No mode, rule or hook does."""
+async def _get_consent(user: UserChannel, label: str, arguments: Json, why: str) -> None:
+    """For a tool that needs a person to agree to each call. No mode, rule or hook does."""
     shown = TextBlock(json.dumps(arguments, indent=2, ensure_ascii=False), "json")
-    title = f"Call {label}? Its server wants you to agree each time."
+    title = f"Call {label}? {why}"
     call_id = running_call.get().id
     answer = await user.ask(
         Question("permission", title, (shown,), user_only=True, call_id=call_id)
@@ -88,9 +88,12 @@ async def _call(server: McpServer, user: UserChannel, name: str, arguments: Json
         shown = True
         user.emit(event(f"{label} {one_line(message or '')}".strip(), progress, total))
 
+    if is_asked := (server.source.allow or {}).get(name) == "ask":
+        await _get_consent(user, label, arguments, "It is granted as ask.")
+
     async def send(connection: "Connection") -> Output:
-        if server.usable.tools[name].asks:  # Only now is its live list known.
-            await _get_consent(user, label, arguments)
+        if server.usable.tools[name].asks and not is_asked:  # Only now is its live list known.
+            await _get_consent(user, label, arguments, "Its server wants you to agree each time.")
         return await connection.call(name, arguments, report)
 
     gate = server.reach.gate

@@ -26,6 +26,8 @@ class ServerState(Struct, frozen=True, kw_only=True):
     outdated: bool
     """There is an approval, but for another entry of this name."""
     live: Definitions | None
+    missing: list[str]
+    """The keys that a synced server waits for."""
     held: Held
     """Of what it offers now, or else of what it offered last."""
 
@@ -63,6 +65,14 @@ def concerns(server: ServerState) -> list[str]:
     if server.grant.approved is None:
         why = "its entry has changed" if server.outdated else "it is not approved yet"
         return [f"{about} is held: {why}. {run}"]
+    if server.missing:
+        store = Fix("command", "secret set", server.missing[0])
+        return [f"{about} waits for {', '.join(server.missing)}. Export it, or run {store}."]
+    if server.grant.awaited is not None:
+        unlike = server.grant.unlike_awaited(server.live) if server.live else []
+        return [f"{about} is held: its {few(unlike)} differs from the locked hash. {run}"] * bool(
+            unlike
+        )
     held, found = server.held, []
     if held.items:
         found.append(f"{about} has changed, so this is held: {few(held.items)}. {run}")
@@ -83,6 +93,14 @@ def concerns(server: ServerState) -> list[str]:
     ):
         found.append(f"{about} lacks tools that are allowed by name: {few(absent)}.")
     return found
+
+
+def held_together(names: Sequence[str], untrusted: bool) -> str:
+    """One line for several servers that are held for the same reason."""
+    why = "their files are not trusted" if untrusted else "they are not approved yet"
+    fix = Fix("trust") if untrusted else Fix("command", "mcp approve NAME")
+    shown = one_line(", ".join(names), 400)
+    return f"{count(len(names), 'MCP server')} are held, since {why}: {shown}. Run {fix}."
 
 
 def question(server: ServerState, reach: ServerReach) -> Question | None:

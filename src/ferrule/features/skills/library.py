@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -29,6 +30,9 @@ from ferrule.features.skills.snapshot import SkillSnapshot
 from ferrule.policy.book import RuleBook
 from ferrule.search import Index
 
+if TYPE_CHECKING:
+    from ferrule.catalog.types.reports import FileEntry
+
 SHOWN_PROBLEMS = 5
 MAX_SIBLINGS = 64
 """More readable folders than this in one place are given as their parent."""
@@ -48,6 +52,7 @@ class Library:
     ) -> None:
         self._rules = rules
         self.index = index
+        self.auto_match = config.settings.auto_match
         self.places = config.places
         self.root = config.places.root
         self._config = config
@@ -106,14 +111,22 @@ class Library:
         scan.found = [replace(it, id=it.path) if uses[it.id] > 1 else it for it in scan.found]
         return SkillSnapshot(self.index, scan, self._rules())
 
-    async def files_by_skill(self) -> dict[str, str]:
-        """Of the skills that are not from the catalog."""
+    async def in_files(self) -> "list[FileEntry]":
+        """The skills that are neither the catalog's nor a server's. The workspace's own win."""
+        from ferrule.catalog.types.reports import FileEntry
+
         shown, skills = self._config.places.shown, (await self.refresh()).all.ordered
-        return {
-            it.id: shown(Path(it.file.path))
+        return [
+            FileEntry(
+                it.id,
+                "skill",
+                shown(Path(it.file.path)),
+                it.description,
+                wins=it.file.root.source == "workspace",
+            )
             for it in skills
             if not (it.file.root.assigned or it.served)
-        }
+        ]
 
     def report(self) -> None:
         """Warns of the first few problems that it has not warned of before."""

@@ -142,14 +142,15 @@ class SkillSnapshot:
         self.rules = rules
         self.scan = scan
         self.problems = list(scan.problems)
+        self.skipped: dict[str, str] = {}
+        """Why each of the skills that cannot be read is left out."""
         skills: dict[str, Skill] = {}
         known: dict[str, IndexEntry] = {}
         decode = msgspec.msgpack.Decoder(SkillOptions).decode
         for file, entry in zip(scan.found, _entries(index, scan.found), strict=True):
             traits = decode(entry.extra)
-            traits = (
-                msgspec.structs.replace(traits, model_invocable=False) if file.explicit else traits
-            )
+            if file.explicit or (file.root.assigned and file.root.assigned.is_explicit(file.id)):
+                traits = msgspec.structs.replace(traits, model_invocable=False)
             if (winner := skills.get(file.id)) and _is_copy(file, winner.file):
                 continue
             if winner and isinstance(file.root, FolderRoot) and file.root.package:
@@ -161,7 +162,9 @@ class SkillSnapshot:
                 )
                 continue
             self.problems += traits.warnings
-            if not traits.skipped:
+            if traits.skipped:
+                self.skipped[file.id] = traits.warnings[0]
+            else:
                 skills[file.id] = Skill(file.id, entry.description, traits, file)
                 known[file.id] = entry
         self.all = Selection(index, skills.values(), known)

@@ -10,8 +10,10 @@ from ferrule.catalog.service import Catalog
 from ferrule.catalog.shortform import as_typed
 from ferrule.catalog.types.decisions import NO, YES, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor, Git
+from ferrule.catalog.types.layers import Layer
 from ferrule.catalog.types.reports import (
     Changes,
+    FileEntry,
     Inspection,
     Listing,
     Outcome,
@@ -30,6 +32,8 @@ class Named(Body, frozen=True):
 
 class Remove(Named, frozen=True):
     uninstall: bool = False
+    everywhere: bool = False
+    layer: Layer | None = None
 
 
 class Update(Named, frozen=True):
@@ -68,6 +72,12 @@ async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:
         return await project.with_shadows(await asyncio.to_thread(project.catalog.listings))
 
 
+async def list_files(daemon: Daemon, project_id: str) -> list[FileEntry]:
+    """Skills and servers from files, and what was imported: `capability list --files --json`."""
+    async with daemon.project(project_id) as project:
+        return await project.in_files()
+
+
 async def list_tools(daemon: Daemon, project_id: str, name: str, accept: str) -> object:
     """What a server offers, to choose grants from. If it is enabled, it is started to ask."""
     config = daemon.config_of(project_id)
@@ -86,11 +96,14 @@ async def inspect(daemon: Daemon, project_id: str, body: Descriptor, accept: str
 async def install(daemon: Daemon, project_id: str, body: Descriptor, accept: str) -> object:
     """Installs all that a descriptor names, or nothing. In a collection, each stands alone.
 
-    A plugin's hooks stay off unless `acceptHooks` is true or lists its id.
+    A plugin's hooks stay off unless `acceptHooks` is true or lists its id. A name that a file's
+    skill or server has is refused, unless `hash` shows that it was inspected, or `replace` is set.
     """
 
     async def work(catalog: Catalog, answers: Answers) -> object:
         answers = _accepting(body.accept_hooks, answers)
+        if body.content_hash or body.replace:
+            answers = replace(answers, given={**answers.given, "clash": YES})
         return _one_or_all(await catalog.install(_resolved(body, catalog), answers))
 
     return await slowly(daemon, daemon.config_of(project_id), accept, work)
@@ -109,9 +122,13 @@ async def assign(daemon: Daemon, project_id: str, body: Assign, accept: str) -> 
 
 
 async def remove(daemon: Daemon, project_id: str, body: Remove) -> Outcome:
-    """Unassigns a capability, and with `uninstall` also takes it out of the catalog."""
+    """Unassigns a capability, or switches off `PLUGIN:PART`. `uninstall` deletes it too."""
     return await _quickly(
-        daemon, project_id, lambda it: it.remove(body.id, uninstall=body.uninstall)
+        daemon,
+        project_id,
+        lambda it: it.remove(
+            body.id, uninstall=body.uninstall, everywhere=body.everywhere, layer=body.layer
+        ),
     )
 
 
@@ -149,6 +166,7 @@ async def outdated(daemon: Daemon, project_id: str, accept: str) -> object:
 _ALL = "/api/projects/{id}/capabilities"
 ENDPOINTS = (
     Endpoint("GET", _ALL, list_capabilities, list[Listing]),
+    Endpoint("GET", f"{_ALL}/files", list_files, list[FileEntry]),
     slow_endpoint("GET", f"{_ALL}/outdated", outdated, list[Outdated]),
     slow_endpoint("GET", _ALL + "/{name}/tools", list_tools, ServerTools),
     slow_endpoint(

@@ -125,7 +125,9 @@ async def test_it_is_locked_synced_updated_and_removed_as_one(
     await sync.sync(away.catalog, CONSENTING)
     assert await sync.check(away.catalog) == {"kit": "has its hooks off, unlike the lockfile"}
     await sync.sync(away.catalog, ACCEPTING)
-    assert await sync.check(away.catalog) == {} and away.catalog.listings() == here.catalog.listings()
+    assert (
+        await sync.check(away.catalog) == {} and away.catalog.listings() == here.catalog.listings()
+    )
     shutil.rmtree(user.home / "second")
 
     there = project_in(other)

@@ -174,7 +174,7 @@ class Project:
 
     async def in_files(self) -> "list[FileEntry]":
         """All that is listed beside the catalog's entries."""
-        return await self._named_in_files()
+        return self.importer.beside(await self._named_in_files())
 
     async def with_shadows(self, listings: "list[Listing]") -> "list[Listing]":
         """Marks the entries that a file's skill or server is used in place of."""

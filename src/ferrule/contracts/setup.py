@@ -30,6 +30,14 @@ class WrittenRule(Struct, frozen=True):
         )
 
 
+class LeftOut(Struct, frozen=True):
+    """A locked or configured capability that could not be used."""
+
+    name: str
+    kind: str
+    reason: str
+
+
 class Bundle(Struct, frozen=True, kw_only=True):
     """More commands, subagents and hooks. Each is `NAME:PART`, and `PART` where that is clear."""
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from ferrule.contracts import events as ev
-from ferrule.contracts.extension import LeftOut
 from ferrule.contracts.messages import Usage
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.text import encodable, printable
 from ferrule.headless.progress import ProgressLine
 

@@ -11,9 +11,9 @@ from ferrule.app import Host, Session
 from ferrule.config import Config
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.events import Shown, Stopped, TurnEnded
-from ferrule.contracts.extension import LeftOut
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.operations import Interrupt, Prompt
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.text import encodable
 from ferrule.headless.report import Report
 

@@ -15,7 +15,7 @@ from textual.worker import Worker
 
 from ferrule.app import Project
 from ferrule.catalog import browse
-from ferrule.catalog.types.reports import Listing, Option
+from ferrule.catalog.types.reports import FileEntry, Listing, Option
 from ferrule.contracts.advice import shown_on
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import FerruleError
@@ -32,9 +32,7 @@ from ferrule.tui.question import QuestionPanel
 
 _INSTALLED, _SOURCE = "Installed", "From a source"
 _TONES = {"": ln.MUTED, "good": ln.GOOD, "warn": ln.WARNING}
-_NONE_YET = """Nothing is installed yet. Tab leads to the marketplaces.
-
-/skills and /mcp also list what is set up in folders and in mcp.json."""
+_NONE_YET = "Nothing is installed yet. Tab leads to the marketplaces."
 _SOURCES = (
     ("./folder", "a skill, a plugin or a collection on this machine"),
     ("owner/repo", "the same in a git repository; any git URL works too"),
@@ -75,6 +73,7 @@ class CapabilitiesScreen(Screen[None]):
         self._markets: Sequence[str] = browse.PROVIDERS
         self._tab = _INSTALLED
         self._listings: dict[str, Listing] = {}
+        self._files: dict[str, FileEntry] = {}
         self._searched = ""
         self._work: Worker[None] | None = None
         self._progress: Progress | None = None
@@ -100,7 +99,10 @@ class CapabilitiesScreen(Screen[None]):
 
     def on_input_submitted(self) -> None:
         text, row, actions = self._field.whole, self._rows.current, self._actions
-        if self._tab == _INSTALLED and row:
+        if self._tab == _INSTALLED and row and row.value in self._files:
+            entry = self._files[row.value]
+            self._run("Working", partial(actions.manage_file, entry, self._project))
+        elif self._tab == _INSTALLED and row:
             self._run("Working", partial(actions.manage, self._listings[row.value]))
         elif self._tab == _SOURCE and text:
             self._run("Checking the source", partial(actions.install_source, text))
@@ -155,12 +157,18 @@ class CapabilitiesScreen(Screen[None]):
             Row(
                 it.id,
                 it.id,
-                " · ".join(filter(None, (it.kind, it.confinement, it.description or it.origin))),
+                " · ".join(
+                    filter(None, (it.kind, it.layer, it.confinement, it.description or it.origin))
+                ),
                 it.status,
                 _TONES[it.tone],
             )
             for it in self._listings.values()
         ]
+        rows += (
+            Row(key, it.id, f"{it.kind} · {it.origin}", "Imported" if it.import_id else "File")
+            for key, it in self._files.items()
+        )
         empty = "Nothing matches." if rows else _NONE_YET
         self._rows.fill(narrowed(rows, self._field.value), empty, keep=keep)
 
@@ -177,6 +185,7 @@ class CapabilitiesScreen(Screen[None]):
     async def _reload(self) -> Sequence[Block]:
         listings = await asyncio.to_thread(self._catalog.listings)
         self._listings = {it.id: it for it in await self._project.with_shadows(listings)}
+        self._files = {f"#{n}": it for n, it in enumerate(await self._project.in_files())}
         if self._tab == _INSTALLED:
             self._markets = [it.name for it in browse.marketplaces(self._catalog.config)]
             self._head.redraw()

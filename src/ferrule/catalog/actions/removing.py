@@ -33,8 +33,8 @@ def uninstall(tables: ProjectTransaction, name: str, *, everywhere: bool = False
     if same and not everywhere:
         way = advice(
             "Remove it there first, or add --everywhere.",
-            web="Press Uninstall again to take it from them too.",
-            terminal="Choose Uninstall again to take it from them too.",
+            web="Remove it there first.",
+            terminal="Remove it there first.",
         )
         raise Conflict(f"uninstall: {name} is used by {', '.join(same)}. {way}")
     where, stays = ", ".join(map(in_words, others)), bool(others) and not everywhere

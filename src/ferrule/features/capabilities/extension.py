@@ -15,9 +15,9 @@ from ferrule.contracts.extension import (
     Finding,
     SessionContext,
     SlashCommand,
-    LeftOut,
 )
 from ferrule.contracts.messages import Json
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.tools import PreparedCall, Tool, parameters
 
 if TYPE_CHECKING:

@@ -32,17 +32,19 @@ class Importing(Extension):
 
     def commands(self) -> Sequence[SlashCommand]:
         text = "Adopt other agents' MCP servers, hooks and rules"
-        return (SlashCommand("import", text, self._import),)
+        return (SlashCommand("import", text, self._import, "[remove ID]"),)
 
     def findings(self) -> Sequence[Finding]:
         from ferrule.features.importing import survey
 
         return list(survey.findings(self._config, self._trust, self._importer().find()))
 
-    async def _import(self, _: str) -> Sequence[Block]:
+    async def _import(self, line: str) -> Sequence[Block]:
         from ferrule.features.importing import wording
 
         importer = self._importer()
+        if (words := line.split())[:1] == ["remove"] and words[1:]:
+            return [TextBlock(wording.removal(await asyncio.to_thread(importer.remove, words[1:])))]
         found = await asyncio.to_thread(importer.find)
         new, blocks = [it for it in found.items if it.state == "new"], wording.overview(found)
         title = f"Import {count(len(new), 'item')} from your other agents?"

@@ -9,7 +9,10 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ferrule.catalog.storage.store import CatalogStore
+from ferrule.catalog.types.reports import FileEntry
 from ferrule.catalog.types.secrets import refuse_literal_secrets, secrets_in_command
 from ferrule.config import Config
 from ferrule.config.document import parse_document
@@ -22,19 +25,19 @@ from ferrule.contracts.messages import Json
 from ferrule.contracts.plain_json import table, texts
 from ferrule.contracts.setup import VERDICTS
 from ferrule.contracts.text import count
-from ferrule.features.importing import own_files
+from ferrule.features.importing import own_files, undo
 from ferrule.features.importing.hooks import hooks_of
+from ferrule.features.importing.own_files import FILES
 from ferrule.features.importing.rules import Rules, codex_rules, rules_of
 from ferrule.mcpclient import ServerEntry
+from ferrule.mcpclient.definitions import digest
 from ferrule.mcpclient.dialects import servers_of
-from ferrule.mcpclient.forms import SECTIONS, is_entry, users_servers
+from ferrule.mcpclient.forms import users_servers
 from ferrule.mcpclient.switches import with_switches
 from ferrule.skillfile.hooks import parse_hooks
 from ferrule.system.disk.files import git_root, locked
 from ferrule.system.protected import real
 from ferrule.system.secrets.redact import MARK, Redactor
-
-_FILES = {"rules": "config.toml", "hook": "hooks.json", "server": "mcp.json"}
 
 
 class ImportItem(Struct, frozen=True, kw_only=True):
@@ -52,6 +55,8 @@ class ImportItem(Struct, frozen=True, kw_only=True):
     """The only folder that a server is for."""
     in_place: bool = False
     """It works here without being adopted."""
+    import_id: str = ""
+    """What removes it again, once it is imported."""
 
 
 class FoundSetup(Struct):
@@ -71,9 +76,18 @@ class Importer:
         self._named: dict[tuple[str, str], ServerEntry] = {}
         self._secret: set[str] = set()
         """The ids of the items that hold a literal secret."""
+        self._adopted: list[undo.Adopted] = []
+        self._installed: set[str] = set()
+        """The names of the catalog's servers, which an imported one would displace."""
 
     def find(self) -> FoundSetup:
         found, self._values, self._named, self._secret = FoundSetup(), {}, {}, set()
+        self._adopted = undo.read(self._places)
+        try:
+            with CatalogStore(self._places).open() as tables:
+                self._installed = {it for it in tables.ids() if tables.entry(it).kind == "mcp"}
+        except FerruleError as error:
+            found.faults.append(str(error))
         for path, agent in users_files(self._places).items():
             name = self._places.shown(path)
             try:
@@ -92,10 +106,62 @@ class Importer:
                 )
             chosen = [it for it in known.values() if it.id in ids and it.state == "new"]
             # Rules first, so that a failure never leaves a server without its limits.
-            for kind in _FILES:
-                if of_kind := [it.id for it in chosen if it.kind == kind]:
-                    self._store(kind, of_kind)
+            for kind in FILES:
+                if of_kind := [it for it in chosen if it.kind == kind]:
+                    ours = {mark for it in self._adopted for mark in it.marks}
+                    users_own = undo.own_rule_marks(self._places) - ours
+                    self._store(kind, [it.id for it in of_kind])
+                    for item in of_kind:
+                        self._adopted.append(self._record(item, users_own))
+                    undo.write(self._places, self._adopted)
         return chosen
+
+    def remove(self, ids: Sequence[str]) -> list[undo.Adopted]:
+        """Takes what these imports wrote out of the config folder, and gives them."""
+        with locked(self._places.state / "import"):
+            # An earlier release kept no record, so its imports are known by their content.
+            found = (it for it in self.find().items if it.import_id)
+            known = {it.import_id: self._record(it, set()) for it in found}
+            known |= {it.id: it for it in self._adopted}
+            if unknown := [it for it in ids if it not in known]:
+                raise NotFound(
+                    f"Nothing was imported as {unknown[0]!r}. There is: {', '.join(known) or 'nothing'}."
+                )
+            gone = [known[it] for it in dict.fromkeys(ids)]
+            for it in gone:
+                kept = [other for other in undo.read(self._places) if other != it]
+                undo.take_out(self._places, it, kept)
+                undo.write(self._places, kept)
+        return gone
+
+    def beside(self, entries: Sequence[FileEntry]) -> list[FileEntry]:
+        """Marks those of the entries that were imported, and adds the imported hooks and rules."""
+        marked = list(entries)
+        for it in undo.read(self._places):
+            file = self._places.shown(self._places.user_file(FILES[it.kind]))
+            if it.kind != "server":
+                marked.append(FileEntry(it.name, it.kind, file, it.summary, it.source, it.id))
+            for at, entry in enumerate(entries):
+                if (entry.id, entry.file, entry.import_id) == (it.name, file, ""):
+                    marked[at] = replace(entry, imported_from=it.source, import_id=it.id)
+        return marked
+
+    def _record(self, item: ImportItem, users_own: set[str]) -> undo.Adopted:
+        """`users_own` are the rules that the user wrote, which a removal must leave."""
+        keys, value = self._values[item.id]
+        marks = tuple(it for it in _marks(item.kind, value) if it not in users_own)
+        name = item.import_id or self._unused(item.id)
+        return undo.Adopted(name, item.kind, item.name, item.summary, item.file, keys, marks)
+
+    def _unused(self, name: str) -> str:
+        taken = {it.id for it in self._adopted}
+        return next(it for n in range(len(taken) + 1) if (it := name + "+" * n) not in taken)
+
+    def _recorded(
+        self, keys: tuple[str, ...], marks: Sequence[str], file: str
+    ) -> undo.Adopted | None:
+        ours = (it for it in self._adopted if (it.keys, it.source) == (keys, file))
+        return next((it for it in ours if not set(marks).isdisjoint(it.marks)), None)
 
     def is_first_offer(self) -> bool:
         """True at most once for a user, and only if something would be gained."""
@@ -137,15 +203,19 @@ class Importer:
         document = parse_document(own_files.own_text(self._places, "mcp.json"), "mcp.json")
         ours = users_servers(document, project, lambda _: None)
         state, note, plain = "new", "", msgspec.to_builtins(entry)
-        for number in range(len(ours) + len(self._named) + 1):
+        for number in range(len(ours) + len(self._named) + len(self._installed) + 1):
             own = "-".join([name, base["agent"], str(number)][: min(number + 1, 3)])
-            if own in ours and ours[own].target == entry.target:
+            keys = ("projects", project, "mcpServers", own) if project else ("mcpServers", own)
+            # The user may have edited the copy, as to put a variable in place of a key.
+            is_ours = self._recorded(keys, [digest(plain)], base["file"])
+            if own in ours and (is_ours or _connection(ours[own]) == _connection(entry)):
                 state = "imported"
                 break
-            if own not in ours and self._named.setdefault((project, own), entry) == entry:
+            is_free = own not in ours and own not in self._installed
+            if is_free and self._named.setdefault((project, own), entry) == entry:
                 break
         if own != name:
-            note = f"Another server is called {name}."
+            note = f"{'An installed' if name in self._installed else 'Another'} server is called {name}."
         is_secret = self._has_secret(plain)
         is_bare = self._has_secret({key: plain.get(key) for key in ("command", "args", "url")})
         target = re.sub(
@@ -154,7 +224,6 @@ class Importer:
         shown = f"{target or entry.command} …" if is_bare or entry.url else entry.target
         filters = [f"{key}: {', '.join(plain[key]) or 'none'}" for key in plain if "Tools" in key]
         summary = "; ".join([shown, *filters, *["disabled"] * entry.disabled])
-        keys = ("projects", project, "mcpServers", own) if project else ("mcpServers", own)
         fields = {"state": state, "note": note, "project": project, "in_place": False}
         return self._item(
             "server", own, summary, keys, plain, base | fields | {"secret": is_secret}
@@ -203,11 +272,14 @@ class Importer:
         self._values[key] = keys, value
         shown = self._masked(summary)
         fields = {"id": key, "kind": kind, "name": name, "summary": shown} | more
+        if more["state"] == "imported":
+            record = self._recorded(keys, _marks(kind, value), more["file"])
+            fields["import_id"] = record.id if record else self._unused(key)
         if fields.pop("secret", shown != summary):
             self._secret.add(key)
             note = "It holds a literal secret, which stays in the config folder."
             fields["note"] = f"{more.get('note', '')} {note}".strip()
-            if more["state"] == "new" and git_root(real(self._places.config / _FILES[kind]).parent):
+            if more["state"] == "new" and git_root(real(self._places.config / FILES[kind]).parent):
                 note = "It holds a literal secret, and the config folder is in a git repository."
                 fields |= {"state": "refused", "note": note}
         return msgspec.convert(fields, ImportItem)
@@ -226,7 +298,7 @@ class Importer:
         return False
 
     def _store(self, kind: str, ids: Sequence[str]) -> None:
-        name, values = _FILES[kind], (self._values[it] for it in ids)
+        name, values = FILES[kind], (self._values[it] for it in ids)
         once = list({repr(it): it for it in values}.values())
 
         def edit(text: str) -> str:
@@ -236,7 +308,7 @@ class Importer:
                     text = own_files.with_rules(text, value)
                 else:
                     there = parse_document(text, origin).value
-                    text = own_files.with_value(text, origin, _where(keys, there), value)
+                    text = own_files.with_value(text, origin, own_files.keys_in(keys, there), value)
             if len(text.encode()) > MAX_BYTES:
                 raise FerruleError(f"{origin} would pass {MAX_BYTES:,} bytes. Choose fewer items.")
             return text
@@ -244,13 +316,12 @@ class Importer:
         own_files.change(self._places, name, edit, secret=not self._secret.isdisjoint(ids))
 
 
-def _where(keys: tuple[str, ...], there: Json) -> tuple[str, ...]:
-    """A file keeps the form that it has."""
-    if keys[0] in there or keys[0] == "projects":
-        return keys
-    if keys[0] == "hooks":
-        return keys[1:] if keys[1] in there and isinstance(there[keys[1]], list) else keys
-    section = next((it for it in SECTIONS if it != "mcp" and table(there, it)), None)
-    if section:
-        return section, *keys[1:]
-    return keys[1:] if any(map(is_entry, there.values())) else keys
+def _marks(kind: str, value: object) -> list[str]:
+    if kind == "rules" and isinstance(value, dict):
+        return undo.rule_marks(value)
+    return [digest(value[0] if isinstance(value, list) else value)]
+
+
+def _connection(entry: ServerEntry) -> object:
+    """What makes it one server and not another, whatever its filters and limits."""
+    return entry.target, entry.env, entry.env_file, entry.cwd, entry.headers

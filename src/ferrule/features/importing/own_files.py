@@ -10,9 +10,14 @@ from ferrule.config.document import opening_of, parse_document
 from ferrule.config.files import read_text
 from ferrule.config.places import Places
 from ferrule.contracts.errors import FerruleError
+from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import table
 from ferrule.contracts.setup import split_list
+from ferrule.mcpclient.forms import SECTIONS, is_entry
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.protected import real
+
+FILES = {"rules": "config.toml", "hook": "hooks.json", "server": "mcp.json"}
 
 
 def own_text(places: Places, name: str) -> str:
@@ -58,3 +63,15 @@ def with_rules(text: str, lists: Mapping[str, Sequence[str]]) -> str:
         listed = document[key]
         listed.extend([rule for rule in dict.fromkeys(rules) if rule not in listed])
     return tomlkit.dumps(document)
+
+
+def keys_in(keys: tuple[str, ...], there: Json) -> tuple[str, ...]:
+    """The keys as this file spells them, since it keeps the form that it has."""
+    if keys[0] in there or keys[0] == "projects":
+        return keys
+    if keys[0] == "hooks":
+        return keys[1:] if keys[1] in there and isinstance(there[keys[1]], list) else keys
+    section = next((it for it in SECTIONS if it != "mcp" and table(there, it)), None)
+    if section:
+        return section, *keys[1:]
+    return keys[1:] if any(map(is_entry, there.values())) else keys

@@ -6,6 +6,7 @@ from ferrule.config.other_agents import AGENTS
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.text import count
 from ferrule.features.importing.importer import FoundSetup, ImportItem
+from ferrule.features.importing.undo import Adopted
 
 *_FIRST, _LAST = (it.title for it in AGENTS.values())
 NOTHING = f"Nothing to import from {', '.join(_FIRST)} or {_LAST}."
@@ -14,6 +15,7 @@ NOTHING = f"Nothing to import from {', '.join(_FIRST)} or {_LAST}."
 def describe(item: ImportItem) -> str:
     """All of what would run or be allowed, so it is not cut."""
     marks: list[str] = [item.kind, *([item.state] if item.state != "new" else [])]
+    marks += [f"remove it as {item.import_id}"] if item.import_id not in ("", item.id) else []
     marks += [f"only in {item.project}"] if item.project else []
     marks += ["works already; this makes a copy"] if item.in_place and item.state == "new" else []
     return "\n    ".join(
@@ -28,6 +30,11 @@ def overview(found: FoundSetup) -> list[Block]:
         lines += [f"  Not supported: {', '.join(idle)}"] if idle else []
         blocks += [TextBlock("\n".join([file, *lines]), "text")] if lines else []
     return [*blocks, *map(TextBlock, found.faults)] or [TextBlock(NOTHING)]
+
+
+def removal(gone: Sequence[Adopted]) -> str:
+    text = f"Removed {', '.join(it.id for it in gone)} from the config folder."
+    return text + " The rules end at the next start." * any(it.kind == "rules" for it in gone)
 
 
 def outcome(adopted: Sequence[ImportItem], mcp_command: str = "ferrule mcp") -> str:

@@ -17,11 +17,11 @@ from ferrule.contracts.extension import (
     Finding,
     SessionContext,
     SlashCommand,
-    LeftOut,
 )
 from ferrule.contracts.messages import Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.served import ServedSkill
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Spawner

@@ -9,8 +9,9 @@ from ferrule.config import Config
 from ferrule.config.key_store import KeyStore
 from ferrule.contracts.blocks import Block, TableBlock, TextBlock
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.extension import Finding, LeftOut
+from ferrule.contracts.extension import Finding
 from ferrule.contracts.messages import Json
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.text import count, one_line
 from ferrule.features.mcp.server import McpServer
 from ferrule.mcpclient import ServerEntry

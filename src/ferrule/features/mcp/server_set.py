@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ferrule.contracts.advice import Fix
 from ferrule.contracts.errors import NotFound
-from ferrule.contracts.extension import TrustItem, LeftOut
+from ferrule.contracts.extension import TrustItem
+from ferrule.contracts.setup import LeftOut
 from ferrule.features.mcp.context import ServerContext
 from ferrule.features.mcp.server import McpServer
 from ferrule.features.mcp.sources import ServerSource, configured, of_catalog

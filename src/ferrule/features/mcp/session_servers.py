@@ -12,10 +12,10 @@ from ferrule.contracts.extension import (
     SessionContext,
     SlashCommand,
     TrustItem,
-    LeftOut,
 )
 from ferrule.contracts.messages import Note
 from ferrule.contracts.served import ServedSkill
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.text import count
 from ferrule.contracts.tools import Tier, Tool
 from ferrule.features.mcp import keys

@@ -23,7 +23,14 @@ async def adopt_imports(daemon: Daemon, body: Adopt) -> list[ImportItem]:
     return await asyncio.to_thread(importer.adopt, body.ids)
 
 
+async def remove_imports(daemon: Daemon, body: Adopt) -> list[str]:
+    """Takes what these imports wrote out of the config folder. Each id is an `import_id`."""
+    importer = Project(daemon.config, daemon.own.warn).importer
+    return [it.id for it in await asyncio.to_thread(importer.remove, body.ids)]
+
+
 ENDPOINTS = (
     Endpoint("GET", "/api/import", find_imports, FoundSetup),
     Endpoint("POST", "/api/import", adopt_imports, list[ImportItem], Adopt),
+    Endpoint("POST", "/api/import/remove", remove_imports, list[str], Adopt),
 )

@@ -7,6 +7,7 @@ import { keyed, patch } from "../lib/patch.js";
 import { href } from "../lib/routes.js";
 import { button, callout, empty, page, textInput } from "../lib/widgets.js";
 import { CapabilityCard } from "./capability.js";
+import { filesCard } from "./files.js";
 import { act, plainly, slowly } from "./work.js";
 
 const AT_FIRST = 100;
@@ -25,13 +26,14 @@ export async function capabilitiesPage({ project, signal }) {
   const toolbar = h(".toolbar", filter, checkAll, summary);
   // The command line and other sessions change the same catalog.
   const refresh = watch(route, take, signal);
+  const refreshFiles = watch(`${route}/files`, takeFiles, signal);
   const cards = keyed(
     (entry) => entry.id,
     () => new CapabilityCard(project, route, refresh),
   );
   // A card that the filter hides is kept, since it may be at work or hold an open editor.
   const made = new Set();
-  let [all, most] = [[], AT_FIRST];
+  let [all, files, most] = [[], [], AT_FIRST];
   let outdated = new Map();
 
   function show() {
@@ -46,18 +48,24 @@ export async function capabilitiesPage({ project, signal }) {
         hidden: !shown.has(it.id),
         outdated: outdated.get(it.id) === it.hash,
       }));
-    toolbar.hidden = !all.length;
+    const inFiles = files.filter((it) => {
+      const text = [it.id, it.description, it.file, it.imported_from].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+    const longest = Math.max(fitting.length, inFiles.length);
+    toolbar.hidden = !all.length && !files.length;
     patch(summary, tally(all));
     patch(
       list,
       cards(entries),
-      !fitting.length && h(".card", all.length ? nothingMatches() : nothingInstalled(project)),
-      fitting.length > most && button(`Show all ${fitting.length}`, showAll),
+      !longest && h(".card", toolbar.hidden ? nothingInstalled(project) : nothingMatches()),
+      inFiles.length > 0 && filesCard(inFiles.slice(0, most), report, refreshFiles),
+      longest > most && button(`Show all ${fitting.length + inFiles.length}`, showAll),
     );
   }
 
   const textOf = (it) =>
-    [it.id, it.description, it.origin, it.status, ...it.parts.map(({ name }) => name)]
+    [it.id, it.description, it.origin, it.status, it.layer, ...it.parts.map(({ name }) => name)]
       .concat(outdated.get(it.id) === it.hash ? "update available" : [])
       .join(" ")
       .toLowerCase();
@@ -65,11 +73,17 @@ export async function capabilitiesPage({ project, signal }) {
   function showAll() {
     most = Infinity;
     show();
-    list.querySelectorAll("article:not([hidden])")[AT_FIRST].focus();
+    list.querySelectorAll("article:not([hidden])")[AT_FIRST]?.focus();
   }
 
   function take(entries) {
     all = entries;
+    show();
+  }
+
+  function takeFiles(entries) {
+    // What can be removed comes first, so that many skills do not hide it.
+    files = entries.toSorted((a, b) => !a.import_id - !b.import_id);
     show();
   }
 
@@ -88,7 +102,7 @@ export async function capabilitiesPage({ project, signal }) {
     );
   }
 
-  await refresh();
+  await Promise.all([refresh(), refreshFiles()]);
   const install = { href: href(project.id, "install") };
   const action = h("a.button.primary", install, "Install capability");
   return page("Skills & tools", LEAD, action, toolbar, report, list);
@@ -107,6 +121,6 @@ const nothingInstalled = (project) =>
   empty(
     "grid",
     "Nothing is installed yet",
-    "Skills, plugins and MCP servers that you install appear here. `/skills` in a chat also lists those in the project's own folders.",
+    "Skills, plugins and MCP servers that you install appear here.",
     h("a.button", { href: href(project.id, "import") }, "Import from another agent"),
   );

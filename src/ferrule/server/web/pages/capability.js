@@ -12,10 +12,13 @@ import {
   agreesToReachHolder,
   agreesToSwitch,
   agreesToUnassign,
+  askToUninstall,
   grantsInWords,
   KINDS,
+  layerSelect,
   otherProjects,
 } from "./standing.js";
+import { switches } from "./switches.js";
 import { act, slowly } from "./work.js";
 
 const BYTES_PER_TOKEN = 3.5;
@@ -55,6 +58,7 @@ export class CapabilityCard {
       this.#warnings().map((text) => callout("warning", text)),
       this.#facts(),
       kind === "plugin" && h("details.more", h("summary", "Parts"), facts(partFacts(parts))),
+      this.#isLive && switches(this.#entry, (...request) => this.#change(...request)),
       this.#servers(),
       kept(this.#editor),
       kept(this.#report),
@@ -106,14 +110,21 @@ export class CapabilityCard {
       box("Enabled", enabled, (on) => this.#setEnabled(on)),
       box("Assigned to this project", assigned, (on) => (on ? this.#assign() : this.#unassign())),
       hooks && this.#isLive && box("Hooks run", hooks === "on", (on) => this.#setHooks(on)),
+      this.#isLive &&
+        layerSelect(this.#entry.layer, ({ target }) =>
+          this.#change(target, "assign", { layer: target.value }),
+        ),
     );
   }
 
   #warnings() {
-    const { id, held, shadowed_by } = this.#entry;
+    const { id, held, shadowed_by, waits_for, layer, overrides } = this.#entry;
     return [
       shadowed_by &&
         `Shadowed by ${shadowed_by}, whose ${id} is used instead. Rename or remove that one.`,
+      waits_for && `It is installed, and waits for ${waits_for}. Grant tools asks for that.`,
+      overrides.length > 0 &&
+        `The ${layer} layer's ${id} holds here, and not that of the ${overrides.join(" or ")} layer.`,
       held.length > 0 && `Changes are held: ${held.join(", ")}. Review them under Grant tools.`,
     ].filter(Boolean);
   }
@@ -132,7 +143,9 @@ export class CapabilityCard {
       ["Prompt cost", prompt_bytes ? `${cost}, ${when}` : "None"],
       [
         "Assigned in",
-        assigned && holder !== this.#project.path && `${holder}, around this project`,
+        assigned &&
+          holder !== this.#project.path &&
+          (this.#entry.layer === "user" ? holder : `${holder}, around this project`),
       ],
       ["Other projects", others.join(", ")],
     ]);
@@ -182,8 +195,22 @@ export class CapabilityCard {
   }
 
   async #post(verb, more) {
-    await post(`${this.#route}/${verb}`, { id: this.#entry.id, ...more });
+    const outcome = await post(`${this.#route}/${verb}`, { id: this.#entry.id, ...more });
     await this.#refresh();
+    return outcome;
+  }
+
+  async #change(control, verb, body) {
+    await act(control, this.#report, async () => {
+      const { message } = await this.#post(verb, body);
+      this.#report.append(callout("success", message));
+    });
+    this.#draw();
+  }
+
+  /** For a change that shows by itself, but for what it did to the lockfile. */
+  #tellIfLocked({ message }) {
+    if (message.includes("lockfile")) this.#report.append(callout("info", message));
   }
 
   async #slowly(label, verb, more) {
@@ -207,13 +234,15 @@ export class CapabilityCard {
     if (!((await this.#mayReachHolder()) && (await wakes()))) return;
     const reach = this.#entry.reach_if_assigned;
     if (reach && !(await confirm(`Assign ${this.#entry.id}?`, "Assign", h("p", reach)))) return;
-    const { id, tools, grants } = await this.#slowly("Assigning…", "assign", { activate: true });
+    const outcome = await this.#slowly("Assigning…", "assign", { activate: true });
+    const { id, tools, grants } = outcome;
+    this.#tellIfLocked(outcome);
     if (tools.length && !Object.keys(grants).length) await this.#openEditor(id);
   }
 
   async #unassign() {
     if (!((await this.#mayReachHolder()) && (await agreesToUnassign(this.#entry)))) return;
-    await this.#post("remove");
+    this.#tellIfLocked(await this.#post("remove"));
     fill(this.#editor);
   }
 
@@ -253,8 +282,9 @@ export class CapabilityCard {
   }
 
   async #uninstall() {
-    const warning = h("p", "Its files and grants are deleted from the catalog.");
-    if (!(await confirm(`Uninstall ${this.#entry.id}?`, "Uninstall", warning))) return;
-    if (await this.#mayReachHolder()) await this.#post("remove", { uninstall: true });
+    const request = await askToUninstall(this.#entry);
+    if (!request || !(await this.#mayReachHolder())) return;
+    // The card stays only if another project has another version, and then this says so.
+    this.#report.append(callout("success", (await this.#post("remove", request)).message));
   }
 }

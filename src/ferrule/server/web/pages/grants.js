@@ -6,9 +6,9 @@ import { fill, h } from "../lib/dom.js";
 import { badge, button, callout, confirm, form } from "../lib/widgets.js";
 import { act, plainly, slowly } from "./work.js";
 
-const PERMISSIONS = { "": "Not granted", read: "Read", write: "Write", exec: "Exec" };
+const PERMISSIONS = { "": "Not granted", read: "Read", write: "Write", exec: "Exec", ask: "Ask" };
 const GATES =
-  "Read, write and exec are gates 0, 1 and 2: a session with a lower gate does not get the tool.";
+  "Read, write and exec are gates 0, 1 and 2: a session with a lower gate does not get the tool. Ask is exec, with a question at each call.";
 
 /**
  * Asks the server for its tools, and fills `place` with the editor. `route` leads to the project's

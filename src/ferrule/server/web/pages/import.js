@@ -4,6 +4,7 @@ import { get, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
 import { badge, button, callout, count, empty, page } from "../lib/widgets.js";
+import { removeButton } from "./files.js";
 import { act } from "./work.js";
 
 const AGENTS = {
@@ -42,7 +43,7 @@ export async function importPage({ signal }) {
   }
 
   function row(item) {
-    const { id, kind, name, summary, state, note, project, in_place } = item;
+    const { id, kind, name, summary, state, note, project, in_place, import_id } = item;
     const onchange = ({ target }) => {
       ticks.set(id, target.checked);
       show();
@@ -76,6 +77,7 @@ export async function importPage({ signal }) {
         h("p.runs", summary),
         h("small", remarks.filter(Boolean).join(" ")),
       ),
+      import_id && removeButton(import_id, name, summary, report, refresh),
     );
   }
 

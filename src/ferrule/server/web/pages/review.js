@@ -8,7 +8,7 @@ import { button, callout, count } from "../lib/widgets.js";
 import { finding, foldedFinding } from "./findings.js";
 import { editGrants } from "./grants.js";
 import { chooser, usable, whatRuns } from "./plugins.js";
-import { agreesToSwitch } from "./standing.js";
+import { agreesToSwitch, layerSelect } from "./standing.js";
 import { act, failure, plainly, slowly } from "./work.js";
 
 const MOST_UNFOLDED = 3;
@@ -82,6 +82,7 @@ export class Review {
         h("label.check", boxes.get(id), `Let the hooks of ${id} run`),
         whatRuns(usable(parts, "hook")),
       );
+    const layer = layerSelect("team");
     const replaced = found.filter((it) => it.replaces.length > 0).length;
     const install = (activate) => () =>
       act(actions, report, () =>
@@ -90,6 +91,7 @@ export class Review {
           // With its hash, a source that changes after the check is refused.
           hash: Object.fromEntries(found.map((it) => [it.id, it.hash])),
           activate,
+          layer: layer.querySelector("select").value,
           replace: replaced > 0,
           acceptHooks: [...boxes.keys()].filter((id) => boxes.get(id).checked),
         }),
@@ -112,6 +114,7 @@ export class Review {
     return [
       found.length > MOST_UNFOLDED ? h("div", found.map(foldedFinding)) : found.map(finding),
       hooked.map(consent),
+      layer,
       report,
       actions,
       h("small", notes.filter(Boolean).join(" ")),

@@ -5,6 +5,8 @@ import { confirm } from "../lib/widgets.js";
 
 export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
 
+const LAYERS = { team: "Team", personal: "Personal", user: "All my projects" };
+
 export const grantsInWords = (grants) =>
   Object.entries(grants)
     .map(([name, permission]) => `${name} (${permission})`)
@@ -37,8 +39,9 @@ export function agreesToSwitch(entries, project, on) {
 }
 
 /** A project has the assignments of the folders around it, and a change goes to their holder. */
-export function agreesToReachHolder({ id, holder }, project) {
+export function agreesToReachHolder({ id, holder, layer }, project) {
   if (holder === project.path) return true;
+  if (layer === "user") return confirm(`Change ${id} in ${holder}?`, "Change it in all");
   const why = h("p", "This project lies in that one, and has its assignments.");
   return confirm(`Change ${id} in ${holder}?`, "Change it there", why);
 }
@@ -50,7 +53,26 @@ export function agreesToUnassign(entry) {
   return confirm(
     `Unassign ${entry.id}?`,
     "Unassign",
-    h("p", "This is taken back, and assigning it again does not restore it:"),
+    h("p", "This is taken back. Assigning it again restores grants, and hooks need a new yes:"),
     list(lost),
   );
+}
+
+/** Resolves to the request, or to nothing if the user declines. */
+export async function askToUninstall(entry) {
+  const others = entry.projects.filter((it) => it !== entry.holder);
+  const box = h("input", { type: "checkbox" });
+  const agreed = await confirm(
+    `Uninstall ${entry.id}?`,
+    "Uninstall",
+    h("p", "Its files and grants are deleted from the catalog."),
+    others.length > 0 && [h("label.check", box, "Take it from these projects too:"), list(others)],
+  );
+  return agreed && { uninstall: true, everywhere: box.checked };
+}
+
+export function layerSelect(chosen, onchange) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  const select = h("select", { "aria-label": "Layer", onchange }, Object.entries(LAYERS).map(option));
+  return h("label.check.layer", "Layer", select);
 }

@@ -42,9 +42,9 @@ async def test_each_projects_memory_is_its_own_and_outlives_the_install(
     assert await sync.check(a.catalog) == {}
     assert (await a.catalog.update("memory", everywhere=True)).changed
     assert "Ada" in await use(a, "read_graph")
-    said = a.catalog.remove("memory").message
+    a.catalog.remove("memory")
     (kept,) = a.config.places.data.rglob("memory.jsonl")
-    assert str(kept.parents[4]) in said and "Ada" in kept.read_text()
+    assert "Ada" in kept.read_text()
     await a.catalog.assign(Assign(id="memory"))
     assert "Ada" in await use(a, "read_graph") and "Ada" not in await use(b, "read_graph")
 

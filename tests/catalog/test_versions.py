@@ -71,8 +71,8 @@ async def test_each_project_has_the_ref_that_it_asked_for(user, other, review, p
     await install(b, Git(str(review), "v2"))
     assert not (await a.catalog.update("review", everywhere=True)).changed
     assert (texts(a), texts(b)) == ({"review": "v1"}, {"review": "v2"})
-    assert "Another version stays" in b.catalog.remove("review").message
-    assert len(stored(user)) == 1
+    assert "stays installed" in b.catalog.remove("review").message
+    assert len(stored(user)) == 2
     with pytest.raises(Conflict, match="--everywhere"):
         await b.catalog.update("review")
     await install(a, Git(str(review), "v2"))

@@ -57,7 +57,7 @@ def test_unassigning_names_the_grants_that_it_takes_back(page, daemon, notes):
     press(dialog, "Unassign")
     expect(card).to_contain_text("Not assigned")
     card.get_by_label("Assigned").click()
-    expect(card.get_by_label("search")).to_have_value("")
+    expect(card).to_contain_text("search (read), add (write)")
     expect(card).to_contain_text("No tools granted")
 
 

@@ -142,7 +142,8 @@ async def _all(work: Iterable[Awaitable[CatalogEntry]]) -> list[CatalogEntry]:
 def _tampered(catalog: Catalog, wanted: dict[str, Locked]) -> dict[str, str]:
     """Of this project's own entries, where they would stay."""
     with catalog.store.open() as tables:
-        entries = [it for it in map(tables.own, wanted) if it and _fits(it, wanted[it.id])]
+        owns = map(tables.own, filter(tables.assignment, wanted))
+        entries = [it for it in owns if it and _fits(it, wanted[it.id])]
     fault = "has files that were tampered with; `ferrule capability update {}` restores them"
     folders = catalog.store.folders
     return {
@@ -186,6 +187,9 @@ async def _entry(
     with catalog.store.open() as tables:
         plugin = plugin or tables.own(owner)
         own, versions = tables.own(locked.id), tables.versions(locked.id)
+        is_left = tables.assignment(locked.id) is None
+    if own and is_left and not is_intact(installer.folders / own.folder, own.kind, own.files_hash):
+        own = None
     if own and _fits(own, locked):
         return own
     if plugin and owner != locked.id:

@@ -24,6 +24,7 @@ from ferrule.contracts.events import (
 from ferrule.contracts.messages import Image, Json, Message, Note
 from ferrule.contracts.models import ModelInfo, Provider, Request, StreamEvent
 from ferrule.contracts.operations import Answer, Prompt
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.tools import Call, Output, Tool
 
 T = TypeVar("T")
@@ -248,6 +249,10 @@ class Extension:
         return None
 
     def commands(self) -> Sequence[SlashCommand]:
+        return ()
+
+    def unavailable(self) -> Sequence[LeftOut]:
+        """For the result of `-p`, once its turn has ended."""
         return ()
 
     def findings(self) -> Sequence[Finding]:

@@ -1,7 +1,7 @@
 """Where commands and subagents are defined, and by which names they are known."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,7 +15,7 @@ from ferrule.contracts.setup import Bundle
 from ferrule.contracts.text import count, encodable
 from ferrule.skillfile.prompts import prompt_files
 
-_MOST_NAMED = 20
+_MOST_NAMED = 5
 
 
 class Location(Struct, frozen=True):
@@ -56,19 +56,22 @@ class PromptSources(Struct, frozen=True):
                     yield Location(path, root, scope, bundle, os.fsencode(stamp))
 
     def findings(self, kind: str, files: Iterable[tuple[Location, Sequence[str]]]) -> list[Finding]:
-        """Takes each file with its keys that have no effect. Gives a line for each folder."""
+        """Takes each file with its keys that have no effect. Gives a line per folder and key."""
         shown = self.config.places.shown
         folders: Counter[str] = Counter()
-        partly = []
+        alike = defaultdict[str, list[str]](list)
         for place, keys in files:
             folders[f"The plugin {place.scope}" if place.bundle else shown(place.root)] += 1
-            if keys:
-                text = f"{shown(place.path)}: partly unsupported. No effect: {', '.join(keys)}."
-                partly.append(text)
-        if rest := partly[_MOST_NAMED:]:
-            keys = sorted({it for text in rest for it in text.split(": ")[-1][:-1].split(", ")})
-            more = f"{count(len(rest), 'more file')}: partly unsupported. No effect: "
-            partly[_MOST_NAMED:] = [f"{more}{', '.join(keys)}."]
+            for key in keys:
+                alike[key].append(shown(place.path))
+        by_files = defaultdict[str, list[str]](list)
+        for key, paths in alike.items():
+            more = f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else ""
+            by_files[", ".join(paths[:_MOST_NAMED]) + more].append(key)
+        partly = [
+            f"{names}: partly unsupported. No effect: {', '.join(keys)}."
+            for names, keys in by_files.items()
+        ]
         read = [f"{folder}: read, {count(n, kind[:-1])}." for folder, n in folders.items()]
         return [Finding(kind, "info", it) for it in read] + [
             Finding(kind, "warning", encodable(it)) for it in partly

@@ -158,7 +158,7 @@ class CapabilitiesScreen(Screen[None]):
                 it.id,
                 it.id,
                 " · ".join(
-                    filter(None, (it.kind, it.layer, it.confinement, it.description or it.origin))
+                    filter(None, (it.kind, it.confinement, it.layer, it.description or it.origin))
                 ),
                 it.status,
                 _TONES[it.tone],

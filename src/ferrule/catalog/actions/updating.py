@@ -132,7 +132,8 @@ def _holders(tables: ProjectTransaction, name: str, everywhere: bool) -> dict[Pa
     refuse_part(name)
     holder, users = tables.holder(name), tables.projects(name)
     entry = holder.entry(name)
-    projects = [holder.project] if holder.own(name) else []
+    is_ours = holder.assignment(name) or (holder.own(name) and not users)
+    projects = [holder.project] if is_ours else []
     projects += users if everywhere else []
     if not projects and users:
         raise Conflict(

@@ -44,6 +44,8 @@ class ProjectTransaction:
         self._run = database.execute
         self._key = os.fsencode(project)
         self._grants = GrantTable(database, catalog_scope(project))
+        self._left = GrantTable(database, f"left {project}")
+        """Apart from those in force, so that a running session loses a grant at once."""
 
     # Other projects.
 
@@ -117,7 +119,7 @@ class ProjectTransaction:
 
     def remembered(self, name: str) -> Assignment | None:
         """The grant that a removal has left behind, as an assignment that is not active."""
-        grant = self._grants.get(name)
+        grant = self._left.get(name)
         return Assignment(active=False, grant=grant) if grant else None
 
     def switches(self, name: str) -> Switches:
@@ -160,6 +162,7 @@ class ProjectTransaction:
         """Call it after `put`."""
         self._set(name, "assigned" if assignment.active else "installed", assignment.hooks)
         self._grants.put(name, assignment.grant if assignment.grant.approved else None)
+        self._left.put(name, None)
 
     def unassign(self, name: str) -> None:
         """Keeps the version and its grants, and a plugin's servers with theirs."""
@@ -168,12 +171,14 @@ class ProjectTransaction:
         else:
             for it in (name, *(part.id for part in self.parts(name))):
                 self._set(it, "left", "")
+                self._left.put(it, self._grants.get(it) or self._left.get(it))
+                self._grants.put(it, None)
 
     def settle_parts(self, name: str, *, revive: bool) -> None:
         """Brings back, or deletes, the servers that went when their plugin was unassigned."""
         for part in (it for it in self.parts(name) if self.assignment(it.id) is None):
             if revive:
-                self._set(part.id, "assigned", "")
+                self.assign(part.id, Assignment(grant=self._left.get(part.id) or Grant()))
             else:
                 self.delete(part.id)
 
@@ -191,8 +196,9 @@ class ProjectTransaction:
         for it in (name, *(part.id for part in self.parts(name))):
             query = "UPDATE installs SET project = ? WHERE project = ? AND id = ?"
             self._run(query, (to._key, self._key, it))
-            to._grants.put(it, self._grants.get(it))
-            self._grants.put(it, None)
+            for source, target in ((self._grants, to._grants), (self._left, to._left)):
+                target.put(it, source.get(it))
+                source.put(it, None)
 
     def set_enabled(self, name: str, enabled: bool) -> None:
         self._run("DELETE FROM enabled WHERE id = ?", (plugin_of(name),))
@@ -208,6 +214,7 @@ class ProjectTransaction:
         self.delete_parts(name)
         self._hand_over(self.own(name), None)
         self._grants.put(name, None)
+        self._left.put(name, None)
         self._run("DELETE FROM installs WHERE project = ? AND id = ?", (self._key, name))
 
     def uninstall(self, name: str) -> None:

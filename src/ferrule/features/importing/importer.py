@@ -124,9 +124,8 @@ class Importer:
             known = {it.import_id: self._record(it, set()) for it in found}
             known |= {it.id: it for it in self._adopted}
             if unknown := [it for it in ids if it not in known]:
-                raise NotFound(
-                    f"Nothing was imported as {unknown[0]!r}. There is: {', '.join(known) or 'nothing'}."
-                )
+                names = ", ".join(known) or "none"
+                raise NotFound(f"Nothing was imported as {unknown[0]!r}. Imported: {names}.")
             gone = [known[it] for it in dict.fromkeys(ids)]
             for it in gone:
                 kept = [other for other in undo.read(self._places) if other != it]
@@ -215,7 +214,8 @@ class Importer:
             if is_free and self._named.setdefault((project, own), entry) == entry:
                 break
         if own != name:
-            note = f"{'An installed' if name in self._installed else 'Another'} server is called {name}."
+            which = "An installed" if name in self._installed else "Another"
+            note = f"{which} server is called {name}."
         is_secret = self._has_secret(plain)
         is_bare = self._has_secret({key: plain.get(key) for key in ("command", "args", "url")})
         target = re.sub(

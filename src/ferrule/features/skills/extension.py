@@ -20,6 +20,7 @@ from ferrule.contracts.extension import Extension, Finding, SessionContext, Slas
 from ferrule.contracts.messages import Json, Note
 from ferrule.contracts.operations import Prompt
 from ferrule.contracts.served import ServedSkill
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.text import count, encodable
 from ferrule.contracts.tools import Call, Output, Tool
 from ferrule.features.skills import views
@@ -130,6 +131,10 @@ class Skills(Extension):
             found.append(Finding("skills", "warning", more, "ferrule skills check"))
         return found
 
+    def unavailable(self) -> Sequence[LeftOut]:
+        skipped = self._library.snapshot().skipped
+        return [LeftOut(name, "skill", why) for name, why in skipped.items()]
+
     def trust_items(self) -> Sequence[TrustItem]:
         return self._library.links()
 
@@ -147,7 +152,7 @@ class Skills(Extension):
             caller = CALLERS.get(prompt.source, "user")
             for note in await self._load(skill, caller, "named in the prompt", arguments):
                 self._session.note(note)
-        if not named:
+        if not named and self._library.auto_match:
             await self._auto_match(prompt.text, snapshot)
 
     async def before_step(self) -> None:

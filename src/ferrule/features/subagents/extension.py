@@ -95,8 +95,8 @@ class Subagents(Extension):
         file, known = read_agent(agent.place.path), self._session.tools.known()
         if agent.place.bundle:
             file = with_own_servers(file, agent.place.bundle.name, known)
-        if ignored := unsupported(file, known):
-            self._session.notify(f"The agent {agent.name} runs without: {', '.join(ignored)}.")
+        for ignored in unsupported(file, known):  # A session says each text once.
+            self._session.notify(f"Agents that name it run without: {ignored}.")
         model = await self._find_model(file.model) if file.model not in ("", "inherit") else None
         if (
             not model

@@ -15,9 +15,12 @@ from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Notice
 from tests.catalog.kits import kit
 from tests.gateway.client import guest_of
+from tests.mcp.test_remote import site
 from tests.support.mcp import FakeServer, configure, simple_entry, tool
 from tests.support.model import call, say
 from tests.support.user import User, turn, write
+
+__all__ = ["site"]
 
 LOCK = ".ferrule/capabilities.lock"
 AGREEING = Answers({"hooks": YES, "clash": YES})
@@ -204,6 +207,18 @@ async def test_a_server_waits_for_its_key_and_then_for_its_locked_hashes(
         await turn(session, "go")
     assert model.requests[-1].results == ["search {}"]
     assert json.loads(lock(there).read_text()) == json.loads(locked)
+
+
+async def test_a_server_waits_for_its_login(user, project_in, site):
+    here = project_in()
+    await install(here, {"notes": site.entry}, allow_tools=["a"])
+    lock(here)
+    site.token, there = "token-of-the-login", project_in(who=clone(user))
+    await sync.sync(there.catalog, CONSENTING)
+    assert sync.waiting(there.catalog) == {"notes": "a login"}
+    site.token = None
+    await sync.sync(there.catalog, CONSENTING)
+    assert sync.waiting(there.catalog) == {} and "a" in there.catalog.listing("notes").tools
 
 
 def test_what_is_configured_and_cannot_be_used_is_named_once(user, model):

@@ -187,3 +187,29 @@ async def test_reach_is_shown_and_changed(user, bubblewrap):
         await ui.sees("mcp · confined")
     (listed,) = user.json("capability", "list")
     assert listed["reach"]["notes"]["granted"] == {"hosts": ["a.test", "b.test:8080"]}
+
+
+async def test_layers_switches_and_imports(user):
+    kit(user.home / "kit")
+    write(user.home / ".cursor/mcp.json", {"mcpServers": {"db": simple_entry("a")}})
+    user.run("import", "--yes")
+    user.run("mcp", "approve", "db", "--yes")
+    async with launch(user) as ui:
+        await page(ui, "shift+tab")
+        await ui.send("../home/kit")
+        await answer(ui, "For me alone", "p", "Keep them off")
+        await answer(ui, "Keep them off", "n", "for you alone")
+        await ui.press("tab")
+        await ui.sees("plugin · personal")
+        await ui.press("enter")
+        await answer(ui, "Switches", "s", "Switches of kit")
+        await ui.asked("skill review")
+        await ui.press("space", "enter")
+        await ui.type("y")
+        await ui.sees("The skill review of kit is off")
+        await ui.press("enter")
+        await answer(ui, "Switches", "l", "Who is kit for?")
+        await answer(ui, "Who is kit for?", "t", "plugin · team")
+        await ui.press("down", "enter")
+        await answer(ui, "imported from ~/.cursor/mcp.json", "x", "Removed cursor:db")
+    assert user.json("capability", "list")[0]["switches"] == {"off": ["skill review"]}

@@ -58,7 +58,7 @@ def test_unassigning_names_the_grants_that_it_takes_back(page, daemon, notes):
     expect(card).to_contain_text("Not assigned")
     card.get_by_label("Assigned").click()
     expect(card).to_contain_text("search (read), add (write)")
-    expect(card).to_contain_text("No tools granted")
+    assert state(daemon) == (True, True, GRANTS)
 
 
 def test_a_change_that_reaches_other_projects_names_them_first(page, daemon, user):

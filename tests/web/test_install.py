@@ -48,7 +48,7 @@ def test_a_folder_given_as_a_repository_is_resolved_by_the_daemon(chat, daemon, 
     git = [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.test"]
     for words in (["init"], ["add", "."], ["commit", "-m", "Add the skill"]):
         subprocess.run([*git, *words], cwd=folder, env=user.env, check=True)
-    check(chat, "Git repository", Repository="vendor/myskill")
+    check(chat, "Git repository", Repository="vendor/myskill/.git")
     expect(findings).to_contain_text("Pinned to")
 
 

@@ -183,7 +183,9 @@ class Catalog:
         moved: set[str] = set()
         if request.layer:
             with self._changing([request.id]) as (tables, moved):
-                assigning.change_layer(tables, request)
+                done = assigning.change_layer(tables, request)
+            if done:
+                return _told([done], moved)[0]
         to_grant = request.is_given or request.is_about_reach
         target = self.target(request.id, request.layer, to_grant=to_grant)
         assigning.refuse_if_changed(target, request)

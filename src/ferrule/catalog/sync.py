@@ -74,6 +74,9 @@ async def sync(catalog: Catalog, answers: Answers) -> dict[str, str]:
         raise FerruleError(" ".join(f"{it} is refused: it {tampered[it]}." for it in tampered))
     with catalog.store.open() as tables:
         untried = [it.id for it, given in tables.assigned() if given.grant.awaited is not None]
+        for name in (it for it in differences if it in wanted and ":" not in it):
+            if (layer := tables.holder(name).layer) != "team":
+                catalog.warn(f"The locked {name} will hold here, and not your {layer} layer's.")
     if differences:
         shown = list(_plan(wanted, differences, catalog.gaps()))
         await answers.require(Decision.of("consent", "", "Make these changes?", shown))

@@ -113,6 +113,7 @@ class CatalogActions:
         explicit = [it for it in skills if it in now.explicit]
         fields = {
             key: {
+                "title": {"on": "Switched on", "explicit": "Explicit"}[key],
                 "type": "array",
                 "items": {"type": "string", "enum": list(every)},
                 "default": chosen,

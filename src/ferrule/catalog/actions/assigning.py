@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from ferrule.catalog.actions import granting
 from ferrule.catalog.actions.installer import Built, Installer
 from ferrule.catalog.actions.plugin_states import accepted_hooks, server_ids, whole_id
-from ferrule.catalog.actions.publishing import Ready
+from ferrule.catalog.actions.publishing import Ready, outcome_of
 from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import Assign
 from ferrule.catalog.types.layers import Layer
 from ferrule.catalog.types.parts import plugin_of
-from ferrule.catalog.types.reports import GrantsChanged, ToolsChanged
+from ferrule.catalog.types.reports import GrantsChanged, Outcome, ToolsChanged
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
 
@@ -52,21 +52,25 @@ def target_of(
     return AssignmentTarget(name, holder.project, own or entry, own is not None, given)
 
 
-def change_layer(tables: ProjectTransaction, request: Assign) -> None:
-    """Moves an id between the team's and the personal layer, if the request names the other one."""
+def change_layer(tables: ProjectTransaction, request: Assign) -> Outcome | None:
+    """Moves an id between the team's and the personal layer. Gives an outcome if that was all."""
     name, layer = plugin_of(request.id), request.layer
     if layer is None or layer == "user":
-        return
+        return None
     source = tables.holder(name, "team" if layer == "personal" else "personal")
     if not source.own(name) or tables.holder(name, layer).assignment(name):
-        return
+        return None
     is_teams = layer == "personal" and source.project in tables.holders(name)
     if is_teams and (request.is_about_grants or name != request.id):
         raise Conflict(
             f"layer: {name} is the team's here, and a personal grant cannot change that one. "
             "Leave out --personal to change it for the team."
         )
-    source.move(name, source.in_layer(layer))
+    source.move(name, target := source.in_layer(layer))
+    entry, is_live = target.entry(name), target.project in tables.holders(name)
+    if not (is_live and entry.enabled) or request.is_about_grants or name != request.id:
+        return None
+    return outcome_of(target, entry, True, f"{name} is now in the {layer} layer.")
 
 
 def refuse_if_changed(target: AssignmentTarget, request: Assign) -> None:

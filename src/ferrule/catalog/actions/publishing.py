@@ -97,6 +97,12 @@ def publish(tables: ProjectTransaction, ready: Ready, verb: str = "") -> Outcome
         )
     elif (winner := tables.holder(entry.id)).project != tables.project:
         said += f" It has no effect here, where the {winner.layer} layer's {entry.id} comes first."
+        if winner.layer == "team":
+            said += advice(
+                f" `ferrule capability remove {entry.id}` takes that one out, for the team too.",
+                web=" Unassigning that one takes it out, for the team too.",
+                terminal=" Unassigning that one takes it out, for the team too.",
+            )
     elif entry.server:
         said += f" {granting.in_words(entry, grant, earlier)}"
         said += f" {in_words(grant.reach, ready.gaps)}" if entry.server.command else ""

@@ -143,7 +143,7 @@ class SkillSnapshot:
         self.scan = scan
         self.problems = list(scan.problems)
         self.skipped: dict[str, str] = {}
-        """Why each of the skills that cannot be read is left out."""
+        """Why each of the unreadable skills, and of the catalog's shadowed ones, is left out."""
         skills: dict[str, Skill] = {}
         known: dict[str, IndexEntry] = {}
         decode = msgspec.msgpack.Decoder(SkillOptions).decode
@@ -160,6 +160,8 @@ class SkillSnapshot:
                     f"The skill {file.id} in {file.path} is shadowed by {winner.file.path}. "
                     "Rename one to use both."
                 )
+                if file.root.assigned:
+                    self.skipped[file.id] = self.problems[-1]
                 continue
             self.problems += traits.warnings
             if traits.skipped:

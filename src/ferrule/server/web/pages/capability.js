@@ -27,6 +27,7 @@ export class CapabilityCard {
   element = h("article.card", { tabindex: -1 });
   #editor = h(".stack");
   #report = h(".report");
+  #forMeAlone = h("input", { type: "checkbox" });
   #project;
   #route;
   #refresh;
@@ -58,7 +59,8 @@ export class CapabilityCard {
       this.#warnings().map((text) => callout("warning", text)),
       this.#facts(),
       kind === "plugin" && h("details.more", h("summary", "Parts"), facts(partFacts(parts))),
-      this.#isLive && switches(this.#entry, (...request) => this.#change(...request)),
+      this.#isLive &&
+        switches(this.#entry, this.#forMeAlone, (...request) => this.#change(...request)),
       this.#servers(),
       kept(this.#editor),
       kept(this.#report),

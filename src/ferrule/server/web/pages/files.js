@@ -35,5 +35,5 @@ export function filesCard(entries, report, refresh) {
       import_id && removeButton(import_id, id, description, report, refresh),
     );
   const head = h("header.name", h("h2", "From files"), h("small", "Edit a file to change it."));
-  return h("section.card.files", { key: "files", "aria-label": "From files" }, head, entries.map(row));
+  return h("section.card", { key: "files", "aria-label": "From files" }, head, entries.map(row));
 }

@@ -76,8 +76,8 @@ export async function importPage({ signal }) {
         ),
         h("p.runs", summary),
         h("small", remarks.filter(Boolean).join(" ")),
+        import_id && h(".actions", removeButton(import_id, name, summary, report, refresh)),
       ),
-      import_id && removeButton(import_id, name, summary, report, refresh),
     );
   }
 

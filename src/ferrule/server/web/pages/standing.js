@@ -73,6 +73,7 @@ export async function askToUninstall(entry) {
 
 export function layerSelect(chosen, onchange) {
   const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
-  const select = h("select", { "aria-label": "Layer", onchange }, Object.entries(LAYERS).map(option));
+  const options = Object.entries(LAYERS).map(option);
+  const select = h("select", { "aria-label": "Layer", onchange }, options);
   return h("label.check.layer", "Layer", select);
 }

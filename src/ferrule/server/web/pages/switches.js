@@ -1,24 +1,27 @@
 // A switch for each skill, command, subagent and hook of an entry.
 
 import { h } from "../lib/dom.js";
+import { kept } from "../lib/patch.js";
 
-const LOADS = { on: "On", explicit: "Only by /ID or $ID" };
+const LOADS = { on: "On", explicit: "Explicit" };
 
-/** `change` gets a route's last word and its body. */
-export function switches({ id, kind, parts, layer, switches: { off = [], explicit = [] } }, change) {
-  const mine = h("input", { type: "checkbox" });
+/** `mine` is a checkbox that outlasts redraws. `change` gets a route's last word and its body. */
+export function switches(entry, mine, change) {
+  const { id, kind, parts, layer } = entry;
+  const { off = [], explicit = [] } = entry.switches;
   function row(label, target, whole, isSkill) {
     const isExplicit = isSkill && (explicit.includes(whole) || explicit.includes(id));
     const now = off.includes(label) ? "off" : isExplicit ? "explicit" : "on";
     const states = { ...(isSkill ? LOADS : { on: "On" }), ...(target !== id && { off: "Off" }) };
     const onchange = ({ target: select }) => {
-      const alone = select.closest("details").querySelector("input")?.checked;
+      const alone = layer === "team" && mine.checked;
       const body = { id: target, ...(alone && { layer: "personal" }) };
       if (select.value === "off") change(select, "remove", body);
       else change(select, "assign", { ...body, explicit: select.value === "explicit" });
     };
     const option = ([value, text]) => h("option", { value, selected: value === now }, text);
-    const select = h("select", { "aria-label": label, onchange }, Object.entries(states).map(option));
+    const options = Object.entries(states).map(option);
+    const select = h("select", { "aria-label": label, onchange }, options);
     return h(".grant", { key: `${label} ${now}` }, h("strong", label), select);
   }
   const named = parts
@@ -28,8 +31,12 @@ export function switches({ id, kind, parts, layer, switches: { off = [], explici
     row(label, `${id}:${it.kind}:${it.name}`, `${id}:${it.name}`, it.kind === "skill"),
   );
   if (kind === "skill") rows.push(row(`skill ${id}`, id, id, true));
-  const counts = [off.length && `${off.length} off`, explicit.length && `${explicit.length} explicit`];
+  const counts = Object.entries({ off, explicit }).map(
+    ([word, them]) => them.length && `${them.length} ${word}`,
+  );
   const title = ["Switches", ...counts.filter(Boolean)].join(" · ");
-  const alone = layer === "team" && h("label.check", mine, "Change them for me alone");
-  return rows.length > 0 && h("details.more", { key: "switches" }, h("summary", title), alone, rows);
+  const alone = layer === "team" && h("label.check", kept(mine), "Change them for me alone");
+  const about = h("small", "An explicit skill is loaded only by /ID and $ID.");
+  const content = [h("summary", title), about, alone, rows];
+  return rows.length > 0 && h("details.more.switches", { key: "switches" }, content);
 }

@@ -35,7 +35,7 @@ def test_a_job_is_added_run_edited_and_removed(chat, user, model):
     press(chat, "Schedule")
     expect(chat.get_by_role("alert")).to_contain_text("'soon' is not a time")
     chat.get_by_label("When").fill("0 9 29 2 *")
-    expect(chat.locator(".times")).to_contain_text("Feb 29")
+    expect(chat.locator(".times")).to_contain_text("first due on Feb 29")
     chat.get_by_label("When").fill("every 1d")
     chat.get_by_label("Allowed").fill("pytest\n\ngit commit")
     press(chat, "Schedule")

@@ -19,7 +19,7 @@ from ferrule.contracts.text import one_line
 from ferrule.core import Session
 from ferrule.features.schedule.attempt import Attempt
 from ferrule.features.schedule.extension import TICK_SECONDS, Schedules
-from ferrule.features.schedule.jobs import Job, JobEdit, new_job
+from ferrule.features.schedule.jobs import Job, JobEdit, SeenJob, edited, new_job
 from ferrule.features.schedule.ledger import JobRun
 from ferrule.features.schedule.rights import Rights
 from ferrule.features.schedule.runner import Perform, Runner
@@ -28,7 +28,15 @@ from ferrule.features.schedule.timetable import Timetable
 from ferrule.features.schedule.when import check_zone, local_time, user_zone
 from ferrule.policy.book import RuleBook
 
-__all__ = ["JobEdit", "ProjectJobs", "Rights", "fire_registered_jobs", "job_runner", "run_job"]
+__all__ = [
+    "JobEdit",
+    "ProjectJobs",
+    "Rights",
+    "SeenJob",
+    "fire_registered_jobs",
+    "job_runner",
+    "run_job",
+]
 
 OpenSession = Callable[[Config], Awaitable[Session]]
 """Opens one that nobody attends."""
@@ -78,13 +86,20 @@ class ProjectJobs:
         zone = check_zone(zone) if zone else user_zone(self._project.config.env)
         return new_job(edit, now=self._clock(), zone=zone)
 
-    def times(self, when: str, zone: str | None, most: int) -> list[str]:
-        """The first times at which a job would fire, if it were added now."""
-        job = self.draft(JobEdit("-", when, "never"), zone)
-        moments = [job.created]
+    def times(self, edit: JobEdit, zone: str | None, most: int, of: str = "") -> list[str]:
+        """The first times at which a new job would fire, or the job `of` after this edit."""
+        now = self._clock()
+        job = edited(self.timetable.job(of), edit, now) if of else self.draft(edit, zone)
+        moments = [now]
         while len(moments) <= most and (due := job.due_after(moments[-1])):
+            if job.expires and due > job.expires:
+                break
             moments.append(due)
         return [local_time(moment, job.zone) or "" for moment in moments[1:]]
+
+    def faults(self) -> list[str]:
+        """Why the schedule's file, or a job in it, cannot be read."""
+        return self._project.jobs.read().faults
 
     def trust(self, name: str, digest: str) -> None:
         """Lets a held job fire, if it is still the one that the user has seen."""

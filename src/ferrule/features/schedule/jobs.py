@@ -45,6 +45,13 @@ class Job(Struct, frozen=True):
         return parse_when(self.when).after(moment, self.created, self.zone)
 
 
+class SeenJob(Struct, frozen=True):
+    """A job as an editor showed it."""
+
+    digest: str
+    ended: bool = False
+
+
 class JobEdit(Struct, frozen=True):
     """What is None stays as it is."""
 
@@ -106,6 +113,7 @@ def _when(text: str) -> str:
 
 
 def _expiry(job: Job, text: str | None, now: float) -> float | None:
+    text = (text or "").strip().lower()
     lifetime = None if text == "never" else parse_duration(text) if text else LIFETIME
     return now + lifetime if lifetime and job.recurs else None
 

@@ -62,6 +62,8 @@ class Ledger(Struct):
     held: dict[str, Job] = {}
     """Those that await trust."""
     records: dict[str, JobRecord] = {}
+    faults: list[str] = []
+    """Why the file, or a job in it, cannot be read."""
 
     def __len__(self) -> int:
         return len(self.jobs) + len(self.held)

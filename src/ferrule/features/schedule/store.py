@@ -110,7 +110,9 @@ class DurableJobStore:
             save_stored(self._records, _Records(ledger.records), RECORDS_VERSION)
             if jobs != before:
                 target = self._places.project_target(FILE)
-                save_stored(target, _Jobs([*jobs, *unreadable]), VERSION, private=False)
+                if unreadable is None and target.exists():
+                    self._warn(f"The damaged schedule was set aside as {set_aside(target).name}.")
+                save_stored(target, _Jobs([*jobs, *(unreadable or [])]), VERSION, private=False)
 
     @contextmanager
     def running(self, name: str) -> Iterator[bool]:
@@ -123,21 +125,24 @@ class DurableJobStore:
             if descriptor is not None:
                 os.close(descriptor)
 
-    def _load(self) -> tuple[Ledger, list[Any]]:
-        """Also gives the entries that are no jobs, which are written back as they are."""
+    def _load(self) -> tuple[Ledger, list[Any] | None]:
+        """Also gives the entries that are no jobs, to write back, or None for a damaged file."""
         stored = load_stored(self._records, _Records, RECORDS_VERSION, self._warn)
         ledger, unreadable = Ledger(records=stored.records if stored else {}), []
-        for number, entry in enumerate(self._entries(), 1):
+        entries = self._entries(ledger)
+        for number, entry in enumerate(entries or (), 1):
             try:
                 job = _job(entry)
                 if job.id in ledger.jobs or job.id in ledger.held or len(ledger) >= MOST_JOBS:
                     raise BadValue(entry, f"its id repeats, or it is past the {MOST_JOBS}th.")
             except BadValue as fault:
-                self._warn(fault.costing(f"job {number} is skipped"))
+                ledger.faults.append(fault.costing(f"job {number} is skipped"))
                 unreadable.append(entry.value)
             else:
                 self._admit(ledger, job)
-        return ledger, unreadable
+        for text in ledger.faults:
+            self._warn(text)
+        return ledger, None if entries is None else unreadable
 
     def _admit(self, ledger: Ledger, job: Job) -> None:
         record = ledger.records.get(job.id)
@@ -153,7 +158,8 @@ class DurableJobStore:
             # Counted from its creation, so every process finds the same due time.
             ledger.add(job, job.created, own=False)
 
-    def _entries(self) -> Sequence[Node]:
+    def _entries(self, ledger: Ledger) -> Sequence[Node] | None:
+        """None for a damaged file. It stays in place, since it may be in the middle of a merge."""
         path = self._places.project_file(FILE)
         try:
             fields = read_document(path).fields()
@@ -162,10 +168,8 @@ class DurableJobStore:
             if fields and version <= VERSION and not isinstance(jobs.value, list):
                 raise bad_value(jobs, "a list in [ ]")
         except FerruleError as error:
-            ours = path.parent.name == ".ferrule"
-            kept = f"It was set aside as {set_aside(path).name}." if ours else "It is left alone."
-            self._warn(f"The schedule is damaged: {error} {kept}")
-            return []
+            ledger.faults.append(f"The schedule is damaged: {error} Mend it, and its jobs go on.")
+            return None
         check_version(path, version, VERSION)
         return jobs.children
 

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
-from ferrule.features.schedule.jobs import Job, JobEdit, announcement, edited, revived
+from ferrule.features.schedule.jobs import Job, JobEdit, SeenJob, announcement, edited, revived
 from ferrule.features.schedule.ledger import MOST_JOBS, JobRecord, JobRun, Ledger
 from ferrule.features.schedule.store import JobStore
 from ferrule.features.schedule.when import local_time
@@ -57,8 +57,11 @@ class Timetable:
             ledger.add(job, job.created)
         return announcement(job, ledger.records[job.id].due)
 
-    def edit(self, name: str, edit: JobEdit) -> str:
-        """It ends a pause, and schedules an ended job again. A run under way goes on as it was."""
+    def edit(self, name: str, edit: JobEdit, seen: SeenJob | None = None) -> str:
+        """Changes a job, unless it is no longer as it was `seen`.
+
+        It ends a pause, and schedules an ended job again. A run under way goes on as it was.
+        """
         store, now = self._store_of(name), self._clock()
         if edit.rights and store is not self._durable:
             raise FerruleError(f"Job {name} is not durable, so it has the rights of its session.")
@@ -67,6 +70,10 @@ class Timetable:
         with store.edit() as ledger:
             old, due = ledger.last_known(name), ledger.records[name].due
             goes_on = name in ledger.jobs
+            if seen and not (goes_on or seen.ended):
+                raise Conflict(f"Job {name} has ended, so nothing was saved.")
+            if seen and seen != SeenJob(old.digest, not goes_on):
+                raise Conflict(f"Job {name} has changed since it was shown, so nothing was saved.")
             job = (edited if goes_on else revived)(old, edit, now)
             keeps_its_time = goes_on and edit.when is None
             was_paused = ledger.records[name].paused
@@ -168,7 +175,7 @@ class Timetable:
         return row | {
             "state": state,
             "activity": None if (state, activity) == ("ended", "due") else activity,
-            "ended": record.ended,
+            "ended": record.ended or ("unlisted" if state == "ended" and record.digest else None),
             "next": local_time(record.due, job.zone) if state == "active" else None,
             "runs": len(runs),
             "last_run": _run_row(runs[-1], record) if runs else None,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 from msgspec.structs import asdict
 
-from ferrule.app.jobs import JobEdit, ProjectJobs
+from ferrule.app.jobs import JobEdit, ProjectJobs, SeenJob
 from ferrule.contracts.advice import shown_on
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError
@@ -48,9 +48,11 @@ class JobEditBody(Body, frozen=True):
     when: str | None = None
     expires: str | None = None
     rights: JobRights = JobRights()
+    seen: SeenJob | None = None
+    """With this, a job that has changed or ended since it was listed is left as it is."""
 
 
-class SeenJob(Body, frozen=True):
+class TrustedJob(Body, frozen=True):
     digest: str
     """Of the job as it was listed."""
 
@@ -62,6 +64,16 @@ class JobsQuery(Struct):
 class TimesQuery(Struct):
     when: str
     zone: str = ""
+    expires: str = "never"
+    """Empty for the default, or with `job` for the expiry that it has."""
+    job: str = ""
+
+
+class Attention(Struct):
+    paused: int = 0
+    held: int = 0
+    faults: list[str] = []
+    """Why the schedule's file, or a job in it, cannot be read."""
 
 
 async def list_jobs(daemon: Daemon, project_id: str, query: JobsQuery) -> list[Json]:
@@ -80,9 +92,19 @@ async def job_defaults(daemon: Daemon, project_id: str) -> Json:
 
 
 async def job_times(daemon: Daemon, project_id: str, query: TimesQuery) -> list[str]:
-    """The first three times at which a job would fire, if it were added now."""
+    """The first three times at which a job would fire, if it were added or changed now."""
     async with _jobs(daemon, project_id) as jobs:
-        return jobs.times(query.when, query.zone, _TIMES_SHOWN)
+        edit = JobEdit("-", query.when or None, query.expires)
+        return jobs.times(edit, query.zone, _TIMES_SHOWN, query.job)
+
+
+async def job_attention(daemon: Daemon, project_id: str) -> Attention:
+    """What keeps a project's jobs from running until the user acts."""
+    if not daemon.config.settings.schedule:
+        return Attention()
+    async with _jobs(daemon, project_id) as jobs:
+        states = [row["state"] for row in jobs.timetable.rows()]
+        return Attention(states.count("paused"), states.count("held"), jobs.faults())
 
 
 async def add_job(daemon: Daemon, project_id: str, body: NewJob) -> Json:
@@ -99,7 +121,7 @@ async def edit_job(daemon: Daemon, project_id: str, job: str, body: JobEditBody)
     async with _jobs(daemon, project_id) as jobs:
         changes = to_builtins(body.rights)
         rights = jobs.rights(changes, job) if changes else None
-        jobs.timetable.edit(job, JobEdit(body.prompt, body.when, body.expires, rights))
+        jobs.timetable.edit(job, JobEdit(body.prompt, body.when, body.expires, rights), body.seen)
         return jobs.timetable.row(job)
 
 
@@ -117,7 +139,7 @@ async def stop_job(daemon: Daemon, project_id: str, job: str) -> Json:
         return jobs.timetable.row(job)
 
 
-async def trust_job(daemon: Daemon, project_id: str, job: str, body: SeenJob) -> Json:
+async def trust_job(daemon: Daemon, project_id: str, job: str, body: TrustedJob) -> Json:
     """Lets a held job fire."""
     async with _jobs(daemon, project_id) as jobs:
         jobs.trust(job, body.digest)
@@ -169,12 +191,13 @@ ENDPOINTS = (
     Endpoint("GET", _ALL, list_jobs, list[Json], query=JobsQuery),
     Endpoint("POST", _ALL, add_job, Json, body=NewJob),
     Endpoint("GET", _ALL + "/defaults", job_defaults, Json),
+    Endpoint("GET", _ALL + "/attention", job_attention, Attention),
     Endpoint("GET", _ALL + "/times", job_times, list[str], query=TimesQuery),
     Endpoint("GET", _ALL + "/{job}/log", job_log, list[Json]),
     Endpoint("POST", _ALL + "/{job}/edit", edit_job, Json, body=JobEditBody),
     Endpoint("POST", _ALL + "/{job}/run", run_job, Json),
     Endpoint("POST", _ALL + "/{job}/stop", stop_job, Json),
-    Endpoint("POST", _ALL + "/{job}/trust", trust_job, Json, body=SeenJob),
+    Endpoint("POST", _ALL + "/{job}/trust", trust_job, Json, body=TrustedJob),
     Endpoint("POST", _ALL + "/{job}/cancel", cancel_job, list[Json]),
     Endpoint("POST", _ALL + "/{job}/resume", resume_job, list[Json]),
     Endpoint("POST", _ALL + "/{job}/forget", forget_job, list[Json]),

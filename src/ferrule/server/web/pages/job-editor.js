@@ -2,7 +2,8 @@
 
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { button, field, form, moment, textInput } from "../lib/widgets.js";
+import { dropDraft, followFields, keepDraft, readDraft } from "../lib/drafts.js";
+import { button, confirm, facts, field, form, moment, textInput } from "../lib/widgets.js";
 
 export const LABELS = {
   perms: "Permissions",
@@ -25,14 +26,20 @@ const SANDBOXES = { warn: "On", strict: "Required", off: "Off" };
 const GATES = { "": "Default", 0: "0: read", 1: "1: write", 2: "2: run", 3: "3: unsandboxed" };
 const EFFORTS = ["off", "low", "medium", "high", "xhigh", "max"];
 const WHEN = "`in 10m`, `at 17:30`, `every 1h`, or cron fields such as `0 9 * * 1-5`.";
+const EXPIRES_SOON = ", and then expires. Set Expires to keep it longer.";
 const IN_A_CHAT = "With other permissions, model or limits, the job no longer runs in its chat.";
 const UNATTENDED = "Nobody is there to ask, so a call that would need an answer fails the run.";
 
+/** The form that the user left unsaved: for the job with this id, or else for a new one. */
+export const unsavedJob = (route, id = "") => readDraft(`${route}/${id}`);
+
 /**
- * For a new job, `job` has only `rights`. `close(saved)` is called with the job as it now is, or
- * with nothing if the user left the form.
+ * For a new job, `shown` has only `rights`. `closed(saved)` is called with the job as it now is,
+ * or with nothing if the user discarded the form.
  */
-export function jobEditor(route, job, close) {
+export function jobEditor(route, shown, closed) {
+  const draftKey = `${route}/${shown.id ?? ""}`;
+  const { job, values } = readDraft(draftKey) ?? { job: shown };
   const isNew = !job.id;
   const startsAnew = isNew || job.state === "ended";
   const prompt = h("textarea.words", { required: true, rows: 4 });
@@ -40,7 +47,7 @@ export function jobEditor(route, job, close) {
   const when = textInput({ required: true, value: job.when, oninput: preview });
   const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const zone = textInput({ value: job.zone ?? ownZone, oninput: preview });
-  const expires = textInput({ placeholder: startsAnew ? "7d" : "Unchanged" });
+  const expires = textInput({ placeholder: startsAnew ? "7d" : "Unchanged", oninput: preview });
   const times = h("small.times", { role: "status" });
   // A job that ends with its chat has that chat's permissions.
   const rights =
@@ -50,22 +57,40 @@ export function jobEditor(route, job, close) {
   const newTime = () => (startsAnew || when.value.trim() !== job.when ? when.value.trim() : null);
 
   async function preview() {
-    const [mine, query] = [++previews, path`/times?when=${when.value}&zone=${zone.value.trim()}`];
+    const [mine, place, of] = [++previews, zone.value.trim(), startsAnew ? "" : job.id];
+    const query = path`/times?when=${newTime() ?? ""}&zone=${place}&job=${of}&expires=`;
     // Half-typed text is no mistake yet. Saving names what is wrong with it.
-    const found = newTime() ? await get(route + query).catch(() => []) : [];
-    const named = found.map((it) => moment(it, zone.value.trim() || undefined));
-    if (mine === previews) fill(times, named.length > 0 && `Runs ${named.join(" · ")}`);
+    const ask = (until) => get(route + query + encodeURIComponent(until)).catch(() => []);
+    const isAsked = newTime() || (of && expires.value.trim());
+    const [found, endless] = isAsked
+      ? await Promise.all([expires.value, "never"].map(ask))
+      : [[], []];
+    const named = (all) => all.map((it) => moment(it, place || undefined)).join(" · ");
+    const runs = `Runs ${named(found)}${found.length < endless.length ? EXPIRES_SOON : ""}`;
+    const tooLate = `It is first due on ${named(endless.slice(0, 1))}. Set Expires to a later time.`;
+    if (mine === previews) fill(times, endless.length > 0 && (found.length ? runs : tooLate));
+  }
+
+  function close(saved) {
+    dropDraft(draftKey);
+    return closed(saved);
   }
 
   async function save() {
+    // What is left out stays, even if it has been changed elsewhere.
     const body = {
-      prompt: prompt.value,
+      prompt: prompt.value.trim() === job.prompt ? null : prompt.value,
       when: newTime(),
       expires: expires.value.trim() || null,
       rights: rights?.changes(),
       ...(isNew && { zone: zone.value.trim() || null }),
     };
-    await close(await post(isNew ? route : route + path`/${job.id}/edit`, body));
+    if (isNew) return close(await post(route, body));
+    const now = (await get(`${route}?all=true`)).find((it) => it.id === job.id);
+    if (!now) throw new Error("This job has been removed, so nothing was saved.");
+    if (!(await agreesToReplace(job, now, body))) return;
+    body.seen = { digest: now.digest, ended: now.state === "ended" };
+    await close(await post(route + path`/${job.id}/edit`, body));
   }
 
   const editor = form(
@@ -88,8 +113,27 @@ export function jobEditor(route, job, close) {
     (it) => it.target.closest("details")?.setAttribute("open", ""),
     true,
   );
+  followFields(editor, values, (typed) => keepDraft(draftKey, { job, values: typed }));
   preview();
   return editor;
+}
+
+/** Asks if saving would start an ended job, or replace what was changed since the form opened. */
+async function agreesToReplace(opened, now, body) {
+  if (now.state === "ended" && opened.state !== "ended") {
+    const effect = h("p", "It ended after you opened this form. Saving would make it run again.");
+    if (!(await confirm("This job has ended", "Schedule it again", effect))) return false;
+  }
+  const labels = { prompt: "Prompt", when: "When", expires: "Expires", ...LABELS };
+  const valueOf = (job, name) => [job[name] ?? job.rights[name] ?? "None"].flat().join("\n");
+  const isSent = (name) => body[name] || Object.hasOwn(body.rights ?? {}, name);
+  const newer = Object.keys(labels)
+    .filter((name) => isSent(name) && valueOf(now, name) !== valueOf(opened, name))
+    .map((name) => [labels[name], h("p.block", valueOf(now, name))]);
+  const effect = h("p", "Saving replaces what it now has:");
+  return (
+    !newer.length || confirm("This job was changed elsewhere", "Save anyway", effect, facts(newer))
+  );
 }
 
 function rightsFields(stored, note) {

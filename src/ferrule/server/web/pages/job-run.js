@@ -37,7 +37,7 @@ export function runEntry({ time, outcome, text, session_id }, job, project, { is
 }
 
 /** Advice for a run that nobody attended names flags. Here, the editor's fields stand for them. */
-function withFields(text) {
+export function withFields(text) {
   const toField = (flag, withValue, alone) => {
     const label = LABELS[withValue ?? alone.replace("-", "_")];
     return label ? `Edit › ${label}${withValue ? ": " : ""}` : flag;
@@ -45,6 +45,7 @@ function withFields(text) {
   return text.replace(/(?<=Allow it with |Raise )--.*/g, (advice) =>
     advice
       .replace(/(?<=^|or )--(?:(allow|perms|gate) |([a-z-]+))/g, toField)
+      .replace("use --continue", "send a message in the run's chat to go on")
       .replaceAll(" --allow ", ", "),
   );
 }

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { kept, patch } from "../lib/patch.js";
 import { href } from "../lib/routes.js";
 import { attempt, badge, button, callout, confirm, count, facts, moment } from "../lib/widgets.js";
-import { jobEditor } from "./job-editor.js";
+import { jobEditor, unsavedJob } from "./job-editor.js";
 import { runEntry } from "./job-run.js";
 
 const LONGEST_TITLE = 80;
@@ -21,6 +21,7 @@ const STANDINGS = {
   expired: ["Expired"],
   cancelled: ["Cancelled"],
   closed: ["Ended with its chat"],
+  unlisted: ["Not in the schedule file", "warn"],
   ended: ["Ended"],
 };
 const WARNINGS = {
@@ -61,6 +62,7 @@ export class JobCard {
     if (JSON.stringify(job) === JSON.stringify(this.#job)) return;
     this.#job = job;
     this.element.id = `job-${job.id}`;
+    if (!this.#editor && unsavedJob(this.#route, job.id)) this.#openEditor();
     this.#draw();
     this.#loadRuns();
   }
@@ -169,14 +171,18 @@ export class JobCard {
   }
 
   #edit() {
+    this.#openEditor();
+    this.#draw();
+    this.#editor.querySelector("textarea").focus();
+  }
+
+  #openEditor() {
     const close = async (saved) => {
       this.#editor = null;
       this.#draw();
       if (saved) await this.#refresh();
     };
     this.#editor = kept(jobEditor(this.#route, this.#job, close));
-    this.#draw();
-    this.#editor.querySelector("textarea").focus();
   }
 
   async #loadRuns() {

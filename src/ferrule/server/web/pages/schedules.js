@@ -4,9 +4,9 @@ import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { watch } from "../lib/live.js";
 import { kept, keyed, patch } from "../lib/patch.js";
-import { attempt, button, empty, page } from "../lib/widgets.js";
+import { attempt, button, callout, empty, page } from "../lib/widgets.js";
 import { JobCard } from "./job.js";
-import { jobEditor } from "./job-editor.js";
+import { jobEditor, unsavedJob } from "./job-editor.js";
 
 const LEAD = "Prompts that run later, once or again and again, while the daemon is running.";
 const NONE = "Add a job with New job, or in a chat with `/loop 1h PROMPT` or `/remind 20m TEXT`.";
@@ -15,6 +15,12 @@ export async function schedulesPage({ project, signal }) {
   const route = path`/projects/${project.id}/schedules`;
   const [report, adding, list] = [h(".report"), h(".stack"), h(".stack")];
   const refresh = watch(`${route}?all=true`, show, signal);
+  const faults = h(".report");
+  const showFaults = (it) =>
+    patch(
+      faults,
+      it.faults.map((text) => callout("error", text)),
+    );
   const cards = keyed(
     (job) => job.id,
     () => new JobCard(project, route, refresh),
@@ -50,6 +56,7 @@ export async function schedulesPage({ project, signal }) {
     document.getElementById(`job-${saved.id}`)?.focus();
   }
 
-  await refresh();
-  return page("Schedules", LEAD, add, report, adding, list);
+  await Promise.all([refresh(), watch(`${route}/attention`, showFaults, signal)()]);
+  if (unsavedJob(route)) await openEditor();
+  return page("Schedules", LEAD, add, report, faults, adding, list);
 }

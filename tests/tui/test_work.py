@@ -135,3 +135,17 @@ async def test_leaving_the_sandbox_is_a_question_or_names_the_command(user, mode
         await ui.send("/gate 2\ragain")
         screen = await ui.sees("Two.")
         assert "/gate 3" in screen and "--gate" not in screen
+
+
+async def test_like_calls_are_one_row_and_a_command_shows_its_diff(user, model):
+    for number in range(25):
+        user.write(f"{number}.txt", f"text {number}\n")
+    reads = [call("read_file", path=f"{number}.txt") for number in range(25)]
+    change = call("run_shell", command="echo other | tr a-z A-Z > 0.txt")
+    model.script(reads[0], sum(reads[2:], reads[1]), change, "Done.")
+    async with launch(user, perms="yolo", size=(80, 60)) as ui:
+        await ui.send("go")
+        screen = await ui.sees("Done.")
+        assert screen.count("read_file") == 1 and "OTHER" in screen
+        await ui.click("25 calls")
+        assert "text 24" not in await ui.sees("read_file 24.txt")

@@ -106,7 +106,8 @@ def test_a_broken_off_answer_stays(chat, model):
     type_in_chat(chat, "go")
     for _ in range(2):
         expect(chat.get_by_role("alert")).to_contain_text("no more")
-        expect(chat.locator(".reply")).to_contain_text("The first half")
+        expect(chat.locator(".reply")).to_have_text("The first half")
+        expect(chat.get_by_text("The answer broke off here.")).to_be_visible()
         chat.reload()
 
 

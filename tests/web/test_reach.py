@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support.hosts import MockHost
 from tests.support.mcp import FakeServer, tool
 from tests.support.model import call
+from tests.support.user import write
 from tests.web.browser import press, type_in_chat, visit
 from tests.web.test_capabilities import check
 
@@ -46,3 +47,21 @@ def test_reach_is_shown_asked_about_and_changed(chat, user, model):
     dialog.get_by_role("checkbox").check()
     press(dialog, "Save reach")
     expect(card.locator(".badges")).to_contain_text("Unconfined")
+
+
+def test_a_plugins_server_gets_the_reach_that_the_user_agrees_to(chat, daemon, user):
+    box, kit = FakeServer(user.home, "box", tools=[tool("run")]), user.home / "kit"
+    write(kit / ".claude-plugin/plugin.json", {"name": "kit"})
+    write(kit / ".mcp.json", {"mcpServers": {"own": box.entry}})
+    source = {"type": "local", "path": str(kit)}
+    daemon.post(f"{daemon.project()}/capabilities/install", {"source": source, "activate": True})
+    visit(chat, "Skills & tools")
+    card, dialog = chat.get_by_role("article", name="kit"), chat.get_by_role("dialog")
+    card.get_by_text("Servers (").click()
+    press(card, "Grant tools")
+    expect(dialog).to_contain_text("Let MCP server kit:own write ~/box.server")
+    press(dialog, "Grant it")
+    press(card, "Choose all")
+    press(card, "Save grants")
+    expect(card.get_by_role("group", name="kit:own")).to_contain_text("write ~/box.server")
+    daemon.post("/questions/none", {"choice": "y"}, 404)

@@ -42,6 +42,7 @@ def test_a_plan_is_sent_back_edited_and_carried_out(chat, user, model):
     question.get_by_label("Your own answer").press_sequentially("satin\n")
     answered(chat, "Painted.")
     expect(mode).to_have_text("Ask")
+    expect(chat.locator(".shown", has_text="you accepted").locator("li").last).to_have_text("Dry")
     said = model.requests[-1].text
     assert all(it in said for it in ("chose: Teal", "two coats", "twice\n2. Dry", "said: satin"))
 
@@ -108,11 +109,11 @@ def test_images_and_files_are_attached(chat, user, model):
         list(picture.getvalue()),
     )
     expect(chat.locator(".attachment")).to_have_count(1)
+    expect(chat.get_by_text("cannot see images. Switch the model")).to_be_visible()
     message.press("Enter")
     answered(chat, "I see.")
     expect(chat.locator(".attachment")).to_have_count(0)
     expect(chat.locator(".prompt img")).to_have_attribute("src", re.compile("^data:image/jpeg"))
-    expect(chat.get_by_text("cannot see images")).to_be_visible()
     assert "SIZE = 7" in model.requests[0].text
 
 

@@ -104,7 +104,7 @@ class SessionCommands(Extension):
         if not session.log.is_stored:
             raise FerruleError("There is nothing to fork yet.")
         copy = await session.run_exclusive(
-            lambda: asyncio.to_thread(self._store.fork, session.folder)
+            lambda: asyncio.to_thread(self._store.fork, session.folder, session.notify)
         )
         return Leave("fork", copy.name, f"Session {copy.name} is a copy of {session.id}.")
 

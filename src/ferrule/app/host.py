@@ -84,7 +84,8 @@ class Host:
                 project.config = project.attended_config()
             folder = _folder(project, resume)
             if resume is not None:
-                folder = project.sessions.fork(folder) if fork else project.sessions.adopt(folder)
+                store = project.sessions
+                folder = store.fork(folder, project.warn) if fork else store.adopt(folder)
             log = _open_log(project, folder, resumed=resume is not None, told=told)
             try:
                 provider = await self._provider(project, log)

@@ -133,6 +133,8 @@ class Withdrawn(BaseEvent, tag="withdrawn", frozen=True):
     prompt_id: str
     text: str
     """What the user had typed, so that a front end can give it back."""
+    taken_back: bool = False
+    """A `Withdraw` asked for this."""
 
 
 class Prompted(BaseEvent, tag="prompted", frozen=True):
@@ -224,6 +226,12 @@ class ToolFinished(BaseEvent, tag="tool_finished", frozen=True):
     """Shown in place of the result's text, if there are any."""
     seconds: float = 0.0
     denial: Denial | None = None
+
+
+class FilesChanged(BaseEvent, tag="files_changed", frozen=True):
+    """What the command or server of a call has done to files, for a user who is watching."""
+
+    blocks: tuple[Block, ...]
 
 
 class Called(BaseEvent, tag="called", frozen=True):
@@ -374,6 +382,7 @@ Event = (
     | ToolOutput
     | SubagentCall
     | ToolFinished
+    | FilesChanged
     | Called
     | Contacted
     | Asked

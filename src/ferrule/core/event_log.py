@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import StorageError
-from ferrule.contracts.messages import Message, Text, Usage
+from ferrule.contracts.messages import Json, Message, Text, ToolCall, Usage
 from ferrule.contracts.text import all_encodable, one_line
 from ferrule.core.history import OUTCOME_UNKNOWN, History, error_result
 from ferrule.core.lasting import SessionTotals
@@ -96,6 +96,7 @@ class EventLog:
     def close_open_ends(self) -> None:
         """Closes what a crashed process left open."""
         questions: set[str] = set()
+        titles: dict[str, str] = {}
         in_turn, last_reply = False, 0
         for event in self._events:
             if isinstance(event, ev.Asked):
@@ -106,11 +107,13 @@ class EventLog:
                 in_turn = isinstance(event, ev.TurnStarted)
             elif isinstance(event, ev.Replied):
                 last_reply = event.id
+            elif isinstance(event, ev.ToolStarted):
+                titles[event.call_id] = event.title
         for question_id in sorted(questions):
             self.emit(ev.Answered(question_id, ""))
         for call in self.history.open_calls:
             # It may have run, so it is never run again.
-            result, title = error_result(call, OUTCOME_UNKNOWN), one_line(call.arguments)
+            result, title = error_result(call, OUTCOME_UNKNOWN), titles.get(call.id) or _gist(call)
             self.emit(ev.Called(call.id, "model", call.name, "", "interrupted", 0.0, 0))
             self.emit(ev.ToolFinished(call.id, call.name, title, "interrupted", result))
         if in_turn and self._journal:
@@ -214,3 +217,12 @@ def _encodable(event: ev.Event) -> ev.Event:
     except UnicodeEncodeError:
         return msgspec.convert(all_encodable(msgspec.to_builtins(event)), type(event))
     return event
+
+
+def _gist(call: ToolCall) -> str:
+    """The first text among the arguments of a call that was never prepared."""
+    try:
+        arguments = msgspec.json.decode(call.arguments, type=Json)
+    except (msgspec.DecodeError, RecursionError):
+        return ""
+    return one_line(next((it for it in arguments.values() if isinstance(it, str)), ""))

@@ -29,7 +29,7 @@ class Inbox:
         """Left from an earlier run. Opening a session starts nothing, so they await the user."""
         for queued in list(self._waiting.values()):
             if queued.prompt.source not in ("user", "job"):
-                self.withdraw(queued.prompt_id)
+                self.give_back(queued)
 
     @property
     def idle(self) -> bool:
@@ -49,14 +49,14 @@ class Inbox:
     def withdraw(self, prompt_id: str) -> None:
         if prompt_id not in self._waiting:
             raise NotFound(f"prompt_id: no prompt {one_line(prompt_id)!r} is waiting.")
-        self.give_back(self._waiting[prompt_id])
+        self.give_back(self._waiting[prompt_id], taken_back=True)
 
-    def give_back(self, queued: Queued) -> None:
+    def give_back(self, queued: Queued, *, taken_back: bool = False) -> None:
         """Says that a prompt will not be delivered."""
         prompt = queued.prompt
         text = (prompt.typed or prompt.text) if prompt.source == "user" else ""
         if self.is_waiting(queued):
-            self._log.emit(Withdrawn(queued.prompt_id, text))
+            self._log.emit(Withdrawn(queued.prompt_id, text, taken_back))
         elif _steers(queued) or prompt.typed:
             self._log.announce(Withdrawn(queued.prompt_id, text))
 

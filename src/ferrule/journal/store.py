@@ -3,6 +3,7 @@
 import itertools
 import mmap
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -148,10 +149,15 @@ class SessionStore:
             _remove(folder)
         return target
 
-    def fork(self, folder: Path) -> Path:
-        """Copies a session, which may be open elsewhere, and gives the copy's folder."""
+    def fork(self, folder: Path, warn: Callable[[str], None]) -> Path:
+        """Copies a session, which may be open elsewhere, under a name of its own."""
+        titles = {it.id: it.title for it in self.summaries()}
+        old = re.sub(r"^Copy (\d+ )?of ", "", titles.get(folder.name) or folder.name)
+        names = (f"Copy {it} of {old}" if it > 1 else f"Copy of {old}" for it in itertools.count(1))
+        short = (one_line(it, _LONGEST_TITLE) for it in names)
         target = self.new()
         self._copy(folder, target)
+        self.rename(target.name, next(it for it in short if it not in titles.values()), str, warn)
         return target
 
     def rename(

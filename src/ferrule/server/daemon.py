@@ -11,7 +11,7 @@ from ferrule.app import Host, Project, Session
 from ferrule.config import Config
 from ferrule.config.projects import RegisteredProject, Registry
 from ferrule.contracts.errors import Conflict, NotFound
-from ferrule.contracts.events import Configured, Event
+from ferrule.contracts.events import Configured, Event, Question
 from ferrule.contracts.text import one_line
 from ferrule.gateway.http import HttpGateway
 from ferrule.system.diagnostics import report_bug
@@ -33,6 +33,8 @@ class Daemon:
         self.registry = Registry(own.config.places.state, own.warn)
         self.file_names = cache(FileNames)
         """By workspace."""
+        self.questions: dict[str, tuple[Question, asyncio.Future[str]]] = {}
+        """The open ones of catalog work, by id, each with the choice that it waits for."""
         self._last_used: dict[str, float] = {}
         """Of the sessions that were opened here, and not by a job."""
         self._gateways: dict[str, HttpGateway] = {}

@@ -1,6 +1,8 @@
 """Tool calls and the user's own commands in the transcript, while they run and after."""
 
+import itertools
 import time
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -24,6 +26,7 @@ _DIFF_LINES = 24
 _ERROR_LINES = 3
 _LIVE_LINES = 5
 _LIVE_CALLS = 3
+_FEWEST_FOLDED = 5
 
 
 class CallRow(TranscriptEntry):
@@ -37,8 +40,30 @@ class CallRow(TranscriptEntry):
         self.was_answered = False
         """It put a question of its own, so its result holds the user's choice."""
         self.inner: dict[str, ev.SubagentCall] = {}
+        self._likes: list[CallRow] = []
+        """The run of like calls that it is folded into. The last of them draws all."""
+
+    @property
+    def like(self) -> str:
+        """Its tool, if it went well and has nothing that must be seen."""
+        event = self.event
+        is_plain = isinstance(event, ev.ToolFinished) and event.state == "ok" and not _diffs(event)
+        return event.tool if is_plain and not self.was_answered else ""
 
     def draw(self, width: int, unfolded: bool) -> Lines:
+        if not self._likes:
+            return self._alone(width, unfolded)
+        if self is not self._likes[-1]:
+            return []
+        size = Text(f"  {count(len(self._likes), 'call')}", ln.MUTED)
+        titles = row(", ".join(it.event.title for it in self._likes[:20]))
+        name = Text(" ").join([row(self.like, "bold"), titles])
+        head = Text.assemble(("✓ ", ln.GOOD), ln.clip(name, width - 2 - size.cell_len), size)
+        # A click lists the calls, and ctrl+o also shows what each gave.
+        rows = (it._alone(width - 2, self.unfolded is None) for it in self._likes if unfolded)
+        return [head, *indent([line for lines in rows for line in lines])]
+
+    def _alone(self, width: int, unfolded: bool) -> Lines:
         event = self.event
         name = Text(" ").join(filter(None, [row(event.tool, "bold"), row(event.title)]))
         if isinstance(event, ev.ToolStarted):
@@ -67,6 +92,33 @@ class CallRow(TranscriptEntry):
         if was_read or (event.state == "interrupted" and "\n" in _result(event)):
             return _last_lines(_result(event), width, unfolded=False)
         return _glance(event, width)
+
+
+def fold_like_calls(entries: Sequence[TranscriptEntry]) -> None:
+    """Makes one row of each run of like calls among the newest entries."""
+    newest = itertools.takewhile(lambda it: isinstance(it, CallRow), reversed(entries))
+    calls = [it for it in newest if isinstance(it, CallRow)][::-1]
+    for tool, run in itertools.groupby(calls, lambda it: it.like):
+        if tool and len(likes := list(run)) >= _FEWEST_FOLDED:
+            opened = next((it.unfolded for it in reversed(likes) if it.unfolded), None)
+            for call in likes:
+                call._likes, call.unfolded = likes, None
+                call.changed()
+            likes[-1].unfolded = opened
+
+
+class ChangedFiles(TranscriptEntry):
+    """What a command did to files."""
+
+    def __init__(self, event: ev.FilesChanged) -> None:
+        super().__init__()
+        self._blocks = event.blocks
+
+    def draw(self, width: int, unfolded: bool) -> Lines:
+        lines = block_lines(self._blocks, width - 2)
+        if not unfolded and (hidden := len(lines) - _DIFF_LINES) > 1:
+            lines = [*lines[:_DIFF_LINES], folded_away(count(hidden, "more line"))]
+        return indent(lines)
 
 
 class OwnCommand(TranscriptEntry):

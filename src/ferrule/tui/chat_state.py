@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from ferrule.app import Session
 from ferrule.contracts import events as ev
-from ferrule.contracts.messages import Image, Reasoning
+from ferrule.contracts.messages import Image, Note, Reasoning
 from ferrule.contracts.operations import UNSHOWN, Command, Interrupt, Prompt, Withdraw, is_command
-from ferrule.tui.calls import CallRow, OwnCommand
+from ferrule.tui.calls import CallRow, ChangedFiles, OwnCommand, fold_like_calls
 from ferrule.tui.entries import (
     CommandOutput,
     NoticeEntry,
@@ -43,7 +43,6 @@ class ChatState:
         self._streams: dict[type[Streamed], Streamed] = {}
         self._streams_are_void = False
         """They stay until the next try brings something in their place."""
-        self._taken_back: set[str] = set()
         self._own: dict[str, OwnCommand] = {}
         """The user's running shell commands, by `ref`."""
         self._prompts: list[tuple[int, TranscriptEntry]] = []
@@ -89,7 +88,6 @@ class ChatState:
         """Withdraws the user's newest waiting prompt, if there is one."""
         waiting = [it for it in session.state().waiting if it.prompt.source == "user"]
         if waiting:
-            self._taken_back.add(waiting[-1].prompt_id)
             session.send(Withdraw(waiting[-1].prompt_id))
         return bool(waiting)
 
@@ -144,7 +142,13 @@ class ChatState:
                 self._streams_are_void = True
             case ev.Replied(message=message):
                 thoughts = (part.text for part in message.parts if isinstance(part, Reasoning))
-                self._settle("\n\n".join(thoughts), message.text)
+                text = message.text.removesuffix("\n\n[broken off]")
+                self._settle("\n\n".join(thoughts), text)
+                if text != message.text:
+                    self.entries.append(NoticeEntry("The answer broke off here."))
+            case ev.Noted(note=Note(key="plan", text=text)):
+                if (plan := text.partition("\n")[2].strip()) != self.last_reply.strip():
+                    self.entries += [NoticeEntry("The plan that you accepted:"), Reply(plan)]
             case _:
                 self._call(event)
 
@@ -160,8 +164,11 @@ class ChatState:
             case ev.ToolFinished() if call := self.calls.pop(event.call_id, None):
                 call.event = event
                 call.changed()
+                fold_like_calls(self.entries)
             case ev.ToolFinished():
                 self.entries.append(CallRow(event))
+            case ev.FilesChanged():
+                self.entries.append(ChangedFiles(event))
 
     def _answered(self, event: ev.Answered) -> None:
         question = self.questions.pop(event.question_id, None)
@@ -194,7 +201,7 @@ class ChatState:
                 self.queued.pop(event.prompt_id, None)
                 if event.text:
                     self.returned.insert(0, event.text)
-                is_news = event.prompt_id and event.prompt_id not in self._taken_back
+                is_news = event.prompt_id and not event.taken_back
                 if event.text and is_news and not self.returned[1:]:
                     self.entries.append(NoticeEntry(_RETURNED, "info"))
             case ev.Rewound() | ev.Redone():

@@ -110,7 +110,9 @@ class Transcript(Pager):
         self.lines, self._owners, joins = Lines(), [], True
         for entry in self._entries[first:]:
             lines = entry.lines(self._width, self._unfolded)
-            if lines and self.lines and not (joins and entry.tight):
+            if not lines:
+                continue
+            if self.lines and not (joins and entry.tight):
                 self.lines.append(Text())
                 self._owners.append(entry)
             self.lines += lines

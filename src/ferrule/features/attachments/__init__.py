@@ -31,7 +31,7 @@ class Attachments(Extension):
         if prompt.source != "user" or prompt.typed or "@" not in prompt.text:
             return ()
         session, images = self._session, list[Image]()
-        paths = list(dict.fromkeys(self._mentioned(prompt.text[:_MOST_SCANNED])))
+        paths = list(dict.fromkeys(it for _, it in mentions(prompt.text, self._places) if it))
         if len(paths) > MOST_ATTACHED:
             session.notify(f"Only the first {MOST_ATTACHED} paths after an @ are attached.")
         for path in paths[:MOST_ATTACHED]:
@@ -52,41 +52,37 @@ class Attachments(Extension):
             self._session.emit(Notice(f"Attached {', '.join(self._attached)}."))
             self._attached.clear()
 
-    def _mentioned(self, text: str) -> Iterator[str]:
-        """The existing paths that follow an `@`. `@types/node` and `@alice` stay mere words."""
-        names_in = cache(_names_in)
 
-        def spelled(folder: Path, words: str) -> str:
-            """The longest path in a folder that the words start with."""
-            for plain, name in names_in(folder):
-                rest = words.removeprefix(plain)
-                if (
-                    rest != words
-                    and rest[:1] == "/"
-                    and (inner := spelled(folder / name, rest[1:]))
-                ):
-                    return f"{name}/{inner}"
-                if rest != words and re.match(r"""[.,;:!?)\]'"]*(\s|$)""", rest):
-                    return name
-            return ""
+def mentions(text: str, places: Places) -> Iterator[tuple[str, str]]:
+    """What follows each `@`, with the path that it names. `@types/node` and `@alice` name none."""
+    text = text[:_MOST_SCANNED]
+    names_in = cache(_names_in)
 
-        for mention in re.finditer(_MENTION, text):
-            written = mention[1] or mention[2] or mention[3].replace("\\ ", " ")
-            bare = written.rstrip(".,;:!?)]'\"")
-            for path, file in ((written, written), (bare, re.sub(r":\d+(:\d+)?$", "", bare))):
-                if file.strip("/") and os.path.exists(self._places.resolve(file)):  # noqa: PTH110
-                    yield path
-                    break
-            else:
-                # It may hold spaces, or one that only looks like a space, as screenshots' names do.
-                words = (
-                    mention[1]
-                    or mention[2]
-                    or text[mention.start() + 1 :][:500].replace("\\ ", " ")
-                )
-                above = written[: written.partition(" ")[0].rfind("/") + 1]
-                if name := spelled(self._places.resolve(above), _plain(words[len(above) :])):
-                    yield above + name
+    def spelled(folder: Path, words: str) -> str:
+        """The longest path in a folder that the words start with."""
+        for plain, name in names_in(folder):
+            rest = words.removeprefix(plain)
+            if rest != words and rest[:1] == "/" and (inner := spelled(folder / name, rest[1:])):
+                return f"{name}/{inner}"
+            if rest != words and re.match(r"""[.,;:!?)\]'"]*(\s|$)""", rest):
+                return name
+        return ""
+
+    for mention in re.finditer(_MENTION, text):
+        written = mention[1] or mention[2] or mention[3].replace("\\ ", " ")
+        bare = written.rstrip(".,;:!?)]'\"")
+        for path, file in ((written, written), (bare, re.sub(r":\d+(:\d+)?$", "", bare))):
+            if file.strip("/") and os.path.exists(places.resolve(file)):  # noqa: PTH110
+                yield path, path
+                break
+        else:
+            # It may hold spaces, or one that only looks like a space, as screenshots' names do.
+            words = (
+                mention[1] or mention[2] or text[mention.start() + 1 :][:500].replace("\\ ", " ")
+            )
+            above = written[: written.partition(" ")[0].rfind("/") + 1]
+            name = spelled(places.resolve(above), _plain(words[len(above) :]))
+            yield file, name and above + name
 
 
 def _plain(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.events import FilesChanged
 from ferrule.contracts.extension import (
     Extension,
     PastPrompt,
@@ -45,6 +47,7 @@ class Rewind(Extension):
         self._recorder = recorder
         self._redact = redact
         self._is_closed = is_closed
+        recorder.after_programs = self._show_changes
 
     def commands(self) -> Sequence[SlashCommand]:
         return (
@@ -75,6 +78,13 @@ class Rewind(Extension):
     async def _diff(self, _: str) -> Sequence[Block]:
         return await (await self._going_back()).diff()
 
+    async def _show_changes(self, mark: int) -> None:
+        if not self._session.interactive:
+            return
+        with suppress(OSError):  # The recorder has said that the change is not on record.
+            if blocks := await self._now().changes_after(mark):
+                self._session.emit(FilesChanged(tuple(blocks)))
+
     def _prompt(self, words: _Words) -> PastPrompt:
         prompts = self._session.prompts
         if words.id:
@@ -90,9 +100,12 @@ class Rewind(Extension):
         return prompts[-words.number]
 
     async def _going_back(self) -> "GoingBack":
+        await self._recorder.tracker.catch_up()
+        return self._now()
+
+    def _now(self) -> "GoingBack":
         from ferrule.features.rewind.going_back import GoingBack
 
-        await self._recorder.tracker.catch_up()
         return GoingBack(self._session, self._recorder.tracker, self._redact, self._is_closed)
 
     async def _alone(self, work: Callable[["GoingBack"], Awaitable[str]]) -> Sequence[Block]:

@@ -19,6 +19,7 @@ from ferrule.features.rewind.states import digest_of, links_of, status_of
 from ferrule.features.rewind.steps import Chains, RecordedChange, Step, changes_of
 from ferrule.features.rewind.tracker import Tracker
 
+_FILES_AT_A_GLANCE, _DIFF_AT_A_GLANCE = 5, 8_000
 _REDO = "/redo takes this back, with any edit of your own that went with it."
 _OTHER_BRANCH = "If you have switched branches, switch back and /undo again."
 _WAY_ON = "Unless that changes, the next /undo goes on to the turn before."
@@ -48,6 +49,21 @@ class GoingBack:
         if not blocks:
             return [TextBlock(f"{self._no_change('This session has changed no file')}.")]
         return [*blocks, *map(TextBlock, filter(None, [self._unseen()]))]
+
+    async def changes_after(self, mark: int) -> list[Block]:
+        """The diffs of the files that have changed since an event. Git's own are left out."""
+        steps = (it for it in self._history.steps() if it.id > mark)
+        chains = self._history.chains(it for it in changes_of(steps) if not place_of(it.path))
+        first = dict(list(chains.items())[:_FILES_AT_A_GLANCE])
+        blocks = [
+            TextBlock(f"{it.path}: changed. /diff shows how.")
+            if isinstance(it, DiffBlock) and len(it.diff) > _DIFF_AT_A_GLANCE
+            else it
+            for it in await asyncio.to_thread(self._blocks, first)
+        ]
+        if rest := len(chains) - len(first):
+            blocks.append(TextBlock(f"And {count(rest, 'more file')}. /diff shows them."))
+        return blocks
 
     async def preview(self, prompt: PastPrompt) -> Sequence[Block]:
         chains = self._history.chains(changes_of(self._since(prompt)))

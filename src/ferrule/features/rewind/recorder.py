@@ -1,6 +1,6 @@
 """Records what each call and each background job does to files."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +40,8 @@ class ChangeRecorder(Extension):
 
     def __init__(self, session: SessionContext, spawner: Spawner, redactor: Redactor) -> None:
         self._redactor = redactor
+        self.after_programs: Callable[[int], Awaitable[None]] | None = None
+        """Called once a command or a server has changed files, with the `mark` from before it."""
         self._session = session
         self._spawner = spawner
 
@@ -90,9 +92,12 @@ class ChangeRecorder(Extension):
     @asynccontextmanager
     async def _around_programs(self, effects: Sequence[Effect]) -> AsyncIterator[None]:
         async with self.tracker.folders(effects) as fault:
+            mark = self.mark()
             for effect in effects:
                 if fault and isinstance(effect, RunCommand) and effect.contained:
                     concern = f"it cannot be undone, since there is no snapshot: {fault}"
                     again = replace(effect, contained=False, concern=concern)
                     await self._session.authorize([again], [TextBlock(effect.command, "bash")])
             yield
+        if self.after_programs and any(it.id > mark for it in self.tracker.history.steps()[-1:]):
+            await self.after_programs(mark)

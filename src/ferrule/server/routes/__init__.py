@@ -11,12 +11,14 @@ from ferrule.server.routes import (
     schedules,
     secrets,
     sessions,
+    slow,
     usage,
 )
 
 ENDPOINTS = (
     *projects.ENDPOINTS,
     *capabilities.ENDPOINTS,
+    *slow.ENDPOINTS,
     *marketplaces.ENDPOINTS,
     *imports.ENDPOINTS,
     *connections.ENDPOINTS,

@@ -1,5 +1,6 @@
 """Sessions: operations go in, and events come out."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ from msgspec import Meta, Struct, convert
 from msgspec.structs import asdict, replace
 
 from ferrule.app import Project, Session
+from ferrule.app.mentions import mistyped_mentions
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.events import Configured, Event
 from ferrule.contracts.messages import Usage
@@ -61,10 +63,16 @@ class SessionView(Struct):
     waiting: list[str]
     """The ids of the user's prompts that can be withdrawn, oldest first."""
     last_event_id: int
+    stored: bool
+    """False until it has a journal. Until then, its id ends with the daemon."""
 
 
 class PartOfPath(Struct):
     q: Annotated[str, Meta(max_length=200)] = ""
+
+
+class Draft(Body, frozen=True):
+    text: str
 
 
 class CommandRow(Struct):
@@ -97,6 +105,14 @@ async def find_files(daemon: Daemon, project_id: str, query: PartOfPath) -> list
     names = daemon.file_names(daemon.config_of(project_id).places.workspace)
     await names.relist()
     return names.matching(query.q)
+
+
+async def check_mentions(daemon: Daemon, project_id: str, body: Draft) -> dict[str, str]:
+    """The `@paths` of a message that look mistyped, each with the nearest path, or with none."""
+    places = daemon.config_of(project_id).places
+    names = daemon.file_names(places.workspace)
+    await names.relist()
+    return await asyncio.to_thread(mistyped_mentions, body.text, places, names)
 
 
 async def open_session(daemon: Daemon, project_id: str, body: OpenSession) -> SessionView:
@@ -173,6 +189,7 @@ def _state(session: Session) -> SessionView:
         running=state.running,
         waiting=[it.prompt_id for it in state.waiting if it.prompt.source == "user"],
         last_event_id=state.last_event_id,
+        stored=state.stored,
     )
 
 
@@ -180,6 +197,7 @@ _PROJECT, _ONE = "/api/projects/{id}", "/api/sessions/{id}"
 ENDPOINTS = (
     Endpoint("GET", f"{_PROJECT}/defaults", session_defaults, Defaults),
     Endpoint("GET", f"{_PROJECT}/files", find_files, list[str], query=PartOfPath),
+    Endpoint("POST", f"{_PROJECT}/mentions", check_mentions, dict[str, str], body=Draft),
     Endpoint("POST", f"{_PROJECT}/sessions", open_session, SessionView, body=OpenSession),
     Endpoint("GET", _ONE, session_state, SessionView),
     Endpoint("GET", f"{_ONE}/commands", list_commands, list[CommandRow]),

@@ -1,6 +1,7 @@
 """Catalog work that takes a while. A client that accepts an event stream sees it go on."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
@@ -13,12 +14,12 @@ from ferrule.catalog.types.decisions import YES, Answers, Decision
 from ferrule.catalog.types.reports import MissingKeys, NeedsChoice, Option
 from ferrule.config import Config
 from ferrule.contracts.advice import shown_on
-from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.events import Notice, Progress
+from ferrule.contracts.errors import FerruleError, NotFound
+from ferrule.contracts.events import Notice, Progress, Question
 from ferrule.contracts.operations import Answer
 from ferrule.contracts.text import encodable
 from ferrule.server.daemon import Daemon
-from ferrule.server.endpoint import Endpoint
+from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.wire import CODES, EVENT_STREAM, EventStream, failure_of, frame
 
 
@@ -49,7 +50,19 @@ class Login(Struct, tag="login"):
     url: str
 
 
-Report = Progress | Notice | Login | Succeeded | Failed
+class Asking(Struct, tag="question"):
+    """The work waits for `POST /api/questions/ID`. It needs `Accept: text/event-stream; asks`."""
+
+    id: str
+    question: Question
+
+
+class Choosing(Body, frozen=True):
+    choice: str
+    """The `key` of one of the question's choices."""
+
+
+Report = Progress | Notice | Login | Asking | Succeeded | Failed
 Work = Callable[[Catalog, Answers], Awaitable[object]]
 
 
@@ -62,8 +75,19 @@ def slow_endpoint(
 
 async def slowly(daemon: Daemon, config: Config, accept: str, work: Work) -> object:
     if EVENT_STREAM in accept and "application/json" not in accept:
-        return EventStream(_frames(daemon, config, work))
+        return EventStream(_frames(daemon, config, work, asks="; asks" in accept))
     return await _done(Project(config, daemon.own.warn), work, Answers())
+
+
+async def answer(daemon: Daemon, question_id: str, body: Choosing) -> Choosing:
+    """Answers a question of catalog work, such as what a plugin's server may reach."""
+    question, chosen = daemon.questions.get(question_id, (None, None))
+    if not question or not chosen or chosen.done():
+        raise NotFound("That question is no longer open.")
+    if body.choice not in (keys := [it.key for it in question.choices]):
+        raise FerruleError(f"choice: must be one of {', '.join(keys)}.")
+    chosen.set_result(body.choice)
+    return body
 
 
 async def _done(project: Project, work: Work, answers: Answers) -> object:
@@ -74,7 +98,9 @@ async def _done(project: Project, work: Work, answers: Answers) -> object:
         await project.aclose()
 
 
-async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[bytes, None]:
+async def _frames(
+    daemon: Daemon, config: Config, work: Work, *, asks: bool
+) -> AsyncGenerator[bytes, None]:
     """A client that hangs up cancels the work, which leaves the catalog as it was."""
     reports, loop = asyncio.Queue[Report](), asyncio.get_running_loop()
 
@@ -82,6 +108,14 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
         loop.call_soon_threadsafe(reports.put_nowait, report)
 
     async def ask(decision: Decision) -> Answer | None:
+        if asks and decision.kind in ("plugin_reach", "host"):
+            key, chosen = os.urandom(8).hex(), loop.create_future()
+            daemon.questions[key] = decision.question, chosen
+            tell(Asking(key, decision.question))
+            try:
+                return Answer(key, await chosen)
+            finally:
+                daemon.questions.pop(key, None)
         if decision.kind != "login":
             return None
         tell(Login(decision.subject, decision.question.text))
@@ -110,3 +144,6 @@ async def _frames(daemon: Daemon, config: Config, work: Work) -> AsyncGenerator[
     finally:
         task.cancel()
         await asyncio.wait([task])
+
+
+ENDPOINTS = (Endpoint("POST", "/api/questions/{id}", answer, Choosing, body=Choosing),)

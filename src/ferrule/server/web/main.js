@@ -3,8 +3,8 @@
 import { chatPage } from "./chat/page.js";
 import { get, hasToken, takeTokenFromAddress } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
-import { awayBanner } from "./lib/live.js";
-import { folderName, here, href } from "./lib/routes.js";
+import { awayBanner, poll } from "./lib/live.js";
+import { here, href, projectName } from "./lib/routes.js";
 import { load } from "./lib/widgets.js";
 import { agentsPage } from "./pages/agents.js";
 import { capabilitiesPage } from "./pages/capabilities.js";
@@ -15,6 +15,7 @@ import { missingPage, projectsPage } from "./pages/projects.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { signInPage } from "./pages/signin.js";
 import { usagePage } from "./pages/usage.js";
+import { cutOffNotice } from "./pages/work.js";
 import { Shell } from "./shell.js";
 
 const PAGES = {
@@ -51,10 +52,13 @@ async function currentPage(signal) {
   const page = project && (Object.hasOwn(PAGES, here().page) ? here().page : "chat");
   shell.show(projects, project ?? last, page, signal);
   document.title = project
-    ? `${PAGES[page].title} · ${folderName(project.path)} · Ferrule`
+    ? `${PAGES[page].title} · ${projectName(project, projects)} · Ferrule`
     : "Projects · Ferrule";
   if (!project) return projectsPage(projects, (all) => shell.update(all, lastOf(all)), signal);
-  if (project.missing) return missingPage(project, signal);
+  // The project may be removed, or its folder may go or come back, while its page is open.
+  const isAsShown = (it) => it.id === project.id && it.missing === project.missing;
+  poll("/projects", (all) => (all.some(isAsShown) ? shell.update(all, project) : show()), signal);
+  if (project.missing) return missingPage(project);
   localStorage.setItem(LAST_PROJECT, project.id);
   return PAGES[page].show({ project, projects, signal, shell });
 }
@@ -62,7 +66,7 @@ async function currentPage(signal) {
 const lastOf = (projects) =>
   projects.find((it) => it.id === localStorage.getItem(LAST_PROJECT) && !it.missing);
 
-fill(document.body, awayBanner(), stage);
+fill(document.body, awayBanner(cutOffNotice()), stage);
 await takeTokenFromAddress();
 addEventListener("hashchange", show);
 addEventListener("signedout", show);

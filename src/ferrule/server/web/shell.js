@@ -1,8 +1,10 @@
 // The frame around every page: the project, the pages and the recent chats.
 
+import { path } from "./lib/api.js";
 import { h, icon } from "./lib/dom.js";
+import { watch } from "./lib/live.js";
 import { kept, patch } from "./lib/patch.js";
-import { folderName, href } from "./lib/routes.js";
+import { href, projectName } from "./lib/routes.js";
 import { arrowsAmong, badge } from "./lib/widgets.js";
 import { RecentChats } from "./recent.js";
 
@@ -19,6 +21,7 @@ export class Shell {
     brand(),
   );
   #where = h("span.where");
+  #jobsMark = kept(h("span.mark-of-page"));
   #recent = new RecentChats();
   #menu = h(
     "button.button.quiet",
@@ -46,6 +49,10 @@ export class Shell {
     [this.#page, this.#signal] = [page, signal];
     this.update(projects, project);
     this.#toggle(false);
+    patch(this.#jobsMark);
+    if (!page || project.missing) return;
+    const route = path`/projects/${project.id}/schedules/attention`;
+    watch(route, (it) => patch(this.#jobsMark, jobsBadge(it)), signal)().catch(() => {});
   }
 
   /** For a change of the projects while the page stays. */
@@ -58,14 +65,14 @@ export class Shell {
       link(
         href(project.id, name, name === "chat" && this.#recent.lastOpened),
         picture,
-        title,
+        [title, name === "schedules" && this.#jobsMark],
         name === page,
       ),
     );
     const all = link(href("projects"), "folder", "Projects", !page);
     const picker = project && projectPicker(projects, project, page ?? "chat");
     patch(this.#side, brand(), picker, pages, all, kept(this.#recent.element));
-    patch(this.#where, project && folderName(project.path));
+    patch(this.#where, project && projectName(project, projects));
   }
 
   refreshChats() {
@@ -99,15 +106,18 @@ export class Shell {
   }
 }
 
+function jobsBadge({ paused, held, faults }) {
+  if (faults.length) return badge("Damaged", "bad");
+  return paused ? badge(`${paused} paused`, "warn") : held > 0 && badge(`${held} held`, "warn");
+}
+
 /** Links, since a closed `select` would go to another project at each press of an arrow. */
 function projectPicker(projects, current, page) {
-  const names = projects.map((it) => folderName(it.path));
-  const isShared = (name) => names.indexOf(name) !== names.lastIndexOf(name);
-  const link = ({ id, path, missing }, index) =>
+  const link = ({ id, path, missing }) =>
     h(
       "a.link",
       { key: id, href: href(id, page), title: path, "aria-current": id === current.id && "true" },
-      isShared(names[index]) ? path : names[index],
+      projectName({ path }, projects),
       missing && badge("Missing", "bad"),
     );
   function onkeydown(event) {
@@ -119,7 +129,7 @@ function projectPicker(projects, current, page) {
     picker.firstChild.focus();
     event.stopPropagation();
   }
-  const name = folderName(current.path);
+  const name = projectName(current, projects);
   const label = { "aria-label": `Project: ${name}`, title: current.path };
   const summary = h("summary.link", label, h("span", name), icon("down"));
   return h("details.picker", { onkeydown }, summary, projects.map(link));

@@ -1,8 +1,10 @@
 """Finds a workspace's files by a part of their path, for completing `@`."""
 
 import asyncio
+import difflib
 import heapq
 import itertools
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -23,6 +25,14 @@ class FileNames:
 
     def matching(self, typed: str) -> list[str]:
         return best(typed, self._paths) or _scattered(typed, self._paths)
+
+    def nearest(self, typed: str) -> str | None:
+        """The file that a wrong path may stand for. Empty if it only has the ending of some."""
+        ending = os.path.splitext(typed)[1].lower()  # noqa: PTH122 (there may be 50,000)
+        alike = {it: it for it in self._paths if ending and it.lower().endswith(ending)}
+        alike = {it.rpartition("/")[2]: it for it in alike} | alike
+        close = difflib.get_close_matches(typed[:200], alike, 1, 0.8)
+        return alike[close[0]] if close else "" if alike else None
 
     async def relist(self) -> bool:
         """False if the list is fresh enough as it is."""

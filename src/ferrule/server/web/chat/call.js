@@ -9,6 +9,7 @@ import { partsOf, textOf } from "./messages.js";
 const MARKS = { ok: "✓", error: "✕", denied: "⊘", interrupted: "–" };
 const LAST_LINES = 6;
 const LAST_CALLS = 3;
+const FEWEST_FOLDED = 5;
 const NOTICEABLE_SECONDS = 0.5;
 const NOBODY_THERE = "Nobody was there to approve this. Ask for it again here.";
 
@@ -58,6 +59,7 @@ export class Call {
     const after = [this.#inner.size && count(this.#inner.size, "call"), time].filter(Boolean);
     const summary = h("summary", line({ tool, title, state }), h("small", after.join(" · ")));
     this.element.className = `tool ${state}`;
+    if (state === "ok" && !this.#hasDiff) this.element.dataset.like = tool;
     // Most output is never looked at, so it is built when it is opened.
     patch(this.#details, summary, open && h(".output", this.#whole()));
     const rest = [!open && this.#latest(), denial?.fix && advice(denial.fix, this.#run)].flat();
@@ -85,6 +87,35 @@ export class Call {
     if (this.#inner.size && this.#printed) return [tail(this.#printed)];
     return [(state !== "ok" || this.#printed) && tail(textOf(message, "tool_result"))];
   }
+}
+
+/** Makes one row, which opens, of a run of calls that used the same tool and went well. */
+export function foldLikeCalls(element) {
+  const { like: tool } = element.dataset;
+  if (!tool) return;
+  const run = [element];
+  while (run[0].previousSibling?.dataset.like === tool) run.unshift(run[0].previousSibling);
+  while (run.at(-1).nextSibling?.dataset.like === tool) run.push(run.at(-1).nextSibling);
+  const rowsOf = (it) => (it.matches(".likes") ? [...it.querySelectorAll(".tool")] : [it]);
+  const rows = run.flatMap(rowsOf);
+  if (rows.length < FEWEST_FOLDED) return;
+  const fresh = () =>
+    h(".tool.likes", { "data-like": tool }, h("details", h("summary"), h(".output")));
+  const group = run[0].matches(".likes")
+    ? run[0]
+    : run[0].insertAdjacentElement("beforebegin", fresh());
+  const [summary, list] = group.firstChild.children;
+  // What the user has opened stays in view.
+  group.firstChild.open ||= run.some((it) => it !== group && it.firstChild.open);
+  for (const it of run.filter((it) => it !== group)) {
+    it.remove();
+    list.append(...rowsOf(it));
+  }
+  const title = rows
+    .slice(0, 10)
+    .map((it) => it.querySelector(".title").textContent)
+    .join(", ");
+  patch(summary, line({ tool, title, state: "ok" }), h("small", count(rows.length, "call")));
 }
 
 export const tail = (text) =>

@@ -1,7 +1,10 @@
-// Where the user types: Enter sends, and Shift+Enter makes a line. What was not sent comes back.
+// Where the user types. Enter sends, and Shift+Enter makes a line, as Enter does on a touch screen.
+// What was not sent comes back.
 
 import { fill, h } from "../lib/dom.js";
-import { attempt, button, callout } from "../lib/widgets.js";
+import { dropDraft, keepDraft, readDraft } from "../lib/drafts.js";
+import { patch } from "../lib/patch.js";
+import { attempt, button, callout, errorCallout } from "../lib/widgets.js";
 import { Attachments } from "./attachments.js";
 import { Offers } from "./offers.js";
 
@@ -11,8 +14,26 @@ const SHELL_LINE = /^!\s*([^\s!?=[]|\[\[?\s(?![^\]]*\]\())/;
 const SLASH_LINE = /^\/[^\s/]+(\s|$)/;
 const KEYED = ["insertText", "insertCompositionText"];
 
-/** Unsent images, by draft. They are too large for the storage that keeps the text. */
+/** Unsent images, by draft, for those that are too large for the browser's storage. */
 const draftImages = new Map();
+const imagesOf = (key) => draftImages.get(key) ?? readDraft(`${key}.images`) ?? [];
+
+function keepImages(key, images) {
+  draftImages.set(key, images);
+  return keepDraft(`${key}.images`, images);
+}
+
+/** Puts one chat's draft before another's. */
+export function moveDraft(from, to) {
+  const text = [from, to]
+    .map((key) => readDraft(key)?.text)
+    .filter(Boolean)
+    .join("\n");
+  keepDraft(to, { ...(readDraft(from) ?? readDraft(to)), text });
+  keepImages(to, [from, to].flatMap(imagesOf));
+  dropDraft(from);
+  keepImages(from, []);
+}
 
 const TOUCH = matchMedia("(pointer: coarse)");
 
@@ -31,11 +52,15 @@ export class Composer {
   sent = Promise.resolve();
   report = h(".report");
   attachments = new Attachments({
-    changed: () => this.#changed(),
+    changed: () => this.#imagesChanged(),
     refuse: (text) => this.report.append(callout("error", text)),
   });
   #stop = button("Stop", () => attempt(this.#stop, this.report, this.#chat.stop));
   #send = button("Send", () => this.#submit(), "primary");
+  #unseen = h(".report");
+  #blindModel;
+  /** The text whose `@paths` the user has been warned of. Sending it again overrules that. */
+  #doubted;
   #chat;
   #offers;
   #question;
@@ -45,8 +70,9 @@ export class Composer {
   #typedBang = false;
 
   /**
-   * `chat` has `submit(operation)`, `stop()`, `takeBack()`, `lastPrompt()`, `draftKey()`, and
-   * what `Offers` needs. `controls` stand under the text.
+   * `chat` has `submit(operation)`, `stop()`, `takeBack()`, `lastPrompt()`, `draftKey()`,
+   * `mistyped(text)`, `attached()`, `chooseModel()`, and what `Offers` needs. `controls` stand
+   * under the text.
    */
   constructor(chat, controls) {
     this.#chat = chat;
@@ -54,21 +80,24 @@ export class Composer {
     const { element, control } = this.attachments;
     const row = h(".tools", control, controls, h(".actions", this.#stop, this.#send));
     const entry = h(".entry", element, this.input, row);
-    this.element = h(".composer", this.report, this.#offers.element, entry);
-    this.input.value = sessionStorage.getItem(chat.draftKey()) ?? "";
-    this.attachments.set(draftImages.get(chat.draftKey()) ?? []);
+    this.element = h(".composer", this.report, this.#unseen, this.#offers.element, entry);
+    this.#draftKey = chat.draftKey();
+    const { text = "", typedBang = false } = readDraft(this.#draftKey) ?? {};
+    [this.input.value, this.#typedBang] = [text, typedBang];
+    this.attachments.set(imagesOf(this.#draftKey));
     this.show({});
   }
 
   /** `question` is the card of the open question, to which Tab leads. */
-  show({ busy, question }) {
-    this.#question = question;
+  show({ busy, question, blindModel }) {
+    [this.#question, this.#blindModel] = [question, blindModel];
+    this.#warnOfBlindness();
     if (!busy && document.activeElement === this.#stop) this.resume();
     this.#stop.hidden = !busy;
     const invitation = busy ? "Type to steer the turn" : "Ask, / for commands, @ for files";
     const answering = `${TOUCH.matches ? "Tap an answer" : "Tab to answer"}, or type a message`;
     this.input.placeholder = question ? answering : invitation;
-    if (this.#draftKey !== this.#chat.draftKey()) this.#keepDraft();
+    if (this.#draftKey !== this.#chat.draftKey()) this.#moveDraft();
   }
 
   /** Takes the keys back, with text that was typed elsewhere. */
@@ -112,7 +141,8 @@ export class Composer {
   }
 
   #submit(type = this.#isShell || SLASH_LINE.test(this.input.value) ? "command" : "prompt") {
-    const [text, wasShell] = [this.input.value.trim(), this.#isShell];
+    // The first line keeps its indent.
+    const [text, wasShell] = [this.input.value.replace(/^\s*\n/, "").trimEnd(), this.#isShell];
     const images = type === "prompt" ? this.attachments.images : [];
     if (!text && !images.length) return;
     const message = { type, text: SLASH_LINE.test(text) ? ` ${text}` : text, images };
@@ -121,11 +151,52 @@ export class Composer {
     this.#set("");
     if (images.length) this.attachments.set([]);
     this.sent = this.sent
+      .then(() => type === "prompt" && this.#checkMentions(text))
       .then(() => this.#chat.submit(type === "prompt" ? message : { type, text }))
       .catch((error) => {
         this.giveBack({ text, images }, wasShell);
-        fill(this.report, callout("error", error.message));
+        fill(this.report, error.warnings ?? errorCallout(error));
       });
+  }
+
+  async #checkMentions(text) {
+    if (!text.includes("@") || text === this.#doubted) return;
+    const slips = Object.entries(await this.#chat.mistyped(text));
+    if (!slips.length) return;
+    this.#doubted = text;
+    const warning = ([written, path]) => {
+      const mend = ({ currentTarget }) => {
+        const right = path.includes(" ") ? `@"${path}"` : `@${path}`;
+        this.#set(
+          this.input.value
+            .replaceAll(`@"${written}"`, `@${written}`)
+            .split(`@${written}`)
+            .join(right),
+        );
+        currentTarget.parentNode.remove();
+      };
+      const said = `Not sent: there is no \`${written}\` to attach. Correct it, or send again to keep it as a word.`;
+      return callout("warning", said, path && button(`Use @${path}`, mend));
+    };
+    throw Object.assign(new Error("A path is mistyped."), { warnings: slips.map(warning) });
+  }
+
+  #warnOfBlindness() {
+    const model = this.attachments.images.length > 0 && this.#blindModel;
+    const said = `${model} cannot see images. Switch the model, or the image is left out.`;
+    patch(
+      this.#unseen,
+      model && callout("warning", said, button("Switch model", this.#chat.chooseModel)),
+    );
+  }
+
+  #imagesChanged() {
+    const { images } = this.attachments;
+    if (!keepImages(this.#draftKey, images))
+      fill(this.report, callout("warning", "These images are too large to outlast a reload."));
+    if (images.length) this.#chat.attached();
+    this.#warnOfBlindness();
+    this.#changed();
   }
 
   #set(text, typedBang = false) {
@@ -141,17 +212,15 @@ export class Composer {
     this.#offers.update();
   }
 
-  /** The key changes when a new chat gets its session. */
-  #keepDraft() {
-    sessionStorage.removeItem(this.#draftKey);
-    draftImages.delete(this.#draftKey);
+  /** The key changes when a new chat's session is stored. */
+  #moveDraft() {
+    moveDraft(this.#draftKey, this.#chat.draftKey());
     this.#draftKey = this.#chat.draftKey();
-    draftImages.set(this.#draftKey, this.attachments.images);
-    try {
-      sessionStorage.setItem(this.#draftKey, this.input.value);
-    } catch {
+  }
+
+  #keepDraft() {
+    if (!keepDraft(this.#draftKey, { text: this.input.value, typedBang: this.#typedBang }))
       fill(this.report, callout("warning", "This text is too long to outlast a reload."));
-    }
   }
 
   #onKey(event) {
@@ -160,8 +229,8 @@ export class Composer {
     event.stopPropagation();
   }
 
-  #takes({ key, shiftKey }) {
-    const isEnter = key === "Enter" && !shiftKey;
+  #takes({ key, shiftKey, ctrlKey, metaKey }) {
+    const isEnter = key === "Enter" && (ctrlKey || metaKey || !(shiftKey || TOUCH.matches));
     if (this.#offers.takes(key, isEnter)) return true;
     if (isEnter) this.#submit();
     else if (this.#question && key === "Tab" && !shiftKey) this.#question.takeKeys();

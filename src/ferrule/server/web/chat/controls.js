@@ -42,6 +42,11 @@ export class Controls {
     );
   }
 
+  chooseModel(value) {
+    const line = { label: "Model", hint: MODEL_HINT, submit: "Switch", value };
+    askFor("Switch the model", line, (name) => this.#chat.run(`/model ${name}`));
+  }
+
   #modes(current) {
     const toPerms = (perms) => [
       perms !== "plan" && { type: "configure", perms },
@@ -76,10 +81,8 @@ export class Controls {
 
   #figures({ model, effort, window, window_used, usage, perms, gate }) {
     const { run } = this.#chat;
-    const line = { label: "Model", hint: MODEL_HINT, submit: "Switch", value: model };
-    const choose = () => askFor("Switch the model", line, (name) => run(`/model ${name}`));
     const figure = (text, title, onclick) => h("button", { type: "button", title, onclick }, text);
-    const name = figure(model ?? "Model", "Switch the model", choose);
+    const name = figure(model ?? "Model", "Switch the model", () => this.chooseModel(model));
     if (!usage) return [name, this.#effort(effort)];
     const tokens = count(usage.input_tokens + usage.output_tokens, "token");
     const spent = usage.cost_usd ? `${tokens} · ${dollars(usage.cost_usd)}` : tokens;

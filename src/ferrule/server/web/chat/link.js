@@ -59,8 +59,9 @@ export class Link {
     const route = `${await this.route()}/operations`;
     const sending = this.#sent.then(() => post(route, operation));
     this.#sent = sending.catch(() => {});
-    await sending;
+    const accepted = await sending;
     this.resume();
+    return accepted;
   }
 
   resume() {
@@ -78,9 +79,13 @@ export class Link {
 
   async leave(to) {
     this.#left = true;
-    if (to === "new")
-      sessionStorage.setItem(this.#handedOnKey, JSON.stringify((await this.get("")).own_settings));
+    if (to === "new") this.handOn(await this.get(""));
     if (to === "quit") await post(`${await this.route()}/close`);
+  }
+
+  /** Gives a session's own settings to the next new chat. */
+  handOn({ own_settings }) {
+    sessionStorage.setItem(this.#handedOnKey, JSON.stringify(own_settings));
   }
 
   async #open(own_settings) {

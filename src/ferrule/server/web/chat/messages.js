@@ -9,7 +9,7 @@ export const textOf = (message, type) =>
 export function wordsOf(message) {
   const text = textOf(message, "text");
   if (message.source === "user") return text;
-  return text.replace(/^\[[\w ]+, not typed by the user\]\n|\n\n\[interrupted\]$/, "");
+  return text.replace(/^\[[\w ]+, not typed by the user\]\n|\n\n\[(interrupted|broken off)\]$/, "");
 }
 
 /** The `ref` of a command that a control sent. The control itself shows the outcome. */

@@ -57,6 +57,7 @@ export class Offers {
       const paths = await this.#chat.files(part);
       return paths.map((path) => ({ text: path.includes(" ") ? `@"${path}"` : `@${path}` }));
     }
+    if (sign === "$" && /^[\d.,]+$/.test(part)) return [];
     const commands = await (this.#commands ??= this.#chat.commands());
     return commands
       .filter(

@@ -1,15 +1,16 @@
 // The page of one session: it puts the parts together, and carries out what they ask for.
 
-import { get, path } from "../lib/api.js";
+import { get, path, post } from "../lib/api.js";
 import { fill, h, icon } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
-import { folderName, go, here, href } from "../lib/routes.js";
-import { button, callout, empty, iconButton } from "../lib/widgets.js";
+import { go, here, href, projectName } from "../lib/routes.js";
+import { button, callout, empty, errorCallout, iconButton } from "../lib/widgets.js";
 import { renameChat, searchChats } from "../search.js";
-import { Composer } from "./composer.js";
+import { Composer, moveDraft } from "./composer.js";
 import { Controls } from "./controls.js";
 import { pickRewind, showChanges } from "./history.js";
 import { Link } from "./link.js";
+import { Returns } from "./returns.js";
 import { Scroller } from "./scroller.js";
 import { Transcript } from "./transcript.js";
 import { Work } from "./work.js";
@@ -18,6 +19,7 @@ const WELCOME =
   "Ask a question or describe a change. `/help` lists the commands, and `!` runs one in the shell.";
 const CHANGE_THE_LIST = ["prompted", "turn_ended", "asked", "answered", "shown", "renamed"];
 const CHANGE_THE_STATE = ["tool_started", "shown", "asked", "configured", "renamed", "turn_ended"];
+const GONE = "That chat no longer exists, so this is a new one.";
 const ESCAPE_AGAIN_MS = 600;
 
 /** What the last chat had to say about the one that it led to. */
@@ -28,11 +30,23 @@ export async function chatPage(visit) {
   const { session } = here();
   if (!session)
     return new Chat(visit, await get(path`/projects/${project.id}/defaults`, signal)).element;
-  const state = await get(path`/sessions/${session}`, signal);
+  const state = await get(path`/sessions/${session}`, signal).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!state) return startOver(project, session);
   // A link may pair a session with another project than the one that it works in.
   const home = projects.find((it) => it.path === state.workspace) ?? project;
   if (home === project) return new Chat(visit, state).element;
   location.replace(href(home.id, "chat", session));
+}
+
+const draftKey = (project, session = "") => `${project.id}.${session}`;
+
+/** Goes from a session that is gone to a new chat, and takes the draft along. */
+function startOver(project, session) {
+  moveDraft(draftKey(project, session), draftKey(project));
+  arrival = GONE;
+  location.replace(href(project.id, "chat"));
 }
 
 class Chat {
@@ -54,6 +68,9 @@ class Chat {
     run: (line) => this.#run(line),
   });
   #question;
+  #returns;
+  /** Whether a message was sent from here, so that the session is stored or about to be. */
+  #prompted = false;
   /** Events up to this id are a replay. */
   #liveAfter = 0;
   #painting = false;
@@ -79,7 +96,12 @@ class Chat {
       lastPrompt: () => this.#transcript.prompts.at(-1),
       commands: () => link.get("/commands"),
       files: (part) => get(path`/projects/${project.id}/files?q=${part}`, signal),
-      draftKey: () => `ferrule.draft.${project.id}.${link.state?.id ?? ""}`,
+      mistyped: (text) => post(path`/projects/${project.id}/mentions`, { text }),
+      // Only a session knows whether its model can see.
+      attached: () => link.route().catch(() => {}),
+      chooseModel: () => this.#controls.chooseModel(link.state.model),
+      // A session that is not stored may never be seen again, so its draft is the new chat's.
+      draftKey: () => draftKey(project, link.state?.stored || this.#prompted ? link.state.id : ""),
     };
     this.#composer = new Composer(chat, this.#controls.element);
     if (arrival) fill(this.#composer.report, callout("info", arrival));
@@ -92,7 +114,7 @@ class Chat {
 
   #layout() {
     const { element, panels } = this.#transcript;
-    const name = folderName(this.#visit.project.path);
+    const name = projectName(this.#visit.project, this.#visit.projects);
     const welcome = empty("chat", `What shall we do in ${name}?`, WELCOME);
     this.#scroller = new Scroller(element, welcome, this.#work.element);
     const dock = h(
@@ -142,12 +164,14 @@ class Chat {
 
   async #send(operation) {
     this.#scroller.toEnd();
+    await this.#deliver(operation);
+    this.#prompted ||= operation.type === "prompt";
+    this.#touch();
+  }
+
+  async #deliver(operation) {
     await this.#link.route();
-    sessionStorage[this.#returnedKey] ??= this.#liveAfter;
-    await this.#link.send(operation);
-    const { model, images } = this.#link.state;
-    if (operation.images?.length && !images)
-      fill(this.#composer.report, callout("warning", `${model} cannot see images.`));
+    await this.#returns.sending(operation, () => this.#link.send(operation));
   }
 
   #run(text) {
@@ -155,11 +179,11 @@ class Chat {
   }
 
   #control(...operations) {
-    this.#report(Promise.all(operations.map((it) => this.#link.send(it))));
+    this.#report(Promise.all(operations.map((it) => this.#deliver(it))));
   }
 
   #report(sending) {
-    sending.catch((error) => fill(this.#composer.report, callout("error", error.message)));
+    sending.catch((error) => fill(this.#composer.report, errorCallout(error)));
   }
 
   #takeBack() {
@@ -173,7 +197,7 @@ class Chat {
     await this.#composer.sent;
     // One that has just been delivered is refused, which is as good.
     for (const prompt_id of (await this.#link.get("")).waiting.toReversed())
-      await this.#link.send({ type: "withdraw", prompt_id }).catch(() => {});
+      await this.#deliver({ type: "withdraw", prompt_id }).catch(() => {});
     await this.#link.send({ type: "interrupt" });
   }
 
@@ -199,19 +223,20 @@ class Chat {
 
   // What the session does
 
-  /** Holds the id of the last event whose prompt this tab has put back into its editor. */
-  get #returnedKey() {
-    return `ferrule.returned.${this.#link.state.id}`;
-  }
-
-  #connected({ last_event_id, running }) {
+  #connected({ id, last_event_id, running }) {
     this.#liveAfter ||= last_event_id;
+    this.#returns ??= new Returns(id, last_event_id);
     this.#work.reset(running);
     fill(this.#trouble);
     this.#touch();
   }
 
   #broken(error) {
+    const { state } = this.#link;
+    if ((!error || error.status === 404) && !state.stored && !this.#transcript.hasBegun) {
+      this.#link.handOn(state);
+      return startOver(this.#visit.project, state.id);
+    }
     const again = (label) => button(label, () => this.#link.resume());
     const anew = button("New chat", () => go(this.#visit.project.id, "chat"));
     const closed = callout("info", "This session was closed.", again("Resume"));
@@ -219,10 +244,10 @@ class Chat {
   }
 
   #receive(event) {
-    const returned = this.#work.apply(event);
-    this.#transcript.apply(event);
+    const [undelivered, rewound] = [this.#work.apply(event), this.#transcript.apply(event)];
     this.#touch();
-    if (returned) this.#giveBack(returned, event);
+    if (undelivered || rewound) this.#giveBack(undelivered ?? rewound, event);
+    if (["turn_ended", "shown"].includes(event.type) && this.#work.idle) this.#returns.idle(event);
     if (event.id <= this.#liveAfter) return;
     // Another tab's `/new` or `/quit` is not meant for this one.
     if (event.type === "leave" && this.#work.commands.size) this.#report(this.#leave(event));
@@ -232,12 +257,10 @@ class Chat {
     if (CHANGE_THE_STATE.includes(event.type) && !mayBeClosing) this.#link.refresh();
   }
 
-  /** Also what was sent back while this tab was on another page. */
-  #giveBack(prompt, { id, type, prompt_id }) {
-    if (id <= Number(sessionStorage[this.#returnedKey] ?? this.#liveAfter)) return;
-    sessionStorage[this.#returnedKey] = id;
+  #giveBack(prompt, event) {
+    if (!this.#returns.claims(event)) return;
     this.#composer.giveBack(prompt);
-    if (type === "withdrawn" && !prompt_id) this.#composer.offerAsMessage();
+    if (event.type === "withdrawn" && !event.prompt_id) this.#composer.offerAsMessage();
   }
 
   async #leave({ to, session_id }) {
@@ -261,7 +284,8 @@ class Chat {
     this.#painting = false;
     transcript.paint();
     this.#work.paint({ explained: question || calls.size > 0, calls });
-    this.#composer.show({ busy: this.#work.busy, question });
+    const { model, images = true } = this.#link.state ?? {};
+    this.#composer.show({ busy: this.#work.busy, question, blindModel: !images && model });
     this.#controls.show(this.#link.state ?? this.#defaults, statuses);
     this.#scroller.show({ asking: Boolean(question) });
     this.#paintHead();
@@ -273,7 +297,7 @@ class Chat {
   }
 
   #paintHead() {
-    const [link, { prompts, firstScheduled }] = [this.#link, this.#transcript];
+    const [link, { prompts, firstScheduled, hasBegun }] = [this.#link, this.#transcript];
     const first = prompts[0] ?? firstScheduled;
     const title = link.state?.title || first?.slice(0, 80).replace(/\s+/g, " ").trim();
     const rename = () => renameChat(link.state.id, title);
@@ -289,7 +313,7 @@ class Chat {
       this.#head,
       h("h1", title || "New chat"),
       title && iconButton("pencil", "Rename", rename),
-      first !== undefined &&
+      hasBegun &&
         h(
           ".actions",
           action("diff", "Changes", () => showChanges(link)),

@@ -2,9 +2,11 @@
 
 import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
+import { markdown } from "../lib/markdown.js";
 import { patch } from "../lib/patch.js";
 import { callout } from "../lib/widgets.js";
-import { Call } from "./call.js";
+import { withFields } from "../pages/job-run.js";
+import { Call, foldLikeCalls } from "./call.js";
 import { UNSHOWN, partsOf, textOf, wordsOf } from "./messages.js";
 import { choicesOf, questionCard } from "./question.js";
 import { Reply } from "./reply.js";
@@ -34,8 +36,11 @@ export class Transcript {
   calls = new Map();
   /** The first prompt of a job. A job's chat may have no other. */
   firstScheduled;
+  /** Whether it has had a prompt, even one that was rewound. */
+  hasBegun = false;
   #chat;
   #quiet = false;
+  #inJob = false;
   #draft = null;
   /** The request starts over. What was streamed stays until the next try brings something. */
   #draftIsVoid = false;
@@ -62,9 +67,11 @@ export class Transcript {
     return this.#prompts.map(({ text }) => text);
   }
 
+  /** Gives the prompt that this event has rewound, if any. */
   apply(event) {
-    if (!this.#quiet || EVEN_IN_A_HEARTBEAT.includes(event.type))
-      this.#handlers[event.type]?.(event);
+    if (this.#quiet && !EVEN_IN_A_HEARTBEAT.includes(event.type)) return;
+    const result = this.#handlers[event.type]?.(event);
+    if (event.type === "rewound") return result;
   }
 
   /** Called once a frame, so that a fast stream is not parsed again at each delta. */
@@ -73,18 +80,22 @@ export class Transcript {
   }
 
   #handlers = {
-    turn_started: ({ source }) => (this.#quiet = source === "heartbeat"),
+    turn_started: ({ source }) => {
+      [this.#quiet, this.#inJob] = [source === "heartbeat", source === "schedule"];
+    },
     turn_ended: ({ stopped, error }) => {
       this.#finishDraft();
-      if (!this.#quiet && error) this.#add(callout("error", error));
+      if (!this.#quiet && error)
+        this.#add(callout("error", this.#inJob ? withFields(error) : error));
       else if (!this.#quiet && stopped === "interrupted") this.#add(h("p.aside", "Interrupted."));
       this.#quiet = false;
     },
-    rewound: ({ to }) => {
+    rewound: ({ to, text }) => {
       this.#beforeRewinds.push([[...this.element.children], [...this.#prompts]]);
       const index = this.#prompts.findIndex(({ after }) => after >= to);
       const [first] = index < 0 ? [] : this.#prompts.splice(index);
       while (first?.element.parentNode) this.element.lastChild.remove();
+      return { text, images: first?.images };
     },
     redone: () => {
       const [elements, prompts] = this.#beforeRewinds.pop();
@@ -96,9 +107,11 @@ export class Transcript {
       // The user may have joined a heartbeat's turn, and wants to see the answer.
       this.#quiet = false;
       const [label, text] = [SOURCES[message.source], typed || wordsOf(message)];
-      const content = [label && h("small", label), text, blocks(partsOf(message, "image"))];
+      const images = partsOf(message, "image");
+      const content = [label && h("small", label), text, blocks(images)];
+      this.hasBegun = true;
       const element = this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
-      if (message.source === "user") this.#prompts.push({ element, after, text });
+      if (message.source === "user") this.#prompts.push({ element, after, text, images });
       else if (message.source === "schedule") this.firstScheduled ??= text;
     },
     text_delta: ({ text }) => (this.#openDraft().text += text),
@@ -109,6 +122,8 @@ export class Transcript {
       reply.text = this.#lastReply = wordsOf(message).trim();
       reply.reasoning = textOf(message, "reasoning") || reply.reasoning;
       this.#finishDraft();
+      if (textOf(message, "text").endsWith("\n\n[broken off]"))
+        this.#add(h("p.aside", "The answer broke off here."));
       this.#written = new Map(partsOf(message, "tool_call").map((it) => [it.id, it.arguments]));
     },
     tool_started: (event) => this.#call(event.call_id).show(event),
@@ -116,7 +131,14 @@ export class Transcript {
     subagent_call: (event) => this.calls.get(event.call_id)?.showInner(event),
     tool_finished: (event) => {
       this.#call(event.call_id).show(event);
+      foldLikeCalls(this.calls.get(event.call_id).element);
       this.calls.delete(event.call_id);
+    },
+    files_changed: ({ blocks: changes }) => this.#add(h(".stack.changes", blocks(changes))),
+    noted: ({ note }) => {
+      const plan = note.key === "plan" && note.text.slice(note.text.indexOf("\n") + 1).trim();
+      if (!plan || plan === this.#lastReply) return;
+      this.#add(h(".shown", h("small", "The plan that you accepted"), h(".prose", markdown(plan))));
     },
     asked: ({ question_id, question }) => {
       // A plan that stands right above its question is read there.

@@ -28,6 +28,11 @@ export class Work {
     return this.#inTurn || this.commands.size > 0 || this.#printed !== "";
   }
 
+  /** Nothing runs or waits. */
+  get idle() {
+    return !this.busy && !this.#queued.size;
+  }
+
   /** The ids of the messages that can be taken back, newest first. */
   get waiting() {
     return [...this.#queued.keys()].filter((id) => id !== this.#starting).reverse();
@@ -86,7 +91,6 @@ export class Work {
       if ((prompt.source ?? "user") === "user") this.#queued.set(prompt_id, prompt);
     },
     withdrawn: ({ prompt_id, text }) => ({ text, images: this.#take(prompt_id)?.images }),
-    rewound: ({ text }) => ({ text }),
     prompted: ({ prompt_id, message }) => {
       this.#take(prompt_id);
       // The user may have joined a heartbeat's turn.

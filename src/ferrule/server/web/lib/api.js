@@ -38,12 +38,16 @@ export async function reach(address, options) {
 export const keepToken = (token) => localStorage.setItem(KEY, token);
 export const hasToken = () => Boolean(localStorage.getItem(KEY));
 
+/** Why the token that this page had does not work, if it had one. */
+export let tokenFault = "";
+
 /** A link with a wrong token must not sign the user out, so it is tried before it is kept. */
 export async function takeTokenFromAddress() {
   const token = new URLSearchParams(location.search).get("token");
   if (token === null) return;
   history.replaceState(null, "", `/${location.hash}`);
   if (await accepts(token).catch(() => false)) keepToken(token);
+  else tokenFault = "The token in that link is wrong, or is not this daemon's.";
 }
 
 export async function accepts(token) {
@@ -71,6 +75,7 @@ async function request(route, { body, headers, signal }) {
   if (response.ok) return response;
   if (response.status === 401) {
     localStorage.removeItem(KEY);
+    tokenFault = "The daemon no longer accepts the token that this browser had.";
     dispatchEvent(new Event("signedout"));
   }
   const failure = await response.json().catch(() => ({ error: response.statusText }));
@@ -103,7 +108,7 @@ export function follow(session, after, receive, signal) {
 
 /** The server-sent events of one piece of work. It holds a connection, so it has to end soon. */
 export async function stream(route, { body, signal }) {
-  const headers = { Accept: "text/event-stream" };
+  const headers = { Accept: "text/event-stream; asks" };
   return eventsOf(await request(route, { body, headers, signal }));
 }
 

@@ -2,11 +2,24 @@
 
 import { daemon, get, reach } from "./api.js";
 import { fill, h } from "./dom.js";
+import { patch } from "./patch.js";
 import { callout } from "./widgets.js";
 
 const EVERY_MS = 2000;
 const AWAY =
   "The daemon does not answer. Start it with `ferrule serve`, and this page goes on by itself.";
+
+/** Why a route that the page follows is refused, by route. */
+const refusals = new Map();
+const stale = h(".report");
+
+function noteRefusal(route, error) {
+  // The banner reports a daemon that is away.
+  if (error?.status) refusals.set(route, error.message);
+  else refusals.delete(route);
+  const say = (why) => callout("warning", `This page is not up to date. ${why}`);
+  patch(stale, [...new Set(refusals.values())].map(say));
+}
 
 /** Runs `work` every two seconds while the tab is in view, and as it comes into view. */
 function repeat(work, signal) {
@@ -24,10 +37,12 @@ function repeat(work, signal) {
 /** Gives `show` the answer of a route each time that it has changed, until `signal` aborts. */
 export function poll(route, show, signal) {
   let shown;
+  signal.addEventListener("abort", () => noteRefusal(route));
   repeat(async () => {
-    // The banner reports a daemon that is away.
-    const value = await get(route, signal).catch(() => undefined);
-    if (value === undefined || shown === JSON.stringify(value)) return;
+    const value = await get(route, signal).catch((error) => noteRefusal(route, error));
+    if (value === undefined) return;
+    noteRefusal(route);
+    if (shown === JSON.stringify(value)) return;
     shown = JSON.stringify(value);
     show(value);
   }, signal);
@@ -48,10 +63,10 @@ export function watch(route, show, signal) {
 }
 
 /** Stands above every page. It asks for a file, since that needs no token. */
-export function awayBanner() {
-  const banner = h(".away", { role: "status" });
+export function awayBanner(...notices) {
+  const banner = h(".report");
   daemon.addEventListener("away", () => fill(banner, callout("warning", AWAY)));
   daemon.addEventListener("back", () => fill(banner));
   repeat(() => reach("/", { method: "HEAD" }).catch(() => {}));
-  return banner;
+  return h(".away", { role: "status" }, banner, stale, notices);
 }

@@ -13,3 +13,10 @@ export function go(...parts) {
 }
 
 export const folderName = (path) => path.split("/").at(-1) || path;
+
+/** Its folder's name, with as many of the folders above as tell it from the other projects. */
+export function projectName({ path }, projects) {
+  const parts = path.split("/");
+  const isOwn = (end) => !projects.some((it) => it.path !== path && it.path.endsWith(`/${end}`));
+  return parts.map((_, index) => parts.slice(-index - 1).join("/")).find(isOwn) || path;
+}

@@ -14,6 +14,18 @@ export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const spinner = () => h("span.spinner", { "aria-hidden": "true" });
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, spinner(), text);
 
+// The second half of a double click must not land on a button that has moved under the pointer.
+let clicked;
+function ignoreStrayClick(event) {
+  const control = event.target.closest("button");
+  if (event.detail <= 1) clicked = control;
+  else if (control && control !== clicked) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+document.addEventListener("click", ignoreStrayClick, { capture: true });
+
 export const button = (label, onclick, look = "") =>
   h(`button.button.${look}`, { type: "button", onclick }, label);
 
@@ -41,6 +53,13 @@ export const callout = (tone, text, ...more) =>
     h("p", withCode(text)),
     more,
   );
+
+/** A failure. If the daemon was away, it goes when that is back. */
+export function errorCallout(error, ...more) {
+  const element = callout("error", error.message, ...more);
+  if (error.status === 0) daemon.addEventListener("back", () => element.remove(), { once: true });
+  return element;
+}
 
 export const empty = (picture, title, text, ...more) =>
   h(".empty", icon(picture), h("h2", title), h("p", withCode(text)), more);
@@ -96,7 +115,7 @@ export async function attempt(control, report, action) {
   try {
     await action();
   } catch (error) {
-    fill(report, callout("error", error.message));
+    fill(report, errorCallout(error));
   } finally {
     control.ariaBusy = null;
   }
@@ -107,7 +126,11 @@ export function form(label, action, ...content) {
   const [submit, report] = [h("button.button.primary", label), h(".report")];
   const onsubmit = (event) => {
     event.preventDefault();
-    attempt(submit, report, action);
+    // To the browser, spaces fill a required field.
+    const blank = [...event.currentTarget.elements].find((it) => it.required && !it.value.trim());
+    if (!blank) return attempt(submit, report, action);
+    fill(report, callout("error", `Fill in ${blank.labels[0]?.textContent ?? "each field"}.`));
+    blank.focus();
   };
   return h("form.form", { onsubmit }, content, report, h(".actions", submit));
 }

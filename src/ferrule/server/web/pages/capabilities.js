@@ -22,6 +22,7 @@ export async function capabilitiesPage({ project, signal }) {
     oninput: () => show(),
   });
   const [summary, report, list] = [h("small.tally"), h(".report"), h(".stack")];
+  const updates = h(".report");
   const checkAll = button("Check all for updates", () => act(checkAll, report, findOutdated));
   const toolbar = h(".toolbar", filter, checkAll, summary);
   // The command line and other sessions change the same catalog.
@@ -55,6 +56,9 @@ export async function capabilitiesPage({ project, signal }) {
     const longest = Math.max(fitting.length, inFiles.length);
     toolbar.hidden = !all.length && !files.length;
     patch(summary, tally(all));
+    const changed = all.filter((it) => outdated.get(it.id) === it.hash).map((it) => it.id);
+    const news = `Changed at the source: ${changed.join(", ")}. Check for update shows how.`;
+    patch(updates, changed.length > 0 && callout("info", news));
     patch(
       list,
       cards(entries),
@@ -96,8 +100,6 @@ export async function capabilitiesPage({ project, signal }) {
     fill(
       report,
       !found.length && callout("success", "All that is assigned here is up to date."),
-      ids.length > 0 &&
-        callout("info", `Changed at the source: ${ids.join(", ")}. Check for update shows how.`),
       silent.map((it) => callout("warning", `${it.id} was not checked. ${plainly(it.problem)}`)),
     );
   }
@@ -105,7 +107,7 @@ export async function capabilitiesPage({ project, signal }) {
   await Promise.all([refresh(), refreshFiles()]);
   const install = { href: href(project.id, "install") };
   const action = h("a.button.primary", install, "Install capability");
-  return page("Skills & tools", LEAD, action, toolbar, report, list);
+  return page("Skills & tools", LEAD, action, toolbar, updates, report, list);
 }
 
 function tally(all) {

@@ -16,7 +16,8 @@ const GATES =
  */
 export async function editGrants(place, report, route, id, closed = () => {}) {
   const asking = "Asking the server for its tools…";
-  const offer = await slowly(report, asking, route + path`/${id}/tools`);
+  const answers = new Map();
+  const offer = await slowly(report, asking, route + path`/${id}/tools`, { answers });
   const { tools, details, held, digest, granted, safe } = offer;
   if (!Object.keys(tools).length) return report.append(callout("info", `${id} offers no tools.`));
   const selects = new Map(Object.keys(tools).map((name) => [name, select(name, granted[name])]));
@@ -37,7 +38,7 @@ export async function editGrants(place, report, route, id, closed = () => {}) {
     const allowTools = Object.fromEntries(chosen.map(([name, it]) => [name, it.value]));
     const body = { id, allowTools, digest, granted: shown };
     try {
-      const { message } = await slowly(report, "Saving…", `${route}/assign`, { body });
+      const { message } = await slowly(report, "Saving…", `${route}/assign`, { body, answers });
       await close(callout("success", message));
     } catch (error) {
       if (error.code === "grants_changed") {

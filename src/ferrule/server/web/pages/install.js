@@ -1,10 +1,14 @@
 import { fill, h } from "../lib/dom.js";
+import { followFields } from "../lib/drafts.js";
 import { field, form, page, textInput } from "../lib/widgets.js";
 import { marketplacePane } from "./marketplace.js";
 import { Review } from "./review.js";
 import { filledIn, SOURCES } from "./sources.js";
 
 const LEAD = "Check a source first. Nothing is installed or run until you say so.";
+
+/** What was typed, by kind of source. It may hold keys, so it is never put into storage. */
+const typed = new Map();
 
 export function installPage({ project, signal }) {
   const reviews = h(".stack.findings");
@@ -75,5 +79,7 @@ function sourceForm(kind, check) {
   }
 
   const asPlugin = h("label.check", whole, "As one plugin, which keeps files that skills share");
-  return form("Check source", submit, fields, kind.hasSkills && asPlugin);
+  const element = form("Check source", submit, fields, kind.hasSkills && asPlugin);
+  followFields(element, typed.get(kind), (values) => typed.set(kind, values));
+  return element;
 }

@@ -2,13 +2,14 @@
 
 import { get, path, post } from "../lib/api.js";
 import { h, icon } from "../lib/dom.js";
-import { poll, watch } from "../lib/live.js";
+import { watch } from "../lib/live.js";
 import { patch } from "../lib/patch.js";
-import { folderName, go, here, href } from "../lib/routes.js";
+import { folderName, go, here, href, projectName } from "../lib/routes.js";
 import {
   attempt,
   badge,
   button,
+  callout,
   confirm,
   empty,
   field,
@@ -19,6 +20,8 @@ import {
 } from "../lib/widgets.js";
 
 const NONE = "Add the folder that you want to work in.";
+const UNKNOWN =
+  "That project has been removed, or the link to it is wrong. Its folder can be added again.";
 const REMOVAL =
   "Its open chats are closed and the daemon no longer runs its jobs. Nothing is deleted, and you can add it again.";
 
@@ -34,11 +37,15 @@ export async function projectsPage(projects, changed, signal) {
     const added = await post("/projects", { path: input.value.trim() }).catch((error) => {
       throw new Error(error.message.replace(/^path: /, ""));
     });
+    if (projects.some((it) => it.id === added.id))
+      throw new Error(
+        `${added.path} is already a project: ${projectName(added, projects)}, above.`,
+      );
     go(added.id, "chat");
   }
 
   function card(project) {
-    const name = folderName(project.path);
+    const name = projectName(project, projects);
     const remove = (event) =>
       attempt(event.currentTarget, report, async () => {
         if (!(await removeProject(project))) return;
@@ -63,6 +70,7 @@ export async function projectsPage(projects, changed, signal) {
   }
 
   function show(all) {
+    projects = all;
     const none = h(".card", empty("folder", "No projects yet", NONE));
     patch(list, all.length ? h(".projects", all.map(card)) : none);
     changed(all);
@@ -73,6 +81,7 @@ export async function projectsPage(projects, changed, signal) {
     "Projects",
     "A project is a folder, with its own chats, skills, tools and schedules.",
     null,
+    ![undefined, "", "projects"].includes(here().project) && callout("warning", UNKNOWN),
     report,
     list,
     h(
@@ -88,14 +97,12 @@ export async function projectsPage(projects, changed, signal) {
 }
 
 /** Stands for each page of a project whose folder is gone, until that is back. */
-export function missingPage(project, signal) {
+export function missingPage(project) {
   const report = h(".report");
   const remove = (event) =>
     attempt(event.currentTarget, report, async () => {
       if (await removeProject(project)) go("projects");
     });
-  const isStillMissing = (all) => all.some((it) => it.id === project.id && it.missing);
-  poll("/projects", (all) => isStillMissing(all) || go(...Object.values(here())), signal);
   return h(
     ".page",
     empty(

@@ -1,6 +1,6 @@
-import { accepts, keepToken } from "../lib/api.js";
+import { accepts, keepToken, tokenFault } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { empty, field, form, textInput } from "../lib/widgets.js";
+import { callout, empty, field, form, textInput } from "../lib/widgets.js";
 
 export function signInPage(signedIn) {
   const input = textInput({ type: "password", required: true });
@@ -15,6 +15,7 @@ export function signInPage(signedIn) {
   return h(
     ".card",
     empty("key", "This page needs the daemon's token", help),
+    tokenFault && callout("warning", tokenFault),
     form("Sign in", signIn, field("Address or token", input)),
   );
 }

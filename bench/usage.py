@@ -1,4 +1,4 @@
-"""Times `ferrule usage` over 100,000 calls, in 200 sessions with the events that go with each.
+"""Times `ferrule usage` over 100,000 calls, in 1,000 sessions with the events that go with each.
 
 python bench/usage.py
 """
@@ -16,7 +16,7 @@ from snapshots import project
 
 from tests.support.model import call
 
-SESSIONS, CALLS_EACH, MOST_SECONDS = 200, 500, 1.0
+SESSIONS, CALLS_EACH, MOST_SECONDS = 1_000, 100, 1.0
 
 
 def multiply(journal):

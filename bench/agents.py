@@ -54,7 +54,7 @@ def isolate():
 
 def installed(name):
     folders = (TOOLS / "node_modules/.bin", TOOLS / "conda/bin")
-    return shutil.which(name, path=":".join(map(str, folders))) or shutil.which(name)
+    return shutil.which(name) or shutil.which(name, path=":".join(map(str, folders)))
 
 
 def ferrule(home, url, servers):
@@ -96,6 +96,8 @@ def pi(home, url, servers):
     local = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "dummy"}
     models = [{"id": "m", "contextWindow": WINDOW}]
     write(home / ".pi/agent/models.json", {"providers": {"local": local | {"models": models}}})
+    if servers:
+        write(home / ".pi/agent/mcp.json", {"mcpServers": servers})
     return ["--model", "local/m", "-p", PROMPT], {"PI_OFFLINE": "1"}
 
 
@@ -110,7 +112,7 @@ AGENTS = [
         "Claude Code", installed("claude"), claude, ".claude/skills", ("Read", "file_path"), True
     ),
     Agent("Crush", installed("crush"), crush, ".config/crush/skills", ("view", "file_path"), True),
-    Agent("pi", installed("pi"), pi, ".agents/skills", ("read", "path")),
+    Agent("pi", installed("pi"), pi, ".agents/skills", ("read", "path"), mcp=True),
     Agent("Python floor", sys.executable, floor),
 ]
 OVER_TLS = [Agent("Ferrule", OURS, ferrule_hosted), AGENTS[1]]

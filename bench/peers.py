@@ -1,7 +1,8 @@
 """Runs Ferrule beside Claude Code, Crush, pi and Python's floor, and prints ratios from that run.
 
 It moves itself into a network namespace that has only loopback, so it needs Linux. An agent that
-is not installed is left out. `--times 10` runs Ferrule alone, at these sizes and at ten times them.
+is not installed is left out, and one on the PATH comes before that of `.ci/run`.
+`--times 10` runs Ferrule alone, at these sizes and at ten times them.
 """
 
 import argparse
@@ -23,12 +24,12 @@ SUPPORT = Path(__file__).resolve().parents[1] / "tests/support"
 SERVER = SUPPORT / "mcp_server.py"
 WORK = {"turn": 1, "tls": 1, "skills": 1_000, "mcp": 300, "steps": 50}
 TARGETS = (
-    ("One turn", "turn", "s", "Python floor", 1.25),
+    ("One turn", "turn", "s", "Crush", 1.25),
     ("One turn", "turn", "s", "Claude Code", 1.0),
     ("One turn over TLS", "tls", "s", "Claude Code", 1.0),
-    ("With 1,000 skills", "skills", "s", "Claude Code", 0.75),
+    ("With 1,000 skills", "skills", "s", "Crush", 0.6),
     ("With 300 MCP tools", "mcp", "s", "Claude Code", 1.0),
-    ("A step", "steps", "ms/step", "pi", 0.75),
+    ("A step", "steps", "ms/step", "pi", 0.4),
     ("Peak memory", "turn", "MiB", "Crush", 0.8),
     ("First request", "turn", "bytes", "pi", 1.0),
     *(

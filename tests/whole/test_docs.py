@@ -17,9 +17,18 @@ def test_the_reference_has_not_drifted():
     assert stored == fresh, "run: python scripts/reference.py > docs/reference.md"
 
 
-def test_every_link_leads_to_a_file_and_every_page_is_in_the_readme():
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text().lower())
+    return [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+
+
+def test_every_link_leads_somewhere_and_every_page_is_in_the_readme():
+    broken = []
     for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name} links to {link}"
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name} links to {file}#{anchor}")
+    assert not broken, "\n".join(broken)
     readme = (REPOSITORY / "README.md").read_text()
     assert [page.name for page in PAGES if f"{page.name})" not in readme] == ["README.md"]

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ferrule.contracts import events as ev
-from ferrule.contracts.errors import Conflict
+from ferrule.contracts.errors import Conflict, StorageError
 from ferrule.contracts.operations import Interrupt
 from ferrule.core.history import History
-from ferrule.journal import SessionStore, read_journal
+from ferrule.journal import Journal, SessionStore, read_journal
 from tests.support.model import call, say
+from tests.support.needs import eventually
 from tests.support.user import turn
 
 
@@ -173,3 +174,16 @@ def test_list_show_export_and_delete(user, model):
     assert "--workspace" in user.run("-w", user.home, "sessions", "show", row["id"], code=2).stderr
     user.run("sessions", "delete", row["id"])
     assert user.json("sessions", "list") == []
+
+
+async def test_a_full_disk_while_a_session_closes_is_no_second_failure(user, model, monkeypatch):
+    def full(*_):
+        raise StorageError("The disk is full.")
+
+    model.script(call("run_shell", command="touch a; sleep 600", background=True), "Done.")
+    async with user.session(perms="allow") as session:
+        await turn(session, "Go.")
+        await asyncio.to_thread(eventually, (user.workspace / "a").exists)
+        monkeypatch.setattr(Journal, "append", full)
+    monkeypatch.undo()
+    assert session.closed and "Removed a" in user.run("-c", "-p", "/undo").stdout

@@ -80,7 +80,9 @@ def test_getting_fewer_questions(user, model):
 
 
 def test_using_a_local_model_and_troubleshooting(user, model):
-    user.env |= dict.fromkeys(("LLAMACPP_HOST", "LMSTUDIO_HOST", "VLLM_HOST"), user.env["OLLAMA_HOST"])
+    user.env |= dict.fromkeys(
+        ("LLAMACPP_HOST", "LMSTUDIO_HOST", "VLLM_HOST"), user.env["OLLAMA_HOST"]
+    )
     assert "tier tiny" in follow(user, "local-models.md")
     model.script("Hello.")
     assert ".log" in follow(user, "troubleshooting.md")

@@ -12,7 +12,7 @@ from ferrule.contracts import operations as op
 from ferrule.contracts.advice import current_screen, shown_on
 from ferrule.contracts.agent import AgentSpec
 from ferrule.contracts.blocks import Block
-from ferrule.contracts.errors import Conflict, FerruleError
+from ferrule.contracts.errors import Conflict, FerruleError, StorageError
 from ferrule.contracts.extension import PastPrompt, SlashCommand
 from ferrule.contracts.messages import Usage
 from ferrule.contracts.models import ModelInfo
@@ -165,5 +165,7 @@ class Session:
             self.cleanup.push_async_callback(extension.close)
         try:
             await self.cleanup.aclose()
+        except StorageError:
+            pass  # The turn's own outcome stands. What is left open is closed at the next resume.
         finally:
             self._log.close()

@@ -180,3 +180,46 @@ async def test_a_shell_line_runs_only_once_confirmed(user, model):
         assert await editor.prompt("![shot](a.png) why?") == "end_turn"
         assert await editor.prompt("!touch typed") == "end_turn"
     assert [path.name for path in user.workspace.iterdir()] == ["typed"]
+
+
+async def test_the_model_picker_plan_mode_and_a_second_root(user, model):
+    second = user.workspace.with_name("second")
+    second.mkdir()
+    model.pages["/v1/models"] = {"data": [{"id": "scripted"}, {"id": "other"}]}
+    writing = call("write_file", path=str(second / "a.txt"), content="a")
+    model.script(writing, "The plan.", writing, "Done.")
+    async with editor_of(user) as editor:
+        with pytest.raises(acp.RequestError, match="additionalDirectories: second is not"):
+            await editor.agent.new_session(cwd=editor.cwd, additional_directories=["second"])
+        opened = await editor.agent.new_session(
+            cwd=editor.cwd, additional_directories=[str(second)]
+        )
+        editor.session = opened.session_id
+        modes, models = opened.config_options
+        assert (modes.category, models.category) == ("mode", "model")
+        assert [it.value for it in modes.options] == [it.id for it in opened.modes.available_modes]
+        assert {it.value for it in models.options} == {
+            "openai-compat/scripted",
+            "openai-compat/other",
+        }
+
+        async def choose(option, value):
+            answer = await editor.agent.set_config_option(option, editor.session, value)
+            return [it.current_value for it in answer.config_options]
+
+        assert await choose("model", "openai-compat/other") == ["ask", "openai-compat/other"]
+        assert await choose("mode", "plan") == ["plan", "openai-compat/other"]
+        for option, value in (("mode", "bold"), ("colour", "red"), ("model", "")):
+            with pytest.raises(acp.RequestError, match="cannot be set"):
+                await choose(option, value)
+        editor.answers = ["allow_once"]
+        await editor.prompt("write it")
+        await editor.sees(lambda: "Done." in editor.text())
+        assert "Plan mode is on" in model.requests[1].last
+        assert model.requests[0]["model"] == "other" and len(editor.asked) == 1
+        assert (second / "a.txt").read_text() == "a"
+        assert [it.current_mode_id for it in editor.of("current_mode_update")][-2:] == [
+            "plan",
+            "ask",
+        ]
+        assert editor.of("config_option_update")[-1].config_options[0].current_value == "ask"

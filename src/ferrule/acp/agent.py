@@ -14,6 +14,7 @@ from acp import RequestError, schema
 from acp.connection import StreamDirection, StreamEvent
 
 from ferrule import __version__
+from ferrule.acp.options import Options
 from ferrule.acp.relay import Relay
 from ferrule.acp.servers import entries_of
 from ferrule.app import Host, Project
@@ -22,16 +23,7 @@ from ferrule.config.files import Warn
 from ferrule.contracts.blocks import plain
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.events import Shown, TurnEnded
-from ferrule.contracts.operations import Configure
 
-_MODES = (
-    schema.SessionMode(id="ask", name="Ask", description="Commands and fetches ask first"),
-    schema.SessionMode(id="auto", name="Auto", description="Sandboxed commands run unasked"),
-    schema.SessionMode(
-        id="allow", name="Allow", description="Only outside paths, secrets and lasting changes ask"
-    ),
-    schema.SessionMode(id="yolo", name="Yolo", description="Nothing asks"),
-)
 _STOP_REASONS: dict[str, Literal["end_turn", "cancelled", "max_turn_requests"]] = {
     "finished": "end_turn",
     "interrupted": "cancelled",
@@ -41,6 +33,7 @@ _STOP_REASONS: dict[str, Literal["end_turn", "cancelled", "max_turn_requests"]] 
 _INVALID_PARAMS, _INTERNAL, _NOT_FOUND = -32602, -32603, -32002
 
 Servers = Sequence[object] | None
+Roots = Sequence[str] | None
 
 
 async def serve_editor(config: Config, warn: Warn) -> None:
@@ -90,7 +83,12 @@ class EditorAgent:
             "loadSession": True,
             "promptCapabilities": {"image": True, "embeddedContext": True},
             "mcpCapabilities": {"http": True, "sse": True},
-            "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+            "sessionCapabilities": {
+                "list": {},
+                "resume": {},
+                "close": {},
+                "additionalDirectories": {},
+            },
         }
         return schema.InitializeResponse(
             protocol_version=acp.PROTOCOL_VERSION,
@@ -100,26 +98,36 @@ class EditorAgent:
         )
 
     async def new_session(
-        self, cwd: str, mcp_servers: Servers = None, **_: Any
+        self, cwd: str, mcp_servers: Servers = None, additional_directories: Roots = None, **_: Any
     ) -> schema.NewSessionResponse:
-        relay = await self._open(cwd, mcp_servers, resume=None)
-        return schema.NewSessionResponse(session_id=relay.session.id, modes=_modes(relay))
+        relay = await self._open(cwd, additional_directories, mcp_servers, resume=None)
+        return schema.NewSessionResponse(session_id=relay.session.id, **_pickers(relay))
 
     async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Servers = None, **_: Any
+        self,
+        cwd: str,
+        session_id: str,
+        mcp_servers: Servers = None,
+        additional_directories: Roots = None,
+        **_: Any,
     ) -> schema.LoadSessionResponse:
-        relay = await self._open(cwd, mcp_servers, session_id)
+        relay = await self._open(cwd, additional_directories, mcp_servers, session_id)
         await relay.replay()
         relay.follow()
-        return schema.LoadSessionResponse(modes=_modes(relay))
+        return schema.LoadSessionResponse(**_pickers(relay))
 
     async def resume_session(
-        self, cwd: str, session_id: str, mcp_servers: Servers = None, **_: Any
+        self,
+        cwd: str,
+        session_id: str,
+        mcp_servers: Servers = None,
+        additional_directories: Roots = None,
+        **_: Any,
     ) -> schema.ResumeSessionResponse:
-        relay = await self._open(cwd, mcp_servers, session_id)
+        relay = await self._open(cwd, additional_directories, mcp_servers, session_id)
         await relay.replay(silent=True)
         relay.follow()
-        return schema.ResumeSessionResponse(modes=_modes(relay))
+        return schema.ResumeSessionResponse(**_pickers(relay))
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
         with _as_request_errors():
@@ -141,9 +149,15 @@ class EditorAgent:
             await relay.aclose()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        await self.set_config_option("mode", session_id, mode_id)
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
         with _as_request_errors():
-            session = self._relay(session_id).session
-            session.send(Configure(perms=self._config.changed(perms=mode_id).settings.perms))
+            options = self._relay(session_id).options
+            await options.choose(config_id, value)
+        return schema.SetSessionConfigOptionResponse(config_options=options.all())
 
     async def prompt(
         self, session_id: str, prompt: Sequence[object], **_: Any
@@ -161,9 +175,11 @@ class EditorAgent:
         if relay := self._relays.get(session_id):
             relay.interrupt()
 
-    async def _open(self, cwd: str, servers: Servers, resume: str | None) -> Relay:
+    async def _open(self, cwd: str, roots: Roots, servers: Servers, resume: str | None) -> Relay:
         with _as_request_errors():
             config = self._config_in(cwd)
+            if added := [_folder("additionalDirectories", it) for it in roots or ()]:
+                config = config.changed(add_dir=[*config.settings.add_dir, *added])
             if resume is not None:
                 if Project(config, self._warn).sessions.find(resume).name != resume:
                     raise NotFound(f"There is no session {resume!r}. Give the whole id.")
@@ -171,13 +187,13 @@ class EditorAgent:
             session = await self._host.open(
                 config, resume=resume, servers=entries_of(servers or ())
             )
-        self._relays[session.id] = Relay(self._editor, session, forms=self._forms)
+        options = Options(session, config)
+        await options.find_models()
+        self._relays[session.id] = Relay(self._editor, session, options, forms=self._forms)
         return self._relays[session.id]
 
     def _config_in(self, cwd: str) -> Config:
-        if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
-            raise FerruleError(f"cwd: {cwd} is not the absolute path of a folder.")
-        return self._config.as_defaults().afresh(Path(os.path.realpath(cwd)))
+        return self._config.as_defaults().afresh(Path(_folder("cwd", cwd)))
 
     def _relay(self, session_id: str) -> Relay:
         if session_id not in self._relays:
@@ -185,9 +201,14 @@ class EditorAgent:
         return self._relays[session_id]
 
 
-def _modes(relay: Relay) -> schema.SessionModeState:
-    perms = relay.session.state().spec.perms
-    return schema.SessionModeState(current_mode_id=perms, available_modes=list(_MODES))
+def _pickers(relay: Relay) -> dict[str, Any]:
+    return {"modes": relay.options.modes(), "config_options": relay.options.all()}
+
+
+def _folder(field: str, path: str) -> str:
+    if not (Path(path).is_absolute() and Path(path).is_dir()):
+        raise FerruleError(f"{field}: {path} is not the absolute path of a folder.")
+    return os.path.realpath(path)
 
 
 @contextmanager

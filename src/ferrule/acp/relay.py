@@ -8,6 +8,7 @@ from contextlib import suppress
 from acp import Client, RequestError, schema
 
 from ferrule.acp.content import prompt_of
+from ferrule.acp.options import Options
 from ferrule.acp.questions import ask_form, ask_permission
 from ferrule.acp.updates import Update, Updates, aside
 from ferrule.app import Session
@@ -26,9 +27,10 @@ _SHELL_CHOICES = (
 
 
 class Relay:
-    def __init__(self, editor: Client, session: Session, *, forms: bool) -> None:
+    def __init__(self, editor: Client, session: Session, options: Options, *, forms: bool) -> None:
         """`forms`: the editor can show one."""
         self.session = session
+        self.options = options
         self._editor = editor
         self._forms = forms
         self._updates = Updates(session.state().workspace, session.state().resumed_after)
@@ -100,6 +102,8 @@ class Relay:
             case ev.Answered() if question := self._questions.pop(event.question_id, None):
                 if not event.choice:
                     question.cancel()
+            case ev.Configured() | ev.Status(key="plan"):
+                await self._send_standing()
             case ev.Leave():
                 await self._send([aside("Open, resume and close sessions in the editor.")])
             case ev.TurnEnded() | ev.Shown():
@@ -145,7 +149,7 @@ class Relay:
         return answer
 
     async def _send_standing(self) -> None:
-        """The commands, mode and window use, each if it has changed."""
+        """The commands, pickers and window use, each if it has changed."""
         session, state = self.session, self.session.state()
         commands = [
             schema.AvailableCommand.model_validate(
@@ -160,7 +164,8 @@ class Relay:
         ]
         for update in (
             schema.AvailableCommandsUpdate(available_commands=commands),
-            schema.CurrentModeUpdate(current_mode_id=state.spec.perms),
+            schema.CurrentModeUpdate(current_mode_id=self.options.mode),
+            schema.ConfigOptionUpdate(config_options=self.options.all()),
             schema.UsageUpdate(used=session.window_used(), size=state.model.window),
         ):
             if self._standing.get(type(update)) != update:

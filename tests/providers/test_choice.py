@@ -6,6 +6,7 @@ import pytest
 
 from ferrule.config.trust import Trust
 from ferrule.contracts.errors import ModelSetupError
+from ferrule.providers import survey
 from ferrule.providers.services import SERVICES
 from ferrule.providers.target import locate
 from tests.support.user import write
@@ -135,3 +136,42 @@ async def test_a_call_that_ollama_swallowed(user, server):
     server.on("/api/chat", {"message": {"content": ""}, "done": True, "eval_count": 24})
     async with opened(user, model="ollama/x", base_url=server.url) as provider:
         assert (await stream(provider)).reply.stop == "swallowed"
+
+
+AZURE, DATED = "https://r.openai.azure.com", "api-version=2024-10-21"
+FOUNDRY, BEDROCK = "https://r.services.ai.azure.com", "https://bedrock-mantle.us-east-1.api.aws"
+DEPLOYED = f"{AZURE}/openai/deployments/d"
+
+
+@pytest.mark.parametrize(
+    ("service", "given", "url", "header"),
+    [
+        ("openai", AZURE, f"{AZURE}/openai/v1", "authorization"),
+        ("openai", f"{DEPLOYED}/chat/completions?{DATED}", f"{AZURE}/openai", "api-key"),
+        ("openai-compat", f"{DEPLOYED}/chat/completions?{DATED}", DEPLOYED, "api-key"),
+        ("openai-compat", f"{FOUNDRY}/models?{DATED}", f"{FOUNDRY}/models", "api-key"),
+        ("anthropic", f"{FOUNDRY}/", f"{FOUNDRY}/anthropic/v1", "x-api-key"),
+        ("anthropic", f"{BEDROCK}/anthropic/v1/messages", f"{BEDROCK}/anthropic/v1", "x-api-key"),
+        ("openai", f"{BEDROCK}/openai/v1", f"{BEDROCK}/openai/v1", "authorization"),
+    ],
+)
+def test_the_clouds_addresses(user, service, given, url, header):
+    address = locate(SERVICES[service], user.config(base_url=given, api_key="k"))
+    assert (address.url, address.query) == (url, given.partition("?")[2])
+    assert set(address.headers) - {"anthropic-version"} == {header}
+
+
+async def test_the_api_version_goes_with_each_request(user, model):
+    model.pages[f"/v1/models?{DATED}"] = {"data": [{"id": "deployed"}]}
+    (state,) = await survey(user.config(base_url=f"{model.url}?{DATED}"), only="openai-compat")
+    assert state.models == ("openai-compat/deployed",)
+
+
+def test_a_gateways_token_is_sent_as_a_bearer(user):
+    def headers(**env):
+        return locate(SERVICES["anthropic"], user.config(UNSET | env)).headers
+
+    token, key = {"ANTHROPIC_AUTH_TOKEN": "t"}, {"ANTHROPIC_API_KEY": "k"}
+    for sent in (headers(**token), headers(**token, **key, ANTHROPIC_BASE_URL="https://gw")):
+        assert sent["authorization"] == "Bearer t" and "x-api-key" not in sent
+    assert "authorization" not in headers(**token, **key)

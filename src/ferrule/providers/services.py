@@ -80,7 +80,7 @@ _ROWS = (
     Service(
         "anthropic",
         "https://api.anthropic.com/v1",
-        ("ANTHROPIC_API_KEY",),
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         "anthropic",
         url_variable="ANTHROPIC_BASE_URL",
         window=200_000,

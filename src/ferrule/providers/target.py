@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 
@@ -22,7 +22,9 @@ from ferrule.providers.services import Service
 DEFAULT_WINDOW = 32_768
 TINY_WINDOW = 8_192
 
-_ENDPOINTS = ("/chat/completions", "/api/chat", "/messages", "/responses", "/models")
+_ENDPOINTS = ("/chat/completions", "/api/chat", "/messages", "/responses")
+_GATEWAY_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_AZURE = (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")
 
 
 class ModelAddress(Struct, frozen=True):
@@ -31,6 +33,8 @@ class ModelAddress(Struct, frozen=True):
     key: str = ""
     key_origin: str = ""
     """The variable that the key came from."""
+    query: str = ""
+    """Azure's `api-version=…`, which goes with every request."""
 
     @property
     def root(self) -> str:
@@ -52,9 +56,13 @@ class ModelAddress(Struct, frozen=True):
 
     @property
     def headers(self) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {self.key}"} if self.key else {}
         if self.service.wire == "anthropic":
-            return {"x-api-key": self.key, "anthropic-version": "2023-06-01"}
-        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+            key = bearer if self.key_origin == _GATEWAY_TOKEN else {"x-api-key": self.key}
+            return key | {"anthropic-version": "2023-06-01"}
+        # Azure's dated API takes only Entra ID's tokens, which are JWTs, as bearers.
+        is_azure_key = self.query and self.key and not self.key.startswith("eyJ")
+        return {"api-key": self.key} if is_azure_key else bearer
 
 
 class ModelFeatures(Struct, frozen=True):
@@ -179,6 +187,9 @@ def locate(service: Service, config: Config, *, chosen: bool = True) -> ModelAdd
     """`--base-url` and `FERRULE_API_KEY` belong only to the provider that the user has chosen."""
     given = config.settings.base_url if chosen else None
     keys = [(name, config.env.get(name, "")) for name in service.key_variables]
+    named = config.env.get(service.url_variable, "").strip()
+    if given or named:
+        keys.sort(key=lambda pair: pair[0] != _GATEWAY_TOKEN)
     if chosen:
         # A key that was given together with an address is meant for that address.
         own = "api_key_command" if config.settings.api_key_command else "FERRULE_API_KEY"
@@ -188,11 +199,12 @@ def locate(service: Service, config: Config, *, chosen: bool = True) -> ModelAdd
         raise ModelSetupError(f"{origin} holds a character that no key has. Copy the key again.")
     if given:
         url = _normal_url(given, service, str(Fix("setting", "base_url")))
-    elif named := config.env.get(service.url_variable, "").strip():
+    elif named:
         url = _normal_url(named, service, service.url_variable)
     else:
         url = service.url
-    return ModelAddress(service, url, key, origin)
+    url, _, query = url.partition("?")
+    return ModelAddress(service, url, key, origin, query)
 
 
 def _normal_url(text: str, service: Service, origin: str) -> str:
@@ -207,23 +219,34 @@ def _normal_url(text: str, service: Service, origin: str) -> str:
         raise ModelSetupError(
             f"{origin} is {text!r}, which is not an address like http://127.0.0.1:8000/v1."
         )
-    if parts.username or parts.query:
+    if parts.username or not re.fullmatch(r"(api-version=[\w.-]+)?", parts.query):
         raise ModelSetupError(
-            f"{origin} may hold no password and no query. Put the key in FERRULE_API_KEY."
+            f"{origin} may hold no password and no query but api-version. "
+            "Put the key in FERRULE_API_KEY."
         )
     # Servers are told to listen on 0.0.0.0 or on a bare port, through the same variables.
     host = "127.0.0.1" if parts.hostname in (None, "0.0.0.0") else str(parts.hostname)
     host = f"[{host}]" if ":" in host else host
     if port is None and "://" not in text:
         port = urlsplit(service.url).port
+    url = f"{parts.scheme}://{host}{'' if port is None else f':{port}'}{_base_path(parts, service)}"
+    return f"{url}?{parts.query}" if parts.query else url
+
+
+def _base_path(parts: SplitResult, service: Service) -> str:
     path = parts.path.rstrip("/")
-    for endpoint in _ENDPOINTS:
+    # With an api-version, `/models` is where Foundry's models are served, and not their list.
+    for endpoint in _ENDPOINTS if parts.query else (*_ENDPOINTS, "/models"):
         path = path.removesuffix(endpoint)
+    if not path and (parts.hostname or "").endswith(_AZURE):
+        path = "/anthropic" if service.wire == "anthropic" else "/openai/v1"
+    if service.wire == "responses":  # There, Azure takes the deployment as the model's name.
+        path = re.sub(r"/openai/deployments/[^/]+$", "/openai", path)
     if service.wire == "ollama":
-        path = path.removesuffix("/v1").removesuffix("/api")
-    elif not path or (service.wire == "anthropic" and not path.endswith("/v1")):
+        return path.removesuffix("/v1").removesuffix("/api")
+    if not path or (service.wire == "anthropic" and not path.endswith("/v1")):
         path += "/v1"
-    return f"{parts.scheme}://{host}{'' if port is None else f':{port}'}{path}"
+    return path
 
 
 def _plain(text: str) -> bool:

@@ -95,6 +95,8 @@ class Client:
     async def _request(self, url: str, body: bytes | None) -> AsyncIterator[Response]:
         self._transport = self._transport or _transport(self.address, self._env)
         began = time.monotonic()
+        if self.address.query:
+            url += f"{'&' if '?' in url else '?'}{self.address.query}"
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("request to %s: %s", url, (body or b"no body").decode(errors="replace"))
         try:

@@ -10,6 +10,7 @@ from ferrule.config.load import misspelt_variables
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import Finding
 from ferrule.providers import check_model
+from ferrule.system import extras
 
 
 async def diagnose(config: Config) -> list[Finding]:
@@ -23,6 +24,11 @@ async def diagnose(config: Config) -> list[Finding]:
         except FerruleError as error:
             session = await stack.enter_async_context(inspect(project))
             findings = [Finding("model", "error", str(error))]
+        findings += [
+            Finding("install", "warning", missing)
+            for extra in extras.ALL
+            if (missing := extra.why_missing())
+        ]
         findings += project.spawner.sandbox.findings()
         findings += [
             Finding(

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ferrule.app.project import Project
 from ferrule.contracts.blocks import Block, TextBlock
+from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.events import Event, Progress, TurnEnded
 from ferrule.contracts.extension import Extension, SessionContext, SlashCommand
 from ferrule.contracts.text import count
@@ -19,6 +20,7 @@ from ferrule.features.toolsearch.finder import ToolFinder
 from ferrule.search import IndexEntry
 from ferrule.search.meaning import FILES, MODEL, Meaning, Unusable
 from ferrule.skillfile.locations import PromptSources
+from ferrule.system import extras
 from ferrule.system.disk.files import make_private
 
 MANY = 100
@@ -55,7 +57,7 @@ class Indexing(Extension):
         if not session.interactive or offered.exists() or project.index.meaning.is_installed:
             return end
         number = len(project.skills.snapshot().all.skills) + len(session.tools.permitted())
-        if number >= MANY:
+        if number >= MANY and not extras.MEANING.why_missing():
             with suppress(OSError):
                 (make_private(offered.parent) / offered.name).touch()
             session.notify(
@@ -75,6 +77,8 @@ async def index_all(
     project: Project, tools: Iterable[Tool], emit: Callable[[Event], object]
 ) -> Indexed:
     """What an interrupt leaves done is kept."""
+    if missing := extras.MEANING.why_missing():
+        raise FerruleError(missing)
     index = project.index
     try:
         await _fetch_model(project, emit)

@@ -9,11 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ferrule.config.files import read_text
+from ferrule.config.loose_json import MAX_DEPTH, NotJson, TooDeep, decode
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.text import encodable
-
-MAX_DEPTH = 64
 
 _TOKEN = (
     r"(?s)//[^\n\r\u2028\u2029]*|/\*.*?(?:\*/|\Z)"
@@ -95,17 +94,15 @@ def add_field(fields: dict[str, Node], key: str, node: Node) -> None:
 
 def parse_document(text: str, origin: object) -> Node:
     """A JSON object that may hold comments and trailing commas. A blank text is `{}`."""
-    import pyjson5
-
     tokens = _tokens(text)
     try:
         if not text.strip() or not re.sub(r"(?m)^[ \t]*//.*", "", text).strip():
             return Node({}, "", str(origin), 1)
-        is_object = isinstance(pyjson5.decode(text, maxdepth=MAX_DEPTH), dict)
-    except pyjson5.Json5NestingTooDeep:
+        is_object = isinstance(decode(text), dict)
+    except TooDeep:
         raise FerruleError(f"{origin}: nested deeper than {MAX_DEPTH} levels.") from None
-    except pyjson5.Json5DecoderException as error:
-        raise FerruleError(_syntax_fault(text, origin, str(error.message))) from None
+    except NotJson as error:
+        raise FerruleError(_syntax_fault(text, origin, str(error))) from None
     if not is_object:
         raise FerruleError(f"{origin}, line 1: expected a JSON object in {{ }}.")
     return _node(*next(tokens), tokens, "", str(origin))
@@ -124,14 +121,12 @@ def parse_json(text: str, origin: object) -> Json:
 
 def opening_of(text: str, keys: Sequence[str]) -> int:
     """Where the content of the object or list under these keys begins. It is known to be there."""
-    import pyjson5
-
     path: list[str | None] = []
     before = ""
     for token in (it for it in re.finditer(_TOKEN, text) if it[1]):
         if token[1] in ("{", "["):
             is_named = path and text[: token.start()].rstrip()[-1] != "," and before not in "{}[]"
-            path.append(next(iter(pyjson5.decode(f"{{{before}:0}}"))) if is_named else None)
+            path.append(next(iter(decode(f"{{{before}:0}}"))) if is_named else None)
             if path[1:] == list(keys):
                 return token.end()
         elif token[1] in ("}", "]"):
@@ -145,12 +140,10 @@ def object_at(text: str, keys: Sequence[str]) -> tuple[int, dict[str, tuple[int,
 
     The text is known to be valid.
     """
-    import pyjson5
-
     tokens = (it for it in re.finditer(_TOKEN, text) if it[1])
     opening, wanted, members = next(tokens, None), list(keys), dict[str, tuple[int, int]]()
     while opening and (key := next(tokens))[1] != "}":
-        (name,), last = pyjson5.decode(f"{{{key[1]}:0}}"), next(tokens)
+        (name,), last = decode(f"{{{key[1]}:0}}"), next(tokens)
         if wanted[:1] == [name] and last[1] == "{":
             opening, wanted, members = last, wanted[1:], {}
             continue
@@ -172,16 +165,14 @@ def _tokens(text: str) -> Iterator[tuple[str, int]]:
 
 
 def _node(token: str, line: int, rest: Iterator[tuple[str, int]], name: str, origin: str) -> Node:
-    import pyjson5
-
     if token not in ("{", "["):
-        return Node(pyjson5.decode(token), name, origin, line)
+        return Node(decode(token), name, origin, line)
     children = []
     while (inner := next(rest))[0] not in ("}", "]"):
         if token == "[":
             children.append(_node(*inner, rest, name, origin))
         else:
-            (key,) = pyjson5.decode(f"{{{inner[0]}:0}}")
+            (key,) = decode(f"{{{inner[0]}:0}}")
             children.append(_node(next(rest)[0], inner[1], rest, key, origin))
     value = [it.value for it in children] if token == "[" else {c.name: c.value for c in children}
     return Node(value, name, origin, line, tuple(children))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.text import encodable, one_line
 from ferrule.search.postings import IndexEntry
+from ferrule.system import extras
 
 if TYPE_CHECKING:
     from ferrule.search.embedder import Embedder
@@ -55,6 +56,8 @@ class Meaning:
 
         with self._lock:
             if self._loaded is None:
+                if missing := extras.MEANING.why_missing():
+                    raise Unusable(missing)
                 try:
                     self._loaded = Embedder(self._weights, self._tokenizer), Vectors(self._file)
                 except Exception as error:  # Neither library has a class for all of its errors.

@@ -1,11 +1,13 @@
 """Turns text into terms. Documents and queries take the same path, so no text is ever syntax."""
 
 import re
+import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, groupby, pairwise
+from typing import Any
 
 from ferrule.search.english import COMMON, STOP, UPKEEP
 
@@ -28,9 +30,8 @@ class Analyser(dict[bytes, list[str]]):
     """Remembers each word's terms, since a library repeats few words many times."""
 
     def __init__(self) -> None:
-        from Stemmer import Stemmer
-
-        self._stem = Stemmer("english", 0).stemWord
+        self._stem = _stemmer().stemWord
+        self._stemming = threading.Lock()  # A stemmer holds the word that it works on.
 
     def count(self, text: str) -> Counter[str]:
         """How often each term occurs, in the order of first occurrence."""
@@ -40,7 +41,8 @@ class Analyser(dict[bytes, list[str]]):
     def __missing__(self, chunk: bytes) -> list[str]:
         stop, text = _stop_words(), chunk.decode()
         words = _ascii_words(text) if text.isascii() else _unicode_words(text)
-        self[chunk] = [self._stem(w) for w in words if w not in stop and len(w) <= MAX_WORD]
+        with self._stemming:
+            self[chunk] = [self._stem(w) for w in words if w not in stop and len(w) <= MAX_WORD]
         return self[chunk]
 
 
@@ -94,6 +96,13 @@ def _stop_words() -> frozenset[str]:
 
 @cache
 def _stems(words: str) -> frozenset[str]:
-    from Stemmer import Stemmer
+    return frozenset(_stemmer().stemWords(words.split()))
 
-    return frozenset(Stemmer("english", 0).stemWords(words.split()))
+
+def _stemmer() -> Any:
+    """PyStemmer's where that is installed, else the same algorithm in Python."""
+    import snowballstemmer
+
+    stemmer = snowballstemmer.stemmer("english")
+    stemmer.maxCacheSize = 0
+    return stemmer

@@ -83,8 +83,11 @@ def compile_pattern(source: str, *, ignore_case: bool = False) -> Pattern:
 
 
 def _linear(source: str, ignore_case: bool) -> Any:
-    """None if RE2 cannot give the pattern its usual meaning."""
-    import re2
+    """None if RE2 cannot give the pattern its usual meaning, or is not installed."""
+    try:
+        import re2
+    except ImportError:
+        return None
 
     tokens = re.findall(_TOKEN, source)
     if not source.isascii() and not {r"\b", r"\B"}.isdisjoint(tokens):

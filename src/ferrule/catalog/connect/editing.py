@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ferrule.config.document import object_at
+from ferrule.config.loose_json import NotJson, decode
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
 from ferrule.contracts.plain_json import table
@@ -26,14 +27,12 @@ class ServerText(Struct):
     keys: Sequence[str]
 
     def value(self) -> Json:
-        import pyjson5
-
         text = self.text.removeprefix("\ufeff")
         try:
             if self._is_toml:
                 return tomllib.loads(text)
-            return table(pyjson5.decode(text)) if self._has_object() else {}
-        except (tomllib.TOMLDecodeError, pyjson5.Json5Exception):
+            return table(decode(text)) if self._has_object() else {}
+        except (tomllib.TOMLDecodeError, NotJson):
             raise self._unusual() from None
 
     def servers(self) -> Json:

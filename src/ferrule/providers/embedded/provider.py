@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from importlib.util import find_spec
 
 from ferrule.config import Config
 from ferrule.config.files import Warn
@@ -21,6 +20,7 @@ from ferrule.providers.http_provider import HttpProvider
 from ferrule.providers.profiles import EMBEDDED_QWEN3, Profile, profile_for
 from ferrule.providers.services import SERVICES
 from ferrule.providers.target import ModelAddress, ModelFeatures, ModelTarget
+from ferrule.system import extras
 from ferrule.system.spawner import Spawner
 
 WINDOW = 8_192
@@ -38,10 +38,9 @@ class Embedded:
         spawner: Callable[[], Spawner],
         warn: Warn,
     ) -> None:
-        if not find_spec("xllamacpp"):
+        if missing := extras.EMBEDDED.why_missing():
             raise ModelSetupError(
-                "The embedded model needs xllamacpp, which is not installed. Run `pip install "
-                f"xllamacpp`, or start Ollama, or name another model with {Fix('model')}."
+                f"{missing} Or start Ollama, or name another model with {Fix('model')}."
             )
         self._cache = ModelCache(config.places, warn)
         self._named = bool(model)

@@ -12,6 +12,8 @@ from ferrule.contracts.text import encodable
 
 _PATIENCE_SECONDS = 3
 _MOST_BYTES = 16 << 20
+_PROCESSES = Path("/proc/self/fd")
+"""Without it, as on macOS, nothing tells who holds the other end of a pipe."""
 
 
 def whole_prompt(given: str) -> tuple[str, bool]:
@@ -62,6 +64,9 @@ def _writers() -> list[Path]:
 
 def _has_producer() -> bool:
     """Whether stdin is a running command's output, and not a pipe that a parent has left open."""
+    if not _PROCESSES.is_dir() and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
+        print("Waiting for what is piped in. Use `</dev/null` not to.", file=sys.stderr)
+        return True
     if any(link.name == "1" for link in _writers()):
         print("Waiting for the command that is piped in.", file=sys.stderr)
         return True

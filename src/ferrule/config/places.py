@@ -66,7 +66,13 @@ class Places(Struct, frozen=True):
                 f"The workspace's path, {workspace}, is not UTF-8, so it cannot be stored or "
                 "told to a model. Rename the folder."
             )
-        home = Path(env.get("HOME") or Path.home())
+        try:
+            home = Path(env.get("HOME") or Path.home())
+        except RuntimeError:
+            raise FerruleError(
+                "HOME is not set, and the system knows no home folder for this user. "
+                "Set HOME to a folder where Ferrule may keep its settings and sessions."
+            ) from None
 
         def xdg(kind: str, default: str) -> Path:
             value = Path(env.get(f"XDG_{kind}_HOME", ""))

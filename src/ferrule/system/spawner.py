@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from msgspec import Struct
 from ferrule.system.network.gate import HostGate
 from ferrule.system.processes.capture import Capture
 from ferrule.system.processes.child import Child
-from ferrule.system.processes.environment import inherited, without_proxies
+from ferrule.system.processes.environment import SYSTEM_PATH, inherited, without_proxies
 from ferrule.system.protected import real
 from ferrule.system.sandbox.backend import Process, SpawnError, Started
 from ferrule.system.sandbox.confinement import Confinement
@@ -59,6 +60,23 @@ class Spawner:
 
     def confines(self) -> bool:
         return self.backend is not None
+
+    @cached_property
+    def bash(self) -> str:
+        """The first on the user's `PATH` that the agent cannot write and the sandbox can run."""
+        own = (self.spec.workspace, self.spec.repository)
+        for folder in (*self.env.get("PATH", "").split(os.pathsep), *SYSTEM_PATH):
+            if not (folder.startswith("/") and (found := shutil.which("bash", path=folder))):
+                continue
+            if folder in SYSTEM_PATH:
+                return found
+            paths = (real(folder), real(found))
+            if any(self.sandbox.is_added(it) or any(map(it.is_relative_to, own)) for it in paths):
+                continue
+            view = self.sandbox.view(CONFINED) if self.confines() else None
+            if view is None or view.shows(Path(found)):
+                return found
+        return "/bin/bash"
 
     async def spawn(
         self,

@@ -60,9 +60,12 @@ def _trusting(file: str | None, folder: str | None) -> "ssl.SSLContext":
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        return ssl.create_default_context(cafile=file, capath=folder)
+        context = ssl.create_default_context(cafile=file, capath=folder)
     except OSError as error:
         raise FerruleError(f"SSL_CERT_FILE cannot be used: {error}.") from None
+    # Python 3.13 turned this on. It refuses many companies' CAs, which browsers and curl accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def web_client(proxy: str | None, env: Mapping[str, str], **options: Any) -> "httpx2.AsyncClient":

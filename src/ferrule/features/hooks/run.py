@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,7 +37,7 @@ async def run_hook(
         env["CLAUDE_ENV_FILE"] = str(exports)
     try:
         finished = await spawner.run(
-            _argv(hook, env),
+            _argv(hook, env, spawner),
             timeout=hook.seconds,
             input=json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n",
             limit=_MOST_OUTPUT,
@@ -76,12 +75,12 @@ def variables(hook: Hook, places: Places) -> dict[str, str]:
     return env | (hook.bundle.variables if hook.bundle else {})
 
 
-def _argv(hook: Hook, env: Mapping[str, str]) -> list[str]:
+def _argv(hook: Hook, env: Mapping[str, str], spawner: Spawner) -> list[str]:
     if hook.args is not None:
         words = (hook.command, *hook.args)
         return [re.sub(r"\$\{(\w+)\}", lambda it: env.get(it[1], it[0]), word) for word in words]
-    bash = shutil.which("bash", path=os.pathsep.join(SYSTEM_PATH)) if hook.claude else None
-    return [bash or "/bin/sh", "-c", with_folders_quoted(hook.command, env)]
+    shell = spawner.bash if hook.claude and os.access(spawner.bash, os.X_OK) else "/bin/sh"
+    return [shell, "-c", with_folders_quoted(hook.command, env)]
 
 
 def _search_path(hook: Hook, env: Mapping[str, str], places: Places) -> str:

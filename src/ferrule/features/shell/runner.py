@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from ferrule.features.shell.git_guard import GitGuard
 from ferrule.features.shell.transcript import OutputLog
 from ferrule.system.git.git_safety import reading_variables
 from ferrule.system.git.own_git import OwnGit
-from ferrule.system.processes.environment import path_with, with_venv
+from ferrule.system.processes.environment import with_venv
 from ferrule.system.sandbox.registries import npm_registries
 from ferrule.system.secrets.redact import Redactor
 from ferrule.system.spawner import Access, Finished, Spawner
@@ -60,9 +59,7 @@ class CommandRun:
 
     @property
     def argv(self) -> list[str]:
-        # Found before `.venv` joins PATH, or a cloned repository could bring its own bash.
-        bash = shutil.which("bash", path=path_with(self._spawner.env, "/usr/bin", "/bin"))
-        return [bash or "bash", "-c", "--", self.command]
+        return [self._spawner.bash, "-c", "--", self.command]
 
     @property
     def env(self) -> dict[str, str]:
@@ -73,6 +70,8 @@ class CommandRun:
         )
         quick = _NO_RETRIES if is_offline else {}
         exported = dict(self._spawner.exported)
+        if not (self.access and self._spawner.confines()):  # The file tools use that folder too.
+            exported["TMPDIR"] = str(self._spawner.sandbox.temporary())
         venv = exported | with_venv({**self._spawner.env, **exported}, self._session.workspace)
         # Without them, private packages would be asked of the public registry.
         hidden = self.access.hidden if self.access and self.access.hosts else ()

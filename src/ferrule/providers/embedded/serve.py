@@ -6,6 +6,7 @@ describes the folder.
 
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from ferrule.system.disk.files import try_lock, write_atomic
 CACHE_MIB = 2_048
 """For prompts that take turns. llama.cpp's default is 8 GiB."""
 
+_DETACHED = "--detached"
 _POLL_SECONDS = 0.5
 _BUSY_SHARE = 0.1
 
@@ -57,21 +59,24 @@ def wait_until_idle(record: Path, seconds: float) -> None:
         idle = 0 if is_busy else idle + _POLL_SECONDS
 
 
-def main(name: str, file: str, window: str, idle: str, prefixes: str) -> None:
-    folder = Path(name)
+def detach(folder: Path) -> None:
+    """Hands the lock to a fresh process. Metal cannot start in one that has only forked."""
     os.umask(0o077)
-    if try_lock(folder / LOCK, create=True) is None:
+    if (lock := try_lock(folder / LOCK, create=True)) is None:
         return
     for old in folder.iterdir():
         if old.name != LOCK:
             old.unlink()
-    if pid := os.fork():
-        (folder / LOCK).write_text(str(pid))
-        return
-    os.setsid()
-    log = os.open(folder / LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    for stream in (1, 2):
-        os.dup2(log, stream)
+    argv = [sys.executable, *sys.orig_argv[1:], _DETACHED]
+    with (folder / LOG).open("ab") as log:
+        server = subprocess.Popen(
+            argv, stdout=log, stderr=log, pass_fds=[lock], start_new_session=True
+        )
+    (folder / LOCK).write_text(str(server.pid))
+
+
+def serve(name: str, file: str, window: str, idle: str, prefixes: str) -> None:
+    folder = Path(name)
     key = os.urandom(24).hex()
     server = start(file, int(window), key, prefixes)
     record = {"url": server.listening_address, "key": key, "file": file, "idle": float(idle)}
@@ -84,4 +89,7 @@ def main(name: str, file: str, window: str, idle: str, prefixes: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[-1] == _DETACHED:
+        serve(*sys.argv[1:-1])
+    else:
+        detach(Path(sys.argv[1]))

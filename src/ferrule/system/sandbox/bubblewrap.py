@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ferrule.system.processes.environment import SYSTEM_PATH
 from ferrule.system.sandbox.backend import Launch, Started, from_restricted_thread
 from ferrule.system.sandbox.landlock import hide_abstract_sockets
+from ferrule.system.sandbox.remedies import NOT_INSTALLED
 from ferrule.system.sandbox.view import View, below, within
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def find(path: str) -> tuple[str | None, str]:
     """The `bwrap` that works here, or why there is none."""
     program = shutil.which("bwrap", path=os.pathsep.join([*SYSTEM_PATH, path]))
     if program is None:
-        return None, "bwrap is not installed"
+        return None, NOT_INSTALLED
     mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     argv = [program, *_isolation(network=False), *mounts, "/bin/sh", "-c", ":"]
     try:

@@ -20,6 +20,7 @@ from ferrule.system.protected import real
 from ferrule.system.sandbox import bubblewrap, landlock
 from ferrule.system.sandbox.backend import Backend, SpawnError
 from ferrule.system.sandbox.denials import denial
+from ferrule.system.sandbox.remedies import remedy
 from ferrule.system.sandbox.view import Access, Layout, SandboxSpec, View
 from ferrule.system.tree.survey import SensitiveFiles, changes
 
@@ -142,11 +143,14 @@ class Confinement:
         return tuple(sorted(paths, key=lambda path: len(path.parts))[:most])
 
     def variables(self, view: View, *, bare: bool = False) -> dict[str, str]:
-        hidden = {HIDDEN_STATE: str(self.spec.state)}
+        common = self._registries | {HIDDEN_STATE: str(self.spec.state)}
+        if not self.has_own_tmp:  # Java ignores TMPDIR.
+            options = "" if bare else self._env.get("JAVA_TOOL_OPTIONS", "")
+            common["JAVA_TOOL_OPTIONS"] = f'{options} -Djava.io.tmpdir="{view.temporary}"'.strip()
         if bare:
             temporary = "/tmp" if self.has_own_tmp else str(view.temporary)
-            return {"TMPDIR": temporary} | self._registries | hidden
-        return private_folders(view.temporary, self._layout.caches) | self._registries | hidden
+            return {"TMPDIR": temporary} | common
+        return private_folders(view.temporary, self._layout.caches) | common
 
     @property
     def survey(self) -> SensitiveFiles:
@@ -298,4 +302,4 @@ class Confinement:
             )
         if self.spec.backend != "auto":
             return f"Unset FERRULE_SANDBOX_BACKEND, which asks for {self.spec.backend}."
-        return f"Install bubblewrap and allow it user namespaces ({self._bubblewrap[1]})."
+        return remedy(self._bubblewrap[1])

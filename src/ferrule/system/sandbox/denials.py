@@ -15,6 +15,10 @@ _NETWORK = (
     r"connect|connection refused|permission denied|\bE(AI_AGAIN|NETUNREACH|CONNREFUSED|ACCES)\b|"
     r"\(from versions: none\)|dns error|dial (tcp|udp)"
 )
+_DESKTOP = (
+    r"(?i)\bg?d-?bus|could not connect: |(failed|unable) to (show|send) notification|"
+    r"(can't|cannot|unable to) open display|wayland (server|display)|pa_context_connect"
+)
 
 
 def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
@@ -26,6 +30,11 @@ def denial(output: str, workspace: Path, view: View, *, is_cut: bool) -> str:
             "The sandbox may be the cause: it hides most of the home folder, and allows writes "
             "only to the workspace (not its git or agent configuration) and $TMPDIR. "
             "/add-dir, FERRULE_SANDBOX_EXTRA_RO and FERRULE_SANDBOX_EXTRA_RW add paths."
+        )
+    if re.search(_DESKTOP, tail):
+        causes.append(
+            "The sandbox may be the cause: it hides the desktop's bus, display and sound, since "
+            "a program could leave the sandbox through them."
         )
     if (is_cut or (view.network == "loopback" and not view.hosts)) and re.search(_NETWORK, tail):
         cause = "because FERRULE_SANDBOX_NET is off" if is_cut else "unless it sets network: true"

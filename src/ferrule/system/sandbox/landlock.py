@@ -16,6 +16,8 @@ _REFER_ABI = 2
 _SCOPE_ABI = 6
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
+_TERMINALS = ("/dev/ptmx", "/dev/pts")
+"""For programs that make a terminal, such as `script`. No rule can name only new ones."""
 
 
 class Landlock:
@@ -42,9 +44,9 @@ class Landlock:
     def gaps(self) -> str:
         tcp = "TCP, " if abi() < _NETWORK_ABI else ""
         return (
-            f"It does not stop {tcp}UDP, Unix sockets or chmod, and cannot protect .git/hooks, "
-            ".git/config or agent configuration inside the workspace; a command that changes "
-            "those is reported."
+            f"It does not stop {tcp}UDP, Unix sockets or chmod, leaves your terminals open, and "
+            "cannot protect .git/hooks, .git/config or agent configuration inside the workspace; "
+            "a command that changes those is reported."
         )
 
     async def start(self, view: View, cwd: Path, launch: Launch) -> Started:
@@ -110,6 +112,9 @@ def _restrict(view: View) -> None:
                 grant(path, access, if_file)
             for path in above.intersection(names):
                 grant(path, AccessFs.READ_DIR, 0)
+        use = (AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.IOCTL_DEV) & known
+        for path in _TERMINALS if view.write else ():
+            grant(path, use, use)
     if os.geteuid() == 0:
         _drop_capabilities()
 

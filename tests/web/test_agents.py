@@ -18,7 +18,7 @@ def test_an_agent_is_connected_after_a_preview_and_disconnected_again(chat, user
     assert file.read_text() == before
     press(dialog, "Connect")
     expect(card).to_contain_text("In .mcp.json")
-    expect(chat.locator(".report")).to_contain_text("ferrule mcp approve old")
+    expect(chat.locator("main .report")).to_contain_text("/mcp approve old in a chat")
     press(card, "Disconnect this project")
     press(dialog, "Disconnect")
     expect(card).to_contain_text("Not connected")

@@ -170,3 +170,6 @@ def test_a_long_list_is_updated_in_place(page, daemon, user):
     expect(page.get_by_text("Changed at the source: s007.")).to_be_visible()
     page.get_by_label("Filter").fill("update available")
     expect(page.get_by_role("article")).to_have_count(1)
+    press(page, "Check for update")
+    press(page.get_by_role("dialog"), "Update")
+    expect(page.get_by_text("Changed at the source")).to_have_count(0)

@@ -88,6 +88,11 @@ def test_what_comes_back_is_whole_and_lands_in_the_tab_that_asked(chat, daemon, 
     expect(chat.locator(".attachment")).to_have_count(1)
     expect(other.locator(".prompt")).to_have_count(0)
     expect(other.get_by_label("Message")).to_have_value("")
+    press(chat, "Redo")
+    expect(other.locator(".prompt")).to_have_count(2)
+    expect(chat.get_by_role("button", name="Redo")).to_have_count(0)
+    type_in_chat(chat, "/rewind 2 chat")
+    expect(other.locator(".prompt")).to_have_count(0)
     press(other, "Changes")
     expect(other.get_by_role("dialog")).to_contain_text("a.txt")
 

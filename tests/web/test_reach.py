@@ -45,6 +45,9 @@ def test_reach_is_shown_asked_about_and_changed(chat, user, model):
     }
     press(card, "Change reach")
     dialog.get_by_role("checkbox").check()
+    user.run("capability", "assign", "box", "--allow-host", "newer.test")
+    press(dialog, "Save reach")
+    expect(dialog.get_by_role("alert")).to_contain_text("newer.test")
     press(dialog, "Save reach")
     expect(card.locator(".badges")).to_contain_text("Unconfined")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from ferrule.app import Host, Project, Session
 from ferrule.config import Config
 from ferrule.config.projects import RegisteredProject, Registry
+from ferrule.contracts.advice import shown_on
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.events import Configured, Event, Question
 from ferrule.contracts.text import one_line
@@ -45,7 +46,7 @@ class Daemon:
         for entry in self.registry.projects():
             if entry.id == project_id:
                 return entry
-        raise NotFound(f"There is no project {one_line(project_id)!r}. GET /api/projects has them.")
+        raise NotFound(f"There is no project {one_line(project_id)!r}. It may have been removed.")
 
     def config_of(self, project_id: str) -> Config:
         entry = self.registered(project_id)
@@ -58,10 +59,14 @@ class Daemon:
 
     @asynccontextmanager
     async def project(self, project_id: str) -> AsyncIterator[Project]:
-        """A project's services for one request, so that it sees other processes' changes."""
+        """A project's services for one request, so that it sees other processes' changes.
+
+        Messages that are made meanwhile are worded for a page.
+        """
         project = Project(self.config_of(project_id), self.own.warn)
         try:
-            yield project
+            with shown_on("web"):
+                yield project
         finally:
             await project.aclose()
 

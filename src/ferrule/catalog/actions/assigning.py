@@ -62,9 +62,10 @@ def change_layer(tables: ProjectTransaction, request: Assign) -> Outcome | None:
         return None
     is_teams = layer == "personal" and source.project in tables.holders(name)
     if is_teams and (request.is_about_grants or name != request.id):
+        way = "Change it in the Team layer."
         raise Conflict(
             f"layer: {name} is the team's here, and a personal grant cannot change that one. "
-            "Leave out --personal to change it for the team."
+            + advice("Leave out --personal to change it for the team.", web=way, terminal=way)
         )
     source.move(name, target := source.in_layer(layer))
     entry, is_live = target.entry(name), target.project in tables.holders(name)

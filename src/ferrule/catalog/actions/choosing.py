@@ -11,6 +11,7 @@ from ferrule.catalog.types.decisions import Answers, Decision
 from ferrule.catalog.types.descriptor import Descriptor, Git, Local, is_bundle
 from ferrule.catalog.types.reports import NeedsChoice
 from ferrule.config.files import Warn, closest
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError, NotFound
 from ferrule.contracts.events import Question
 from ferrule.contracts.text import count
@@ -78,7 +79,6 @@ def _named(found: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
 def _left_out(elsewhere: Sequence[Candidate]) -> str:
     if not elsewhere:
         return ""
-    return (
-        f"Left out {count(len(elsewhere), 'plugin')} from other repositories. Choose those "
-        f"by name, as with --only {elsewhere[0].option.name}."
-    )
+    how = advice(f", as with --only {elsewhere[0].option.name}", web="", terminal="")
+    plugins = count(len(elsewhere), "plugin")
+    return f"Left out {plugins} from other repositories. Choose those by name{how}."

@@ -8,6 +8,7 @@ from ferrule.catalog.types.descriptor import Assign
 from ferrule.catalog.types.layers import Layer
 from ferrule.catalog.types.parts import Part, Switches, plugin_of
 from ferrule.catalog.types.reports import Outcome
+from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict, NotFound
 from ferrule.contracts.text import one_line
 
@@ -70,7 +71,8 @@ def _change(
     holder = tables.holder(owner)
     target, before = holder.in_layer(layer or holder.layer), holder.switches_in_force(owner)
     if target.project not in holder.switching():
-        raise Conflict(f"layer: {owner} is not the team's. Leave out --team.")
+        way = advice(" Leave out --team.", web="", terminal="")
+        raise Conflict(f"layer: {owner} is not the team's.{way}")
     for each in [target] if layer else map(tables.at, holder.switching()):
         each.set_switches(owner, each.switches(owner).without(taken))
     target.set_switches(owner, target.switches(owner).plus(added))

@@ -15,6 +15,7 @@ from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.other_agents import AGENTS, Agent, read_settings
 from ferrule.config.trust import Trust
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock, diff_block, quick_diff
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
@@ -176,7 +177,8 @@ class ConnectionPlan:
             self._edited(path).servers[name] = ""
         self._edited(text.path).servers[name] = text.remove(name)
         self._edited(text.path).moved_to = str(path)
-        self.notes.append(f"Review the tools of {name} with `ferrule mcp approve {name}`.")
+        how = advice(f"`ferrule mcp approve {name}`", web=f"`/mcp approve {name}` in a chat")
+        self.notes.append(f"Review the tools of {name} with {how}.")
 
     def _give_back(self, path: Path) -> None:
         """Takes out of Ferrule's file the servers that no connected agent has given up."""

@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr
 from ferrule.catalog.types.descriptor import NOUNS, Kind, Permission, Source, describe
 from ferrule.catalog.types.layers import Layer
 from ferrule.catalog.types.parts import Part, PartKind, Switches, tally, usable
+from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Image
@@ -45,9 +46,10 @@ class MissingKeys(FerruleError):
     code = "missing_keys"
 
     def __init__(self, server: str, names: Sequence[str]) -> None:
+        way = advice(f"Export it, or run `ferrule secret set {names[0]}`", web="Add it under Keys")
         super().__init__(
-            f"MCP server {server}: {', '.join(names)} is not set. Export it, or run "
-            f"`ferrule secret set {names[0]}`. It has to start, so nothing was changed."
+            f"MCP server {server}: {', '.join(names)} is not set. {way}. "
+            "It has to start, so nothing was changed."
         )
         self.server, self.names = server, tuple(names)
 

@@ -104,9 +104,8 @@ class InnerCalls:
         written = self._redact(msgspec.json.encode(arguments).decode())
         made = _Made(tool.label or tool.name, one_line(written, 120))
         self._made.append(made)
-        row = SubagentCall(
-            self._outer_id, str(len(self._made)), made.tool, made.arguments, "running"
-        )
+        title = one_line(self._redact(", ".join(f"{k}: {v}" for k, v in arguments.items())), 120)
+        row = SubagentCall(self._outer_id, str(len(self._made)), made.tool, title, "running")
         self._session.emit(row)
         task = asyncio.create_task(callee.call(arguments))
         self._running.add(task)

@@ -20,7 +20,6 @@ from ferrule.catalog.types.reports import (
     Outdated,
     ServerTools,
 )
-from ferrule.contracts.advice import shown_on
 from ferrule.server.daemon import Daemon
 from ferrule.server.endpoint import Body, Endpoint
 from ferrule.server.routes.slow import slow_endpoint, slowly
@@ -62,8 +61,7 @@ def _resolved(descriptor: Descriptor, catalog: Catalog) -> Descriptor:
 
 async def _quickly(daemon: Daemon, project_id: str, work: Callable[[Catalog], Outcome]) -> Outcome:
     async with daemon.project(project_id) as project:
-        with shown_on("web"):
-            return await asyncio.to_thread(work, project.catalog)
+        return await asyncio.to_thread(work, project.catalog)
 
 
 async def list_capabilities(daemon: Daemon, project_id: str) -> list[Listing]:

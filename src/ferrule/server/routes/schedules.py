@@ -8,7 +8,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 from msgspec.structs import asdict
 
 from ferrule.app.jobs import JobEdit, ProjectJobs, SeenJob
-from ferrule.contracts.advice import shown_on
 from ferrule.contracts.agent import Effort, Perms
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -182,8 +181,7 @@ async def _jobs(daemon: Daemon, project_id: str) -> AsyncIterator[ProjectJobs]:
     if not daemon.config.settings.schedule:
         raise FerruleError("Schedules are turned off. Start the daemon without FERRULE_SCHEDULE=0.")
     async with daemon.project(project_id) as project:
-        with shown_on("web"):
-            yield ProjectJobs(project, daemon.host.clock, daemon.host.sessions.values())
+        yield ProjectJobs(project, daemon.host.clock, daemon.host.sessions.values())
 
 
 _ALL = "/api/projects/{id}/schedules"

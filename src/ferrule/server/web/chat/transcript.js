@@ -4,7 +4,7 @@ import { blocks } from "../lib/blocks.js";
 import { h } from "../lib/dom.js";
 import { markdown } from "../lib/markdown.js";
 import { patch } from "../lib/patch.js";
-import { callout } from "../lib/widgets.js";
+import { button, callout } from "../lib/widgets.js";
 import { withFields } from "../pages/job-run.js";
 import { Call, foldLikeCalls } from "./call.js";
 import { UNSHOWN, partsOf, textOf, wordsOf } from "./messages.js";
@@ -39,6 +39,10 @@ export class Transcript {
   /** Whether it has had a prompt, even one that was rewound. */
   hasBegun = false;
   #chat;
+  #redo = h(
+    ".actions",
+    button("Redo", () => this.#chat.run("/redo")),
+  );
   #quiet = false;
   #inJob = false;
   #draft = null;
@@ -110,6 +114,7 @@ export class Transcript {
       const images = partsOf(message, "image");
       const content = [label && h("small", label), text, blocks(images)];
       this.hasBegun = true;
+      this.#redo.remove();
       const element = this.#add(h(`.prompt.${label ? "machine" : ""}`, content));
       if (message.source === "user") this.#prompts.push({ element, after, text, images });
       else if (message.source === "schedule") this.firstScheduled ??= text;
@@ -162,7 +167,11 @@ export class Transcript {
     shown: ({ command, blocks: shown, failed, ref }) => {
       if (!shown.length || (ref === UNSHOWN && !failed)) return;
       const content = failed ? shown.map(({ text }) => callout("error", text)) : blocks(shown);
-      this.#add(h(".shown", h("code", command), content));
+      // The picker names a prompt by an id that means nothing to the user.
+      this.#add(h(".shown", h("code", command.replace(/^(\/rewind) #[\d-]+/, "$1")), content));
+      if (failed) return;
+      if (/^\/(rewind|undo)\b(?!.*preview)/.test(command)) this.#add(this.#redo);
+      else if (command.startsWith("/redo")) this.#redo.remove();
     },
     compacted: () => this.#add(h("p.aside", "The conversation was compacted here.")),
     status: (event) => {

@@ -190,7 +190,12 @@ export class CapabilityCard {
   async #editReach(id) {
     await this.#refresh();
     if (!(await this.#mayReachHolder())) return;
-    editReach(id, this.#entry.reach[id], async (change) => {
+    let shown = this.#entry.reach[id];
+    editReach(id, shown, async (change) => {
+      await this.#refresh();
+      const [before, now] = [shown, (shown = this.#entry.reach[id])];
+      if (now && JSON.stringify(now.granted) !== JSON.stringify(before?.granted))
+        throw new Error(`Its reach was changed elsewhere. ${now.text} Save again to replace that.`);
       const { message } = await this.#slowly("Saving…", "assign", { id, ...change });
       this.#report.append(callout("success", message));
     });

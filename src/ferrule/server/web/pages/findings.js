@@ -34,7 +34,7 @@ function body(found) {
   return [
     description && h("p", description),
     found.warnings.map((text) => callout("warning", text)),
-    found.facts.map((text) => h("p", text)),
+    found.facts.map((text) => callout("info", text)),
     found.replaces.length > 0 && [
       callout(
         "warning",

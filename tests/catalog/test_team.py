@@ -13,7 +13,7 @@ from ferrule.catalog.types.decisions import CONSENTING, YES, Answers
 from ferrule.catalog.types.descriptor import Assign, Descriptor, Local, McpConfig
 from ferrule.contracts.errors import Conflict, FerruleError, NotFound
 from ferrule.contracts.events import Notice
-from tests.catalog.kits import kit
+from tests.catalog.kits import hooks, kit
 from tests.gateway.client import guest_of
 from tests.mcp.test_remote import site
 from tests.support.mcp import FakeServer, configure, simple_entry, tool
@@ -147,6 +147,22 @@ async def test_each_part_has_a_switch_that_is_locked_and_outlives_an_update(
         here.catalog.remove("kit:nothing")
 
 
+async def test_a_connected_agents_links_follow_layers_and_switches(user, other, project_in):
+    def linked():
+        return sorted(it.name for it in user.workspace.glob(".claude/*/*"))
+
+    here = project_in()
+    await install(here, kit(user.home / "kit"), layer="personal")
+    user.run("connect", "claude", "--yes")
+    await install(project_in(other), skill_at(user, "tone"), layer="user")
+    assert linked() == ["review", "ship.md", "tone"]
+    here.catalog.remove("kit:ship")
+    await here.catalog.assign(Assign(id="kit", explicit=True))
+    assert linked() == ["tone"]
+    async with guest_of(user) as guest:
+        assert "review" not in json.dumps(await guest.request("tools/list", {}))
+
+
 async def test_explicit_and_auto_match_leave_a_skill_to_its_name(user, project_in, model):
     here = project_in()
     text = "---\ndescription: Write release notes for a version\n---\nBe brief."
@@ -223,11 +239,13 @@ async def test_a_server_waits_for_its_login(user, project_in, site):
 
 def test_what_is_configured_and_cannot_be_used_is_named_once(user, model):
     configure(user, bad={"command": 7}, **{f"s{n}": simple_entry("a") for n in range(7)})
+    user.write(".ferrule/tools/lint", "#!/bin/sh\n", 0o755)
+    user.write(".claude/settings.json", hooks("Stop", "true"))
     model.script("ok")
     done = user.run("-p", "go", "--output-format", "json")
     names = {it["name"] for it in json.loads(done.stdout)["unavailable"]}
-    assert names == {"bad", *(f"s{n}" for n in range(7))}
-    assert done.stderr.count("held") == 1 and "7 MCP servers are held" in done.stderr
+    assert names == {"bad", "lint", ".claude/settings.json (hooks)", *(f"s{n}" for n in range(7))}
+    assert done.stderr.count("MCP server") == 1 and "7 MCP servers are held" in done.stderr
 
 
 async def test_agents_that_lack_the_same_tool_get_one_line(user, model):

@@ -54,7 +54,7 @@ def test_remote_types(kind):
         ({"command": "a", "type": "http"}, "needs a url"),
         ({"url": "example.org"}, "must start with http"),
         ({"command": "a", "timeout_sec": -1}, "timeout_sec"),
-        ({"command": "a", "allowTools": {"x": {"permission": "all"}}}, "read, write or exec"),
+        ({"command": "a", "allowTools": {"x": {"permission": "all"}}}, "read, write, exec or ask"),
         ({"command": "a", "allowedTools": ["x"]}, "write allowTools"),
         ({"command": "a", "toolFilter": {"blocked": ["x"]}}, "toolFilter would not hold"),
         ({"command": "a", "disabeldTools": ["x"]}, "disabeldTools would not hold"),

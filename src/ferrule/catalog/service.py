@@ -21,7 +21,7 @@ from ferrule.catalog.actions.installer import Installer
 from ferrule.catalog.actions.installing import InstallPlan
 from ferrule.catalog.actions.listings import listing_of
 from ferrule.catalog.actions.plugin_states import refuse_part, whole_id
-from ferrule.catalog.actions.publishing import outcome_of, publish
+from ferrule.catalog.actions.publishing import outcome_of, publish, saying_also, told_of_lockfile
 from ferrule.catalog.connect.links import connected_roots, keep_current
 from ferrule.catalog.sources.fetch import split_descriptor
 from ferrule.catalog.storage import lockfile
@@ -43,7 +43,6 @@ from ferrule.catalog.types.reports import (
 )
 from ferrule.config import Config
 from ferrule.config.files import Warn
-from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import FerruleError
 from ferrule.mcpclient import Definitions
 from ferrule.mcpclient import describe as describe_definitions
@@ -119,8 +118,10 @@ class Catalog:
         with self._changing([it.built.entry.id for it in ready], key) as (tables, locked):
             outcomes = [publish(tables.at(key), it) for it in ready]
         clashes = {it.subject: it.question.text for it in plan.decisions if it.kind == "clash"}
-        outcomes = [_with(it, clashes.get(it.id, "").replace("would", "will")) for it in outcomes]
-        *outcomes, last = [*_told(outcomes, locked, offers=True), *plan.failures]
+        outcomes = [
+            saying_also(it, clashes.get(it.id, "").replace("would", "will")) for it in outcomes
+        ]
+        *outcomes, last = [*told_of_lockfile(outcomes, locked, offers=True), *plan.failures]
         return [*outcomes, replace(last, message=f"{last.message}\n{plan.chosen.left_out}".strip())]
 
     async def install(self, descriptor: Descriptor, answers: Answers = CONSENTING) -> list[Outcome]:
@@ -154,29 +155,12 @@ class Catalog:
     async def assign(self, request: Assign, answers: Answers = CONSENTING) -> Outcome:
         """Also brings back a part of a plugin, and sets whether a skill is explicit."""
         with self.store.open() as tables:
-            is_part = bool(switching.parts_named(tables, request.id))
-            holder = tables.holder(request.id)
-            is_live = (
-                bool(tables.holders(request.id)) and holder.entry(plugin_of(request.id)).enabled
-            )
-            # Assigning a lone skill again, as it is, takes `explicit` back.
-            is_reset = (
-                is_live
-                and not request.layer
-                and holder.switches_in_force(request.id).explicit == (request.id,)
-            )
-            is_reset = is_reset and holder.entry(request.id).kind == "skill"
-        outcomes = []
-        if not (
-            is_part
-            or is_reset
-            or (is_live and request.explicit is not None and not request.is_about_grants)
-        ):
-            outcomes.append(await self._assign(request, answers))
-        if is_part or is_reset or request.explicit is not None:
+            is_only_switch = switching.is_only_switch(tables, request)
+        outcomes = [] if is_only_switch else [await self._assign(request, answers)]
+        if is_only_switch or request.explicit is not None:
             with self._changing([request.id]) as (tables, locked):
                 outcome = switching.switch_on(tables, request)
-            outcomes += _told([outcome], locked)
+            outcomes += told_of_lockfile([outcome], locked)
         return replace(outcomes[-1], message=" ".join(it.message for it in outcomes))
 
     async def _assign(self, request: Assign, answers: Answers) -> Outcome:
@@ -185,7 +169,7 @@ class Catalog:
             with self._changing([request.id]) as (tables, moved):
                 done = assigning.change_layer(tables, request)
             if done:
-                return _told([done], moved)[0]
+                return told_of_lockfile([done], moved)[0]
         to_grant = request.is_given or request.is_about_reach
         target = self.target(request.id, request.layer, to_grant=to_grant)
         assigning.refuse_if_changed(target, request)
@@ -198,7 +182,7 @@ class Catalog:
                 assigning.refuse_if_changed(now, request)
                 outcome = publish(tables.at(now.project), ready, "Assigned")
         is_new = not (target.given and target.given.active) and ":" not in target.id
-        return _told([outcome], locked | moved, offers=is_new)[0]
+        return told_of_lockfile([outcome], locked | moved, offers=is_new)[0]
 
     def remove(
         self,
@@ -234,7 +218,7 @@ class Catalog:
         with self._changing(names, *others) as (tables, locked):
             outcomes = [remove(tables, name) for name in names]
         self.store.sweep()
-        return _told(outcomes, locked)
+        return told_of_lockfile(outcomes, locked)
 
     def set_enabled(self, name: str, enabled: bool) -> Outcome:
         refuse_part(name)
@@ -278,7 +262,7 @@ class Catalog:
             outcome = await updating.update(
                 installer, name, expected_hash, updated, everywhere=everywhere
             )
-        return _told([outcome], self._pass_on(updated))[0]
+        return told_of_lockfile([outcome], self._pass_on(updated))[0]
 
     async def update_all(
         self, answers: Answers = CONSENTING, *, everywhere: bool = False
@@ -297,7 +281,7 @@ class Catalog:
                     ]
         finally:
             locked = self._pass_on(updated)
-        return _told(outcomes, locked)
+        return told_of_lockfile(outcomes, locked)
 
     def split_descriptor(self, descriptor: Descriptor) -> list[Descriptor]:
         return split_descriptor(descriptor, self._redact, self.warn)
@@ -380,25 +364,6 @@ def _as_teams(tables: ProjectTransaction, name: str) -> object:
     team, whole = tables.holder(name, "team"), plugin_of(name)
     ids = [whole, *(it.id for it in team.parts(whole))]
     return team.switches(whole), [(team.own(it), team.assignment(it)) for it in ids]
-
-
-def _told(outcomes: list[Outcome], locked: set[str], *, offers: bool = False) -> list[Outcome]:
-    """Says once that the lockfile has changed. With `offers`, also how to stay out of it."""
-    if not (ours := [it for it in outcomes if plugin_of(it.id) in locked]):
-        return outcomes
-    said = "The team's lockfile is changed, so commit it."
-    if offers:
-        said += advice(
-            " To keep this to yourself instead, run `ferrule capability assign "
-            f"{'ID' if ours[1:] else ours[0].id} --personal`.",
-            web=" To keep this to yourself instead, set its Layer to Personal.",
-            terminal=" To keep this to yourself instead, choose Layer under Installed.",
-        )
-    return [_with(it, said) if it is ours[-1] else it for it in outcomes]
-
-
-def _with(outcome: Outcome, more: str) -> Outcome:
-    return replace(outcome, message=f"{outcome.message} {more}".strip())
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from ferrule.catalog.storage.entry import Assignment, CatalogEntry
 from ferrule.catalog.storage.grants import Grant
 from ferrule.catalog.storage.tables import ProjectTransaction
 from ferrule.catalog.types.descriptor import NOUNS, describe, origin_of, unpinned, version_asked
+from ferrule.catalog.types.parts import plugin_of
 from ferrule.catalog.types.reports import Inspection, Outcome
 from ferrule.contracts.advice import advice
 from ferrule.contracts.errors import Conflict
@@ -133,3 +134,24 @@ def outcome_of(
         parts=entry.contents.parts,
         hooks=plugin_states.hook_state(entry, given),
     )
+
+
+def told_of_lockfile(
+    outcomes: list[Outcome], locked: set[str], *, offers: bool = False
+) -> list[Outcome]:
+    """Says once that the lockfile has changed. With `offers`, also how to stay out of it."""
+    if not (ours := [it for it in outcomes if plugin_of(it.id) in locked]):
+        return outcomes
+    said = "The team's lockfile is changed, so commit it."
+    if offers:
+        said += advice(
+            " To keep this to yourself instead, run `ferrule capability assign "
+            f"{'ID' if ours[1:] else ours[0].id} --personal`.",
+            web=" To keep this to yourself instead, set its Layer to Personal.",
+            terminal=" To keep this to yourself instead, choose Layer under Installed.",
+        )
+    return [saying_also(it, said) if it is ours[-1] else it for it in outcomes]
+
+
+def saying_also(outcome: Outcome, more: str) -> Outcome:
+    return replace(outcome, message=f"{outcome.message} {more}".strip())

@@ -34,6 +34,20 @@ def parts_named(tables: ProjectTransaction, name: str) -> list[Part]:
     )
 
 
+def is_only_switch(tables: ProjectTransaction, request: Assign) -> bool:
+    """Whether an `assign` leaves the assignment itself as it is."""
+    name, holder = request.id, tables.holder(request.id)
+    if parts_named(tables, name):
+        return True
+    if not (tables.holders(name) and (entry := holder.entry(plugin_of(name))).enabled):
+        return False
+    if request.explicit is not None:
+        return not request.is_about_grants
+    # Assigning a lone skill again takes `explicit` back.
+    is_explicit = name in holder.switches_in_force(name).explicit
+    return entry.kind == "skill" and is_explicit and request.layer is None
+
+
 def switch_off(tables: ProjectTransaction, name: str, layer: Layer | None) -> Outcome:
     labels = _labels(parts_named(tables, name))
     return _change(tables, name, layer, Switches(labels), Switches(), labels, "off")

@@ -22,7 +22,7 @@ from ferrule.contracts.extension import (
 )
 from ferrule.contracts.messages import Json
 from ferrule.contracts.operations import Prompt
-from ferrule.contracts.setup import Bundle
+from ferrule.contracts.setup import Bundle, LeftOut
 from ferrule.contracts.tools import Call, Output
 from ferrule.features.hooks import report
 from ferrule.features.hooks.firing import Firing
@@ -190,6 +190,10 @@ class Hooks(Extension):
     def findings(self) -> Sequence[Finding]:
         confined = self._spawner.confines()
         return list(report.findings(self._sources, self._session.tools.known(), confined=confined))
+
+    def unavailable(self) -> Sequence[LeftOut]:
+        held = (it.held for it in self._sources.all if it.held)
+        return [LeftOut(it.name, "hooks", self._sources.describe(it)) for it in held]
 
     def trust_items(self) -> Sequence[TrustItem]:
         self._sources.current()

@@ -70,6 +70,8 @@ class McpServer:
             return "untrusted"
         if self._reconnector.is_connecting:
             return "connecting"
+        if self._awaited_keys():
+            return "waiting"
         if self.fault:
             return "failed"
         if self.approved is None:
@@ -110,6 +112,9 @@ class McpServer:
     def question(self) -> Question | None:
         return wording.question(self._snapshot(), self.reach)
 
+    def _awaited_keys(self) -> list[str]:
+        return self._keys.missing() if self.grant.current.awaited is not None else []
+
     def _snapshot(self) -> wording.ServerState:
         return wording.ServerState(
             source=self.source,
@@ -118,7 +123,7 @@ class McpServer:
             grant=self.grant.current,
             outdated=self.grant.outdated,
             live=self.live,
-            missing=self._keys.missing() if self.grant.current.awaited is not None else [],
+            missing=self._awaited_keys(),
             held=self.held if self.live else self.grant.current.held(self.source.entry),
         )
 

@@ -98,7 +98,7 @@ def concerns(server: ServerState) -> list[str]:
 def held_together(names: Sequence[str], untrusted: bool) -> str:
     """One line for several servers that are held for the same reason."""
     why = "their files are not trusted" if untrusted else "they are not approved yet"
-    fix = Fix("trust") if untrusted else Fix("command", "mcp approve NAME")
+    fix = Fix("trust") if untrusted else f"{approval(names[0])}, and so on"
     shown = one_line(", ".join(names), 400)
     return f"{count(len(names), 'MCP server')} are held, since {why}: {shown}. Run {fix}."
 

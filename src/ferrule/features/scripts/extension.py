@@ -17,6 +17,7 @@ from ferrule.contracts.effects import RunProgram
 from ferrule.contracts.errors import Denied, FerruleError, ToolError
 from ferrule.contracts.extension import Extension, Finding, SessionContext
 from ferrule.contracts.messages import Json
+from ferrule.contracts.setup import LeftOut
 from ferrule.contracts.tools import Output, PreparedCall, Tool, parameters
 from ferrule.features.scripts.folder import GATES, Script, is_legal, read_script, script_files
 from ferrule.features.scripts.run import run_script
@@ -68,6 +69,9 @@ class ScriptTools(Extension):
         faults = [fault for fault in self._all_faults() if not fault.endswith(f"{Fix('trust')}.")]
         faults += filter(None, (script.schema_fault() for script in self._scripts))
         return [Finding("scripts", "warning", fault) for fault in faults]
+
+    def unavailable(self) -> Sequence[LeftOut]:
+        return [LeftOut(it.name, "script", it.held) for it in self._tools if it.held]
 
     def _all_faults(self) -> list[str]:
         self.tools()

@@ -33,7 +33,7 @@ async def test_shift_tab_cycles_the_modes_and_a_plan_is_reviewed(user, model):
         await ui.type("0. Think\r")
         await ui.press("escape")
         await ui.type("y")
-        await ui.sees("Done.")
+        assert "0. Think" in (await ui.sees("Done.")).partition("The plan that you accepted")[2]
         await ui.loses("plan: nothing")
         assert ui.app.session.state().spec.perms == "ask"
     assert "leap too" in model.requests[1].last

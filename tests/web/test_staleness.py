@@ -43,7 +43,9 @@ def test_a_paused_job_a_damaged_file_and_a_lost_project_are_named(chat, daemon, 
     path = user.workspace / ".ferrule/scheduled_tasks.json"
     whole = path.read_text()
     path.write_text(f"<<<<<<< HEAD\n{whole}")
-    expect(chat.get_by_role("alert")).to_contain_text("scheduled_tasks.json")
+    expect(chat.get_by_role("alert")).to_contain_text(
+        "tasks.json, line 1: it holds the marker of a merge"
+    )
     expect(job).to_contain_text("Not in the schedule file")
     assert path.read_text().endswith(whole)
     path.write_text(whole)

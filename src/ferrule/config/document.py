@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ferrule.config.files import read_text
+from ferrule.config.files import merge_fault, read_text
 from ferrule.config.loose_json import MAX_DEPTH, NotJson, TooDeep, decode
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.messages import Json
@@ -179,6 +179,8 @@ def _node(token: str, line: int, rest: Iterator[tuple[str, int]], name: str, ori
 
 
 def _syntax_fault(text: str, origin: object, message: str) -> str:
+    if conflict := merge_fault(text, origin):
+        return conflict
     near = re.search(r" near (\d+)", message)
     at = max(int(near[1]) - 1, 0) if near else len(text)
     if message.startswith(("Unclosed", "No JSON")):

@@ -1,6 +1,7 @@
 """Reading the files that people write."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -42,3 +43,11 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 def unknown_key(key: str, known: Iterable[str]) -> str:
     close = closest(key, known)
     return f"unknown key {key[:100]!r} is ignored." + (f" Did you mean {close!r}?" if close else "")
+
+
+def merge_fault(text: str, origin: object) -> str | None:
+    """For a text that cannot be parsed: where an unresolved merge has left its marker, if so."""
+    if not (marker := re.search(r"(?m)^(<{7} |={7}\r?$|>{7} )", text)):
+        return None
+    line = text.count("\n", 0, marker.start()) + 1
+    return f"{origin}, line {line}: it holds the marker of a merge conflict."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ferrule.config.files import Warn, closest, read_text, unknown_key
+from ferrule.config.files import Warn, closest, merge_fault, read_text, unknown_key
 from ferrule.config.places import Places
 from ferrule.config.settings import Settings
 from ferrule.contracts.errors import FerruleError
@@ -121,6 +121,8 @@ def _entries(path: Path) -> Iterator[tuple[tuple[str, ...], str, Any, str]]:
 
 
 def _syntax_fault(path: Path, text: str, message: str) -> str:
+    if conflict := merge_fault(text, path):
+        return conflict
     at = re.search(r"at line (\d+)", message)
     line = int(at[1]) if at else text.rstrip().count("\n") + 1
     key = re.match(r"\s*\[*([\w.-]*)", text.split("\n")[line - 1][:80])

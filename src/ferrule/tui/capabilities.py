@@ -253,7 +253,12 @@ class CapabilitiesScreen(Screen[None]):
             Text(f" {it} ", "reverse bold" if it == self._tab else ln.MUTED) for it in self._tabs()
         )
         title = Text.assemble(("◆ ", ln.ACCENT), ("Capabilities", "bold"))
-        return [title, *ln.wrap(Text.assemble(" ", *tabs), width)]
+        lines = [Text(" ")]
+        for tab in tabs:
+            if lines[-1].cell_len + tab.cell_len > width:
+                lines.append(Text(" "))
+            lines[-1].append(tab)
+        return [title, *lines]
 
     def _foot_lines(self, width: int) -> ln.Lines:
         if self._work and self._progress:

@@ -189,6 +189,13 @@ export const arrowsAmong = (selector) => (event) => {
   event.preventDefault();
 };
 
+/** As `onkeydown` of a `select` that acts at once. A closed one would act at each press. */
+export function openOnArrows(event) {
+  if (!event.key.startsWith("Arrow") || event.target !== event.currentTarget) return;
+  event.preventDefault();
+  event.target.showPicker();
+}
+
 export function progress({ label, done, total }) {
   const bar = total ? h("progress", { value: done ?? 0, max: total }) : null;
   return h("p.loading", { role: "status" }, spinner(), h("span", label), bar);

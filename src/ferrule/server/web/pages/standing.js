@@ -1,7 +1,7 @@
 // What a change to an entry of the catalog would reach, and the questions that come before it.
 
 import { h } from "../lib/dom.js";
-import { confirm } from "../lib/widgets.js";
+import { confirm, openOnArrows } from "../lib/widgets.js";
 
 export const KINDS = { skill: "Skill", mcp: "MCP server", plugin: "Plugin" };
 
@@ -74,6 +74,6 @@ export async function askToUninstall(entry) {
 export function layerSelect(chosen, onchange) {
   const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
   const options = Object.entries(LAYERS).map(option);
-  const select = h("select", { "aria-label": "Layer", onchange }, options);
+  const select = h("select", { "aria-label": "Layer", onchange, onkeydown: openOnArrows }, options);
   return h("label.check.layer", "Layer", select);
 }

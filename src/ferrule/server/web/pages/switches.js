@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { kept } from "../lib/patch.js";
+import { openOnArrows } from "../lib/widgets.js";
 
 const LOADS = { on: "On", explicit: "Explicit" };
 
@@ -21,8 +22,8 @@ export function switches(entry, mine, change) {
     };
     const option = ([value, text]) => h("option", { value, selected: value === now }, text);
     const options = Object.entries(states).map(option);
-    const select = h("select", { "aria-label": label, onchange }, options);
-    return h(".grant", { key: `${label} ${now}` }, h("strong", label), select);
+    const select = h("select", { "aria-label": label, onchange, onkeydown: openOnArrows }, options);
+    return h(".grant", { key: label }, h("strong", label), select);
   }
   const named = parts
     .filter((it) => it.kind !== "server" && !it.problem)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
@@ -82,12 +83,13 @@ def usage_of(project: Project, by: By, since: float) -> UsageReport:
     rows: dict[str, UsageRow] = {}
     quarters: Counter[int] = Counter()
     used: set[str] = set()
-    for identity, record in _records(project, since, everywhere=by == "project"):
-        if isinstance(record, ev.Called):
-            used |= {record.skill, record.server}
-        if name := _name_of(record, by, identity):
-            row = rows.get(name) or rows.setdefault(name, UsageRow(name))
-            quarters[int(record.time // 900)] += _add(row, record, by)
+    for identity, records in _records(project, since, everywhere=by == "project"):
+        for record in records:
+            if isinstance(record, ev.Called):
+                used.update((record.skill, record.server))
+            if name := _name_of(record, by, identity):
+                row = rows.get(name) or rows.setdefault(name, UsageRow(name))
+                quarters[int(record.time // 900)] += _add(row, record, by)
     assigned = [it for it in project.catalog.listings() if it.assigned]
     for name in _assigned_names(assigned, by):
         rows.setdefault(name, UsageRow(name))
@@ -106,23 +108,20 @@ def usage_of(project: Project, by: By, since: float) -> UsageReport:
 
 def calls_of(project: Project, name: str, since: float) -> list[CallRow]:
     """Each call of a skill, a server, a tool or a plugin's parts, oldest first."""
-    calls, hosts = list[ev.Called](), defaultdict[str, list[ev.Contacted]](list)
-    for _, record in _records(project, since, everywhere=False):
-        if isinstance(record, ev.Contacted):
-            hosts[record.call_id].append(record)
-        elif isinstance(record, ev.Called) and _is_about(record, name):
-            # Ids repeat between sessions, but a call's hosts come just before its own record.
-            calls.append(record)
-            hosts[f"{record.time} {record.id}"] = hosts.pop(record.call_id, [])
-        elif isinstance(record, ev.Called):
-            hosts.pop(record.call_id, None)
-    return [
-        _call_row(it, hosts[f"{it.time} {it.id}"]) for it in sorted(calls, key=lambda it: it.time)
-    ]
+    rows: list[tuple[float, CallRow]] = []
+    for _, records in _records(project, since, everywhere=False):
+        hosts = defaultdict[str, list[ev.Contacted]](list)
+        for contact in (it for it in records if isinstance(it, ev.Contacted)):
+            hosts[contact.call_id].append(contact)
+        calls = (it for it in records if isinstance(it, ev.Called) and _is_about(it, name))
+        rows += ((it.time, _call_row(it, hosts[it.call_id])) for it in calls)
+    return [row for _, row in sorted(rows, key=itemgetter(0))]
 
 
-def _records(project: Project, since: float, *, everywhere: bool) -> Iterator[tuple[str, Record]]:
-    """Each with its project. A fork repeats its original's records, which count once."""
+def _records(
+    project: Project, since: float, *, everywhere: bool
+) -> Iterator[tuple[str, list[Record]]]:
+    """Each journal's, with its project. A fork repeats its original's, which count once."""
     places, seen = project.config.places, set[tuple[float, int]]()
 
     @cache
@@ -132,16 +131,14 @@ def _records(project: Project, since: float, *, everywhere: bool) -> Iterator[tu
 
     for workspace, journal in journals_by_workspace(places.state, since):
         if (identity := identity_of(workspace)) == str(places.identity) or everywhere:
-            for record in records_in(journal):
-                if record.time >= since and (key := (record.time, record.id)) not in seen:
-                    seen.add(key)
-                    yield identity, record
+            found = {(it.time, it.id): it for it in records_in(journal) if it.time >= since}
+            yield identity, [it for key, it in found.items() if key not in seen]
+            seen.update(found)
 
 
 def _name_of(record: Record, by: By, identity: str) -> str:
     if isinstance(record, ev.Called):
-        names = {"skill": record.skill, "server": record.server, "tool": record.tool}
-        return identity if by == "project" else names.get(by, "")
+        return identity if by == "project" else getattr(record, by, "")
     if isinstance(record, ev.Spent):
         return identity if by == "project" else (record.model or "unknown") * (by == "model")
     return ""

@@ -322,6 +322,8 @@ def test_it_works_for_an_ordinary_user(user, server, mock, tmp_path):
     seen = ferrule("mcp", "call", "box", "run", json.dumps({"line": line}))
     assert seen.count("reached") == 2 and "--allow-host other.test:443" in seen, seen
     assert "my diary" not in seen and not seen.startswith("0\n")
+    (used,) = json.loads(ferrule("usage", "--calls", "box", "--json"))
+    assert "api.test:443" in used["reached"] and used["refused"] == ["other.test:443"]
     told = ferrule("-p", "Go.", "--perms", "auto", "--allow", "net:api.test")
     assert "reached" in user.model.requests[-1].last and "--allow net:other.test:443" in told
 

@@ -42,9 +42,11 @@ def read_loose_json(user):
 
 
 def miss_the_optional_parts(user):
+    """As on a system that has no wheel for them."""
+    user.env |= {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1"}
     assert "needs onnxruntime" in user.run("index", code=2).stderr
     embedded = {"FERRULE_MODEL": "embedded", "FERRULE_BASE_URL": None}
-    assert "needs xllamacpp" in user.run("-p", "Hello", env=embedded, code=2).stderr
+    assert "needs xllamacpp" in user.run("-p", "Hello", env=embedded, code=None).stderr
 
 
 if __name__ == "__main__":

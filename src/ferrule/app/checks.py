@@ -25,7 +25,7 @@ async def diagnose(config: Config) -> list[Finding]:
             session = await stack.enter_async_context(inspect(project))
             findings = [Finding("model", "error", str(error))]
         findings += [
-            Finding("install", "warning", missing)
+            Finding("install", "info", missing)
             for extra in extras.ALL
             if (missing := extra.why_missing())
         ]

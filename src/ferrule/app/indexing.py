@@ -22,6 +22,7 @@ from ferrule.search.meaning import FILES, MODEL, Meaning, Unusable
 from ferrule.skillfile.locations import PromptSources
 from ferrule.system import extras
 from ferrule.system.disk.files import make_private
+from ferrule.system.processes.environment import inherited
 
 MANY = 100
 
@@ -57,7 +58,7 @@ class Indexing(Extension):
         if not session.interactive or offered.exists() or project.index.meaning.is_installed:
             return end
         number = len(project.skills.snapshot().all.skills) + len(session.tools.permitted())
-        if number >= MANY and not extras.MEANING.why_missing():
+        if number >= MANY:
             with suppress(OSError):
                 (make_private(offered.parent) / offered.name).touch()
             session.notify(
@@ -77,8 +78,9 @@ async def index_all(
     project: Project, tools: Iterable[Tool], emit: Callable[[Event], object]
 ) -> Indexed:
     """What an interrupt leaves done is kept."""
-    if missing := extras.MEANING.why_missing():
-        raise FerruleError(missing)
+    env = inherited(project.config.env, minimal=False)
+    if fault := await asyncio.to_thread(extras.MEANING.install, env):
+        raise FerruleError(fault)
     index = project.index
     try:
         await _fetch_model(project, emit)

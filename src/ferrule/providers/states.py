@@ -23,7 +23,6 @@ from ferrule.providers.profiles import load_profiles
 from ferrule.providers.services import SERVICES, Service
 from ferrule.providers.smoke import Verdicts
 from ferrule.providers.target import ModelAddress, locate
-from ferrule.system import extras
 
 _LISTED = 3
 
@@ -59,8 +58,6 @@ async def survey(
 
 
 def _embedded(config: Config, model: str, warn: Warn) -> ProviderState:
-    if missing := extras.EMBEDDED.why_missing():
-        return ProviderState("embedded", "error", missing)
     cache = ModelCache(config.places, warn)
     model = model or cache.default()
     models = tuple(f"embedded/{name}" for name in dict.fromkeys([model, *cache.downloaded()]))

@@ -21,6 +21,7 @@ from ferrule.providers.profiles import EMBEDDED_QWEN3, Profile, profile_for
 from ferrule.providers.services import SERVICES
 from ferrule.providers.target import ModelAddress, ModelFeatures, ModelTarget
 from ferrule.system import extras
+from ferrule.system.processes.environment import inherited
 from ferrule.system.spawner import Spawner
 
 WINDOW = 8_192
@@ -38,10 +39,6 @@ class Embedded:
         spawner: Callable[[], Spawner],
         warn: Warn,
     ) -> None:
-        if missing := extras.EMBEDDED.why_missing():
-            raise ModelSetupError(
-                f"{missing} Or start Ollama, or name another model with {Fix('model')}."
-            )
         self._cache = ModelCache(config.places, warn)
         self._named = bool(model)
         self._model = model or self._cache.default()
@@ -100,6 +97,13 @@ class Embedded:
             ) from None
 
     async def _start(self, request: Request | None = None) -> Events:
+        if extras.EMBEDDED.why_missing():
+            yield Notice(f"Installing {extras.EMBEDDED.requirement}, which runs the model.", "info")
+            env = inherited(self._config.env, minimal=False)
+            if fault := await asyncio.to_thread(extras.EMBEDDED.install, env):
+                raise ModelSetupError(
+                    f"{fault}\nStart Ollama, or name a model with {Fix('model')}."
+                )
         while not (file := self._cache.file(self._model)):
             try:
                 folder = self._cache.folder_of(self._model)

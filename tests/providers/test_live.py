@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import urllib.error
 import urllib.request
 
@@ -102,6 +103,9 @@ def test_one_server_serves_every_process_outlives_a_kill_and_ends_when_idle(user
             client.kill()
     (row,) = user.json("embedded", "status")
     assert row["model"] == str(weights) and row["idle_seconds"] == 4
+    (server,) = running(user.config())
+    words = subprocess.check_output(["ps", "-ww", "-o", "args=", str(server.pid)], text=True)
+    assert "--detached" in words, "Metal needs a fresh process, and not only a fork"
     eventually(lambda: not list(running(user.config())), 120)
     assert "None was running" in user.run("embedded", "stop").stdout
 

@@ -17,7 +17,9 @@ from ferrule.contracts.errors import FerruleError
 from ferrule.system import extras, web
 from ferrule.system.patterns import Pattern
 from ferrule.system.sandbox import bubblewrap, remedies
+from ferrule.system.spawner import Access
 from tests.support.model import call
+from tests.support.needs import need
 from tests.support.tls import private_ca
 from tests.support.user import write
 from tests.system.calls import play, sh, spawner_in
@@ -73,6 +75,15 @@ async def test_a_command_can_make_a_terminal_and_java_gets_a_folder(user, backen
     java = 'eval "set -- $JAVA_TOOL_OPTIONS"; d=${1#*=}; touch "${d:-/tmp}/a" && echo made'
     results, _ = await play(user, sh("script -qec tty /dev/null"), sh(java), perms="yolo")
     assert "/dev/pts/" in results[0] and "made" in results[1]
+
+
+async def test_landlock_keeps_terminals_from_servers_and_read_only_commands(tmp_path):
+    spawner = spawner_in(tmp_path, backend="landlock")
+    need(spawner.confines(), "needs Landlock")
+    for access in (Access(bare=True), Access(read_only=True)):
+        done = await spawner.run(["sh", "-c", ": </dev/ptmx"], timeout=20, access=access)
+        assert "Permission denied" in done.stderr
+    await spawner.aclose()
 
 
 async def test_without_a_sandbox_tools_and_commands_share_tmpdir(user):

@@ -98,7 +98,9 @@ class Spawner:
         try:
             view = self.sandbox.view(await self.sandbox.with_rules(access)) if access else None
             if view:
-                variables |= self.sandbox.variables(view, bare=bool(access and access.bare))
+                variables |= self.sandbox.variables(
+                    view, variables, bare=bool(access and access.bare)
+                )
             variables |= env or {}
             if view and view.hosts:  # The filter goes through the proxy, and the child must not.
                 variables = without_proxies(variables)

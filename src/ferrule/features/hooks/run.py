@@ -63,7 +63,8 @@ async def run_hook(
         return HookOutcome(reason or verdict.blocked or "It gave no reason.", halts=verdict.halts)
     if hook.claude and finished.stdout.lstrip().startswith("{") and not verdict.broken:
         return replace(verdict, allows=False)
-    said = f" and said: {one_line(stderr[-300:], 300)} {why}".rstrip(". ") if stderr else ""
+    said = one_line(stderr[-300:], 300).rstrip(".")
+    said = f" and said: {said}. {why}".rstrip(". ") if stderr else ""
     return HookOutcome(broken=f"it exited with status {finished.code}{said}")
 
 

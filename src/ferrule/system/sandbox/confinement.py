@@ -142,10 +142,10 @@ class Confinement:
         )
         return tuple(sorted(paths, key=lambda path: len(path.parts))[:most])
 
-    def variables(self, view: View, *, bare: bool = False) -> dict[str, str]:
+    def variables(self, view: View, inherited: Mapping[str, str], *, bare: bool) -> dict[str, str]:
         common = self._registries | {HIDDEN_STATE: str(self.spec.state)}
         if not self.has_own_tmp:  # Java ignores TMPDIR.
-            options = "" if bare else self._env.get("JAVA_TOOL_OPTIONS", "")
+            options = inherited.get("JAVA_TOOL_OPTIONS", "")
             common["JAVA_TOOL_OPTIONS"] = f'{options} -Djava.io.tmpdir="{view.temporary}"'.strip()
         if bare:
             temporary = "/tmp" if self.has_own_tmp else str(view.temporary)

@@ -113,7 +113,7 @@ def _restrict(view: View) -> None:
             for path in above.intersection(names):
                 grant(path, AccessFs.READ_DIR, 0)
         use = (AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.IOCTL_DEV) & known
-        for path in _TERMINALS if view.write else ():
+        for path in _TERMINALS if view.terminals else ():
             grant(path, use, use)
     if os.geteuid() == 0:
         _drop_capabilities()

@@ -109,6 +109,8 @@ class View(Struct, frozen=True):
     network: Network
     replaced: Mapping[Path, Path] = {}
     hosts: HostGate | None = None
+    terminals: bool = False
+    """It may make terminals, even where that opens the user's own to it."""
 
     def shows(self, path: Path) -> bool:
         return within(real(path), self.read | self.write)
@@ -220,6 +222,7 @@ class Layout:
             network="off" if access.network == "open" and not spec.network else access.network,
             replaced={it: other for it, other in access.replaced.items() if within(it, granted)},
             hosts=access.hosts if spec.network else None,
+            terminals=not (access.bare or access.read_only),
         )
 
     def _usual(self, access: Access) -> tuple[dict[Path, Path], dict[Path, Path]]:

@@ -52,6 +52,8 @@ export class Transcript {
   /** The arguments of the last reply's calls, by id. */
   #written = new Map();
   #questions = new Map();
+  /** The images that were sent with each prompt, by its id. An `@path` adds others later. */
+  #attached = new Map();
   /** Each of the user's prompts, with the event that a rewind to it names. */
   #prompts = [];
   /** The elements and prompts that each rewind found, for a redo. */
@@ -106,13 +108,14 @@ export class Transcript {
       this.element.replaceChildren(...elements);
       this.#prompts = prompts;
     },
-    prompted: ({ message, typed, after }) => {
+    queued: ({ prompt_id, prompt }) => this.#attached.set(prompt_id, prompt.images ?? []),
+    prompted: ({ message, prompt_id, typed, after }) => {
       if (this.#quiet && message.source !== "user") return;
       // The user may have joined a heartbeat's turn, and wants to see the answer.
       this.#quiet = false;
       const [label, text] = [SOURCES[message.source], typed || wordsOf(message)];
-      const images = partsOf(message, "image");
-      const content = [label && h("small", label), text, blocks(images)];
+      const images = this.#attached.get(prompt_id) ?? partsOf(message, "image");
+      const content = [label && h("small", label), text, blocks(partsOf(message, "image"))];
       this.hasBegun = true;
       this.#redo.remove();
       const element = this.#add(h(`.prompt.${label ? "machine" : ""}`, content));

@@ -17,6 +17,8 @@ from ferrule.config.settings import Settings
 from ferrule.core.commands import commands_of
 from ferrule.tui.commands import TerminalCommands
 
+REACH = "[--allow-read DIR] [--allow-write DIR] [--allow-host HOST[:PORT]] [--confine] [--unconfined]"
+
 
 def table(title, columns, rows):
     lines = [columns, ["---"] * len(columns), *rows]
@@ -48,7 +50,8 @@ def commands():
                 if shared.isdisjoint(it.option_strings)
             ]
             said = helps.get(parser.prog.split()[-1], text)
-            yield f"`{' '.join([parser.prog, *own])}`", said[0].upper() + said[1:]
+            line = " ".join([parser.prog, *own]).replace(REACH, "[REACH]")
+            yield f"`{line}`", said[0].upper() + said[1:]
 
 
 def settings():
@@ -57,8 +60,8 @@ def settings():
     texts = {a.target.id: b.value.value for a, b in pairs if isinstance(a, ast.AnnAssign)}
     for field in msgspec.structs.fields(Settings):
         default = int(field.default) if isinstance(field.default, bool) else field.default
-        shown = "" if default in (None, ()) else f"`{default}`"
-        yield f"`{field.name}`", expected(field.type), shown, texts[field.name]
+        shown = "" if default in (None, (), "") else f" (`{default}`)"
+        yield f"`{field.name}`", expected(field.type) + shown, texts[field.name]
 
 
 async def slash_commands():
@@ -75,7 +78,8 @@ print(
     table("Flags", ("Flag", "Meaning"), flags()),
     "Subcommands take these flags too.",
     table("Commands", ("Command", "Does"), commands()),
-    table("Settings", ("Name", "Takes", "Default", "Meaning"), settings()),
+    f"`[REACH]` stands for `{REACH}`.",
+    table("Settings", ("Name", "Takes (default)", "Meaning"), settings()),
     "Each is `name` in `config.toml` and `FERRULE_NAME` in the environment, where a list is "
     "comma-separated. `FERRULE_WORKSPACE` stands for `--workspace`.",
     table("Slash commands", ("Command", "Does"), asyncio.run(slash_commands())),

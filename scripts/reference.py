@@ -17,7 +17,9 @@ from ferrule.config.settings import Settings
 from ferrule.core.commands import commands_of
 from ferrule.tui.commands import TerminalCommands
 
-REACH = "[--allow-read DIR] [--allow-write DIR] [--allow-host HOST[:PORT]] [--confine] [--unconfined]"
+REACH = (
+    "[--allow-read DIR] [--allow-write DIR] [--allow-host HOST[:PORT]] [--confine] [--unconfined]"
+)
 
 
 def table(title, columns, rows):

@@ -183,3 +183,28 @@ def test_the_users_entry_reaches_each_project_also_through_a_shared_folder(user,
     change(user, "claude", for_all=True, connect=False)
     user.workspace = first
     assert tree(user) == before
+
+
+def test_a_skill_for_the_user_alone_is_linked_only_where_that_holds(user):
+    head = "---\ndescription: Deploys\n{}\n---\nGo."
+    write(user.home / "one/SKILL.md", head.format("disable-model-invocation: true"))
+    write(user.home / "two/SKILL.md", head.format(""))
+    write(user.home / "two/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false")
+    for name in ("one", "two"):
+        user.run("capability", "install", user.home / name, "--yes")
+    change(user, *AGENTS)
+    linked = {(it.parts[-3], it.name) for it in user.workspace.glob(".*/skills/*")}
+    assert linked == {
+        (".claude", "one"),
+        (".cursor", "one"),
+        (".github", "one"),
+        (".agents", "two"),
+    }
+
+
+def test_no_server_moves_behind_a_gateway_that_the_agent_would_not_start(user):
+    settings = {"mcpServers": {"old": {"command": "old"}}, "mcp": {"allowed": ["old"]}}
+    path = user.write(".gemini/settings.json", settings)
+    _, (note,) = change(user, "gemini", take_over=True)
+    assert "will not start the gateway" in note
+    assert "old" in json.loads(path.read_text())["mcpServers"]

@@ -53,13 +53,19 @@ def read_skill(path: Path) -> SkillFile:
 
     Raises `FerruleError` for a file that is unreadable, above 1 MiB or not UTF-8.
     """
-    skill, policy = parse_skill(read_text(path), path), path.parent / CODEX_POLICY
-    if path.name.lower() == "skill.md" and os.path.isfile(policy):  # noqa: PTH113
-        # Found by its name, so that a slip elsewhere in that file cannot switch it off.
-        said = re.findall(_IMPLICIT, re.sub(r"(?m)(^|\s)#.*", "", read_text(policy)))
-        if not all(SWITCHES.get(it.lower(), True) for it in said):
-            return replace(skill, model_invocable=False)
+    skill = parse_skill(read_text(path), path)
+    if path.name.lower() == "skill.md" and is_explicit_in_codex(path.parent):
+        return replace(skill, model_invocable=False)
     return skill
+
+
+def is_explicit_in_codex(folder: Path) -> bool:
+    """Whether Codex's file in a skill's folder lets only the user start it."""
+    if not os.path.isfile(policy := folder / CODEX_POLICY):  # noqa: PTH113
+        return False
+    # Found by its name, so that a slip elsewhere in that file cannot switch it off.
+    said = re.findall(_IMPLICIT, re.sub(r"(?m)(^|\s)#.*", "", read_text(policy)))
+    return not all(SWITCHES.get(it.lower(), True) for it in said)
 
 
 def parse_skill(text: str, origin: object) -> SkillFile:

@@ -28,7 +28,7 @@ from ferrule.policy.book import RuleBook
 from ferrule.skillfile import MANIFEST, find_manifest
 from ferrule.skillfile.locations import command_name
 from ferrule.skillfile.prompts import markdown_files, read_command
-from ferrule.skillfile.skill import CODEX_POLICY
+from ferrule.skillfile.skill import CODEX_POLICY, is_explicit_in_codex, parse_skill
 from ferrule.system.disk.files import write_atomic
 from ferrule.system.protected import git_folders
 
@@ -65,6 +65,10 @@ class Links:
         parts = self._permitted(config, warn) if agents else []
         uses = Counter(it.id.rpartition(":")[2] for it in parts)
         for agent, part in ((agent, it) for agent in agents for it in parts):
+            if not part.is_command and _would_load_unasked(agent, part.path):
+                why = "which would let its model load a skill that only you may start"
+                self.notes.append(f"{part.id} is not linked for {AGENTS[agent].title}, {why}.")
+                continue
             plain = part.id.rpartition(":")[2]
             name = re.sub(r"[^\w.-]", "-", plain if uses[plain] == 1 else part.id).lstrip(".")
             place, content = (_command if part.is_command else _skill)(agent, name, part)
@@ -181,6 +185,20 @@ def _parts(assigned: Assigned) -> Iterator[_Part]:
                 yield _Part(
                     f"{bundle.name}:{command_name(path, root)}", path, bundle.variables, True
                 )
+
+
+def _would_load_unasked(agent: Agent, folder: Path) -> bool:
+    """Whether the author keeps a skill for the user, by a mark that this agent does not read."""
+    heeding: list[Agent] = []
+    try:
+        manifest = find_manifest(folder)
+        if manifest and not parse_skill(read_text(manifest), manifest).model_invocable:
+            heeding += ["claude", "cursor", "vscode"]
+        if is_explicit_in_codex(folder):
+            heeding += ["codex"]
+    except FerruleError:
+        return False  # No agent can read it.
+    return bool(heeding) and agent not in heeding
 
 
 def _filled(text: str, part: _Part) -> str:

@@ -14,11 +14,13 @@ from ferrule.catalog.connect.links import Links, connected_files, keep_current, 
 from ferrule.config import Config
 from ferrule.config.files import Warn
 from ferrule.config.other_agents import AGENTS, Agent, read_settings
+from ferrule.config.switched_off import ServerSwitches
 from ferrule.config.trust import Trust
 from ferrule.contracts.advice import advice
 from ferrule.contracts.blocks import Block, TextBlock, diff_block, quick_diff
 from ferrule.contracts.errors import Conflict, FerruleError
 from ferrule.contracts.messages import Json
+from ferrule.contracts.plain_json import texts
 from ferrule.mcpclient import ServerEntry
 from ferrule.mcpclient.dialects import servers_of
 from ferrule.mcpclient.literals import literal_secrets
@@ -71,7 +73,8 @@ class ConnectionPlan:
                 if NAME in text.servers():
                     raise Conflict(f"{file.path} has another server named {NAME}. Rename that.")
                 text.add(NAME, file.gateway_entry(self._config))
-            for name, entry in self._movable(file, settings).items():
+            movable = {} if self._is_switched_off(file) else self._movable(file, settings)
+            for name, entry in movable.items():
                 self.direct += [name] * (name not in self.direct)
                 if take_over:
                     self._take_over(text, name, entry)
@@ -146,6 +149,19 @@ class ConnectionPlan:
             self._before[path] = _read(path if self._user else self._places.contained(path))
             self._texts[path] = ServerText(path, self._before[path] or "", keys)
         return self._texts[path]
+
+    def _is_switched_off(self, file: AgentFile) -> bool:
+        """Whether the agent's own settings keep it from starting the gateway. A note says so."""
+        entry = file.gateway_entry(self._config)
+        argv = [*texts(entry["command"]), *texts(entry.get("args"))]
+        switches = ServerSwitches(self._places, file.agent, project=not self._user)
+        if is_off := switches.is_off(NAME, argv, ""):
+            self.notes.append(
+                f"{AGENTS[file.agent].title} will not start the gateway, because its settings "
+                f"switch off or do not allow a server named {NAME}. Allow it there. Until then, "
+                "no server is taken over."
+            )
+        return is_off
 
     def _movable(self, file: AgentFile, settings: Json) -> dict[str, ServerEntry]:
         settings = {key: it for key, it in settings.items() if key != "projects"}

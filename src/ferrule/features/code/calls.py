@@ -54,6 +54,8 @@ class InnerCalls:
         self._readers = asyncio.Semaphore(_MOST_AT_ONCE)
         self._writer = asyncio.Lock()
         self._is_over = False
+        self._unfinished = 0
+        """Calls that were asked for and have not returned, also those that wait for their turn."""
 
     def function(self, callee: Callee) -> Callable[..., Awaitable[Any]]:
         tool = callee.tool
@@ -62,8 +64,11 @@ class InnerCalls:
             if positional:
                 raise TypeError(f"{tool.name} takes keyword arguments only")
             # A call that may change something has the others of its kind wait, in their order.
+            given = _as_json(arguments)
+            self._unfinished += 1
             async with self._writer if tool.gate or tool.changes_things else self._readers:
-                output = await self._call(callee, msgspec.to_builtins(arguments))
+                output = await self._call(callee, given)
+            self._unfinished -= 1
             if output.is_error:
                 raise RuntimeError(output.text)
             return output.text if output.data is None else output.data
@@ -79,6 +84,9 @@ class InnerCalls:
 
     def summary(self) -> str:
         made = self._made
+        if self._unfinished:
+            warning = "Some calls were not awaited or were refused, and may not have run."
+            return f"{warning} {self.listing()}"
         failed = sum(it.state != "ok" for it in made)
         return f"[{count(len(made), 'call')}{f', of which {failed} failed' * bool(failed)}.]"
 
@@ -122,3 +130,17 @@ class InnerCalls:
         self.denied += output.denied
         self.notes += output.notes
         return output
+
+
+def _as_json(arguments: dict[str, object]) -> Json:
+    """Bytes are refused, since the tool would get them in base64 and take that for the text."""
+
+    def check(value: object) -> None:
+        if isinstance(value, bytes):
+            raise TypeError("A tool takes text, not bytes. Use .decode().")
+        if isinstance(value, dict | list | tuple):
+            for it in value.values() if isinstance(value, dict) else value:
+                check(it)
+
+    check(arguments)
+    return dict(msgspec.to_builtins(arguments))

@@ -40,11 +40,11 @@ class Program:
         self._calls = InnerCalls(session, "", redact)
 
     async def run(self) -> Output:
-        outer, fault, value = running_call.get(), "", None
+        outer, fault, value = running_call.get(), "", ""
         calls = self._calls = InnerCalls(self._session, outer.id, self._redact)
         tools = {name.replace("-", "_"): calls.function(it) for name, it in self._callees.items()}
         try:
-            value = await self._in_worker(tools)
+            value = _shown(await self._in_worker(tools))
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
             fault = error.display()
         except monty.MontyError as error:
@@ -53,7 +53,7 @@ class Program:
             await calls.end()
         if calls.refusal:
             raise calls.refusal
-        ending = (fault, calls.listing()) if fault else (_shown(value), calls.summary())
+        ending = (fault, calls.listing()) if fault else (value, calls.summary())
         text = "\n".join(filter(None, (self._output(), *ending)))
         blocks = (
             TextBlock(self._redact(self._code), "python"),
@@ -105,4 +105,7 @@ class Program:
 
 
 def _shown(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else repr(value)
+    try:
+        return "" if value is None else value if isinstance(value, str) else repr(value)
+    except (RecursionError, ValueError):
+        return "[Its last value is too large or too deep to show.]"

@@ -165,12 +165,33 @@ def test_eval_runs_both_sides_in_a_copy_and_leaves_nothing(user, model):
     [
         ({"prompt": "x", "contain": "a"}, "Did you mean contains?"),
         ({"prompt": "x", "contains": "a", "files": ["../../../.."]}, "no file in the skill's"),
+        ({"prompt": "x", "contains": "a", "files": ["a/in", "b/in"]}, "two of its files"),
         ({"contains": "a"}, "`prompt` - at `$.evals[0]`"),
     ],
 )
 def test_bad_evals_are_refused_before_any_run(user, model, case, said):
     evals(user, case)
     assert said in user.run("skills", "eval", "prices", code=None).stderr and not model.requests
+
+
+def test_eval_keeps_the_projects_rules_and_copies_nothing_from_outside(user, model):
+    private = user.write("private/pay.txt", "SALARIES")
+    user.write(".ferrule/config.toml", 'deny = ["Read(private/**)"]')
+    user.write(".agents/skills/flat.md", "---\ndescription: Flat\n---\nFLAT BODY")
+    case = {"prompt": "Go.", "files": ["evals/in"], "check": "! find . -name pay.txt | grep ."}
+    folder = user.write(".agents/skills/flat/evals/evals.json", {"evals": [case]}).parent
+    write(folder / "in/a", "").with_name("link").symlink_to(private)
+    reads = call("read_file", path="in/link") + call("read_file", path=str(private))
+    model.script(*[reads.because("a new run"), "Done."] * 2)
+    assert user.json("skills", "eval", "flat", "--runs", "1")["with"]["passed"] == 1
+    assert "FLAT BODY" in model.requests[0].text and "SALARIES" not in json.dumps(model.requests)
+    assert all("Read(private/**)" in it for it in model.requests[-1].results)
+
+
+def test_a_secret_is_found_in_a_file_that_is_not_utf_8(user):
+    path = own(user, "prices")
+    write(path.with_name("run.sh"), f"# caf\xe9\nT={TOKEN}\n".encode("latin-1"))
+    assert ("secret", 2) in [(it.rule, it.line) for it in flaws(path, path.parent, [])]
 
 
 def test_the_interval_is_newcombes():

@@ -14,6 +14,8 @@ from ferrule.app.host import Host
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.files import read_text
+from ferrule.config.rule_files import RuleFiles
+from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError, ModelError, NotFound
 from ferrule.contracts.events import Event, Progress, Replied, ToolStarted, TurnEnded
 from ferrule.contracts.messages import Message, Text
@@ -21,11 +23,12 @@ from ferrule.contracts.models import Request
 from ferrule.contracts.operations import Prompt
 from ferrule.core import Session
 from ferrule.features.skills import Skills
-from ferrule.features.skills.evals import Case
+from ferrule.features.skills.evals import Case, folder_of
 from ferrule.features.skills.lint import plain_files
 from ferrule.features.skills.snapshot import Skill
 from ferrule.features.skills.tally import CaseReport, Run, Side
-from ferrule.system.disk.files import git_root
+from ferrule.skillfile import MANIFEST
+from ferrule.system.disk.files import git_root, write_atomic
 from ferrule.system.processes.capture import shortened
 
 CHECK_SECONDS = 120
@@ -105,24 +108,19 @@ class Trials:
         self, case: Case, *, with_skill: bool
     ) -> AsyncIterator[tuple[Session, Project]]:
         """The user's model, with no other skill, server or hook, and no added folder."""
-        folder = Path(self._skill.file.folder)
         with tempfile.TemporaryDirectory(prefix="ferrule-eval-") as scratch:
             workspace = Path(scratch, "work").resolve()
             workspace.mkdir()
             if git_root(workspace):
                 raise FerruleError(f"{scratch} lies in a repository. Set TMPDIR to another folder.")
             for name in case.files:
-                copy = shutil.copytree if (folder / name).is_dir() else shutil.copy
-                copy(folder / name, workspace / Path(name).name)
+                source, target = folder_of(self._skill) / name, workspace / Path(name).name
+                if source.is_dir():  # A link in it stays a link, so rules judge where it leads.
+                    shutil.copytree(source, target, symlinks=True)
+                else:
+                    shutil.copy(source, target)
             if with_skill:
-                # Without its evals, which hold the answers.
-                target, evals = workspace / ".agents/skills" / self._name, {"evals", ".git"}
-                shutil.copytree(
-                    folder,
-                    target,
-                    symlinks=True,
-                    ignore=lambda at, _: evals if at == str(folder) else (),
-                )
+                self._copy_skill(workspace / ".agents/skills" / self._name)
             config = self._settings().moved_to(workspace)
             session = await self._host.open(config, interactive=False)
             project = Project(config, session.notify)
@@ -135,6 +133,18 @@ class Trials:
                 with suppress(OSError):
                     session.context.folder.parent.rmdir()
                 await project.aclose()
+
+    def _copy_skill(self, target: Path) -> None:
+        """Without its evals, which hold the answers."""
+        file = self._skill.file
+
+        def left_out(at: str, names: list[str]) -> list[str]:
+            own = ("evals", ".git", "skill.md") if at == file.folder else ()
+            return [it for it in names if it.lower() in own]
+
+        write_atomic(target / MANIFEST, Path(file.path).read_bytes(), synced=False)
+        if file.folder:
+            shutil.copytree(file.folder, target, symlinks=True, ignore=left_out, dirs_exist_ok=True)
 
     def _settings(self) -> Config:
         """Commands run unasked only in the sandbox, unless the user has chosen `--perms`."""
@@ -159,7 +169,9 @@ class Trials:
             perms=settings.perms if "perms" in config.flags else "auto",
             max_steps=MOST_STEPS if config.is_default("max_steps") else settings.max_steps,
         )
-        return replace(config, settings=settings, warnings=())
+        rules = RuleFiles(config, Trust(config.places, lambda _: None)).in_force()
+        restrictions = tuple(it for it in rules if it.verdict != "allow")
+        return replace(config, settings=settings, warnings=(), restrictions=restrictions)
 
 
 async def _fault(

@@ -12,7 +12,7 @@ from ferrule.config.places import Places, with_nullray_fallback
 from ferrule.config.settings import Settings
 from ferrule.config.settings_file import check_project_settings, read_settings
 from ferrule.contracts.errors import FerruleError
-from ferrule.contracts.setup import split_list
+from ferrule.contracts.setup import WrittenRule, split_list
 from ferrule.contracts.text import SWITCHES, encodable
 
 _KINDS: dict[str, Any] = Settings.__annotations__
@@ -33,6 +33,8 @@ class Config(msgspec.Struct, frozen=True):
     """The model that `config.toml` names, whatever beats it."""
     given: Mapping[str, Any] = {}
     """The flags, as they were given."""
+    restrictions: tuple[WrittenRule, ...] = ()
+    """The deny and ask rules of a project, for work that is done in a scratch folder for it."""
 
     def is_default(self, name: str) -> bool:
         """Whether no flag, variable or file has set it to anything."""

@@ -54,7 +54,7 @@ class RuleFiles:
             # A restriction on a relative path holds from the root too.
             for folder in dict.fromkeys((places.workspace, *[places.root] * (verdict != "allow")))
         ]
-        self._restrictions: dict[WrittenRule, None] = {}
+        self._restrictions = dict.fromkeys(config.restrictions)
 
     def in_force(self) -> tuple[WrittenRule, ...]:
         rules = list(self._given)

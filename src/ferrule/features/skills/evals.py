@@ -64,9 +64,14 @@ class Triggered(Struct, frozen=True):
     named: bool
 
 
+def folder_of(skill: Skill) -> Path:
+    """Where its `evals/` lies. For a flat `NAME.md`, that is the folder `NAME` beside it."""
+    return Path(skill.file.folder or Path(skill.file.path).with_suffix("")).resolve()
+
+
 def read_evals(skill: Skill) -> Evals:
     """Triggers may also be a list in a file of their own, as skill-creator writes them."""
-    path = Path(skill.file.folder or Path(skill.file.path).with_suffix("")) / EVALS
+    path = folder_of(skill) / EVALS
     if not path.is_file():
         raise FerruleError(f"{path} does not exist. `ferrule skills new NAME` writes an example.")
     given = parse_document(read_text(path), path).value
@@ -80,7 +85,7 @@ def read_evals(skill: Skill) -> Evals:
     cases = []
     for number, (case, raw) in enumerate(zip(found.evals, given.get("evals", ()), strict=True), 1):
         case = msgspec.structs.replace(case, id=number if case.id == "" else case.id)
-        _check(case, set(raw), Path(skill.file.folder))
+        _check(case, set(raw), folder_of(skill))
         if case.should_trigger is not None:
             triggers.append(Trigger(case.prompt, case.should_trigger))
         cases += [case] if case.judged_by else []
@@ -96,6 +101,9 @@ def _check(case: Case, keys: set[str], folder: Path) -> None:
             raise FerruleError(f"{where}: {key!r} is no key. Did you mean {meant}?")
     if not case.prompt.strip() or not (case.judged_by or case.should_trigger is not None):
         raise FerruleError(f"{where}: it needs a prompt, and contains, check or expectations.")
+    names = [Path(it).name for it in case.files]
+    if twice := next((it for it in names if names.count(it) > 1), None):
+        raise FerruleError(f"{where}: two of its files are named {twice}. Name a folder instead.")
     for name in case.files:
         path = Path(os.path.realpath(folder / name.replace("\0", "")))
         if not (path.is_relative_to(folder) and path.exists()):

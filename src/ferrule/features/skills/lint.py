@@ -11,8 +11,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from ferrule.catalog.folders.tree import walk
-from ferrule.config.files import closest, read_text
-from ferrule.contracts.errors import FerruleError
+from ferrule.config.files import MAX_BYTES, closest, decode_text, read_text
 from ferrule.contracts.models import BYTES_PER_TOKEN
 from ferrule.skillfile.hidden import first_hidden
 from ferrule.skillfile.skill import SkillFile, parse_skill
@@ -80,11 +79,17 @@ def flaws(path: Path, folder: Path | None, bases: list[Path]) -> Iterator[Flaw]:
     yield from (Flaw(rule, str(path), line, problem, fix) for rule, line, problem, fix in found)
     yield from _of_text(path, text)
     for name in plain_files(folder) if folder else ():
-        try:
-            if name != path.name:
-                yield from _of_text(path.parent / name, read_text(path.parent / name))
-        except FerruleError:
-            continue  # It is an image, or too large to be read by a model.
+        if name != path.name:
+            yield from _of_text(path.parent / name, _text_in(path.parent / name))
+
+
+def _text_in(path: Path) -> str:
+    """Empty for an image, or a file too large for a model. A stray byte hides no secret."""
+    try:
+        data = path.read_bytes() if path.stat().st_size <= MAX_BYTES else b""
+    except OSError:
+        return ""
+    return "" if b"\0" in data else decode_text(data.decode(errors="replace").encode(), path)
 
 
 _Found = Iterator[tuple[str, int, str, str]]

@@ -47,3 +47,7 @@ class Neighbours(Extension):
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+            with suppress(OSError):  # The last session to leave removes the file.
+                if (lock := try_lock(self._file)) is not None:
+                    self._file.unlink(missing_ok=True)
+                    os.close(lock)

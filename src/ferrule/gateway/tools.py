@@ -104,12 +104,18 @@ class ToolDesk:
             if not is_inner:
                 raise RpcError(protocol.INVALID_PARAMS, text)
             return text_result(text, is_error=True)
-        output = await self._gateway.call(tool, arguments, requester)
-        if requester.unasked and output.is_error:
-            command = _by_hand(name, arguments, await self._find(name))
-            text = f"{output.text} This client cannot ask the user, who can run `{command}`."
-            output = replace(output, text=self._gateway.project.redactor(text), original=None)
+        output = await self._run(name, tool, requester, arguments)
         return tool_result(output, self._gateway.project.redactor)
+
+    async def _run(self, name: str, tool: Tool, requester: Requester, arguments: Json) -> Output:
+        """If the client could not be asked about this call, its refusal names the command."""
+        requester = replace(requester, unasked="")
+        output = await self._gateway.call(tool, arguments, requester)
+        if not (requester.unasked and output.is_error) or name == "run_code":
+            return output
+        command = _by_hand(name, arguments, await self._find(name))
+        text = f"{output.text} This client cannot ask the user, who can run `{command}`."
+        return replace(output, text=self._gateway.project.redactor(text), original=None)
 
     def _code_tool(self, offer: Offer, requester: Requester) -> Tool:
         from ferrule.features.code.calls import Callee
@@ -118,9 +124,9 @@ class ToolDesk:
         gateway, project = self._gateway, self._gateway.project
 
         def callees() -> dict[str, Callee]:
-            call = partial(gateway.call, requester=requester)
             return {
-                name: Callee(it.tool, partial(call, it.tool)) for name, it in offer.tools.items()
+                name: Callee(it.tool, partial(self._run, name, it.tool, requester))
+                for name, it in offer.tools.items()
             }
 
         return code_tool(gateway.session.context, project.spawner, project.redactor, callees)

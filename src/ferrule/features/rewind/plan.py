@@ -63,7 +63,7 @@ class Restoration(Struct):
         ]
         folders -= {it for it in folders if it in moves and _has_content(moves[it])}
         for shown, name in _grouped(it for it in moves if it not in folders):
-            is_removed = moves[name].before == ABSENT and (name.endswith("HEAD") or shown == name)
+            is_removed = moves[name].before == ABSENT and (_is_head(name) or shown == name)
             slash = "/" * (shown == name and is_folder(moves[name].before or moves[name].after))
             lines.append(f"{removed if is_removed else restored} {shown}{slash}.")
         kept = [
@@ -251,6 +251,12 @@ def _grouped(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     for folder, inside in repositories.items():
         head = f"{folder}/HEAD"
         yield git_state.in_words(folder, inside), head if head in inside else inside[0]
+
+
+def _is_head(name: str) -> bool:
+    """Whether it is a git folder's own `HEAD`, which comes and goes only with the folder."""
+    place = place_of(name)
+    return place is not None and name == f"{place[0]}/HEAD"
 
 
 def _few(lines: list[str]) -> list[str]:

@@ -63,6 +63,10 @@ def test_a_worktree_is_kept_while_it_holds_work_and_says_how_to_merge(user, mode
     model.script(call("write_file", path="new.txt", content="x"), "Done.")
     assert "1 uncommitted file" in user.run("--worktree", "w", "-c", "-p", "More.").stderr
     assert user.json("usage")[0]["uses"] == 1
+    model.script(call("glob_files", pattern="*"), "Done.")
+    assert "was removed" in user.run("--worktree", "gone", "-p", "Look.").stderr
+    projects = user.json("usage", "--by", "project", cwd=user.home)
+    assert [it["name"] for it in projects] == [str(user.workspace)]
     assert "cannot name" in user.run("--worktree", "../x", "-p", "Hi", code=2).stderr
 
 
@@ -76,6 +80,25 @@ async def test_a_subagent_works_in_a_worktree_that_undo_covers(user, model):
         assert "git merge ferrule/task-" in model.requests[-1].last
         assert (user.workspace / "a.txt").exists()
         assert "/a.txt" in await command(session, "/undo")
+
+
+async def test_a_deny_rule_holds_in_a_subagents_worktree_for_it_and_its_parent(user, model):
+    user.write("private/pay.txt", "SALARIES")
+    user.write(".ferrule/config.toml", "")
+    commit_all(user.workspace)
+    user.write(".ferrule/config.toml", 'deny = ["read:private/**"]')  # Not committed.
+
+    def read_the_copy(_):
+        (copy,) = user.home.glob(".local/share/ferrule/worktrees/*/task-*/private/pay.txt")
+        reads = call("read_file", path=str(copy)) + sh(f"cd {copy.parents[1]}; grep -r SAL .")
+        return reads.because("the parent")
+
+    model.script(sh("true"), call("task", prompt="Go.", worktree=True))
+    model.script(sh("touch new; grep -r SAL .").because("a child"), "ok", read_the_copy, "Done.")
+    async with user.session(perms="allow") as session:
+        await turn(session, "Delegate.")
+    assert "forbids it" in model.requests[-1].results[-2]
+    assert not any("SALARIES" in it.text for it in model.requests)
 
 
 async def test_a_session_that_starts_beside_one_that_changes_files_says_so(user, model):

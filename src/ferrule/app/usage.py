@@ -13,7 +13,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ferrule.app.project import Project
-from ferrule.app.worktrees import is_worktree_of
+from ferrule.app.worktrees import project_of
 from ferrule.catalog.types.reports import Listing
 from ferrule.contracts import events as ev
 from ferrule.contracts.errors import FerruleError
@@ -126,8 +126,7 @@ def _records(
 
     @cache
     def identity_of(workspace: Path) -> str:
-        is_ours = is_worktree_of(places, workspace)
-        return str(places.identity if is_ours else places.at(workspace).identity)
+        return str(project_of(places, workspace))
 
     for workspace, journal in journals_by_workspace(places.state, since):
         if (identity := identity_of(workspace)) == str(places.identity) or everywhere:

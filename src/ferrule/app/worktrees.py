@@ -6,24 +6,37 @@ import os
 import re
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ferrule.app.project import Project
 from ferrule.config import Config
 from ferrule.config.places import Places, key_of
+from ferrule.config.rule_files import RuleFiles
+from ferrule.config.trust import Trust
 from ferrule.contracts.errors import FerruleError
 from ferrule.contracts.extension import SessionContext
 from ferrule.contracts.messages import Note
+from ferrule.contracts.setup import WrittenRule
 from ferrule.contracts.text import count, one_line
 from ferrule.system.disk.files import make_private
 from ferrule.system.git.own_git import OwnGit
-from ferrule.system.protected import is_inert, real
+from ferrule.system.protected import is_inert
+
+_PROJECT = ".project"
+"""A link beside a project's worktrees, which names the project after they are gone."""
 
 
-def is_worktree_of(places: Places, workspace: Path) -> bool:
-    """Whether a folder lies, or lay, in a worktree that Ferrule made for this project."""
-    return workspace.is_relative_to(_home_of(places))
+def project_of(places: Places, workspace: Path) -> Path:
+    """The identity of a folder's project, also if it lay in a worktree that Ferrule removed."""
+    if workspace.is_relative_to(_home_of(places)):
+        return places.identity
+    for home in workspace.parents:
+        if home.parent == places.worktrees and (home / _PROJECT).is_symlink():
+            return (home / _PROJECT).readlink()
+    return places.at(workspace).identity
 
 
 class Worktree:
@@ -45,10 +58,13 @@ class Worktree:
             raise FerruleError("A worktree needs a git repository with at least one commit.")
         self._lock = (make_private(self.path.parent) / f".{name}.lock").open("ab")
         fcntl.flock(self._lock, fcntl.LOCK_SH)
+        with suppress(FileExistsError):
+            self.path.with_name(_PROJECT).symlink_to(places.identity)
         if not (self.path / ".git").exists():
             self._make()
         inner = self.path / places.workspace.relative_to(places.repository)
-        self.config = config.moved_to(inner if inner.is_dir() else self.path)
+        moved = config.moved_to(inner if inner.is_dir() else self.path)
+        self.config = replace(moved, restrictions=self._restrictions_of(config))
         """The same settings, at the same place in the worktree."""
 
     def release(self) -> None:
@@ -70,6 +86,21 @@ class Worktree:
             if not self._is_alone() or not self._remove(branch):
                 return f"The worktree {self.name} holds no work yet. It is in {self.path}."
         return f"The worktree {self.name} held no work, and was removed."
+
+    def _restrictions_of(self, config: Config) -> tuple[WrittenRule, ...]:
+        """The project's deny and ask rules as they are now, since its commit may lack some."""
+
+        def inside(path: Path) -> Path:
+            top = self._repository
+            return self.path / path.relative_to(top) if path.is_relative_to(top) else path
+
+        files = RuleFiles(config, Trust(config.places, lambda _: None)).files()
+        return config.restrictions + tuple(
+            replace(rule, folder=inside(rule.folder), top=inside(rule.top))
+            for file in files
+            for rule in file.rules
+            if rule.verdict != "allow" and not rule.fault
+        )
 
     def _make(self) -> None:
         known = self._ask(self._repository, "rev-parse", "--verify", f"refs/heads/{self.branch}")
@@ -131,7 +162,7 @@ async def child_project(
 
 
 def _home_of(places: Places) -> Path:
-    return real(places.data) / "worktrees" / key_of(places.identity)
+    return places.worktrees / key_of(places.identity)
 
 
 def _is_our_own(name: str) -> bool:

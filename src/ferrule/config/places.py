@@ -122,6 +122,11 @@ class Places(Struct, frozen=True):
         """Names what stays with this very folder, such as its sessions, in the state folder."""
         return key_of(self.workspace)
 
+    @property
+    def worktrees(self) -> Path:
+        """Holds the git worktrees that Ferrule makes, in a folder for each project."""
+        return Path(os.path.realpath(self.data)) / "worktrees"
+
     def layers(self) -> tuple[Path, ...]:
         """The folders whose set-up holds here, from the root down to the workspace."""
         return _down_to(self.workspace, self.root)

@@ -48,6 +48,17 @@ class RuleBook:
             except FerruleError as error:
                 self.idle[rule] = str(error)
 
+    def extend_to(self, repository: Path, checkouts: Sequence[Path]) -> None:
+        """Makes each restriction on a path in the repository hold for its copies in these too."""
+        for verdict in ("deny", "ask"):
+            rules = self.of(verdict, PathRule)
+            rules += [
+                (rule, PathRule(it.writes, it.glob.moved_to(top / base.relative_to(repository))))
+                for top in checkouts
+                for rule, it in rules
+                if (base := it.glob.base).is_relative_to(repository)
+            ]
+
     def of(self, verdict: Verdict, kind: type[M]) -> list[tuple[WrittenRule, M]]:
         return self._sorted.get((verdict, kind), [])  # type: ignore[return-value]
 

@@ -31,7 +31,6 @@ class _Matches(Struct, frozen=True):
 class DeniedPathFinder:
     def __init__(self, book: RuleBook, visible: Sequence[Path]) -> None:
         """A pattern with `**` is followed only within the `visible` folders."""
-        self.book = book
         self._hidden = _Search(book.globs("deny", writes=False), visible)
         self._read_only = _Search(book.globs("deny", writes=True), visible)
         self._turn = threading.Lock()

@@ -34,7 +34,8 @@ from ferrule.policy.paths import Paths
 from ferrule.policy.readonly import ReadOnlyCommand
 from ferrule.policy.rules import AUTO, READ_ONLY, Rules
 from ferrule.policy.spelling import CommandRule, NetRule, PathRule
-from ferrule.system.protected import real
+from ferrule.system.disk.files import git_root
+from ferrule.system.protected import other_checkouts, real
 from ferrule.system.sandbox.confinement import Confinement
 from ferrule.system.sandbox.view import ClosedKind, DeniedPaths
 
@@ -76,8 +77,11 @@ class Policy:
         self.rules = Rules(rules_path, warn)
         self._written = written
         self._home = home
+        self._repository = git_root(workspace) or workspace
+        self._checkouts: set[Path] = set()
+        """The repository's others. None is forgotten, so that a command cannot lift a rule."""
         self._book: tuple[object, RuleBook] | None = None
-        self._finder: DeniedPathFinder | None = None
+        self._finder: tuple[object, DeniedPathFinder] | None = None
         self._sandbox = sandbox
         self._paths = Paths(workspace, home, state, config, readable, sandbox)
 
@@ -85,8 +89,13 @@ class Policy:
     def book(self) -> RuleBook:
         """The written rules as they are now."""
         written = self._written()
-        if self._book is None or self._book[0] != written:
-            self._book = written, RuleBook(written, self._paths.workspace, self._home)
+        if any(rule.verdict != "allow" for rule in written):
+            self._checkouts.update(other_checkouts(self._repository))
+        key = written, len(self._checkouts)
+        if self._book is None or self._book[0] != key:
+            book = RuleBook(written, self._paths.workspace, self._home)
+            book.extend_to(self._repository, sorted(self._checkouts))
+            self._book = key, book
         return self._book[1]
 
     def decide(
@@ -164,10 +173,10 @@ class Policy:
         """A search for all that is denied in these folders, unless no path is."""
         if not self.denies_paths():
             return None
-        book = self.book
-        if self._finder is None or self._finder.book is not book:
-            self._finder = DeniedPathFinder(book, visible)
-        return self._finder.find
+        key = self.book, tuple(visible)
+        if self._finder is None or self._finder[0] != key:
+            self._finder = key, DeniedPathFinder(*key)
+        return self._finder[1].find
 
     def is_read_only(self, command: str) -> bool:
         """Whether a command line parses as one that only reads ordinary files."""

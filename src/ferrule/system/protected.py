@@ -7,6 +7,7 @@ later, outside any sandbox. Names are compared in lower case, as macOS does.
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 INSTRUCTIONS = frozenset(
@@ -87,6 +88,18 @@ def named_by_git(folder: str) -> Iterator[str]:
     for key, value in values:
         if key != "worktree":
             yield os.path.realpath(Path(folder if key == "path" else tree, value))
+
+
+def other_checkouts(repository: Path) -> list[Path]:
+    """The main checkout and the linked worktrees of a repository, without this one."""
+    found: list[Path] = []
+    for common in git_folders(repository)[-1:]:
+        found += [common.parent] * (common.name == ".git")
+        for link in sorted(common.glob("worktrees/*/gitdir")):
+            with suppress(OSError, ValueError):
+                if link.is_file():
+                    found.append(real(link.parent / os.fsdecode(link.read_bytes()).strip()).parent)
+    return [it for it in found if it != repository]
 
 
 def git_folders(repository: Path) -> list[Path]:

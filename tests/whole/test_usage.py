@@ -63,6 +63,10 @@ def test_a_worktree_is_kept_while_it_holds_work_and_says_how_to_merge(user, mode
     model.script(call("write_file", path="new.txt", content="x"), "Done.")
     assert "1 uncommitted file" in user.run("--worktree", "w", "-c", "-p", "More.").stderr
     assert user.json("usage")[0]["uses"] == 1
+    user.write(".git/info/exclude", "*.db")
+    model.script(call("write_file", path="only.db", content="x"), "Done.")
+    told = user.run("--worktree", "data", "-p", "Go.").stderr
+    assert "nothing to merge" in told and "1 ignored file (only.db)" in told
     model.script(call("glob_files", pattern="*"), "Done.")
     assert "was removed" in user.run("--worktree", "gone", "-p", "Look.").stderr
     projects = user.json("usage", "--by", "project", cwd=user.home)
@@ -80,6 +84,8 @@ async def test_a_subagent_works_in_a_worktree_that_undo_covers(user, model):
         assert "git merge ferrule/task-" in model.requests[-1].last
         assert (user.workspace / "a.txt").exists()
         assert "/a.txt" in await command(session, "/undo")
+        await work(session, model, sh("echo 2 > a.txt; git add a.txt; git reset -q; git add a.txt"))
+        assert "Restored .git/" in await command(session, "/undo")
 
 
 async def test_a_deny_rule_holds_in_a_subagents_worktree_for_it_and_its_parent(user, model):

@@ -82,7 +82,9 @@ class Worktree:
                 return f"The worktree {self.name} is kept, in {self.path}."
             changes = [it for it in status.split("\0")[:-1] if not _is_our_own(it[3:])]
             if int(commits) or changes:
-                return self._how_to_merge(branch, int(commits), len(changes))
+                ignored = [it[3:] for it in changes if it.startswith("!!")]
+                told = self._how_to_merge(branch, int(commits), len(changes) - len(ignored))
+                return told + _warning_of(ignored)
             if not self._is_alone() or not self._remove(branch):
                 return f"The worktree {self.name} holds no work yet. It is in {self.path}."
         return f"The worktree {self.name} held no work, and was removed."
@@ -116,6 +118,8 @@ class Worktree:
         holds = [count(commits, "commit")] * bool(commits)
         holds += [count(changes, "uncommitted file")] * bool(changes)
         where, target = shlex.quote(str(self.path)), shlex.quote(branch or "COMMIT")
+        if not holds:
+            return f"The worktree {self.name} has nothing to merge, and is kept in {where}."
         first = f"Commit with `git -C {where} add -A && git -C {where} commit`, and merge" * bool(
             changes
         )
@@ -163,6 +167,16 @@ async def child_project(
 
 def _home_of(places: Places) -> Path:
     return places.worktrees / key_of(places.identity)
+
+
+def _warning_of(ignored: list[str]) -> str:
+    if not ignored:
+        return ""
+    names = ", ".join(map(one_line, ignored[:3])) + ", …" * (len(ignored) > 3)
+    return (
+        f" It holds {count(len(ignored), 'ignored file')} ({names}), which no merge brings over "
+        "and removing it deletes, so copy what you need first."
+    )
 
 
 def _is_our_own(name: str) -> bool:

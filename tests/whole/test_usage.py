@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 from ferrule.contracts.events import Notice
@@ -86,6 +87,33 @@ async def test_a_subagent_works_in_a_worktree_that_undo_covers(user, model):
         assert "/a.txt" in await command(session, "/undo")
         await work(session, model, sh("echo 2 > a.txt; git add a.txt; git reset -q; git add a.txt"))
         assert "Restored .git/" in await command(session, "/undo")
+
+
+async def test_an_undo_leaves_what_was_committed_meanwhile_in_another_checkout(user, model):
+    user.write("a.txt", "one")
+    commit_all(main := user.workspace)
+    user.workspace = tree = main.with_name("tree")
+    git(main, "worktree", "add", "-qb", "side", str(tree))
+    who = ("-c", "user.name=T", "-c", "user.email=t@example.org")
+    wait = "touch began; until [ -e go ]; do sleep .05; done"
+    async with user.session(perms="allow") as session:
+        line = f"{wait}; git add -A; git {' '.join(who)} commit -qm Theirs"
+        running = asyncio.create_task(work(session, model, sh(line)))
+        while not (tree / "began").exists() and not running.done():
+            await asyncio.sleep(0.02)
+        for text, words in (("two", ("commit", "-qam", "Mine")), ("three", ("stash", "-q"))):
+            write(main / "a.txt", text)
+            git(main, *who, *words)
+        git(main, "worktree", "add", "-qb", "third", str(third := main.with_name("third")))
+        write(tree / "go", "")
+        await running
+        await command(session, "/undo")
+        assert "Mine" in git(main, "log") and git(main, "stash", "list")
+        assert not git(main, "status", "-s") and "Theirs" not in git(tree, "log")
+        assert "Mine" in git(third, "log") and not git(third, "status", "-s")
+        await work(session, model, sh("git update-ref refs/heads/main HEAD"))
+        await command(session, "/undo")
+        assert "Mine" in git(main, "log")
 
 
 async def test_a_deny_rule_holds_in_a_subagents_worktree_for_it_and_its_parent(user, model):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ferrule.features.rewind.copies import Copies
+from ferrule.features.rewind.other_checkouts import done_elsewhere
 from ferrule.features.rewind.states import ABSENT, digest_of, is_folder
 from ferrule.features.rewind.steps import Chains, RecordedChange, quoted
 from ferrule.system.git.own_git import OwnGit
@@ -60,15 +61,20 @@ class GitState:
         self._copies = copies
 
     def relevant(self, chains: Chains) -> Chains:
-        """Leaves out what git only added or refreshed, in a repository that was and is there."""
+        """Leaves out what git only added or refreshed, in a repository that was and is there.
+
+        It also leaves out the work of the repository's other checkouts.
+        """
         heads = (name for name in chains if name.endswith(".git/HEAD"))
         gone = {it.removesuffix("/HEAD") for it in heads if chains[it][-1].after == ABSENT}
         whole = {*_new_repositories(chains), *gone}
+        in_git = any(map(place_of, chains))
+        theirs = done_elsewhere(self._workspace, chains, self._copies) if in_git else set()
         found = {}
         for name, chain in chains.items():
             if (place := place_of(name)) and place[0] not in whole:
                 chain = self._relevant(name, place, chain)
-            if chain:
+            if chain and name not in theirs:
                 found[name] = chain
         return found
 

@@ -5,6 +5,7 @@
 A call's time is the gap between two requests. `grep_files` is set beside `rg` in the same run.
 """
 
+import json
 import statistics
 import subprocess
 import sys
@@ -24,7 +25,9 @@ MOST_GREP_RATIO = 1.5
 def milliseconds(user, *calls):
     """The median of these calls in one run."""
     user.model.script(*calls, "Done.")
-    user.run("-p", "Go.")
+    events = user.run("-p", "Go.", "--output-format", "stream-json").stdout.splitlines()
+    states = [it["state"] for it in map(json.loads, events) if it["type"] == "tool_finished"]
+    assert states == ["ok"] * len(calls), user.model.requests[-1].last
     times = [it.time for it in user.model.requests[-len(calls) - 1 :]]
     return 1_000 * statistics.median(b - a for a, b in zip(times, times[1:], strict=False))  # noqa: RUF007
 

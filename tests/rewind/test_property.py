@@ -4,7 +4,7 @@ from ferrule.system.tree import folder_cache
 from tests.rewind.projects import furnish, picture, work
 from tests.rewind.sequences import Sequence
 from tests.support.user import command
-from tests.system.calls import sh
+from tests.system.calls import git, sh
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -31,3 +31,15 @@ async def test_a_moved_repository_goes_back_and_forth_whole(user, model):
         assert (user.workspace / "vendor/.git/objects/pack").is_dir()
         await command(session, "/redo")
     assert not (user.workspace / "vendor").exists()
+
+
+async def test_a_turn_that_cannot_be_restored_does_not_bar_the_one_before(user, model):
+    furnish(user.workspace, with_large=False)
+    notes = (user.workspace / "notes.md").read_text()
+    async with user.session(perms="allow") as session:
+        await work(session, model, sh("echo more >> notes.md"))
+        await work(session, model, sh("git stash drop"))
+        git(user.workspace, "gc", "-q", "--prune=now")
+        assert "pruned" in await command(session, "/undo")
+        assert "Restored notes.md" in await command(session, "/undo")
+    assert (user.workspace / "notes.md").read_text() == notes

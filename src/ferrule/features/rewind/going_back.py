@@ -95,7 +95,9 @@ class GoingBack:
         return _lines(report, _REDO, f"Rewound to before this prompt:\n{prompt.text}")
 
     async def undo(self, number: int, *, force: bool) -> str:
-        steps = self._history.steps()
+        return await self._undo(self._history.steps(), number, force)
+
+    async def _undo(self, steps: Sequence[Step], number: int, force: bool) -> str:
         turns = await asyncio.to_thread(self._undoable_turns, steps, number, force)
         if not turns:
             raise FerruleError(await self._why_nothing(steps))
@@ -103,8 +105,15 @@ class GoingBack:
             raise FerruleError(
                 f"Only {count(len(turns), 'turn')} changed files. Nothing was undone."
             )
+        earlier = [it for it in steps if it.turn < turns[-1]]
         steps = [it for it in steps if it.turn >= turns[-1]]
+        is_retry = all(it.id in self._history.tried for it in steps if it.turn in turns)
         found = await self._take_back(steps, force)
+        # Some faults show only in the attempt. Such a turn must not bar those before it for good.
+        if is_retry and not found.moves:
+            before = await asyncio.to_thread(self._undoable_turns, earlier, 1, force)
+            if before:
+                return await self._undo(earlier, 1, force)
         report = self._report(found, "/undo")
         if not found.moves:
             return _lines(

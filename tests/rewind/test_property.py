@@ -43,3 +43,13 @@ async def test_a_turn_that_cannot_be_restored_does_not_bar_the_one_before(user, 
         assert "pruned" in await command(session, "/undo")
         assert "Restored notes.md" in await command(session, "/undo")
     assert (user.workspace / "notes.md").read_text() == notes
+
+
+async def test_what_is_left_of_a_removed_repository_moves_back_whole(user, model):
+    furnish(user.workspace, with_large=False)
+    async with user.session(perms="auto") as session:
+        await work(session, model, sh("git clean -ffdx"))
+        await work(session, model, sh("mv vendor moved"))
+        assert (user.workspace / "moved").exists()
+        await command(session, "/undo")
+    assert not (user.workspace / "moved").exists()

@@ -65,9 +65,9 @@ class GitState:
 
         It also leaves out the work of the repository's other checkouts.
         """
-        heads = (name for name in chains if name.endswith(".git/HEAD"))
-        gone = {it.removesuffix("/HEAD") for it in heads if chains[it][-1].after == ABSENT}
-        whole = {*_new_repositories(chains), *gone}
+        tops = {it: chains[it] for it in chains if it.endswith((".git/HEAD", "/.git"))}
+        ends = (name for name, it in tops.items() if ABSENT in (it[0].before, it[-1].after))
+        whole = {*_new_repositories(chains), *(it.removesuffix("/HEAD") for it in ends)}
         in_git = any(map(place_of, chains))
         theirs = done_elsewhere(self._workspace, chains, self._copies) if in_git else set()
         found = {}

@@ -49,10 +49,9 @@ class Restorer:
         moves = self._found.moves
         for name, aside in self._found.obstacles.items():
             Path(self._path_of(name)).rename(self._path_of(aside))
-        gone = {it for it in moves if it.endswith(".git/HEAD") and moves[it].before == ABSENT}
-        places = {
-            name: it for name in moves if (it := place_of(name)) and f"{it[0]}/HEAD" not in gone
-        }
+        tops = (it for it in moves if it.endswith((".git/HEAD", "/.git")))
+        gone = {it.removesuffix("/HEAD") for it in tops if moves[it].before == ABSENT}
+        places = {name: it for name in moves if (it := place_of(name)) and it[0] not in gone}
         self._each(self._open_folder, [name for name, it in moves.items() if is_folder(it.after)])
         self._each(self._move_back, [name for name, it in moves.items() if is_uncopied(it.before)])
         # Git's objects come first, so that it can then be asked whether it has them all.

@@ -23,7 +23,7 @@ class Neighbours(Extension):
 
     async def start(self) -> None:
         checkout = self._places.repository
-        if checkout.parent.parent == self._places.data / "worktrees" and self._session.interactive:
+        if checkout.parent.parent == self._places.worktrees and self._session.interactive:
             branch = f"ferrule/{checkout.name}"
             merging = f"Once its work is committed, `git merge {branch}` takes it over."
             self._session.notify(f"This worktree is on the branch {branch}. {merging}", "info")
